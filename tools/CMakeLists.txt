@@ -1,0 +1,5 @@
+foreach(tool clad-opt plugin clad-sim)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${tool}/CMakeLists.txt")
+    add_subdirectory(${tool})
+  endif()
+endforeach()
