@@ -5,6 +5,26 @@
 #   clad.cfg     both
 #   bin/clang++  the Clang that can load the plugin
 
+# Clang 22 compiles for any later toolkit exactly as for CUDA 12.9, and warns of
+# that on every run. Its driver reads -Wno-unknown-cuda-version from the command
+# line only, not from a configuration file. So it is given a view of the toolkit
+# that states the version it would assume anyway. Programs get the real headers.
+set(CLAD_CUDA_DRIVER_PATH "${CLAD_CUDA_PATH}")
+file(STRINGS "${CLAD_CUDA_PATH}/include/cuda.h" version_line
+     REGEX "^#define CUDA_VERSION [0-9]+")
+string(REGEX MATCH "[0-9]+" cuda_version "${version_line}")
+if(cuda_version GREATER 12090)
+  set(CLAD_CUDA_DRIVER_PATH "${PROJECT_BINARY_DIR}/cuda")
+  file(CONFIGURE OUTPUT "${CLAD_CUDA_DRIVER_PATH}/include/cuda.h" CONTENT [[
+#error "This file is for Clang's driver. Programs use @CLAD_CUDA_PATH@/include."
+#define CUDA_VERSION 12090
+]] @ONLY)
+  foreach(directory bin nvvm)
+    file(CREATE_LINK "${CLAD_CUDA_PATH}/${directory}"
+                     "${CLAD_CUDA_DRIVER_PATH}/${directory}" SYMBOLIC)
+  endforeach()
+endif()
+
 foreach(name cuda plugin clad)
   configure_file("${CMAKE_CURRENT_LIST_DIR}/${name}.cfg.in"
                  "${PROJECT_BINARY_DIR}/${name}.cfg" @ONLY)
