@@ -5,19 +5,20 @@
 #   clad.cfg     both
 #   bin/clang++  the Clang that can load the plugin
 
-# Clang 22 compiles for any later toolkit exactly as for CUDA 12.9, and warns of
-# that on every run. Its driver reads -Wno-unknown-cuda-version from the command
-# line only, not from a configuration file. So it is given a view of the toolkit
-# that states the version it would assume anyway. Programs get the real headers.
+# Clang 22 warns on every run about a toolkit later than CUDA 12.8, and its driver
+# reads -Wno-unknown-cuda-version from the command line only, not from a
+# configuration file. So the driver is given a view of the toolkit that states
+# 12.8. Programs get the real headers; the only effect is PTX 8.7 instead of 8.8.
+# Architectures that need PTX 8.8 keep the warning.
 set(CLAD_CUDA_DRIVER_PATH "${CLAD_CUDA_PATH}")
 file(STRINGS "${CLAD_CUDA_PATH}/include/cuda.h" version_line
      REGEX "^#define CUDA_VERSION [0-9]+")
 string(REGEX MATCH "[0-9]+" cuda_version "${version_line}")
-if(cuda_version GREATER 12090)
+if(cuda_version GREATER 12080 AND CLAD_CUDA_ARCH MATCHES "^sm_(..|100|120)a?$")
   set(CLAD_CUDA_DRIVER_PATH "${PROJECT_BINARY_DIR}/cuda")
   file(CONFIGURE OUTPUT "${CLAD_CUDA_DRIVER_PATH}/include/cuda.h" CONTENT [[
 #error "This file is for Clang's driver. Programs use @CLAD_CUDA_PATH@/include."
-#define CUDA_VERSION 12090
+#define CUDA_VERSION 12080
 ]] @ONLY)
   foreach(directory bin nvvm)
     file(CREATE_LINK "${CLAD_CUDA_PATH}/${directory}"
