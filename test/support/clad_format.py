@@ -1,0 +1,38 @@
+"""The lit test format: shell tests, and gradient checks that need no RUN lines."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import lit.formats
+import lit.Test
+
+
+class CladTest(lit.formats.ShTest):
+    """Runs `commands`, and then the test's own RUN lines if it has any."""
+
+    def __init__(self, commands: Sequence[str] = ()) -> None:
+        super().__init__(execute_external=False, preamble_commands=list(commands))
+
+    def execute(self, test: Any, lit_config: Any) -> Any:
+        if "bundle" in lit_config.params and not self._runs_a_program(test):
+            return lit.Test.Result(lit.Test.EXCLUDED)
+        return super().execute(test, lit_config)
+
+    def _runs_a_program(self, test: Any) -> bool:
+        source = Path(test.getSourcePath()).read_text(errors="replace")
+        return any("%run" in text for text in [source, *self.preamble_commands])
+
+
+def gradient_cases(seeds: Sequence[int] = ()) -> CladTest:
+    """The format of a folder of gradcheck.h programs.
+
+    Each is checked with the tuned adjoint and with the plain one (all atomics, all taped), and
+    again in the simulator under the schedule of each seed.
+    """
+    commands = []
+    for form, flags in [("tuned", ""), ("plain", " -fplugin-arg-clad--fplain")]:
+        commands.append(f"%cladxx -O2{flags} %s -o %t.{form}")
+        commands.append(f"%run %t.{form}")
+        commands += [f"%sim --seed {seed} %t.{form}" for seed in seeds]
+    return CladTest(commands)
