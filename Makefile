@@ -1,0 +1,46 @@
+# A thin front for CMake. docs/building.md describes the targets and variables.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+export JOBS
+
+tools := scripts/with-toolchain.sh
+compile := $(tools) cmake --build $(BUILD) --parallel $(JOBS)
+gpu := $(shell scripts/has-gpu.sh && echo yes)
+run := $(if $(gpu),,$(BUILD)/bin/clad-sim)
+
+.PHONY: all configure demo test lint benchmark bundle clean
+# The targets share one build folder, and each is parallel inside.
+.NOTPARALLEL:
+
+all: configure
+	$(compile)
+
+# The generator is only a default, so a folder configured by hand keeps its own.
+configure:
+	CMAKE_GENERATOR=Ninja $(tools) cmake -S . -B $(BUILD) --log-level=WARNING \
+	  -DCLAD_WERROR=ON $(CMAKE_ARGS)
+
+demo: configure
+	$(compile) --target clad-demo clad-sim
+	$(run) $(BUILD)/bin/clad-demo
+
+test: configure
+	$(compile) --target all test-depends
+	LIT_MAX_WORKERS=$(JOBS) $(if $(FILTER),LIT_FILTER='$(FILTER)') \
+	  $(tools) ctest --test-dir $(BUILD) --verbose --no-tests=error
+
+lint: configure
+	$(tools) --lint scripts/lint.sh $(BUILD) '$(FILTER)'
+
+benchmark: configure
+	$(compile) --target clad-benchmark clad-sim
+	$(if $(gpu),,@echo "No GPU: checking tiny sizes in clad-sim. The times mean nothing.")
+	$(run) $(BUILD)/bin/clad-benchmark $(if $(gpu),,--tiny) $(ARGS)
+
+bundle: configure
+	$(compile) --target test-depends
+	$(tools) scripts/bundle.sh $(BUILD) -j $(JOBS) $(if $(FILTER),--filter '$(FILTER)')
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Runs every linter, and fails if any of them does.
+#
+#   lint.sh BUILD [REGEX]    BUILD is configured; REGEX selects files by path
+set -uo pipefail
+
+build=$(realpath "$1")
+filter=${2:-.}
+cd "$(dirname "$0")/.." || exit 2
+failed=()
+
+# Prints the project's files that match any of the patterns.
+files() {
+  git ls-files --cached --others --exclude-standard -- "$@" |
+    grep -E -- "$filter" | while IFS= read -r file; do
+    [[ ! -f $file ]] || echo "$file"
+  done
+}
+
+# each COMMAND...: runs it for every line of the input, in parallel. The line
+# takes the place of {}.
+each() {
+  echo "lint: $1"
+  xargs -r -d '\n' -P "${JOBS:-$(nproc)}" -I {} "$@" || failed+=("$1")
+}
+
+# Programs that use the plugin. Tests that do not run are left out: they are
+# fragments, or wrong on purpose.
+programs() {
+  files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/cases/*.cu'
+  files 'test/*.cu' 'test/*.cpp' ':!test/cases' | xargs -r -d '\n' grep -l '%run'
+}
+
+git rev-parse --git-dir >/dev/null || exit 2
+
+each clang-format --dry-run --Werror {} \
+  < <(files '*.h' '*.cpp' '*.cu' '*.cuh')
+each shellcheck {} < <(files '*.sh' .ci/run)
+each ruff check --quiet {} < <(files '*.py')
+each ruff format --quiet --diff {} < <(files '*.py')
+# One file a run, as lit's configuration files share their names.
+JOBS=1 each mypy --no-error-summary {} < <(files '*.py')
+
+each clang-tidy --quiet -p "$build" {} \
+  < <(files 'lib/*.cpp' 'tools/*.cpp' 'unittests/*.cpp')
+# clang-tidy cannot load the plugin, so the macro tells the runtime that it has.
+each clang-tidy --quiet {} -- --config "$build/cuda.cfg" --cuda-host-only \
+  -Qunused-arguments -std=c++17 -D__CLAD__ -Iinclude -Itest < <(programs)
+
+if ((${#failed[@]} > 0)); then
+  echo "lint: failed: ${failed[*]}" >&2
+  exit 1
+fi
+echo "lint: clean"

@@ -1,0 +1,213 @@
+#!/usr/bin/env bash
+# Runs a command with the tools that this project needs, after installing those
+# that are missing. docs/building.md describes the routes.
+#
+#   with-toolchain.sh [--lint] COMMAND [ARGUMENT...]
+#
+#   --lint         also provide the linters
+#   TOOLCHAIN      auto (default), system or conda
+#   TOOLCHAIN_DIR  where whatever needs no root is installed
+set -euo pipefail
+
+llvm=22
+cuda=13.0
+root=$(cd "$(dirname "$0")/.." && pwd)
+dir=$(realpath -m "${TOOLCHAIN_DIR:-$root/.toolchain}")
+lint=false
+
+say() { echo "toolchain: $*" >&2; }
+die() { say "$*"; exit 1; }
+run() { say "$*"; "$@" >&2; }
+has() { command -v "$1" >/dev/null; }
+
+# --- What is installed --------------------------------------------------------
+
+# Prints the folder of Clang's real executable, which holds LLVM's other tools.
+find_llvm_bin() {
+  local clang
+  for clang in "clang++-$llvm" clang++ "/usr/lib/llvm-$llvm/bin/clang++"; do
+    if [[ $("$clang" -dumpversion 2>/dev/null) == "$llvm".* ]]; then
+      dirname "$(realpath "$(command -v "$clang")")"
+      return
+    fi
+  done
+  echo "/usr/lib/llvm-$llvm/bin"
+}
+
+# Prints the root of a CUDA toolkit of a supported release, if there is one.
+find_cuda() {
+  local path version on_path=
+  if has ptxas; then
+    on_path=$(dirname "$(dirname "$(realpath "$(command -v ptxas)")")")
+  fi
+  for path in "${CUDA_PATH:-}" "${CUDA_HOME:-}" "$dir/cuda" "$on_path" \
+    /usr/local/cuda /opt/cuda; do
+    [[ -f $path/include/cuda.h && -d $path/nvvm/libdevice ]] || continue
+    version=$(sed -n 's/^#define CUDA_VERSION //p' "$path/include/cuda.h")
+    if ((version >= 12090)); then
+      echo "$path"
+      return
+    fi
+  done
+}
+
+has_gtest() {
+  compgen -G '/usr/lib*/cmake/GTest' >/dev/null ||
+    compgen -G '/usr/lib/*/cmake/GTest' >/dev/null ||
+    compgen -G '/usr/local/lib*/cmake/GTest' >/dev/null
+}
+
+# Prints Debian's name of each package that the system lacks.
+missing_packages() {
+  local bin
+  bin=$(find_llvm_bin)
+  [[ -x $bin/clang++ ]] || echo "clang-$llvm"
+  [[ -d $bin/../include/clang/Frontend ]] || echo "libclang-$llvm-dev"
+  [[ -d $bin/../include/llvm/ADT ]] || echo "llvm-$llvm-dev"
+  [[ -x $bin/FileCheck || -x $bin/../libexec/llvm/FileCheck ]] ||
+    echo "llvm-$llvm-tools"
+  [[ -f /usr/include/zlib.h ]] || echo zlib1g-dev
+  [[ -f /usr/include/zstd.h ]] || echo libzstd-dev
+  has cmake || echo cmake
+  has ninja || echo ninja-build
+  has_gtest || printf '%s\n' libgtest-dev libgmock-dev
+  if $lint; then
+    [[ -x $bin/clang-format ]] || echo "clang-format-$llvm"
+    [[ -x $bin/clang-tidy ]] || echo "clang-tidy-$llvm"
+    has shellcheck || echo shellcheck
+  fi
+}
+
+# --- The system route: apt, and pip for what apt does not have -----------------
+
+as_root() {
+  if ((EUID == 0)); then run "$@"; else run sudo "$@"; fi
+}
+
+# Fails, having installed nothing, if apt cannot supply all the packages.
+apt_install() {
+  has apt-get && { ((EUID == 0)) || has sudo; } || return 1
+  # One unreachable source must not stop us if the others have what we need.
+  as_root apt-get update -qq || true
+  apt-get install --simulate "$@" &>/dev/null || return 1
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "$@"
+}
+
+pip_install() {
+  if [[ ! -x $dir/python/bin/pip ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv ||
+      die "Python 3 with its venv module is required"
+    run python3 -m venv "$dir/python"
+  fi
+  run "$dir/python/bin/pip" install --quiet "$@"
+}
+
+# Debian and Ubuntu package no recent toolkit, but NVIDIA publishes its parts as
+# wheels, which together have a toolkit's layout.
+install_cuda_wheels() {
+  say "no CUDA toolkit of release 12.9 or later: installing $cuda in $dir"
+  pip_install --upgrade --target "$dir/wheels" \
+    "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand]==$cuda.*"
+  local toolkit=$dir/wheels/nvidia/cu${cuda%.*}
+  ln -sf "libcudart.so.${cuda%.*}" "$toolkit/lib/libcudart.so"
+  ln -sfn "$toolkit" "$dir/cuda"
+}
+
+use_system() {
+  [[ -n $(find_cuda) ]] || install_cuda_wheels
+  CUDA_PATH=$(find_cuda)
+  PATH=$(find_llvm_bin):$PATH:$dir/python/bin
+  if $lint && ! { has ruff && has mypy; }; then
+    pip_install ruff mypy
+  fi
+}
+
+# --- The conda route: everything from conda-forge, without root ----------------
+
+find_conda() {
+  local program
+  for program in micromamba mamba conda; do
+    if has $program; then
+      echo $program
+      return
+    fi
+  done
+}
+
+# conda_install STAMP PACKAGE...: installs once, and again if the list changes.
+conda_install() {
+  local stamp=$dir/conda/.installed-$1 verb=install
+  shift
+  [[ $(cat "$stamp" 2>/dev/null) != "$*" ]] || return 0
+  [[ -n $(find_conda) ]] || die "micromamba, mamba or conda is required"
+  [[ -d $dir/conda/conda-meta ]] || verb=create
+  run "$(find_conda)" $verb --yes --prefix "$dir/conda" \
+    --override-channels --channel conda-forge "$@"
+  echo "$*" >"$stamp"
+}
+
+use_conda() {
+  local prefix=$dir/conda platform=linux-64
+  [[ $(uname -m) != aarch64 ]] || platform=linux-aarch64
+  conda_install build "clangdev=$llvm" "llvmdev=$llvm" "clangxx=$llvm" \
+    "llvm-tools=$llvm" lit cmake ninja gtest gmock zlib zstd \
+    "cuda-version=$cuda" cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev \
+    cuda-cccl libcurand-dev "cuda-crt-dev_$platform"
+  if $lint; then
+    conda_install lint "clang-tools=$llvm" ruff mypy shellcheck
+  fi
+
+  # conda spreads the toolkit over two places, and Clang expects one.
+  local target
+  target=$(echo "$prefix"/targets/*-linux)
+  CUDA_PATH=$prefix/cuda
+  mkdir -p "$CUDA_PATH"
+  ln -sfn "$prefix/bin" "$CUDA_PATH/bin"
+  ln -sfn "$prefix/nvvm" "$CUDA_PATH/nvvm"
+  ln -sfn "$target/include" "$CUDA_PATH/include"
+  ln -sfn "$target/lib" "$CUDA_PATH/lib64"
+
+  PATH=$prefix/bin:$PATH
+  export CMAKE_PREFIX_PATH=$prefix
+}
+
+# --- Choosing a route ----------------------------------------------------------
+
+complete_system() {
+  local packages
+  mapfile -t packages < <(missing_packages)
+  ((${#packages[@]} > 0)) || return 0
+  say "missing: ${packages[*]}"
+  apt_install "${packages[@]}"
+}
+
+if [[ ${1:-} == --lint ]]; then
+  lint=true
+  shift
+fi
+(($# > 0)) || die "usage: $0 [--lint] COMMAND [ARGUMENT...]"
+
+case ${TOOLCHAIN:-auto} in
+conda) use_conda ;;
+system)
+  complete_system || die "apt cannot install these; try TOOLCHAIN=conda"
+  use_system
+  ;;
+auto)
+  if [[ -d $dir/conda/conda-meta ]]; then
+    use_conda
+  elif complete_system; then
+    use_system
+  elif [[ -n $(find_conda) ]]; then
+    say "apt cannot install these: using conda-forge (about 3 GB, in $dir)"
+    use_conda
+  else
+    die "apt cannot install these. Install them, or micromamba, and try again."
+  fi
+  ;;
+*) die "TOOLCHAIN must be auto, system or conda, not '$TOOLCHAIN'" ;;
+esac
+
+export PATH CUDA_PATH
+exec "$@"
