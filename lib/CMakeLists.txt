@@ -1,0 +1,2 @@
+add_subdirectory(IR)
+add_subdirectory(Support)

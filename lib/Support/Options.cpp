@@ -1,0 +1,33 @@
+//===- Options.cpp - Switches for each optimisation -----------------------===//
+
+#include "Support/Options.h"
+
+#include <array>
+
+namespace clad {
+
+bool Options::parse(llvm::StringRef Flag) {
+  if (Flag == "-fdump-ir") {
+    DumpIR = true;
+    return true;
+  }
+  const std::array<std::pair<llvm::StringRef, bool *>, 7> Switches = {{
+      {"-fno-ownership", &Ownership},
+      {"-fno-sums", &Sums},
+      {"-fno-recompute", &Recompute},
+      {"-fno-arrays", &Arrays},
+      {"-fno-checkpoints", &Checkpoints},
+      {"-fno-fusion", &Fusion},
+      {"-fno-schedule", &Schedule},
+  }};
+  bool Known = false;
+  for (auto [Name, Switch] : Switches) {
+    if (Flag == Name || Flag == "-fplain") {
+      *Switch = false;
+      Known = true;
+    }
+  }
+  return Known;
+}
+
+} // namespace clad

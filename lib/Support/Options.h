@@ -1,0 +1,37 @@
+//===- Options.h - Switches for each optimisation -------------------------===//
+
+#ifndef CLAD_SUPPORT_OPTIONS_H
+#define CLAD_SUPPORT_OPTIONS_H
+
+#include "llvm/ADT/StringRef.h"
+
+namespace clad {
+
+/// With all of them off, the gradient has its plain form: every update of
+/// memory that threads can share is atomic, and every value is on the tape.
+struct Options {
+  /// Plain updates of the cells that one thread owns.
+  bool Ownership = true;
+  /// Sums in registers, warps and blocks before an update of a common cell.
+  bool Sums = true;
+  /// Computing values again, or loading them again, instead of saving them.
+  bool Recompute = true;
+  /// Fixed local arrays instead of the tape, for short loops.
+  bool Arrays = true;
+  /// Saving the state of a long loop once in several trips.
+  bool Checkpoints = true;
+  /// Reversing each trip of a loop at once, if the trips are independent.
+  bool Fusion = true;
+  /// Early loads, late stores and the removal of needless barriers.
+  bool Schedule = true;
+  /// Print the IR to the standard error stream after each pass.
+  bool DumpIR = false;
+
+  /// Applies `-fplain`, `-fno-<optimisation>` or `-fdump-ir`. Returns false for
+  /// any other flag.
+  bool parse(llvm::StringRef Flag);
+};
+
+} // namespace clad
+
+#endif // CLAD_SUPPORT_OPTIONS_H
