@@ -27,11 +27,11 @@ demo: configure
 
 test: configure
 	$(compile) --target all test-depends
-	LIT_MAX_WORKERS=$(JOBS) $(if $(FILTER),LIT_FILTER='$(FILTER)') \
+	LIT_MAX_WORKERS=$(JOBS) $(if $(FILTER),LIT_FILTER='$(value FILTER)') \
 	  $(tools) ctest --test-dir $(BUILD) --verbose --no-tests=error
 
 lint: configure
-	$(tools) --lint scripts/lint.sh $(BUILD) '$(FILTER)'
+	$(tools) --lint scripts/lint.sh $(BUILD) '$(value FILTER)'
 
 benchmark: configure
 	$(compile) --target clad-benchmark clad-sim
@@ -40,7 +40,7 @@ benchmark: configure
 
 bundle: configure
 	$(compile) --target test-depends
-	$(tools) scripts/bundle.sh $(BUILD) -j $(JOBS) $(if $(FILTER),--filter '$(FILTER)')
+	$(tools) scripts/bundle.sh $(BUILD) -j $(JOBS) $(if $(FILTER),--filter '$(value FILTER)')
 
 clean:
 	rm -rf $(BUILD)

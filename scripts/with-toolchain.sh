@@ -135,28 +135,29 @@ find_conda() {
   done
 }
 
-# conda_install STAMP PACKAGE...: installs once, and again if the list changes.
+# Installs once, and again if the list changes. The linters come at once: added
+# later, they may not exist for the Python that was chosen without them.
 conda_install() {
-  local stamp=$dir/conda/.installed-$1 verb=install
-  shift
-  [[ $(cat "$stamp" 2>/dev/null) != "$*" ]] || return 0
+  local stamp=$dir/conda/.installed platform=linux-64 verb=install
+  [[ $(uname -m) != aarch64 ]] || platform=linux-aarch64
+  local packages=(
+    "clangdev=$llvm" "llvmdev=$llvm" "clangxx=$llvm" "llvm-tools=$llvm" lit
+    cmake ninja gtest gmock zlib zstd
+    "cuda-version=$cuda" cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev
+    cuda-cccl libcurand-dev "cuda-crt-dev_$platform"
+    "clang-tools=$llvm" ruff mypy shellcheck
+  )
+  [[ $(cat "$stamp" 2>/dev/null) != "${packages[*]}" ]] || return 0
   [[ -n $(find_conda) ]] || die "micromamba, mamba or conda is required"
   [[ -d $dir/conda/conda-meta ]] || verb=create
   run "$(find_conda)" $verb --yes --prefix "$dir/conda" \
-    --override-channels --channel conda-forge "$@"
-  echo "$*" >"$stamp"
+    --override-channels --channel conda-forge "${packages[@]}"
+  echo "${packages[*]}" >"$stamp"
 }
 
 use_conda() {
-  local prefix=$dir/conda platform=linux-64
-  [[ $(uname -m) != aarch64 ]] || platform=linux-aarch64
-  conda_install build "clangdev=$llvm" "llvmdev=$llvm" "clangxx=$llvm" \
-    "llvm-tools=$llvm" lit cmake ninja gtest gmock zlib zstd \
-    "cuda-version=$cuda" cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev \
-    cuda-cccl libcurand-dev "cuda-crt-dev_$platform"
-  if $lint; then
-    conda_install lint "clang-tools=$llvm" ruff mypy shellcheck
-  fi
+  local prefix=$dir/conda
+  conda_install
 
   # conda spreads the toolkit over two places, and Clang expects one.
   local target
