@@ -62,6 +62,8 @@ missing_packages() {
   local bin
   bin=$(find_llvm_bin)
   [[ -x $bin/clang++ ]] || echo "clang-$llvm"
+  # Clang links CUDA programs through this.
+  [[ -x $bin/clang-linker-wrapper ]] || echo "clang-tools-$llvm"
   [[ -d $bin/../include/clang/Frontend ]] || echo "libclang-$llvm-dev"
   [[ -d $bin/../include/llvm/ADT ]] || echo "llvm-$llvm-dev"
   [[ -x $bin/FileCheck || -x $bin/../libexec/llvm/FileCheck ]] ||
