@@ -1,0 +1,48 @@
+//===- Allocations.cuh - What the driver knows of a pointer -----*- C++ -*-===//
+//
+// The driver's functions are reached through the runtime, so that programs need
+// not link libcuda.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_RUNTIME_ALLOCATIONS_CUH
+#define CLAD_RUNTIME_ALLOCATIONS_CUH
+
+#include <cstddef>
+#include <cuda_runtime.h>
+
+namespace clad::detail {
+
+template <class Signature> Signature *driver_function(const char *name) {
+  void *function = nullptr;
+  cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault);
+  return reinterpret_cast<Signature *>(function);
+}
+
+struct allocation {
+  const char *base = nullptr;
+  std::size_t bytes = 0; ///< 0 if CUDA did not make it.
+};
+
+inline allocation allocation_of(const void *pointer) {
+  static auto *const query =
+      driver_function<int(const char **, std::size_t *, const void *)>(
+          "cuMemGetAddressRange");
+  allocation found;
+  if (!pointer || !query || query(&found.base, &found.bytes, pointer) != 0)
+    return {};
+  return found;
+}
+
+/// A number that no other allocation of this process ever gets, or 0.
+inline unsigned long long buffer_id(const void *pointer) {
+  static auto *const query =
+      driver_function<int(void *, int, const void *)>("cuPointerGetAttribute");
+  constexpr int attribute_buffer_id = 7;
+  unsigned long long id = 0;
+  return query && query(&id, attribute_buffer_id, pointer) == 0 ? id : 0;
+}
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_ALLOCATIONS_CUH

@@ -1,0 +1,86 @@
+//===- Arena.cuh - Memory that resident warps and blocks borrow -*- C++ -*-===//
+//
+// The arena starts with a header, which is cleared before each launch: the
+// number of bytes handed out, then a table of slots for warps and one for
+// blocks. A warp or a block locks a slot while it runs. Memory is never given
+// back during a launch: it stays with the slot, for the next holder. So the
+// total grows with the number of resident threads and not with the grid.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_RUNTIME_ARENA_CUH
+#define CLAD_RUNTIME_ARENA_CUH
+
+#include "clad/Runtime/Plan.h"
+
+namespace clad::detail {
+
+/// The size and the alignment of what the arena hands out.
+constexpr std::size_t arena_chunk_bytes = 16384;
+
+struct arena_slot {
+  unsigned long long lock;
+  unsigned long long memory; ///< An address, or 0 until someone needs it.
+};
+
+constexpr std::size_t arena_header_bytes(unsigned slots) {
+  return (1 + 2 * std::size_t{slots}) * sizeof(arena_slot);
+}
+
+/// Locks a free slot. Table 0 is for warps and table 1 for blocks.
+__device__ inline arena_slot *lock_slot(const arena &memory, unsigned table) {
+  // The hardware's own numbers nearly always name a free slot, but they are
+  // only hints: a warp may move while it runs.
+  unsigned processor, warp, warps;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(processor));
+  asm volatile("mov.u32 %0, %%warpid;" : "=r"(warp));
+  asm volatile("mov.u32 %0, %%nwarpid;" : "=r"(warps));
+  auto *slots =
+      reinterpret_cast<arena_slot *>(memory.base) + 1 + table * memory.slots;
+  unsigned i = (processor * warps + warp) % memory.slots;
+  while (atomicCAS(&slots[i].lock, 0, 1) != 0)
+    i = (i + 1) % memory.slots;
+  __threadfence();
+  return &slots[i];
+}
+
+__device__ inline void unlock_slot(arena_slot *slot) {
+  __threadfence();
+  atomicExch(&slot->lock, 0);
+}
+
+/// The memory that \p link names, which is allocated by the first to ask. Its
+/// first word is a link in turn, and starts as 0.
+__device__ __noinline__ inline char *follow_link(unsigned long long *link,
+                                                 char *base, std::size_t limit,
+                                                 unsigned slots,
+                                                 std::size_t bytes) {
+  constexpr unsigned long long pending = 1;
+  auto round_up = [](unsigned long long n) {
+    return (n + arena_chunk_bytes - 1) / arena_chunk_bytes * arena_chunk_bytes;
+  };
+  for (;;) {
+    unsigned long long address = atomicCAS(link, 0, pending);
+    if (address > pending) {
+      __threadfence();
+      return reinterpret_cast<char *>(address);
+    }
+    if (address == pending)
+      continue;
+    auto start = reinterpret_cast<unsigned long long>(base);
+    address = round_up(start + arena_header_bytes(slots)) +
+              atomicAdd(reinterpret_cast<unsigned long long *>(base),
+                        round_up(bytes));
+    if (address + bytes > start + limit)
+      __assert_fail("clad: the tape is out of memory; see "
+                    "clad::set_tape_limit",
+                    __FILE__, __LINE__, __func__);
+    atomicExch(reinterpret_cast<unsigned long long *>(address), 0);
+    __threadfence();
+    atomicExch(link, address);
+  }
+}
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_ARENA_CUH

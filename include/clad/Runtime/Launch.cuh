@@ -1,0 +1,173 @@
+//===- Launch.cuh - Launches a gradient kernel ------------------*- C++ -*-===//
+
+#ifndef CLAD_RUNTIME_LAUNCH_CUH
+#define CLAD_RUNTIME_LAUNCH_CUH
+
+#include "clad/Runtime/ArenaPool.cuh"
+#include "clad/Runtime/LaunchCheck.cuh"
+
+#include <cstdio>
+
+namespace clad::detail {
+
+/// The gradient of a kernel is two kernels. The tuned one assumes what its plan
+/// says. The general one assumes nothing, and launches wherever the primal
+/// does.
+struct kernel_entry {
+  const char *name;
+  const void *tuned, *general;
+  const void *plan; ///< The symbol of a kernel_plan.
+};
+
+/// What is read from a device once for each gradient.
+struct loaded_kernel {
+  kernel_plan plan;
+  cudaFuncAttributes tuned, general;
+  int shared_limit; ///< For a block that opts in.
+};
+
+inline cudaError_t read_kernel(const kernel_entry &entry, int device,
+                               loaded_kernel &kernel) {
+  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.tuned, entry.tuned));
+  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.general, entry.general));
+  CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
+      &kernel.shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  // A stream of our own neither waits for the user's work nor delays it.
+  cudaStream_t stream = nullptr;
+  CLAD_DETAIL_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  cudaError_t status =
+      cudaMemcpyFromSymbolAsync(&kernel.plan, entry.plan, sizeof kernel.plan, 0,
+                                cudaMemcpyDeviceToHost, stream);
+  if (status == cudaSuccess)
+    status = cudaStreamSynchronize(stream);
+  cudaStreamDestroy(stream);
+  return status;
+}
+
+inline cudaError_t find_kernel(const kernel_entry &entry, int device,
+                               const loaded_kernel *&found) {
+  static std::mutex mutex;
+  static std::map<std::pair<const void *, int>, loaded_kernel> loaded;
+  std::lock_guard<std::mutex> lock(mutex);
+  auto it = loaded.find({entry.plan, device});
+  if (it == loaded.end()) {
+    loaded_kernel kernel = {};
+    CLAD_DETAIL_TRY(read_kernel(entry, device, kernel));
+    it = loaded.insert({{entry.plan, device}, kernel}).first;
+  }
+  found = &it->second;
+  return cudaSuccess;
+}
+
+/// Zeroed adjoints that live from now until after the launch on a stream.
+class scratch_adjoints {
+public:
+  explicit scratch_adjoints(cudaStream_t stream) : stream_(stream) {}
+  scratch_adjoints(const scratch_adjoints &) = delete;
+  scratch_adjoints &operator=(const scratch_adjoints &) = delete;
+  ~scratch_adjoints() {
+    for (const mirror &m : mirrors_)
+      cudaFreeAsync(m.adjoint, stream_);
+  }
+
+  cudaError_t add(const launch_check::scratch_need &need, void *&adjoint) {
+    if (!need.extent.bytes)
+      return cudaSuccess;
+    // Pointers into one allocation get adjoints that alias in the same way.
+    auto it = std::find_if(mirrors_.begin(), mirrors_.end(), [&](auto &m) {
+      return m.primal && m.primal == need.extent.base;
+    });
+    if (it == mirrors_.end()) {
+      void *memory = nullptr;
+      CLAD_DETAIL_TRY(cudaMallocAsync(&memory, need.extent.bytes, stream_));
+      it = mirrors_.insert(it, {need.extent.base, static_cast<char *>(memory)});
+      CLAD_DETAIL_TRY(cudaMemsetAsync(memory, 0, need.extent.bytes, stream_));
+    }
+    adjoint = it->adjoint + (need.pointer - need.extent.base);
+    return cudaSuccess;
+  }
+
+private:
+  struct mirror {
+    const char *primal;
+    char *adjoint;
+  };
+  cudaStream_t stream_;
+  std::vector<mirror> mirrors_;
+};
+
+/// Places the adjoints of shared memory after the primal's dynamic part, and
+/// returns the total dynamic size.
+inline std::size_t lay_out_shared(const kernel_plan &plan, bool tuned,
+                                  std::size_t primal_bytes,
+                                  launch_context &context) {
+  context.shared_offset = (primal_bytes + 15) / 16 * 16;
+  context.shared_bytes =
+      (tuned ? plan.tuned_shared_bytes : plan.general_shared_bytes) +
+      (plan.mirrors_dynamic ? context.shared_offset : 0);
+  return context.shared_bytes ? context.shared_offset + context.shared_bytes
+                              : primal_bytes;
+}
+
+/// \p arguments point to the primal's \p count arguments and adjoints.
+inline cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid,
+                                   dim3 block, std::size_t shared_bytes,
+                                   cudaStream_t stream, void **arguments,
+                                   unsigned count) {
+  int device = 0;
+  CLAD_DETAIL_TRY(cudaGetDevice(&device));
+  const loaded_kernel *kernel = nullptr;
+  CLAD_DETAIL_TRY(find_kernel(entry, device, kernel));
+  const kernel_plan &plan = kernel->plan;
+  std::size_t shared_limit = kernel->shared_limit;
+  if (shared_bytes > shared_limit)
+    return cudaErrorInvalidValue;
+
+  launch_check check(plan, grid, block, arguments);
+  if (check.error) {
+    std::fprintf(stderr, "clad: cannot launch %s: %s\n", entry.name,
+                 check.error);
+    return cudaErrorInvalidValue;
+  }
+
+  launch_context context = {};
+  std::size_t dynamic = lay_out_shared(plan, true, shared_bytes, context);
+  bool tuned =
+      check.suits_tuned &&
+      1LL * block.x * block.y * block.z <= kernel->tuned.maxThreadsPerBlock &&
+      kernel->tuned.sharedSizeBytes + dynamic <= shared_limit;
+  const void *function = tuned ? entry.tuned : entry.general;
+  std::size_t fixed = (tuned ? kernel->tuned : kernel->general).sharedSizeBytes;
+  if (!tuned) {
+    dynamic = lay_out_shared(plan, false, shared_bytes, context);
+    context.shared_is_spilled = fixed + dynamic > shared_limit;
+    if (context.shared_is_spilled)
+      dynamic = shared_bytes;
+  }
+  constexpr std::size_t limit_without_opting_in = 48 * 1024;
+  if (fixed + dynamic > limit_without_opting_in)
+    CLAD_DETAIL_TRY(cudaFuncSetAttribute(
+        function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+        static_cast<int>(shared_limit - fixed)));
+
+  scratch_adjoints scratch(stream);
+  for (std::size_t i = 0; i < check.scratch.size(); ++i)
+    CLAD_DETAIL_TRY(scratch.add(check.scratch[i], context.scratch[i]));
+
+  std::vector<void *> all(arguments, arguments + count);
+  all.push_back(&context);
+  auto launch = [&](const arena &memory) {
+    context.memory = memory;
+    if (plan.is_cooperative)
+      return cudaLaunchCooperativeKernel(function, grid, block, all.data(),
+                                         dynamic, stream);
+    return cudaLaunchKernel(function, grid, block, all.data(), dynamic, stream);
+  };
+  if (plan.uses_tape || context.shared_is_spilled)
+    return arena_pool::get().use(device, stream, launch);
+  return launch({});
+}
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_LAUNCH_CUH

@@ -1,0 +1,92 @@
+//===- Plan.h - What a gradient kernel and its launcher agree on -*- C++ -*-==//
+//
+// The host pass and each device pass of a CUDA compilation may see different
+// bodies of one kernel. So the host assumes nothing: the device pass stores
+// what its kernels need in a variable, which the launcher reads once.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_RUNTIME_PLAN_H
+#define CLAD_RUNTIME_PLAN_H
+
+#include <cstddef>
+
+namespace clad::detail {
+
+namespace plan {
+
+/// The instructions of a small stack machine, each with its operands.
+enum instruction : long long {
+  end,
+
+  /// (argument, offset, adjoint argument or -1, flags): a pointer that the
+  /// kernel uses. The tuned kernel needs those that matter not to overlap.
+  pointer,
+  /// (): the next scratch adjoint mirrors the allocation of the last pointer.
+  scratch,
+  /// (bytes): the next scratch adjoint is that of a variable of this size.
+  variable,
+  /// (argument): an adjoint that must not be null.
+  required,
+  /// (pointer, pointer): two pointers, by number, of which one has no adjoint.
+  /// Derivatives would be lost if they were equal.
+  unequal,
+
+  /// (number)
+  constant,
+  /// (argument, offset, bytes): an integer, signed if bytes is negative.
+  argument,
+  /// (0 to 5): an extent of the block, then of the grid.
+  dimension,
+  add,
+  multiply,
+  minimum,
+  /// Pops a and b, and pushes a / b rounded up.
+  divide_up,
+
+  /// Pops a and b. The tuned kernel needs b to divide a.
+  divisible,
+  /// (count): pops as many pairs of a stride and an extent. The tuned kernel
+  /// needs the sum of stride * digit to differ for all digits below the
+  /// extents.
+  one_to_one
+};
+
+enum pointer_flag : long long { written = 1, active = 2, restricted = 4 };
+
+} // namespace plan
+
+struct kernel_plan {
+  bool uses_tape;
+  bool is_cooperative;
+  /// Whether dynamic shared memory has an adjoint.
+  bool mirrors_dynamic;
+  /// The adjoints of static shared memory that each kernel leaves to the
+  /// launch.
+  unsigned tuned_shared_bytes, general_shared_bytes;
+  long long code[1024];
+};
+
+constexpr int max_scratch_adjoints = 32;
+
+/// Memory that warps and blocks borrow while they are resident. See Arena.cuh.
+struct arena {
+  char *base;
+  std::size_t bytes;
+  /// The most warps, and so blocks, that can be resident at once.
+  unsigned slots;
+};
+
+/// The last argument of every gradient kernel.
+struct launch_context {
+  arena memory;
+  /// Where the adjoints of shared memory start in dynamic shared memory, and
+  /// their size. If they do not fit there they are in the arena.
+  unsigned shared_offset, shared_bytes;
+  bool shared_is_spilled;
+  void *scratch[max_scratch_adjoints];
+};
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_PLAN_H

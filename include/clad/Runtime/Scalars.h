@@ -1,0 +1,105 @@
+//===- Scalars.h - Small functions for host and device code -----*- C++ -*-===//
+
+#ifndef CLAD_RUNTIME_SCALARS_H
+#define CLAD_RUNTIME_SCALARS_H
+
+#include <cmath>
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <type_traits>
+
+#ifdef __CUDA__
+#define CLAD_DETAIL_INLINE __host__ __device__ __forceinline__
+#else
+#define CLAD_DETAIL_INLINE inline
+#endif
+
+namespace clad::detail {
+
+/// \p value, which is a multiple of \p adjoint, but exactly 0 where that is 0.
+/// An unused infinity or NaN would otherwise spread through `0 * x`.
+template <class A, class T>
+CLAD_DETAIL_INLINE T if_nonzero(A adjoint, T value) {
+  return adjoint != 0 ? value : T(0);
+}
+
+template <class To, class From> CLAD_DETAIL_INLINE To bits_as(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+template <class T> struct aliasing_type {
+  using type __attribute__((may_alias)) = T;
+};
+/// T, for an access to memory that was declared as something else.
+template <class T> using aliasing = typename aliasing_type<T>::type;
+
+/// Room for an object whose constructor and destructor are called separately.
+template <class T> struct alignas(T) storage {
+  unsigned char bytes[sizeof(T)];
+  CLAD_DETAIL_INLINE T *get() { return reinterpret_cast<T *>(bytes); }
+};
+
+template <class T> CLAD_DETAIL_INLINE T exchange(T *cell, T value) {
+  T old = *cell;
+  *cell = value;
+  return old;
+}
+
+/// How many of low, low + step, ... do not exceed \p high.
+template <class T> CLAD_DETAIL_INLINE T trips_through(T low, T high, T step) {
+  using U = std::make_unsigned_t<T>;
+  return low <= high ? T((U(high) - U(low)) / U(step) + 1) : T(0);
+}
+
+/// How many of low, low + step, ... are below \p high.
+template <class T> CLAD_DETAIL_INLINE T trips_below(T low, T high, T step) {
+  return low < high ? trips_through(low, T(high - 1), step) : T(0);
+}
+
+/// The derivative of lgamma.
+template <class T> CLAD_DETAIL_INLINE T digamma(T x) {
+  const T pi = T(3.14159265358979323846);
+  T sum = 0;
+  if (x < T(0.5)) { // The reflection formula.
+    sum = -pi / std::tan(pi * (x - std::floor(x)));
+    x = 1 - x;
+  }
+  while (x < 16) { // The recurrence, up to where the series is exact.
+    sum -= 1 / x;
+    x += 1;
+  }
+  T r = 1 / (x * x);
+  T series = T(1) / 240 - r * (T(1) / 132 - r * (T(691) / 32760));
+  series = r * (T(1) / 12 - r * (T(1) / 120 - r * (T(1) / 252 - r * series)));
+  return sum + std::log(x) - T(0.5) / x - series;
+}
+
+[[noreturn]] inline void out_of_memory(const char *what) {
+  std::fprintf(stderr, "clad: out of memory for %s\n", what);
+  std::abort();
+}
+
+/// The zeroed adjoint of a block that the primal takes from the heap.
+CLAD_DETAIL_INLINE void *allocate_adjoint(std::size_t bytes) {
+  void *block = malloc(bytes ? bytes : 1);
+  if (block)
+    return memset(block, 0, bytes);
+#ifdef __CUDA_ARCH__
+  __assert_fail("clad: the device heap has no room for an adjoint; raise "
+                "cudaLimitMallocHeapSize",
+                __FILE__, __LINE__, __func__);
+  return nullptr;
+#else
+  out_of_memory("the adjoint of an allocation");
+#endif
+}
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_SCALARS_H
