@@ -10,7 +10,7 @@
 // RUN: not %run %t input_changed | FileCheck %s --check-prefix=INPUT
 // RUN: not %run %t always_output | FileCheck %s --check-prefix=KEPT
 // RUN: not %run %t always_count | FileCheck %s --check-prefix=PASSIVE
-// RUN: not %run %t overrun | FileCheck %s --check-prefix=OVERRUN
+// RUN: not %run %t overrun | FileCheck %s --check-prefix=PAST
 // RUN: not %run %t status | FileCheck %s --check-prefix=STATUS
 //
 // NONE: PASS square
@@ -21,7 +21,7 @@
 // INPUT: FAIL square: gradient, call 1: changed x
 // KEPT: FAIL square: adjoint_only, call 1: changed y
 // PASSIVE: FAIL square: adjoint_only, call 1: changed passive buffer 0
-// OVERRUN: FAIL square: gradient, call 1: write past the adjoint of x
+// PAST: FAIL square: gradient, call 1: write past the adjoint of x
 // STATUS: FAIL square: CUDA error in gradient, call 1
 #include "gradcheck.h"
 

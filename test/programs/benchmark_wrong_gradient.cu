@@ -2,8 +2,9 @@
 // it.
 //
 // DEFINE: %{bench} = %S/../../benchmark
-// RUN: %cudaxx %s %{bench}/device_memory.cu %{bench}/main.cpp \
-// RUN:   %{bench}/measure.cpp %{bench}/report.cpp -o %t
+// RUN: rm -rf %t.dir && mkdir %t.dir && cd %t.dir
+// RUN: %cudaxx -c %{bench}/main.cpp %{bench}/measure.cpp %{bench}/report.cpp
+// RUN: %cudaxx %s %{bench}/device_memory.cu main.o measure.o report.o -o %t
 // RUN: not %run %t --tiny | FileCheck %s
 //
 // CHECK: "gradient": {"error":

@@ -37,7 +37,7 @@ cuda=${CUDA_PATH:-/usr/local/cuda}
 export PATH=$PATH:$cuda/bin
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$cuda/lib64
 if ((${#wrapper[@]} > 0)); then
-  if ! found=$(command -v "${wrapper[0]}"); then
+  if ! found=$(type -P "${wrapper[0]}"); then
     echo "${wrapper[0]} was not found" >&2
     exit 2
   fi
