@@ -1,0 +1,112 @@
+# The simulator needs neither LLVM nor the plugin, so it also builds by itself.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.21)
+  project(CladSim LANGUAGES CXX)
+  list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_SOURCE_DIR}/../../cmake")
+  include(CladCUDA)
+  include(CladOptions)
+endif()
+
+include(CheckCXXSourceRuns)
+check_cxx_source_runs([[
+  int main() {
+    return !(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"));
+  }]] CLAD_SIM_HOST_HAS_AVX2)
+option(CLAD_SIM_AVX2 "Let clad-sim use AVX2 and FMA" ${CLAD_SIM_HOST_HAS_AVX2})
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition)
+
+add_library(CladSimSupport STATIC
+  Support/Elf.cpp
+  Support/Half.cpp
+  Support/Options.cpp
+  Support/Report.cpp)
+target_include_directories(CladSimSupport PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+
+set(hot_sources
+  Check/HappensBefore.cpp
+  Check/Shadow.cpp
+  Exec/Block.cpp
+  Exec/MemoryPort.cpp
+  Exec/Warp.cpp
+  Memory/AddressSpace.cpp
+  Ops/Atomic.cpp
+  Ops/Bitwise.cpp
+  Ops/Collective.cpp
+  Ops/Compare.cpp
+  Ops/Convert.cpp
+  Ops/Float.cpp
+  Ops/Integer.cpp
+  Ops/Lanewise.cpp
+  Ops/Memory.cpp
+  Ops/Move.cpp)
+add_library(CladSimCore STATIC
+  ${hot_sources}
+  Check/Footprint.cpp
+  Check/HostGuard.cpp
+  Check/StreamOrder.cpp
+  Decode/Blocks.cpp
+  Decode/Decoder.cpp
+  Decode/Module.cpp
+  Decode/Registers.cpp
+  Exec/Builtins.cpp
+  Exec/Launch.cpp
+  Exec/Stats.cpp
+  Ops/AsyncCopy.cpp
+  Ops/Ops.cpp
+  PTX/Fatbin.cpp
+  PTX/Lexer.cpp
+  PTX/Parser.cpp
+  PTX/Types.cpp)
+target_link_libraries(CladSimCore PUBLIC CladSimSupport ${CMAKE_DL_LIBS})
+# PTX says where a multiply and an add are fused; the host compiler must not.
+target_compile_options(CladSimCore PRIVATE -ffp-contract=off -fno-math-errno)
+# Most of the test suite's time is spent here, and the lane loops need the
+# vectoriser.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+if(CLAD_SIM_AVX2)
+  target_compile_options(CladSimCore PRIVATE -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+endif()
+
+# The library takes the real runtime's name and symbol version, so the real one
+# is never loaded, and it defines every one of its functions.
+execute_process(
+  COMMAND "${CMAKE_NM}" -D --defined-only "${CLAD_CUDA_LIBRARY_DIR}/libcudart.so"
+  OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCH "libcudart\\.so\\.[0-9]+" soname "${symbols}")
+string(REGEX MATCHALL " T _*cuda[A-Za-z0-9_]+" functions "${symbols}")
+if(NOT soname OR NOT functions)
+  message(FATAL_ERROR "Cannot list the functions of libcudart.so")
+endif()
+list(TRANSFORM functions REPLACE " T (.+)" "CLAD_RUNTIME_FUNCTION(\\1)\n")
+list(JOIN functions "" functions)
+file(CONFIGURE OUTPUT RuntimeFunctions.inc CONTENT "${functions}")
+file(CONFIGURE OUTPUT exports.map
+     CONTENT "${soname} { global: cuda*; __cuda*; local: *; };\n")
+
+add_library(CladSimRuntime MODULE
+  Runtime/CopyAPI.cpp
+  Runtime/Device.cpp
+  Runtime/DeviceAPI.cpp
+  Runtime/ErrorAPI.cpp
+  Runtime/LaunchAPI.cpp
+  Runtime/MemoryAPI.cpp
+  Runtime/StreamAPI.cpp
+  Runtime/Unsupported.cpp)
+set_target_properties(CladSimRuntime PROPERTIES OUTPUT_NAME clad-sim)
+target_include_directories(CladSimRuntime SYSTEM PRIVATE
+  "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(CladSimRuntime PRIVATE CladSimCore CladCUDAHeaders)
+target_link_options(CladSimRuntime PRIVATE
+  "LINKER:-soname,${soname}"
+  "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map")
+
+add_executable(clad-sim Launcher.cpp)
+target_link_libraries(clad-sim PRIVATE CladSimSupport)
+target_compile_definitions(clad-sim PRIVATE
+  CLAD_SIM_LIBRARY="$<TARGET_FILE_NAME:CladSimRuntime>"
+  $<$<BOOL:${CLAD_SIM_AVX2}>:CLAD_SIM_AVX2>)
+add_dependencies(clad-sim CladSimRuntime)

@@ -1,0 +1,212 @@
+//===- CopyAPI.cpp - Copies, fills and device variables -------------------===//
+
+#include "Runtime/Device.h"
+#include "Support/Report.h"
+
+using namespace clad::sim;
+
+namespace {
+
+/// One end of a copy.
+struct Region {
+  const void *Pointer;
+  size_t Pitch;
+  uint8_t *Bytes = nullptr;
+  /// Null for the program's ordinary, pageable memory.
+  const Allocation *In = nullptr;
+
+  bool isOnDeviceOnly() const { return In && !In->isHostVisible(); }
+};
+
+/// A copy or a fill of Height rows of Width bytes.
+struct Transfer {
+  const char *Call;
+  size_t Width, Height;
+  /// Only the Async calls name a stream.
+  std::optional<cudaStream_t> Stream = std::nullopt;
+};
+
+// The real runtime also answers these with an error, which the program may be
+// ready for; the warning is for the programs that never look.
+bool resolve(Device &D, const Transfer &T, Region &R, bool MustBeDevice,
+             AccessKind Kind, Footprint &Touched) {
+  uint64_t Address = toAddress(R.Pointer);
+  uint64_t Span = 0;
+  if (__builtin_mul_overflow(R.Pitch, T.Height - 1, &Span) ||
+      __builtin_add_overflow(Span, T.Width, &Span))
+    return false;
+  R.In = D.Memory.find(Address);
+  if (R.In ? !R.In->contains(Address, Span)
+           : MustBeDevice || !Address || D.Memory.isReserved(Address)) {
+    warn(format("%s cannot %s %lu bytes at ", T.Call, nameOf(Kind), Span) +
+         D.Memory.describe(Address));
+    return false;
+  }
+  R.Bytes = R.In ? R.In->Data + (Address - R.In->Base) : toPointer(Address);
+  for (size_t Line = 0; R.In && Line < T.Height; ++Line)
+    Touched.add(Kind, Address + Line * R.Pitch, T.Width);
+  return true;
+}
+
+void submit(Device &D, StreamId Id, const Transfer &T, Footprint Touched,
+            bool HostWaits) {
+  D.submit(Id, {T.Call, std::move(Touched)});
+  if (HostWaits)
+    D.hostWait(D.Order.record(Id));
+}
+
+cudaError_t copy(const Transfer &T, Region To, Region From,
+                 cudaMemcpyKind Kind) {
+  return withStream(T.Stream.value_or(nullptr), [&](Device &D, StreamId Id) {
+    if (unsigned(Kind) > cudaMemcpyDefault)
+      return cudaErrorInvalidMemcpyDirection;
+    if (T.Width > To.Pitch || T.Width > From.Pitch)
+      return cudaErrorInvalidPitchValue;
+    if (!T.Width || !T.Height)
+      return cudaSuccess;
+    bool OnDevice = Kind == cudaMemcpyDeviceToDevice;
+    Footprint Touched;
+    if (!resolve(D, T, To, OnDevice || Kind == cudaMemcpyHostToDevice,
+                 AccessKind::Write, Touched) ||
+        !resolve(D, T, From, OnDevice || Kind == cudaMemcpyDeviceToHost,
+                 AccessKind::Read, Touched))
+      return cudaErrorInvalidValue;
+    HostGuard::Pause Pause(D.Guard);
+    for (size_t Line = 0; Line < T.Height; ++Line)
+      std::memmove(To.Bytes + Line * To.Pitch, From.Bytes + Line * From.Pitch,
+                   T.Width);
+    // Even an Async copy into pageable memory waits, and even a plain copy
+    // within the device does not.
+    submit(D, Id, T, std::move(Touched),
+           T.Stream ? !To.In : !To.isOnDeviceOnly() || !From.isOnDeviceOnly());
+    return cudaSuccess;
+  });
+}
+
+cudaError_t fill(const Transfer &T, Region To, int Value) {
+  return withStream(T.Stream.value_or(nullptr), [&](Device &D, StreamId Id) {
+    if (!T.Width || !T.Height)
+      return cudaSuccess;
+    Footprint Touched;
+    if (T.Width > To.Pitch ||
+        !resolve(D, T, To, true, AccessKind::Write, Touched))
+      return cudaErrorInvalidValue;
+    HostGuard::Pause Pause(D.Guard);
+    for (size_t Line = 0; Line < T.Height; ++Line)
+      std::memset(To.Bytes + Line * To.Pitch, Value, T.Width);
+    submit(D, Id, T, std::move(Touched), !T.Stream && !To.isOnDeviceOnly());
+    return cudaSuccess;
+  });
+}
+
+template <class Function>
+cudaError_t withVariable(const void *Shadow, Function Body) {
+  return withDevice([&](Device &D) {
+    auto Found = D.Variables.find(Shadow);
+    if (Found == D.Variables.end())
+      return cudaErrorInvalidSymbol;
+    const Allocation *A =
+        D.load(*Found->second.In).variable(Found->second.Name);
+    return A ? Body(*A) : cudaErrorInvalidSymbol;
+  });
+}
+
+cudaError_t copySymbol(const Transfer &T, const void *Shadow, size_t Offset,
+                       const void *Other, cudaMemcpyKind Kind,
+                       cudaMemcpyKind HostKind) {
+  return withVariable(Shadow, [&](const Allocation &A) {
+    if (Kind != HostKind && Kind != cudaMemcpyDeviceToDevice &&
+        Kind != cudaMemcpyDefault)
+      return cudaErrorInvalidMemcpyDirection;
+    if (Offset > A.Size)
+      return cudaErrorInvalidValue;
+    Region Symbol{toPointer(A.Base + Offset), T.Width};
+    Region Rest{Other, T.Width};
+    return HostKind == cudaMemcpyHostToDevice ? copy(T, Symbol, Rest, Kind)
+                                              : copy(T, Rest, Symbol, Kind);
+  });
+}
+
+} // namespace
+
+cudaError_t cudaMemcpy(void *To, const void *From, size_t Size,
+                       cudaMemcpyKind Kind) {
+  return copy({"cudaMemcpy", Size, 1}, {To, Size}, {From, Size}, Kind);
+}
+
+cudaError_t cudaMemcpyAsync(void *To, const void *From, size_t Size,
+                            cudaMemcpyKind Kind, cudaStream_t Stream) {
+  return copy({"cudaMemcpyAsync", Size, 1, Stream}, {To, Size}, {From, Size},
+              Kind);
+}
+
+cudaError_t cudaMemcpy2D(void *To, size_t ToPitch, const void *From,
+                         size_t FromPitch, size_t Width, size_t Height,
+                         cudaMemcpyKind Kind) {
+  return copy({"cudaMemcpy2D", Width, Height}, {To, ToPitch}, {From, FromPitch},
+              Kind);
+}
+
+cudaError_t cudaMemcpy2DAsync(void *To, size_t ToPitch, const void *From,
+                              size_t FromPitch, size_t Width, size_t Height,
+                              cudaMemcpyKind Kind, cudaStream_t Stream) {
+  return copy({"cudaMemcpy2DAsync", Width, Height, Stream}, {To, ToPitch},
+              {From, FromPitch}, Kind);
+}
+
+cudaError_t cudaMemcpyToSymbol(const void *Symbol, const void *From,
+                               size_t Size, size_t Offset,
+                               cudaMemcpyKind Kind) {
+  return copySymbol({"cudaMemcpyToSymbol", Size, 1}, Symbol, Offset, From, Kind,
+                    cudaMemcpyHostToDevice);
+}
+
+cudaError_t cudaMemcpyToSymbolAsync(const void *Symbol, const void *From,
+                                    size_t Size, size_t Offset,
+                                    cudaMemcpyKind Kind, cudaStream_t Stream) {
+  return copySymbol({"cudaMemcpyToSymbolAsync", Size, 1, Stream}, Symbol,
+                    Offset, From, Kind, cudaMemcpyHostToDevice);
+}
+
+cudaError_t cudaMemcpyFromSymbol(void *To, const void *Symbol, size_t Size,
+                                 size_t Offset, cudaMemcpyKind Kind) {
+  return copySymbol({"cudaMemcpyFromSymbol", Size, 1}, Symbol, Offset, To, Kind,
+                    cudaMemcpyDeviceToHost);
+}
+
+cudaError_t cudaMemcpyFromSymbolAsync(void *To, const void *Symbol, size_t Size,
+                                      size_t Offset, cudaMemcpyKind Kind,
+                                      cudaStream_t Stream) {
+  return copySymbol({"cudaMemcpyFromSymbolAsync", Size, 1, Stream}, Symbol,
+                    Offset, To, Kind, cudaMemcpyDeviceToHost);
+}
+
+cudaError_t cudaGetSymbolAddress(void **Result, const void *Symbol) {
+  return withVariable(Symbol, [&](const Allocation &A) {
+    return setResult(Result, toPointer(A.Base));
+  });
+}
+
+cudaError_t cudaGetSymbolSize(size_t *Result, const void *Symbol) {
+  return withVariable(
+      Symbol, [&](const Allocation &A) { return setResult(Result, A.Size); });
+}
+
+cudaError_t cudaMemset(void *To, int Value, size_t Size) {
+  return fill({"cudaMemset", Size, 1}, {To, Size}, Value);
+}
+
+cudaError_t cudaMemsetAsync(void *To, int Value, size_t Size,
+                            cudaStream_t Stream) {
+  return fill({"cudaMemsetAsync", Size, 1, Stream}, {To, Size}, Value);
+}
+
+cudaError_t cudaMemset2D(void *To, size_t Pitch, int Value, size_t Width,
+                         size_t Height) {
+  return fill({"cudaMemset2D", Width, Height}, {To, Pitch}, Value);
+}
+
+cudaError_t cudaMemset2DAsync(void *To, size_t Pitch, int Value, size_t Width,
+                              size_t Height, cudaStream_t Stream) {
+  return fill({"cudaMemset2DAsync", Width, Height, Stream}, {To, Pitch}, Value);
+}

@@ -1,0 +1,131 @@
+//===- Device.h - The state behind the runtime API ------------------------===//
+
+#ifndef CLAD_SIM_RUNTIME_DEVICE_H
+#define CLAD_SIM_RUNTIME_DEVICE_H
+
+#include "Check/HostGuard.h"
+#include "Exec/Launch.h"
+#include "Support/Options.h"
+
+#include <chrono>
+#include <cuda_runtime_api.h>
+#include <mutex>
+
+namespace clad::sim {
+
+/// The limits of compute capability 9.0.
+namespace limits {
+constexpr unsigned ThreadsPerBlock = 1024;
+constexpr std::array<unsigned, 3> BlockExtent = {1024, 1024, 64};
+constexpr std::array<unsigned, 3> GridExtent = {INT32_MAX, 65535, 65535};
+constexpr unsigned BlocksPerMultiprocessor = 32;
+constexpr unsigned Registers = 65536;
+constexpr unsigned SharedPerBlock = 48 << 10;
+constexpr unsigned SharedPerBlockOptIn = 227 << 10;
+constexpr unsigned SharedPerMultiprocessor = 228 << 10;
+constexpr unsigned SharedReservedPerBlock = 1 << 10;
+} // namespace limits
+
+/// A fat binary, which is read when one of its kernels or variables is used.
+struct Binary {
+  const void *Wrapper = nullptr;
+  std::unique_ptr<Module> Loaded;
+};
+
+/// What a host-side stub or shadow variable stands for.
+struct DeviceSymbol {
+  Binary *In;
+  std::string Name;
+};
+
+struct EventState {
+  StreamClock Covers;
+  std::optional<std::chrono::steady_clock::time_point> RecordedAt;
+  bool IsTimed = true;
+};
+
+class Device {
+public:
+  /// Never destroyed, since programs call the runtime from their destructors.
+  static Device &get();
+
+  Module &load(Binary &B);
+
+  /// Counts towards --fail-alloc and, unless it is host memory, --memory.
+  cudaError_t allocate(void **Result, MemoryKind Kind, size_t Size);
+  uint64_t freeBytes() const;
+
+  std::optional<StreamId> findStream(cudaStream_t Handle);
+  static cudaStream_t handleOf(StreamId Id);
+  /// Checks \p Op, which has been carried out, against pending work.
+  void submit(StreamId Id, Operation Op);
+  void hostWait(const StreamClock &For);
+  void synchronize() { hostWait(Order.everything()); }
+  void reset();
+
+  /// Prints what the options ask for at exit.
+  void finish();
+
+  /// Recursive, because a host function on a stream runs under it.
+  std::recursive_mutex Mutex;
+  const Options Settings;
+  AddressSpace Memory;
+  StreamOrder Order;
+  HostGuard Guard;
+  Chooser Choices;
+
+  std::deque<Binary> Binaries;
+  std::map<const void *, DeviceSymbol> Kernels, Variables;
+  std::map<cudaEvent_t, std::unique_ptr<EventState>> Events;
+  std::map<cudaLimit, size_t> Limits;
+  std::map<std::string, Stats> Counts;
+  uint64_t Launches = 0;
+
+  /// A kernel's failure shows once the host waits, and then in every call.
+  cudaError_t Failure = cudaSuccess;
+  bool FailureIsVisible = false;
+
+private:
+  Device();
+  uint64_t Allocations = 0;
+};
+
+/// The calling thread's last error.
+cudaError_t &lastError();
+
+/// Runs the body of an API function under the lock, and does the bookkeeping of
+/// errors that all of them share.
+template <class Function> cudaError_t withDevice(Function Body) {
+  Device &D = Device::get();
+  std::lock_guard Lock(D.Mutex);
+  cudaError_t Result = D.FailureIsVisible ? D.Failure : Body(D);
+  if (D.FailureIsVisible)
+    Result = D.Failure;
+  if (Result != cudaSuccess)
+    lastError() = Result;
+  return Result;
+}
+
+template <class Function>
+cudaError_t withStream(cudaStream_t Handle, Function Body) {
+  return withDevice([&](Device &D) {
+    std::optional<StreamId> Id = D.findStream(Handle);
+    return Id ? Body(D, *Id) : cudaErrorInvalidResourceHandle;
+  });
+}
+
+template <class T, class U> cudaError_t setResult(T *Result, U Value) {
+  if (!Result)
+    return cudaErrorInvalidValue;
+  *Result = Value;
+  return cudaSuccess;
+}
+
+/// The whole of a function that returns one fact.
+template <class T, class U> cudaError_t answer(T *Result, U Value) {
+  return withDevice([&](Device &) { return setResult(Result, Value); });
+}
+
+} // namespace clad::sim
+
+#endif // CLAD_SIM_RUNTIME_DEVICE_H
