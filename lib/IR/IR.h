@@ -94,6 +94,8 @@ struct Global {
   bool IsConst = false;
   /// `extern __shared__ Ty Name[]`. All such arrays start at one address.
   bool IsDynamic = false;
+  /// The adjoint of a shared variable. The emitter finds room for it.
+  bool IsAdjoint = false;
   /// The body, if this is a function and it could be lowered.
   Function *Body = nullptr;
 };
@@ -268,6 +270,9 @@ struct Parameter {
   /// Only a kernel has these: other callers make the copy themselves.
   bool IsByValue = false;
   bool IsRestrict = false;
+  /// It points to adjoints, which never overlap the primal's memory. With
+  /// IsByValue, it is an ordinary pointer to the adjoint of such a record.
+  bool IsAdjoint = false;
 };
 
 /// The arguments of the body are the parameters, and it yields the results.
@@ -278,6 +283,8 @@ public:
   Block *Body = nullptr;
   std::vector<Parameter> Params;
   bool IsKernel = false;
+  /// The launcher checks that the pointers among the arguments do not overlap.
+  bool HasDistinctArguments = false;
   /// From `__launch_bounds__`, or 0.
   unsigned MaxThreads = 0;
 
