@@ -472,6 +472,7 @@ void Parser::parseGlobal() {
   }
   Var.IsConst = accept("const");
   Var.IsDynamic = accept("dynamic");
+  Var.IsAdjoint = accept("adjoint");
   if (accept("align"))
     Var.Align = parseInteger<uint64_t>();
   if (accept("spelling"))
@@ -496,11 +497,13 @@ void Parser::parseFunction(bool IsKernel) {
       Parameter Info;
       Info.IsByValue = accept("byvalue");
       Info.IsRestrict = accept("restrict");
+      Info.IsAdjoint = accept("adjoint");
       add(Locals, D.Name,
           F->addParam(typeOf(D, nullptr), userName(D.Name), Info));
     } while (accept(","));
   }
   expect(")");
+  F->HasDistinctArguments = accept("distinct");
   if (accept("threads"))
     F->MaxThreads = parseInteger<unsigned>();
   parseBlock(*F->Body);

@@ -244,9 +244,10 @@ void Printer::printFunction(Function &F) {
     Parameter Info = Number < F.Params.size() ? F.Params[Number] : Parameter();
     OS << (Number ? ", " : "") << definition(Arg, nullptr)
        << (Info.IsByValue ? " byvalue" : "")
-       << (Info.IsRestrict ? " restrict" : "");
+       << (Info.IsRestrict ? " restrict" : "")
+       << (Info.IsAdjoint ? " adjoint" : "");
   }
-  OS << ')';
+  OS << ')' << (F.HasDistinctArguments ? " distinct" : "");
   if (F.MaxThreads)
     OS << " threads " << F.MaxThreads;
   printBlock(*F.Body, 0);
@@ -262,6 +263,8 @@ std::string Printer::globalText(Global &Var) {
     Text += " const";
   if (Var.IsDynamic)
     Text += " dynamic";
+  if (Var.IsAdjoint)
+    Text += " adjoint";
   if (Var.Align)
     Text += " align " + std::to_string(Var.Align);
   if (!Var.Spelling.empty())

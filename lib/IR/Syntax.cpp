@@ -47,6 +47,7 @@ std::optional<int64_t> defaultKind(Opcode Code) {
   case Opcode::Shuffle:
   case Opcode::Vote:
   case Opcode::Field:
+  case Opcode::Scratch:
   case Opcode::Push:
   case Opcode::Pop:
     return std::nullopt;
@@ -127,6 +128,7 @@ const Type *impliedResult(const Op &O, unsigned Number) {
   switch (O.Code) {
   case Opcode::Detach:
   case Opcode::Trips:
+  case Opcode::Scratch:
     return operandType(O, 0);
   case Opcode::Select:
   case Opcode::Gate:

@@ -137,6 +137,7 @@ std::string signature(const Op &O) {
   case Opcode::Index:
     return "pi>p";
   case Opcode::Field:
+  case Opcode::Scratch:
     return "p>p";
   case Opcode::Distance:
     return "pp>i";

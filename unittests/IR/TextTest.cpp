@@ -11,11 +11,11 @@ namespace {
 constexpr llvm::StringLiteral EveryOperation = R"ir(
 record Pair "Pair" size 16 align 8 { x: f64 at 0, const f64 at 8 }
 global @tile: [8][4]f64 in shared align 16
-global @rest: f32 in shared dynamic
+global @rest: f32 in shared dynamic adjoint
 global @scale: f64 in constant const spelling "::scale"
 global @square: void spelling "square" body @square
 
-kernel @all(%out: *f64 restrict, %p: *const Pair byvalue, %n: i32) threads 128 {
+kernel @all(%out: *f64 restrict adjoint, %p: *const Pair byvalue, %n: i32) distinct threads 128 {
   %t = geometry.thread_x
   %i: i32 = convert %t
   %0 = lt %i, %n
@@ -56,7 +56,8 @@ kernel @all(%out: *f64 restrict, %p: *const Pair byvalue, %n: i32) threads 128 {
   %20 = detach %19
   %21 = select %0, %20, %9
   %22 = atomic.cas %out, 0.0, %21 spelling "atomicCAS"
-  accumulate.owned %out, %22
+  %d_out = scratch.2 %out
+  accumulate.owned %d_out, %22
   %23 = exchange %out, 0.0
   %local = alloca of Pair
   %heap = allocate 64ul of f64 text "malloc($0)"
