@@ -1,0 +1,294 @@
+// Checks the random kernels whose seeds are the arguments, and prints a line
+// for each. It follows the rule of gradcheck.h: with
+//   L(memory before) = sum(seed * memory after),
+// a gradient turns the seeds into dL/d(memory before).
+#include "harness.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdio>
+#include <map>
+#include <numeric>
+#include <random>
+#include <string>
+#include <vector>
+
+namespace {
+
+enum Buffer { X, Y, U, V, Out, Board, Sum, W, Buffers };
+const char *const names[Buffers] = {"x",   "y",     "u",   "v",
+                                    "out", "board", "sum", "w"};
+using Memory = std::array<std::vector<double>, Buffers>;
+
+struct Variant {
+  std::string name;
+  Gradient gradient;
+  bool adjointOnly;
+};
+
+struct Kernel {
+  const void *primal;
+  std::string spec;
+  Plan plan;
+  std::vector<Variant> variants;
+};
+
+std::map<unsigned, Kernel> &kernels() {
+  static std::map<unsigned, Kernel> all;
+  return all;
+}
+
+struct Failure {
+  std::string what;
+  bool spoilsContext = false;
+};
+
+template <class... A> std::string format(const char *text, A... args) {
+  char line[256];
+  std::snprintf(line, sizeof line, text, args...);
+  return line;
+}
+
+void cuda(cudaError_t status, const std::string &what = "setup") {
+  if (status != cudaSuccess)
+    throw Failure{what + ": " + cudaGetErrorString(status), true};
+}
+
+// A difference of L along a direction in one buffer.
+struct Probe {
+  Buffer buffer;
+  std::vector<double> direction;
+  double slope, tolerance;
+};
+
+class Check {
+public:
+  explicit Check(const Kernel &kernel)
+      : kernel_(kernel), random_(kernel.plan.seed) {
+    const Plan &plan = kernel.plan;
+    for (int b = 0; b < Buffers; ++b) {
+      size_t cells = b == W     ? 1
+                     : b == Sum ? 16
+                                : plan.cells + std::max(plan.yOffset, 0);
+      input_[b].resize(cells);
+      values_[b] = allocate<double>(cells);
+      adjoints_[b] = allocate<double>(cells);
+    }
+    dim3 d = plan.domain;
+    std::vector<int> index(plan.cells), order(d.x * d.y * d.z);
+    for (int &k : index)
+      k = random_() % 8;
+    std::iota(order.begin(), order.end(), 0);
+    for (size_t i = 1; i < order.size(); ++i)
+      std::swap(order[i], order[random_() % (i + 1)]);
+    call_ = {plan,          aliased(values_),  upload(index),
+             upload(order), int(order.size()), int(d.x),
+             int(d.y),      int(d.z)};
+    call_.primal.w = &w_;
+  }
+  Check(const Check &) = delete;
+  ~Check() {
+    for (void *p : allocations_)
+      cudaFree(p);
+  }
+
+  void run() {
+    // A step may cross a branch. The primal alone tells, and then other inputs
+    // and a shorter step are tried. So a wrong gradient cannot pass for a
+    // rough primal.
+    for (double h = 0x1p-20; !drawSmoothPoint(h); h /= 2)
+      if (h == 0x1p-27)
+        throw Failure{"the primal is not smooth at any point that was tried"};
+    const Memory after = runPrimal(input_);
+    Memory first;
+    for (const Variant &variant : kernel_.variants) {
+      store(values_, input_);
+      store(adjoints_, seeds_);
+      w_ = input_[W][0];
+      cuda(variant.gradient(call_, aliased(adjoints_)), variant.name);
+      cuda(cudaDeviceSynchronize(), variant.name);
+      const Memory adjoints = load(adjoints_);
+      compare(variant.name + " leaves ", load(values_),
+              variant.adjointOnly ? input_ : after,
+              variant.adjointOnly ? 0 : 1e-11);
+      for (const Probe &probe : probes_)
+        compare(variant.name, probe, adjoints[probe.buffer]);
+      if (first[X].empty())
+        first = adjoints;
+      compare("unlike " + kernel_.variants[0].name + ", " + variant.name +
+                  " gives d_",
+              adjoints, first, 1e-11);
+    }
+  }
+
+private:
+  using Pointers = std::array<double *, Buffers>;
+
+  template <class T> T *allocate(size_t cells) {
+    void *p = nullptr;
+    cuda(cudaMalloc(&p, cells * sizeof(T)));
+    allocations_.push_back(p);
+    return static_cast<T *>(p);
+  }
+  int *upload(const std::vector<int> &from) {
+    int *to = allocate<int>(from.size());
+    cuda(cudaMemcpy(to, from.data(), from.size() * sizeof(int),
+                    cudaMemcpyHostToDevice));
+    return to;
+  }
+  void store(const Pointers &to, const Memory &from) const {
+    for (int b = 0; b < Buffers; ++b)
+      cuda(cudaMemcpy(to[b], from[b].data(), from[b].size() * sizeof(double),
+                      cudaMemcpyHostToDevice));
+  }
+  Memory load(const Pointers &from) const {
+    Memory to = input_;
+    for (int b = 0; b < Buffers; ++b)
+      cuda(cudaMemcpy(to[b].data(), from[b], to[b].size() * sizeof(double),
+                      cudaMemcpyDeviceToHost));
+    return to;
+  }
+  Reals aliased(const Pointers &p) const {
+    const Plan &plan = kernel_.plan;
+    double *y = plan.yOffset < 0 ? p[Y] : p[X] + plan.yOffset;
+    double *v = p[plan.vBuffer == 'x' ? X : plan.vBuffer == 'u' ? U : V];
+    return {p[X], y, p[U], v, p[Out], p[Board], p[Sum], p[W]};
+  }
+  bool isSelected(int b) const {
+    return (" " + kernel_.spec + ",").find(format(" %s,", names[b])) !=
+           std::string::npos;
+  }
+  double uniform() { return (random_() >> 11) * 0x1p-52 - 1; }
+  double awayFromZero() {
+    double r = uniform() / 2;
+    return r + std::copysign(0.5, r);
+  }
+
+  Memory runPrimal(const Memory &input) {
+    store(values_, input);
+    w_ = input[W][0];
+    Call &c = call_;
+    Reals &p = c.primal;
+    void *args[] = {&p.x,     &p.y,   &p.u,  &p.v,     &p.out,
+                    &p.board, &p.sum, &w_,   &c.index, &c.order,
+                    &c.n,     &c.nx,  &c.ny, &c.nz,    &c.plan.m};
+    cuda(cudaLaunchKernel(kernel_.primal, c.plan.grid, c.plan.block, args,
+                          c.plan.sharedBytes),
+         "the primal");
+    cuda(cudaDeviceSynchronize(), "the primal");
+    return load(values_);
+  }
+
+  void measure(Probe &probe, double h) {
+    Memory up = input_, down = input_;
+    for (size_t i = 0; i < probe.direction.size(); ++i) {
+      up[probe.buffer][i] += h * probe.direction[i];
+      down[probe.buffer][i] -= h * probe.direction[i];
+    }
+    const Memory above = runPrimal(up), below = runPrimal(down);
+    double change = 0, size = 0, noise = 1;
+    for (int b = 0; b < Buffers; ++b) {
+      for (size_t i = 0; i < above[b].size(); ++i) {
+        double term = seeds_[b][i] * (above[b][i] - below[b][i]);
+        change += term;
+        size += term * term;
+        noise += term != 0 ? 1 + above[b][i] * above[b][i] : 0;
+      }
+    }
+    probe.slope = change / (2 * h);
+    probe.tolerance =
+        (1e-7 * std::sqrt(size) + 0x1p-44 * std::sqrt(noise)) / (2 * h);
+  }
+
+  bool drawSmoothPoint(double h) {
+    seeds_ = input_;
+    for (int b = 0; b < Buffers; ++b) {
+      for (size_t i = 0; i < input_[b].size(); ++i) {
+        input_[b][i] = uniform();
+        seeds_[b][i] = isSelected(b) ? awayFromZero() : 0;
+      }
+    }
+    probes_.clear();
+    for (int b = 0; b < Buffers; ++b) {
+      if (!isSelected(b))
+        continue;
+      Probe probe = {Buffer(b), input_[b], 0, 0};
+      for (double &component : probe.direction)
+        component = awayFromZero();
+      // The longer step has the larger error of the method, and the shorter
+      // one the larger rounding error.
+      Probe coarse = probe;
+      measure(coarse, h);
+      measure(probe, h / 2);
+      if (!(std::fabs(probe.slope - coarse.slope) <= coarse.tolerance / 2))
+        return false;
+      probes_.push_back(probe);
+    }
+    return true;
+  }
+
+  static void compare(const std::string &what, const Probe &probe,
+                      const std::vector<double> &adjoint) {
+    double got = std::inner_product(adjoint.begin(), adjoint.end(),
+                                    probe.direction.begin(), 0.0);
+    if (!(std::fabs(got - probe.slope) <= probe.tolerance))
+      throw Failure{format("%s: d_%s gives %.10g, finite differences %.10g",
+                           what.c_str(), names[probe.buffer], got,
+                           probe.slope)};
+  }
+  // The tolerance is relative to the largest cell of a buffer.
+  static void compare(const std::string &what, const Memory &got,
+                      const Memory &wanted, double tolerance) {
+    for (int b = 0; b < Buffers; ++b) {
+      double largest = 1;
+      for (double value : wanted[b])
+        largest = std::max(largest, std::fabs(value));
+      for (size_t i = 0; i < got[b].size(); ++i)
+        if (!(std::fabs(got[b][i] - wanted[b][i]) <= tolerance * largest))
+          throw Failure{format("%s%s[%zu] = %.17g, not %.17g", what.c_str(),
+                               names[b], i, got[b][i], wanted[b][i])};
+    }
+  }
+
+  const Kernel &kernel_;
+  std::mt19937_64 random_;
+  std::vector<void *> allocations_;
+  Pointers values_, adjoints_;
+  Memory input_, seeds_;
+  std::vector<Probe> probes_;
+  Call call_;
+  double w_ = 0;
+};
+
+} // namespace
+
+int addKernel(const char *form, const void *kernel, const char *spec,
+              Gradient byDefault, Gradient adjointOnly, const Plan &plan) {
+  Kernel &k = kernels()
+                  .try_emplace(plan.seed, Kernel{kernel, spec, plan, {}})
+                  .first->second;
+  if (byDefault) {
+    k.variants.push_back({form, byDefault, false});
+    k.variants.push_back({format("%s adjoint_only", form), adjointOnly, true});
+  }
+  return 0;
+}
+
+int main(int argc, char **argv) {
+  int status = 0;
+  for (int i = 1; i < argc; ++i) {
+    try {
+      Check(kernels().at(std::stoul(argv[i]))).run();
+      std::printf("PASS %s\n", argv[i]);
+    } catch (const Failure &failure) {
+      std::printf("FAIL %s %s\n", argv[i], failure.what.c_str());
+      status = 1;
+      if (failure.spoilsContext)
+        break;
+    }
+    // The simulator may end the process during the next kernel.
+    std::fflush(stdout);
+  }
+  return status;
+}

@@ -1,0 +1,153 @@
+"""The source of one random kernel, with what Inputs/harness.h needs to run it."""
+
+import random
+
+from launch import Launch, Mapping, Shape, draw_launch
+from scope import Access, Common, Integer, Level, Mode, Scope
+from statements import SUMS, Statements
+
+
+def write_helper(code: Statements, name: str) -> None:
+    scope = Scope(Level.THREAD, depth=1, reals=["a", "place"], in_helper=True)
+    scope.integers = [Integer("2", 3, Level.BLOCK), Integer("k", 16, Level.THREAD)]
+    hint = code.rng.choice(["", "", "__noinline__ "])
+    parameters = "const double *x, const double *y, double w, const int *index"
+    with code.braces(
+        f"__device__ {hint}double {name}(double a, double &place, int k, {parameters})"
+    ):
+        code.budget = 3
+        code.body(scope)
+        code.emit(f"return {code.make.tame(scope)};")
+    code.helpers.append(name)
+
+
+def write_coordinates(code: Statements) -> Scope:
+    launch, axes = code.launch, "xyz"[: code.launch.dimensions]
+
+    def linear(coordinate: str, extent: str) -> str:
+        text = coordinate.format(axes[-1])
+        for axis in reversed(axes[:-1]):
+            text = f"({text}) * {extent.format(axis)} + {coordinate.format(axis)}"
+        return text
+
+    size = " * ".join(f"blockDim.{axis}" for axis in axes)
+    code.emit(f"int size = {code.rng.choice([size, size, launch.block_size])};")
+    code.emit(f"int threads = size * {' * '.join(f'gridDim.{axis}' for axis in axes)};")
+    code.emit(f"int t = {linear('threadIdx.{}', 'blockDim.{}')};")
+    code.emit(f"int b = {linear('blockIdx.{}', 'gridDim.{}')};")
+    code.emit("int g = b * size + t, warp = t / 32, lanes = min(32, size - 32 * warp);")
+    scope = Scope(Level.BLOCK)
+    scope.integers = [
+        Integer("m", 5, Level.BLOCK),
+        Integer("b", launch.blocks, Level.BLOCK),
+        Integer("warp", (launch.block_size + 31) // 32, Level.WARP),
+        Integer("g", launch.blocks * launch.block_size, Level.THREAD),
+    ]
+    for axis, blocks, threads in zip(axes, launch.grid, launch.block, strict=False):
+        code.emit(f"int g{axis} = blockIdx.{axis} * blockDim.{axis} + threadIdx.{axis};")
+        scope.integers.append(Integer(f"g{axis}", blocks * threads, Level.THREAD))
+    scope.integers.append(Integer("t", launch.block_size, Level.THREAD))
+    if launch.mapping in (Mapping.RETURN, Mapping.GUARD):
+        code.emit(f"int i = {linear('g{}', 'n{}')};")
+        code.emit(f"bool inside = {' && '.join(f'g{axis} < n{axis}' for axis in axes)};")
+    return scope
+
+
+def write_common_arrays(code: Statements, scope: Scope) -> int:
+    """Declares and fills some, and returns how many bytes of dynamic shared memory they take."""
+    size, dynamic = code.launch.block_size, 0
+    kinds = ["static", "static", "rows", "struct", "dynamic", "dynamic", "board"]
+    for kind in code.rng.sample(kinds, code.rng.randint(1, 2)):
+        name = code.fresh("s")
+        pattern = name + "[{0}]"
+        if kind == "static":
+            code.emit(f"__shared__ double {name}[{size}];")
+        elif kind == "rows":
+            code.emit(f"__shared__ double {name}[{size // 4 + 1}][5];")
+            pattern = name + "[({0}) / 4][({0}) % 4]"
+        elif kind == "struct":
+            code.emit(f"__shared__ Point {name}[{size}];")
+            pattern += ".at[1]"
+        elif kind == "dynamic":
+            code.emit(f"double *{name} = pool + {dynamic} * size;")
+            dynamic += 1
+        else:
+            code.emit(f"double *{name} = board + b * size;")
+        # adjoint_only may refuse atomics on global memory that is read again.
+        array = Common(pattern, kind != "board" and code.rng.random() < 0.4)
+        if kind != "board":
+            code.emit(f"{pattern.format('t')} = {code.make.tame(scope, 1)};")
+        scope.modes[array] = Mode(Access.OWN)
+    return dynamic * size * 8
+
+
+def write_work(code: Statements, scope: Scope) -> None:
+    """Random statements, and then a store that makes each variable matter."""
+    modes = dict(scope.modes)
+    code.budget = code.rng.randint(3, 12)
+    if scope.modes and code.rng.random() < 0.6:
+        code.barrier(scope)
+    while code.budget > 0:
+        code.statement(scope)
+    if any(mode.access == Access.ATOMIC for mode in scope.modes.values()):
+        code.emit("__syncthreads();")
+        scope.modes = dict.fromkeys(scope.modes, Mode(Access.READ))
+
+    terms = scope.reals + [p.format(code.make.integer(scope, n).text) for p, n in scope.arrays]
+    terms += [code.make.common_cell(scope, array) for array in scope.modes]
+    total = " + ".join(f"{code.make.constant().text} * {term}" for term in terms)
+    if scope.owns:
+        code.emit(f"{code.make.own_cell(scope, 'out')} {code.rng.choice(['=', '+='])} {total};")
+    elif code.rng.random() < 0.7:
+        with code.element(scope) as inner:
+            code.emit(f"{code.make.own_cell(inner, 'out')} += {total};")
+    else:
+        code.emit(f"atomicAdd(sum, 0.125 * ({total}));")
+    if scope.depth and scope.modes != modes:
+        code.emit("__syncthreads();")
+
+
+def write_body(code: Statements) -> int:
+    scope = write_coordinates(code)
+    shared_bytes = write_common_arrays(code, scope) if code.cooperates else 0
+    if code.rng.random() < 0.15:
+        code.emit(f"sum[{SUMS} + b] = w * square(x[b]); // The whole block stores one value.")
+    if code.launch.mapping == Mapping.RETURN:
+        code.emit("if (!inside)")
+        code.emit("  return;")
+        scope.owns = True
+        scope.integers.append(Integer("i", code.launch.elements, Level.THREAD))
+    for _ in range(code.rng.randint(1, 3)):
+        name = code.fresh("r")
+        code.emit(f"double {name} = {code.make.tame(scope, 1)};")
+        scope.reals.append(name)
+    if code.launch.mapping != Mapping.TILES:
+        write_work(code, scope)
+        return shared_bytes
+    with code.braces("for (int first = b * size; first < n; first += threads)"):
+        code.emit("int i = first + t;")
+        code.emit("bool inside = i < n;")
+        write_work(code, scope.nested(Level.BLOCK))
+    return shared_bytes
+
+
+def describe(seed: int, launch: Launch, cells: int, shared_bytes: int) -> str:
+    def shape(extents: Shape) -> str:
+        return "{{{}, {}, {}}}".format(*extents)
+
+    spec = ", ".join(launch.selected)
+    fields = [seed, shape(launch.grid), shape(launch.block), shape(launch.domain), shared_bytes]
+    fields += [launch.trips, cells, launch.y_offset, f"'{launch.v_buffer}'"]
+    adjoints = ", ".join(f"d.{name}" for name in launch.selected)
+    return f'REGISTER(kernel{seed}, "{spec}", ({adjoints}),\n  {", ".join(map(str, fields))})'
+
+
+def kernel_source(seed: int) -> str:
+    rng = random.Random(seed)
+    launch = draw_launch(rng)
+    code = Statements(rng, launch, cooperates=rng.random() < 0.6)
+    for number in range(rng.choice([0, 0, 1, 1, 2])):
+        write_helper(code, f"helper{seed}_{number}")
+    with code.braces(f"__global__ void kernel{seed}(PARAMETERS)"):
+        shared_bytes = write_body(code)
+    return "\n".join([*code.lines, describe(seed, launch, code.make.cells, shared_bytes), ""])

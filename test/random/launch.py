@@ -1,0 +1,80 @@
+"""What is drawn once for each kernel: its launch, its arguments and its features."""
+
+import math
+import random
+from dataclasses import dataclass
+from enum import Enum, auto
+
+Shape = tuple[int, int, int]
+
+# In the order of the kernel's parameters. Inputs/harness.h says what each is for.
+REALS = ["x", "y", "u", "v", "out", "board", "sum", "w"]
+
+BLOCKS: list[list[Shape]] = [
+    [(32, 1, 1), (64, 1, 1), (96, 1, 1), (7, 1, 1), (45, 1, 1), (70, 1, 1)],
+    [(8, 4, 1), (16, 4, 1), (32, 2, 1), (5, 3, 1), (6, 7, 1), (1, 33, 1)],
+    [(4, 4, 2), (8, 2, 4), (3, 3, 3), (5, 2, 4)],
+]
+GRIDS: list[list[Shape]] = [
+    [(1, 1, 1), (2, 1, 1), (3, 1, 1)],
+    [(2, 1, 1), (1, 2, 1), (2, 2, 1)],
+    [(1, 1, 2), (2, 1, 2), (1, 2, 2)],
+]
+
+
+class Mapping(Enum):
+    """How the threads come by the elements `i` that they own."""
+
+    RETURN = auto()  # One each; those outside the domain return.
+    GUARD = auto()  # One each; those outside the domain skip their accesses.
+    STRIDE = auto()  # In grid-stride loops.
+    TILES = auto()  # In a loop that the whole block runs together.
+
+
+@dataclass(frozen=True)
+class Launch:
+    dimensions: int
+    grid: Shape
+    block: Shape
+    domain: Shape
+    mapping: Mapping
+    # The parameter `m`, a bound for loops that the compiler cannot know.
+    trips: int
+    selected: list[str]
+    # y is x + y_offset, unless that is negative. v is the buffer of this name.
+    y_offset: int
+    v_buffer: str
+
+    @property
+    def block_size(self) -> int:
+        return math.prod(self.block)
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.domain)
+
+
+def draw_launch(rng: random.Random) -> Launch:
+    dimensions = rng.choice([1, 1, 1, 2, 2, 3])
+    grid, block = rng.choice(GRIDS[dimensions - 1]), rng.choice(BLOCKS[dimensions - 1])
+    mapping = rng.choice(list(Mapping))
+    if mapping in (Mapping.STRIDE, Mapping.TILES):
+        threads = math.prod(grid) * math.prod(block)
+        domain = (rng.randint(threads // 2 + 1, 3 * threads), 1, 1)
+    else:
+        nx, ny, nz = (g * b - rng.randint(0, b // 2) for g, b in zip(grid, block, strict=True))
+        domain = (nx, ny, nz)
+
+    y_offset = rng.choice([-1, -1, -1, 0, 1, 5])
+    v_buffer = rng.choice(["v", "v", "u", "x"])
+    # Arguments that alias must all have adjoints. Without one, u and board are scratch buffers.
+    needed = {"out", "sum", "x"} | ({"y"} if y_offset >= 0 else set())
+    needed |= {"v", v_buffer} if v_buffer != "v" else set()
+    selected = [name for name in REALS if name in needed or rng.random() < 0.8]
+    return Launch(
+        dimensions, grid, block, domain, mapping, rng.randint(1, 4), selected, y_offset, v_buffer
+    )
