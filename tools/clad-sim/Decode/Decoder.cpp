@@ -231,6 +231,10 @@ Operand Decoder::namedSource(const Value &V) {
   }
   if (std::optional<Operand> Special = emitSpecialRegister(*this, V.Symbol))
     return *Special;
+  if (V.Symbol == "%reserved_smem_offset_1") {
+    F.SharedSlots.insert(ReservedSharedSlot);
+    return constant(ReservedSharedSlot << SharedSlotShift);
+  }
   std::optional<Symbol> S = findSymbol(V.Symbol);
   if (!S)
     return {};

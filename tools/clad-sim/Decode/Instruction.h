@@ -51,6 +51,9 @@ constexpr uint64_t FunctionWindow = uint64_t(NumSpaces) << WindowShift;
 /// itself, so that overrunning one never lands in another.
 constexpr unsigned SharedSlotShift = 19;
 constexpr unsigned DynamicSharedSlot = 1;
+/// What the driver sets aside in each block, and cooperative groups use.
+constexpr unsigned ReservedSharedSlot = 2;
+constexpr unsigned ReservedSharedBytes = 1024;
 
 enum class FenceScope : uint8_t { None, Block, Device };
 

@@ -11,7 +11,8 @@ namespace clad::sim {
 
 Module::Module(DeviceImage Source, AddressSpace &Memory, uint64_t Seed)
     : Image(std::move(Source)), Syntax(ptx::parseModule(Image.PTX)), Seed(Seed),
-      Functions(Syntax.Functions.size()), Shared(DynamicSharedSlot + 1) {
+      Functions(Syntax.Functions.size()), Shared(ReservedSharedSlot) {
+  Shared.push_back({"(reserved)", ReservedSharedBytes, 16});
   if (!Image.Error.empty())
     reportUnsupported(Image.Error);
   if (!Syntax.Error.empty())
@@ -147,7 +148,8 @@ Kernel *Module::kernel(std::string_view Name) {
   uint32_t End = 0;
   for (unsigned Index : Slots) {
     const SharedVariable &V = Shared[Index];
-    K.StaticSharedBytes = alignTo(K.StaticSharedBytes, V.Align) + V.Size;
+    if (Index != ReservedSharedSlot)
+      K.StaticSharedBytes = alignTo(K.StaticSharedBytes, V.Align) + V.Size;
     K.SharedLayout[Index] = {End, V.Size};
     End = alignTo(End + V.Size, 16);
   }

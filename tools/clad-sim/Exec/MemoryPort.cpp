@@ -64,11 +64,13 @@ Window sharedWindow(Warp &W, uint64_t Address) {
   if (!Part)
     return {};
   Block &B = W.block();
+  // Cooperative groups order their own scratch space with shuffles.
+  bool Checked = W.launch().config().CheckRaces && Index != ReservedSharedSlot;
   return {windowOf(Space::Shared) + (uint64_t(Index) << SharedSlotShift),
           Part->Size,
           B.Shared.data() + Part->Offset,
           0,
-          W.launch().config().CheckRaces ? &B.SharedHistory : nullptr,
+          Checked ? &B.SharedHistory : nullptr,
           Part->Offset,
           Space::Shared};
 }

@@ -172,10 +172,10 @@ Operand emitNegation(Decoder &D, Operand Predicate) {
   return Negated;
 }
 
-Handler predicateLogic(unsigned Operation) {
+Handler predicateLogic(PredicateOp Op) {
   constexpr Handler Forms[] = {onPredicates<bitAnd>, onPredicates<bitOr>,
                                onPredicates<bitXor>};
-  return Forms[Operation];
+  return Forms[unsigned(Op)];
 }
 
 bool decodeBitwise(Decoder &D) {

@@ -91,7 +91,13 @@ void emitPredicates(Decoder &D, const std::vector<Operand> &Results) {
   std::vector<Operand> Sources = {D.source(1, D.Mods.From),
                                   D.source(2, D.Mods.From)};
   Operand Other = Logic ? D.source(3, Type::Pred) : Operand::zero();
-  // The third source may be one of the results, so those are written last.
+  // The third source may be the first result, and the second still needs it.
+  if (Results.size() > 1) {
+    Operand Copy = D.temporary(/*IsPredicate=*/true);
+    D.emit(predicateLogic(PredicateOp::Or), {Copy}, {Other});
+    Other = Copy;
+  }
+  PredicateOp Combine = Logic ? PredicateOp(*Logic) : PredicateOp::Or;
   std::vector<Operand> Raw;
   for (Operand Result : Results) {
     bool Second = !Raw.empty();
@@ -104,7 +110,7 @@ void emitPredicates(Decoder &D, const std::vector<Operand> &Results) {
   }
   for (size_t N = 0; N < Results.size(); ++N)
     if (Logic || N > 0)
-      D.emit(predicateLogic(Logic.value_or(1)), {Results[N]}, {Raw[N], Other});
+      D.emit(predicateLogic(Combine), {Results[N]}, {Raw[N], Other});
 }
 
 uint64_t spread(bool Low, bool High, uint64_t True) {

@@ -7,7 +7,6 @@
 namespace clad::sim {
 namespace {
 
-__extension__ using Int128 = __int128;
 __extension__ using UInt128 = unsigned __int128;
 
 // Sums and products are formed in 64 unsigned bits, where overflow is defined.

@@ -26,8 +26,8 @@ Operand emitNegation(Decoder &D, Operand Predicate);
 Operand emitFrameAddress(Decoder &D, uint64_t Offset);
 std::optional<Operand> emitSpecialRegister(Decoder &D, std::string_view Name);
 
-/// The handler for and.pred, or.pred or xor.pred, in that order.
-Handler predicateLogic(unsigned Operation);
+enum class PredicateOp : uint8_t { And, Or, Xor };
+Handler predicateLogic(PredicateOp Op);
 
 void doNothing(Warp &W, const Instruction &I, LaneMask Lanes);
 /// Stands for a statement that could not be decoded.

@@ -23,7 +23,7 @@ constexpr unsigned Registers = 65536;
 constexpr unsigned SharedPerBlock = 48 << 10;
 constexpr unsigned SharedPerBlockOptIn = 227 << 10;
 constexpr unsigned SharedPerMultiprocessor = 228 << 10;
-constexpr unsigned SharedReservedPerBlock = 1 << 10;
+constexpr unsigned SharedReservedPerBlock = ReservedSharedBytes;
 } // namespace limits
 
 /// A fat binary, which is read when one of its kernels or variables is used.

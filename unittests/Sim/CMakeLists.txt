@@ -1,0 +1,3 @@
+clad_add_unittest(SimTests
+  SOURCES DecodeTest.cpp HalfTest.cpp MemoryTest.cpp OrderTest.cpp ParserTest.cpp
+  LIBS CladSimCore)
