@@ -1,2 +1,3 @@
 add_subdirectory(IR)
 add_subdirectory(Support)
+add_subdirectory(Frontend)

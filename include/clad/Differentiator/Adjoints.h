@@ -1,0 +1,109 @@
+//===- Adjoints.h - Checks the adjoint arguments of a call ----------------===//
+//
+// The spec is a string, so a gradient's type cannot say which parameters are
+// selected. The compiler checks that the adjoints fit some selection, and the
+// call checks that they fit the requested one.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_DIFFERENTIATOR_ADJOINTS_H
+#define CLAD_DIFFERENTIATOR_ADJOINTS_H
+
+#include "clad/Differentiator/GeneratedCode.h"
+
+#include <cstdio>
+#include <type_traits>
+
+namespace clad::detail {
+
+template <class...> inline constexpr bool never = false;
+
+template <class T> struct without_const {
+  using type = T;
+};
+template <class T> struct without_const<T *> {
+  using type = typename without_const<std::remove_cv_t<T>>::type *;
+};
+
+/// What the adjoint of a parameter of type P points to.
+template <class P>
+using adjoint_element_t = std::remove_cv_t<std::conditional_t<
+    std::is_pointer_v<P> && !std::is_function_v<std::remove_pointer_t<P>>,
+    std::remove_pointer_t<P>, std::remove_reference_t<P>>>;
+
+/// The adjoint type of P to which A converts, or void. `const T **` takes both
+/// itself and `T **`, though neither converts to the other.
+template <class P, class A, class Same = adjoint_element_t<P> *,
+          class Plain = typename without_const<Same>::type>
+using adjoint_t = std::conditional_t<
+    std::is_convertible_v<A, Plain>, Plain,
+    std::conditional_t<std::is_convertible_v<A, Same>, Same, void>>;
+
+/// The adjoints of a function with the parameters P.
+template <class... P> class adjoint_list {
+public:
+  /// Whether A are adjoints of some of the parameters, in order.
+  template <class... A> static constexpr bool fits() {
+    unsigned next = 0;
+    return sizeof...(A) > 0 && (skip_to_fit<A>(next) && ...);
+  }
+
+  /// Converts the adjoints of the selected parameters, or prints why not.
+  template <class... A> bool bind(const gradient_info &info, A &&...adjoints) {
+    unsigned expected = 0;
+    for (const char *flag = info.selected; *flag; ++flag)
+      expected += *flag == '1';
+    if (expected == sizeof...(A))
+      return (bind_next(info, static_cast<A &&>(adjoints)) && ...);
+    std::fprintf(stderr, "clad: %s takes %u adjoint%s, but was given %zu\n",
+                 info.name, expected, expected == 1 ? "" : "s", sizeof...(A));
+    return false;
+  }
+
+  /// The adjoints, and then nulls.
+  void *pointers[sizeof...(P) + 1] = {};
+  unsigned count = 0;
+
+private:
+  template <class A> static constexpr bool skip_to_fit(unsigned &next) {
+    constexpr bool fit[] = {!std::is_void_v<adjoint_t<P, A>>..., true};
+    while (!fit[next])
+      ++next;
+    return next++ < sizeof...(P);
+  }
+
+  template <class A> bool bind_next(const gradient_info &info, A &&adjoint) {
+    while (info.selected[parameter] != '1')
+      ++parameter;
+    const char *problem = nullptr;
+    unsigned position = 0;
+    ((position++ == parameter
+          ? void(problem = convert<P>(static_cast<A &&>(adjoint)))
+          : void()),
+     ...);
+    ++parameter;
+    ++count;
+    if (problem)
+      std::fprintf(stderr, "clad: adjoint %u of %s %s\n", count, info.name,
+                   problem);
+    return !problem;
+  }
+
+  template <class Parameter, class A> const char *convert(A &&adjoint) {
+    using pointer = adjoint_t<Parameter, A>;
+    if constexpr (std::is_void_v<pointer>) {
+      return "does not have the type of its parameter's adjoint";
+    } else {
+      pointer converted = static_cast<A &&>(adjoint);
+      pointers[count] = (void *)converted;
+      // A null pointer argument has a null adjoint.
+      return converted || std::is_pointer_v<Parameter> ? nullptr : "is null";
+    }
+  }
+
+  unsigned parameter = 0;
+};
+
+} // namespace clad::detail
+
+#endif // CLAD_DIFFERENTIATOR_ADJOINTS_H

@@ -1,0 +1,36 @@
+//===- GeneratedCode.h - What the plugin's entries and calls refer to -----===//
+
+#ifndef CLAD_DIFFERENTIATOR_GENERATEDCODE_H
+#define CLAD_DIFFERENTIATOR_GENERATEDCODE_H
+
+#include "clad/Differentiator/CladConfig.h"
+
+#include <new>
+
+namespace clad::detail {
+
+/// What the plugin generated for one request.
+struct gradient_info {
+  const char *name;
+  const char *code;
+  /// '1' or '0' for each parameter, the object first: has it an adjoint?
+  const char *selected;
+  /// Of a host function, with the type CladFunction::pointer.
+  void (*function)();
+  /// Of a kernel.
+  const void *tuned, *general, *plan;
+};
+
+using gradient_entry = const gradient_info *(*)();
+
+template <class T> CUDA_HOST_DEVICE void destroy(T *object) { object->~T(); }
+
+/// Unlike `&`, takes an expiring object too.
+template <class T> CUDA_HOST_DEVICE void *address_of(T &&object) {
+  return const_cast<void *>(
+      static_cast<const volatile void *>(__builtin_addressof(object)));
+}
+
+} // namespace clad::detail
+
+#endif // CLAD_DIFFERENTIATOR_GENERATEDCODE_H

@@ -1,0 +1,19 @@
+clad_add_library(CladFrontend
+  SOURCES
+    CudaModels.cpp
+    Externals.cpp
+    Library.cpp
+    LowerCall.cpp
+    LowerComplex.cpp
+    LowerExpr.cpp
+    LowerFunction.cpp
+    LowerInit.cpp
+    LowerPlace.cpp
+    LowerStmt.cpp
+    MathModels.cpp
+    MemoryModels.cpp
+    Names.cpp
+    Program.cpp
+    Request.cpp
+    Types.cpp
+  LIBS CladIR CladSupport)

@@ -1,0 +1,225 @@
+//===- Externals.cpp - Calls that run once, as the user wrote them --------===//
+
+#include "Frontend/Externals.h"
+
+#include "Frontend/Library.h"
+
+#include "clang/AST/Attr.h"
+#include "clang/Basic/Builtins.h"
+#include "llvm/ADT/SmallPtrSet.h"
+
+using namespace clang;
+
+namespace clad::frontend {
+
+namespace {
+/// Kinds of library code whose bodies hold nothing to differentiate.
+enum class Facility {
+  None,
+  /// Streams and strings, which make constants of whatever they are given.
+  Text,
+  /// Random numbers, clocks, exceptions, threads and the CUDA runtime.
+  Service
+};
+} // namespace
+
+static Facility facilityOf(const CXXRecordDecl *Class) {
+  if (!Class || !isInSystemHeader(*Class))
+    return Facility::None;
+  if (const auto *Outer = dyn_cast<CXXRecordDecl>(Class->getDeclContext()))
+    return facilityOf(Outer);
+  std::string Scope = namespaceOf(*Class);
+  if (Scope == "std::chrono" || Scope == "std::filesystem")
+    return Facility::Service;
+  StringRef Name = Class->getIdentifier() ? Class->getName() : "";
+  if (Scope != "std")
+    return Facility::None;
+  if (Name.ends_with("stream") || Name.ends_with("buf") ||
+      llvm::is_contained({"basic_string", "basic_ios", "ios_base", "locale"},
+                         Name))
+    return Facility::Text;
+  if (Name.ends_with("_engine") || Name.ends_with("_distribution") ||
+      Name.ends_with("mutex") || Name.ends_with("_error") ||
+      llvm::is_contained({"random_device", "seed_seq", "exception",
+                          "invalid_argument", "out_of_range"},
+                         Name))
+    return Facility::Service;
+  return Facility::None;
+}
+
+static Facility facilityOf(QualType Ty) {
+  Ty = Ty.getNonReferenceType();
+  return facilityOf(Ty->isPointerType() ? Ty->getPointeeCXXRecordDecl()
+                                        : Ty->getAsCXXRecordDecl());
+}
+
+static bool isPrintf(const FunctionDecl &F) {
+  return isLibraryFunction(F) && baseName(F).contains("printf");
+}
+
+static Facility facilityOf(const FunctionDecl &F) {
+  if (!isLibraryFunction(F))
+    return Facility::None;
+  if (const auto *Method = dyn_cast<CXXMethodDecl>(&F))
+    return facilityOf(Method->getParent());
+  std::string Scope = namespaceOf(F);
+  StringRef Name = baseName(F);
+  if (isPrintf(F) || (Scope == "std" && Name == "to_string"))
+    return Facility::Text;
+  if (Scope == "std::chrono" || Scope == "std::this_thread" ||
+      (Scope.empty() &&
+       (Name.starts_with("cuda") || Name.starts_with("curand") ||
+        Name.starts_with("skipahead"))))
+    return Facility::Service;
+  // Other templates that take a string or a stream may call the user's code.
+  bool IsSelfContained = F.isOverloadedOperator() || !F.getPrimaryTemplate() ||
+                         llvm::is_contained({"endl", "flush", "getline"}, Name);
+  if (Scope == "std" && IsSelfContained)
+    for (const ParmVarDecl *Param : F.parameters())
+      if (Facility Kind = facilityOf(Param->getType()); Kind != Facility::None)
+        return Kind;
+  return Facility::None;
+}
+
+std::optional<std::string> whyOpaque(const Invocation &Call) {
+  const FunctionDecl &F = Call.Callee;
+  if (Call.IsVirtual)
+    return "the call is virtual; call it on an object whose class is known, or "
+           "make the method 'final'";
+  if (facilityOf(F) != Facility::None || isOpaqueIntrinsic(F) ||
+      (F.isNoReturn() && isLibraryFunction(F)))
+    return "it is library code that has no derivative; keep differentiated "
+           "data out of it";
+  if (F.isVariadic())
+    return "it is variadic; give it a fixed list of parameters";
+  if (F.hasBody())
+    return std::nullopt;
+  return isInSystemHeader(F) || F.getBuiltinID()
+             ? "no derivative is known for it; write it in terms of supported "
+               "functions"
+             : "its definition is not visible; define it in this file";
+}
+
+/// Whether one who may only read an object of type \p Ty can write elsewhere.
+static bool reachesWritable(const ir::Type *Ty,
+                            llvm::SmallPtrSetImpl<const ir::Type *> &Seen) {
+  return Ty->contains([&](const ir::Type &Part) {
+    // An untyped pointer is most often a function or a table of them.
+    return Part.isPointer() && !Part.Element->isVoid() &&
+           Seen.insert(&Part).second &&
+           (!Part.IsElementConst || reachesWritable(Part.Element, Seen));
+  });
+}
+
+static char effectOf(QualType Ty, Types &Lowered) {
+  bool IsIndirect = Ty->isPointerType() || Ty->isReferenceType();
+  QualType Object = IsIndirect ? Ty->getPointeeType() : Ty;
+  if (Object->isFunctionType() || (!IsIndirect && isScalar(Ty)))
+    return 'v';
+  if (IsIndirect && !Lowered.pointerTo(Object)->IsElementConst)
+    return 'w';
+  // An argument by value is moved from.
+  if (!IsIndirect && Ty.isDestructedType())
+    return 'w';
+  llvm::SmallPtrSet<const ir::Type *, 8> Seen;
+  return facilityOf(Object) == Facility::None &&
+                 reachesWritable(Lowered.memory(Object), Seen)
+             ? 'w'
+             : 'r';
+}
+
+std::string ExternalCall::operand(Value *V, QualType Ty, char Effect) {
+  std::string Text = "$" + std::to_string(Operands.size());
+  Operands.push_back(V);
+  Effects += Effect ? Effect : effectOf(Ty, P.Ty);
+  if (Ty->isNullPtrType())
+    return "nullptr";
+  if (isScalar(Ty) && !Ty->isReferenceType()) {
+    // The passes may change a pointer's type, but never a number's.
+    Ty = Ty.getUnqualifiedType();
+    bool IsExact =
+        P.Ty.memory(Ty) == V->Ty && !Ty->isPointerType() && V->Ty->Size >= 4;
+    return IsExact ? Text : "(" + P.Spell.type(Ty) + ")" + Text;
+  }
+  QualType Object = Ty.getNonReferenceType();
+  if (!Ty->isReferenceType())
+    Object = Object.getUnqualifiedType();
+  Text = "*(" + P.Spell.type(P.Ctx.getPointerType(Object)) + ")" + Text;
+  if (Ty->isLValueReferenceType())
+    return Text;
+  return "static_cast<" + P.Spell.type(P.Ctx.getRValueReferenceType(Object)) +
+         ">(" + Text + ")";
+}
+
+ir::Op *ExternalCall::finish(const std::string &Text, QualType Ty,
+                             Value *Result) {
+  if (Ty->isVoidType())
+    return B.external(Text, Operands, nullptr, Effects);
+  Ty = Ty.getUnqualifiedType();
+  if (isAggregate(Ty)) {
+    std::string Address = "$" + std::to_string(Operands.size());
+    Operands.push_back(Result);
+    return B.external("::new ((void *)" + Address + ") " +
+                          P.Spell.specifier(Ty) + "(" + Text + ")",
+                      Operands, nullptr, Effects + 'o');
+  }
+  const ir::Type *Lowered = P.Ty.value(Ty);
+  std::string Cast = "(" + ir::spell(Lowered) + ")";
+  if (Ty->isReferenceType())
+    return B.external(Cast + "::clad::detail::address_of(" + Text + ")",
+                      Operands, Lowered, Effects);
+  bool IsExact = P.Ty.memory(Ty) == Lowered && !Ty->isNullPtrType();
+  return B.external(IsExact ? Text : Cast + Text, Operands, Lowered, Effects);
+}
+
+ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
+  const FunctionDecl &F = Call.Callee;
+  const auto *Method = dyn_cast<CXXMethodDecl>(&F);
+  ExternalCall External(P, Call.B);
+  std::string Object;
+  if (Call.Object)
+    Object = External.operand(Call.Object, Method->getThisType(),
+                              isa<CXXConstructorDecl>(F) ? 'o' : 0);
+
+  // Nothing that is computed from reals and is not one has a derivative.
+  bool IsPure = isPureIntrinsic(F);
+  bool IsConstant = facilityOf(F) == Facility::Text ||
+                    (IsPure && !Call.resultType()->isFloatingType());
+  SmallVector<std::string> Arguments;
+  for (auto [I, Arg] : llvm::enumerate(Call.Args)) {
+    QualType Ty = Call.argumentType(I);
+    char Effect = 0;
+    if (I >= F.getNumParams() && isPrintf(F) && Ty->isPointerType())
+      Effect = Ty->getPointeeType()->isAnyCharacterType() ? 'r' : 'v';
+    Arguments.push_back(External.operand(
+        IsConstant && Arg->Ty->isReal() ? detach(Call.B, Arg) : Arg, Ty,
+        Effect));
+  }
+
+  std::string Text = argumentList(Arguments);
+  if (isa<CXXDestructorDecl>(F)) {
+    Text = "::clad::detail::destroy(" + Object + ")";
+  } else if (isa<CXXConstructorDecl>(F)) {
+    QualType Class = Method->getFunctionObjectParameterType();
+    Text = "::new ((void *)$0) " + P.Spell.specifier(Class) + Text;
+  } else if (Call.Object) {
+    std::string Qualifier;
+    if (Method->isVirtual() && !Call.IsVirtual)
+      Qualifier =
+          P.Spell.specifier(P.Ctx.getCanonicalTagType(Method->getParent())) +
+          "::";
+    Text = (Method->getRefQualifier() == RQ_RValue
+                ? "::std::move(*" + Object + ")."
+                : "(" + Object + ")->") +
+           Qualifier + P.Spell.callee(F) + Text;
+  } else {
+    Text = P.Spell.callee(F) + Text;
+  }
+  ir::Op *O = External.finish(Text, Call.resultType(), Call.Result);
+  O->IsPure = IsPure;
+  O->Spelling = describe(F);
+  O->Reason = Reason;
+  return O;
+}
+
+} // namespace clad::frontend

@@ -1,0 +1,42 @@
+//===- Externals.h - Calls that run once, as the user wrote them ----------===//
+
+#ifndef CLAD_FRONTEND_EXTERNALS_H
+#define CLAD_FRONTEND_EXTERNALS_H
+
+#include "Frontend/Program.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace clad::frontend {
+
+/// Builds an External from operands that have C++ types.
+class ExternalCall {
+public:
+  ExternalCall(Program &P, ir::Builder &B) : P(P), B(B) {}
+
+  /// Adds \p V, and returns the text that passes it as an argument of type
+  /// \p Ty. The effect is all that the type allows, unless one is given.
+  std::string operand(Value *V, clang::QualType Ty, char Effect = 0);
+  /// Emits \p Text, which has the type \p Ty. An aggregate goes to \p Result.
+  ir::Op *finish(const std::string &Text, clang::QualType Ty, Value *Result);
+
+private:
+  Program &P;
+  ir::Builder &B;
+  ir::Values Operands;
+  std::string Effects;
+};
+
+inline std::string argumentList(llvm::ArrayRef<std::string> Arguments) {
+  return "(" + llvm::join(Arguments, ", ") + ")";
+}
+
+/// Why the lowering does not look into the callee, if it does not.
+std::optional<std::string> whyOpaque(const Invocation &Call);
+
+/// Emits the call as an External. \p Reason completes "cannot differentiate".
+ir::Op *callExternal(Program &P, Invocation &Call, llvm::StringRef Reason);
+
+} // namespace clad::frontend
+
+#endif // CLAD_FRONTEND_EXTERNALS_H

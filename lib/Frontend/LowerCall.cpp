@@ -1,0 +1,220 @@
+//===- LowerCall.cpp - Calls, launches, throw and inline assembly ---------===//
+
+#include "Frontend/Externals.h"
+#include "Frontend/FunctionLowering.h"
+
+#include "clang/Basic/Builtins.h"
+
+using namespace clang;
+
+namespace clad::frontend {
+
+Value *FunctionLowering::argument(const Expr *E) {
+  return E->isPRValue() && isScalar(E->getType()) ? rvalue(E) : address(E);
+}
+
+Value *FunctionLowering::finishCall(Invocation &Call) {
+  QualType Ty = Call.resultType();
+  if (Failure)
+    return isScalar(Ty) ? M.undefined(P.Ty.value(Ty)) : nullptr;
+  Value *Result = P.call(Call);
+  if (Call.IsUnsupported) {
+    unsupported(here(), "this form of " + describe(Call.Callee));
+    Failure->IsFatal = true;
+  }
+  return Result || !isScalar(Ty) ? Result : M.undefined(P.Ty.value(Ty));
+}
+
+/// Whether \p Method copies an object as it is in memory.
+static bool isPlainAssignment(const CXXMethodDecl &Method) {
+  return Method.isTrivial() && (Method.isCopyAssignmentOperator() ||
+                                Method.isMoveAssignmentOperator());
+}
+
+/// The method that a call runs, or null if only the run time can tell.
+static const CXXMethodDecl *resolve(const CXXMethodDecl &Method,
+                                    const CallExpr &E, const Expr &Object) {
+  const auto *Member = dyn_cast<MemberExpr>(E.getCallee()->IgnoreParens());
+  if (!Method.isVirtual() || (Member && Member->hasQualifier()))
+    return &Method;
+  // An overrider in another class would need `this` to be adjusted.
+  const CXXMethodDecl *Target = Method.getDevirtualizedMethod(&Object, false);
+  return declaresSameEntity(Target, &Method) ? Target : nullptr;
+}
+
+Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
+  const Expr *Named = E.getCallee()->IgnoreParens();
+  if (const auto *Launch = dyn_cast<CUDAKernelCallExpr>(&E)) {
+    launch(*Launch);
+    return nullptr;
+  }
+  if (const auto *Destructor = dyn_cast<CXXPseudoDestructorExpr>(Named)) {
+    discard(Destructor->getBase());
+    return nullptr;
+  }
+  const FunctionDecl *Callee = E.getDirectCallee();
+  if (!Callee)
+    return indirectCall(E, Result);
+  if (unsigned Builtin = Callee->getBuiltinID();
+      Builtin && Ctx.BuiltinInfo.isUnevaluated(Builtin))
+    return M.constant(P.Ty.value(E.getType()),
+                      Builtin == Builtin::BI__builtin_constant_p ? 0 : -1);
+
+  ArrayRef<const Expr *> Arguments(E.getArgs(), E.getNumArgs());
+  const auto *Method = dyn_cast<CXXMethodDecl>(Callee);
+  const Expr *Object = nullptr;
+  if (isa<CXXOperatorCallExpr>(E) && Method &&
+      !Method->isExplicitObjectMemberFunction())
+    Object = Arguments.consume_front();
+  else if (const auto *Member = dyn_cast<MemberExpr>(Named->IgnoreImpCasts()))
+    Object = Member->getBase();
+
+  Invocation Call{*Callee, B, nullptr, {}, Result, &E};
+  auto LowerObject = [&] {
+    if (Object && !hasObject(*Callee))
+      discard(Object);
+    else if (Object)
+      Call.Object = argument(Object);
+  };
+  // An assignment evaluates its right side first.
+  const auto *Operator = dyn_cast<CXXOperatorCallExpr>(&E);
+  if (Operator && Operator->isAssignmentOp()) {
+    for (const Expr *Argument : llvm::reverse(Arguments))
+      Call.Args.insert(Call.Args.begin(), argument(Argument));
+    LowerObject();
+  } else {
+    LowerObject();
+    for (const Expr *Argument : Arguments)
+      Call.Args.push_back(argument(Argument));
+  }
+
+  if (!Call.Object)
+    return finishCall(Call);
+  if (isPlainAssignment(*Method)) {
+    copy(Call.Object, {Call.Args[0], Arguments[0]->getType()});
+    return Call.Object;
+  }
+  if (Method->isTrivial())
+    return nullptr; // A destructor.
+  Call.IsVirtual = !resolve(*Method, E, *Object);
+  return finishCall(Call);
+}
+
+Value *FunctionLowering::indirectCall(const CallExpr &E, Value *Result) {
+  QualType PointerTy = E.getCallee()->getType();
+  if (!PointerTy->isFunctionPointerType()) {
+    unsupported(E.getExprLoc(), "a call through a pointer to a member");
+    return nullptr;
+  }
+  const auto *Signature =
+      PointerTy->getPointeeType()->castAs<FunctionProtoType>();
+  ExternalCall Call(P, B);
+  std::string Target = Call.operand(rvalue(E.getCallee()), PointerTy);
+  SmallVector<std::string> Arguments;
+  for (auto [I, Argument] : llvm::enumerate(E.arguments()))
+    Arguments.push_back(
+        Call.operand(argument(Argument), I < Signature->getNumParams()
+                                             ? Signature->getParamType(I)
+                                             : Argument->getType()));
+  ir::Op *O = Call.finish("(" + Target + ")" + argumentList(Arguments),
+                          Signature->getReturnType(), Result);
+  O->IsIndirect = true;
+  O->Spelling = "a call through a function pointer";
+  O->Reason = "its target is not known at compile time; call the function "
+              "directly, or pass a functor";
+  return resultOf(O);
+}
+
+void FunctionLowering::launch(const CUDAKernelCallExpr &E) {
+  const FunctionDecl *Kernel = E.getDirectCallee();
+  if (!Kernel)
+    return unsupported(E.getExprLoc(), "a launch through a pointer");
+  ExternalCall Call(P, B);
+  SmallVector<std::string> Shape, Arguments;
+  for (const Expr *Part : E.getConfig()->arguments()) {
+    // The stream is a handle, and no memory of the program.
+    Shape.push_back(Call.operand(argument(Part), Part->getType(),
+                                 isScalar(Part->getType()) ? 'v' : 'r'));
+  }
+  for (auto [Argument, Param] : llvm::zip(E.arguments(), Kernel->parameters()))
+    Arguments.push_back(Call.operand(argument(Argument), Param->getType()));
+  ir::Op *O =
+      Call.finish(P.Spell.callee(*Kernel) + "<<<" + llvm::join(Shape, ", ") +
+                      ">>>" + argumentList(Arguments),
+                  Ctx.VoidTy, nullptr);
+  O->Spelling = "the launch of " + describe(*Kernel);
+  O->Reason = "launches inside a differentiated function are not supported; "
+              "request the gradient of the kernel itself";
+}
+
+void FunctionLowering::throwExpression(const CXXThrowExpr &E) {
+  ExternalCall Call(P, B);
+  std::string Text = "throw";
+  if (const Expr *Thrown = E.getSubExpr())
+    Text += " " + Call.operand(argument(Thrown), Thrown->getType(),
+                               isScalar(Thrown->getType()) ? 'v' : 'r');
+  ir::Op *O = Call.finish(Text, Ctx.VoidTy, nullptr);
+  O->Spelling = "'throw'";
+  O->Reason = "exceptions carry no derivatives";
+}
+
+static std::string escaped(StringRef Text) {
+  std::string Result;
+  for (char C : quoted(Text))
+    Result.append(C == '$' ? 2 : 1, C);
+  return Result;
+}
+
+void FunctionLowering::assembly(const GCCAsmStmt &S) {
+  if (S.isAsmGoto())
+    return unsupported(S.getAsmLoc(), "'asm goto'");
+  SmallVector<std::string> Outputs, Inputs, Clobbers;
+  for (unsigned I = 0; I < S.getNumClobbers(); ++I)
+    Clobbers.push_back(quoted(S.getClobber(I)));
+  auto Describe = [](StringRef Name, StringRef Constraint, StringRef Text) {
+    std::string Prefix = Name.empty() ? "" : ("[" + Name + "] ").str();
+    return Prefix + quoted(Constraint) + "(" + Text.str() + ")";
+  };
+
+  // A scalar output goes through a temporary, so that its real home is written
+  // by a Store, which can be undone.
+  ExternalCall Call(P, B);
+  SmallVector<std::pair<Place, Place>> Results;
+  for (unsigned I = 0; I < S.getNumOutputs(); ++I) {
+    Place Home = place(S.getOutputExpr(I));
+    Place Written = Home;
+    std::string Constraint = S.getOutputConstraint(I);
+    bool IsRead = S.isOutputPlusConstraint(I);
+    if (isScalar(Home.Ty) && !StringRef(Constraint).contains('m')) {
+      Written = {temporary(Home.Ty), Home.Ty.getUnqualifiedType()};
+      if (IsRead)
+        store(Written, load(Home));
+      Results.push_back({Home, Written});
+    }
+    Outputs.push_back(Describe(
+        S.getOutputName(I), Constraint,
+        Call.operand(Written.Address, Ctx.getLValueReferenceType(Written.Ty),
+                     IsRead ? 'w' : 'o')));
+  }
+  for (unsigned I = 0; I < S.getNumInputs(); ++I) {
+    const Expr *Input = S.getInputExpr(I);
+    QualType Ty = Input->getType();
+    if (Input->isGLValue())
+      Ty = Ctx.getLValueReferenceType(Ty.withConst());
+    Inputs.push_back(Describe(S.getInputName(I), S.getInputConstraint(I),
+                              Call.operand(argument(Input), Ty)));
+  }
+
+  std::string Text = S.isVolatile() ? "asm volatile(" : "asm(";
+  Text += escaped(S.getAsmString());
+  if (!S.isSimple())
+    for (const auto *List : {&Outputs, &Inputs, &Clobbers})
+      Text += " : " + llvm::join(*List, ", ");
+  ir::Op *O = Call.finish(Text + ")", Ctx.VoidTy, nullptr);
+  O->Spelling = "inline assembly";
+  O->Reason = "it has no derivative; write the operation in C++";
+  for (auto &[Home, Written] : Results)
+    store(Home, load(Written));
+}
+
+} // namespace clad::frontend

@@ -1,0 +1,311 @@
+//===- Program.cpp - Lowers a function and all that it calls --------------===//
+
+#include "Frontend/Program.h"
+
+#include "Frontend/Externals.h"
+#include "Frontend/FunctionLowering.h"
+#include "Frontend/Library.h"
+
+#include "clang/AST/Attr.h"
+#include "clang/Basic/SourceManager.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/Support/Path.h"
+
+using namespace clang;
+
+namespace clad::frontend {
+
+bool isNonDifferentiable(const Decl &D) {
+  const Decl *Latest = isa<TagDecl>(D) ? &D : D.getMostRecentDecl();
+  return llvm::any_of(Latest->specific_attrs<AnnotateAttr>(), [](auto *A) {
+    return A->getAnnotation() == "non_differentiable";
+  });
+}
+
+bool hasObject(const FunctionDecl &F) {
+  const auto *Method = dyn_cast<CXXMethodDecl>(&F);
+  return Method && Method->isImplicitObjectMemberFunction();
+}
+
+std::string describe(const NamedDecl &D) {
+  const auto *Class = dyn_cast<CXXRecordDecl>(D.getDeclContext());
+  if (Class && Class->isLambda())
+    return "a lambda";
+  std::string Scope = Class ? identifierFor(*Class) + "::" : "";
+  return "'" + Scope + D.getNameAsString() + "'";
+}
+
+Value *detach(ir::Builder &B, Value *V) {
+  return V->Ty->isBool() || V->isConstant() ? V : B.unary(Opcode::Detach, V);
+}
+
+ir::Values Invocation::operands() const {
+  ir::Values All;
+  if (Object)
+    All.push_back(Object);
+  All.append(Args);
+  if (Result)
+    All.push_back(Result);
+  return All;
+}
+
+QualType Invocation::argumentType(unsigned I) const {
+  if (I < Callee.getNumParams())
+    return Callee.getParamDecl(I)->getType();
+  return Site->getArg(Site->getNumArgs() - Args.size() + I)->getType();
+}
+
+QualType Invocation::resultType() const {
+  // A builtin can be generic, and then only the call has the true type.
+  return Site && Site->isPRValue() ? Site->getType() : Callee.getReturnType();
+}
+
+static unsigned launchBound(const FunctionDecl &Kernel, const ASTContext &Ctx) {
+  const auto *Bounds = Kernel.getAttr<CUDALaunchBoundsAttr>();
+  if (!Bounds)
+    return 0;
+  auto Threads = Bounds->getMaxThreads()->getIntegerConstantExpr(Ctx);
+  return Threads && Threads->isStrictlyPositive() ? Threads->getZExtValue() : 0;
+}
+
+ir::Function *Program::function(const FunctionDecl &Declared) {
+  if (ir::Function *Known = Functions.lookup(Declared.getCanonicalDecl()))
+    return Known;
+  const FunctionDecl *Decl = Declared.getDefinition();
+  if (!Decl)
+    Decl = &Declared;
+  ir::Function *F = M.createFunction(identifierFor(*Decl));
+  F->Loc = locationOf(Decl->getLocation());
+  F->IsKernel = Decl->hasAttr<CUDAGlobalAttr>();
+  F->MaxThreads = launchBound(*Decl, Ctx);
+  if (hasObject(*Decl))
+    F->addParam(Ty.value(cast<CXXMethodDecl>(Decl)->getThisType()), "self");
+  for (const ParmVarDecl *Param : Decl->parameters()) {
+    QualType Type = Param->getType();
+    F->addParam(Ty.value(Type), Param->getName(),
+                {F->IsKernel && isAggregate(Type), Type.isRestrictQualified()});
+  }
+  if (isAggregate(Decl->getReturnType()))
+    F->addParam(Ty.value(Decl->getReturnType()), "result");
+  Functions[Declared.getCanonicalDecl()] = F;
+  Bodies.insert({F, {Decl, std::nullopt}});
+  return F;
+}
+
+Value *Program::call(Invocation &Call) {
+  const auto *Class = dyn_cast<CXXRecordDecl>(Call.Callee.getDeclContext());
+  if (!isNonDifferentiable(Call.Callee) &&
+      !(Class && isNonDifferentiable(*Class)))
+    return callUndetached(Call);
+
+  ir::Builder &B = Call.B;
+  if (Call.Object)
+    Call.Object = detach(B, Call.Object);
+  for (Value *&Arg : Call.Args)
+    Arg = detach(B, Arg);
+  Value *Result = callUndetached(Call);
+  return Result ? detach(B, Result) : nullptr;
+}
+
+Value *Program::callUndetached(Invocation &Call) {
+  const FunctionDecl &Callee = Call.Callee;
+  if (!Call.IsVirtual && isLibraryFunction(Callee))
+    if (Modelled Result = modelLibraryCall(*this, Call))
+      return *Result;
+  Host.instantiate(Callee);
+  if (std::optional<std::string> Reason = whyOpaque(Call))
+    return resultOf(callExternal(*this, Call, *Reason));
+
+  QualType Type = Callee.getReturnType();
+  ir::Op *O = Call.B.create(Opcode::Call, Call.operands(),
+                            isScalar(Type) ? Ty.value(Type) : nullptr);
+  O->Callee = function(Callee);
+  return resultOf(O);
+}
+
+Value *Program::global(const VarDecl &Declared) {
+  if (Value *Known = Globals.lookup(Declared.getCanonicalDecl()))
+    return Known;
+  const VarDecl &Var = *Declared.getMostRecentDecl();
+  QualType Type = Var.getType().getNonReferenceType();
+  ir::Global G;
+  G.Name = identifierFor(Var);
+  G.Ty = Ty.memory(Type);
+  if (Var.hasAttr<CUDASharedAttr>()) {
+    G.Where = ir::Space::Shared;
+    G.IsDynamic = Var.hasExternalStorage() && Type->isIncompleteArrayType();
+    if (G.IsDynamic)
+      G.Ty = G.Ty->Element;
+    if (uint64_t Align = Var.getMaxAlignment() / 8; Align > G.Ty->Align)
+      G.Align = Align;
+  } else {
+    G.Spelling = Spell.entity(Var);
+    G.IsConst = Type.isConstantStorage(Ctx, true, true) &&
+                !Var.getType()->isReferenceType();
+    if (Var.hasAttr<CUDAConstantAttr>())
+      G.Where = ir::Space::Constant;
+  }
+  return Globals[Declared.getCanonicalDecl()] = M.createGlobal(G);
+}
+
+Value *Program::global(const FunctionDecl &Function) {
+  if (Value *Known = Globals.lookup(Function.getCanonicalDecl()))
+    return Known;
+  ir::Global G;
+  G.Name = identifierFor(Function);
+  G.Spelling = Spell.entity(Function);
+  G.Ty = M.voidTy();
+  G.IsConst = true;
+  if (!Function.hasAttr<CUDAGlobalAttr>() && !Function.isVariadic())
+    G.Body = forwarder(Function);
+  return Globals[Function.getCanonicalDecl()] = M.createGlobal(G);
+}
+
+// A call through a pointer must mean what a direct call means, be that a model,
+// a body or an External.
+ir::Function *Program::forwarder(const FunctionDecl &Target) {
+  ir::Function *F = M.createFunction(identifierFor(Target));
+  F->Loc = locationOf(Target.getLocation());
+  ir::Builder B(F->Body, F->Loc);
+  Invocation Call{Target, B};
+  for (const ParmVarDecl *Param : Target.parameters())
+    Call.Args.push_back(
+        F->addParam(Ty.value(Param->getType()), Param->getName()));
+  if (isAggregate(Target.getReturnType()))
+    Call.Result = F->addParam(Ty.value(Target.getReturnType()), "result");
+  if (Value *Result = call(Call))
+    F->Body->yield()->addOperand(Result);
+  return F;
+}
+
+Value *Program::global(const StringLiteral &Literal) {
+  Value *&Address = Globals[&Literal];
+  if (!Address) {
+    ir::Global G;
+    G.Name = "text";
+    llvm::raw_string_ostream OS(G.Spelling);
+    Literal.outputString(OS);
+    G.Ty = Ty.memory(Literal.getType());
+    G.IsConst = true;
+    Address = M.createGlobal(G);
+  }
+  return Address;
+}
+
+namespace {
+/// What a function that runs as it is does besides using its arguments.
+struct HiddenEffects {
+  bool Cooperates = false;
+  llvm::MapVector<const VarDecl *, bool> Written;
+  llvm::SmallPtrSet<const Decl *, 16> Seen;
+
+  void visit(const FunctionDecl &F) {
+    Cooperates |= isLibraryFunction(F) && isBarrier(F);
+    const FunctionDecl *Definition = F.getDefinition();
+    if (!Definition || !Seen.insert(Definition).second)
+      return;
+    if (const auto *Constructor = dyn_cast<CXXConstructorDecl>(Definition))
+      for (const CXXCtorInitializer *Init : Constructor->inits())
+        visit(Init->getInit());
+    visit(Definition->getBody());
+  }
+
+  void visit(const Stmt *S, bool IsRead = false) {
+    if (!S)
+      return;
+    const ValueDecl *Used = nullptr;
+    if (const auto *Ref = dyn_cast<DeclRefExpr>(S))
+      Used = Ref->getDecl();
+    else if (const auto *Member = dyn_cast<MemberExpr>(S))
+      Used = Member->getMemberDecl();
+    else if (const auto *Construct = dyn_cast<CXXConstructExpr>(S))
+      Used = Construct->getConstructor();
+    else if (const auto *Default = dyn_cast<CXXDefaultArgExpr>(S))
+      visit(Default->getExpr());
+    else if (const auto *Default = dyn_cast<CXXDefaultInitExpr>(S))
+      visit(Default->getExpr());
+
+    if (const auto *F = dyn_cast_or_null<FunctionDecl>(Used))
+      visit(*F);
+    const auto *Var = dyn_cast_or_null<VarDecl>(Used);
+    if (Var && Var->hasAttr<CUDASharedAttr>())
+      Cooperates = true;
+    else if (Var && Var->hasGlobalStorage() && !isInSystemHeader(*Var) &&
+             !Var->isUsableInConstantExpressions(Var->getASTContext()))
+      Written[Var] |= !IsRead;
+
+    // Reading an element or a member of a variable reads the variable.
+    const auto *Cast = dyn_cast<ImplicitCastExpr>(S);
+    if (Cast && Cast->getCastKind() == CK_LValueToRValue)
+      IsRead = !Cast->getType()->isPointerType();
+    else if (!Cast && !isa<MemberExpr, ArraySubscriptExpr, ParenExpr>(S))
+      IsRead = false;
+    for (const Stmt *Child : S->children())
+      visit(Child, IsRead);
+  }
+};
+} // namespace
+
+void Program::replaceWithExternal(ir::Op &O, const Lowered &Callee,
+                                  Diagnostics &Diags) {
+  const FunctionDecl &Decl = *Callee.Decl;
+  PresumedLoc Where =
+      Ctx.getSourceManager().getPresumedLoc(Callee.Failure->Loc);
+  std::string What = Callee.Failure->What;
+  if (Where.isValid())
+    What += (" at " + llvm::sys::path::filename(Where.getFilename()) + ":" +
+             Twine(Where.getLine()))
+                .str();
+  HiddenEffects Effects;
+  Effects.visit(Decl);
+  if (Effects.Cooperates || Callee.Failure->IsFatal)
+    Diags.report(Diag::UnsupportedInCooperation, O.Loc, describe(Decl), What);
+
+  ir::Builder B(&O);
+  Invocation Call{Decl, B, nullptr, O.operands()};
+  if (isAggregate(Decl.getReturnType()))
+    Call.Result = Call.Args.pop_back_val();
+  if (hasObject(Decl)) {
+    Call.Object = Call.Args.front();
+    Call.Args.erase(Call.Args.begin());
+  }
+  ir::Op *External =
+      callExternal(*this, Call, "it uses " + What + ", which is not supported");
+  for (auto [Var, IsWritten] : Effects.Written) {
+    External->addOperand(global(*Var));
+    External->Effects += IsWritten ? 'w' : 'r';
+  }
+  O.replaceWith(External->Results);
+}
+
+void Program::finish(ir::Function &Root, Diagnostics &Diags) {
+  // Lowering a function adds those that it calls.
+  for (size_t I = 0; I < Bodies.size(); ++I) {
+    auto [F, Entry] = Bodies.begin()[I];
+    std::optional<Obstacle> Failure =
+        FunctionLowering(*this, *Entry.Decl, *F).run();
+    if (Failure && F == &Root)
+      return Diags.report(Diag::Unsupported, locationOf(Failure->Loc),
+                          describe(*Entry.Decl), Failure->What);
+    Bodies[F].Failure = Failure;
+  }
+
+  llvm::SetVector<ir::Function *> Needed;
+  Needed.insert(&Root);
+  for (size_t I = 0; I < Needed.size(); ++I) {
+    Needed[I]->Body->walk([&](ir::Op &O) {
+      for (Value *Operand : O.operands())
+        if (Operand->Var && Operand->Var->Body)
+          Needed.insert(Operand->Var->Body);
+      if (!O.is(Opcode::Call))
+        return;
+      if (const Lowered &Callee = Bodies[O.Callee]; Callee.Failure)
+        replaceWithExternal(O, Callee, Diags);
+      else
+        Needed.insert(O.Callee);
+    });
+  }
+}
+
+} // namespace clad::frontend

@@ -1,0 +1,124 @@
+//===- Program.h - Lowers a function and all that it calls ----------------===//
+//
+// The lowering is naive, as the passes clean up after it. Every variable is an
+// Alloca, and a reference is a variable that holds a pointer. A function takes
+// `this` first, then its parameters, then the address for a result that is an
+// aggregate. The caller copies aggregate arguments and passes their addresses.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_FRONTEND_PROGRAM_H
+#define CLAD_FRONTEND_PROGRAM_H
+
+#include "Frontend/Types.h"
+#include "Support/Diagnostics.h"
+
+#include "clang/AST/ExprCXX.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace clad::frontend {
+
+inline ir::Location locationOf(clang::SourceLocation Loc) {
+  return {Loc.getRawEncoding()};
+}
+
+/// Whether \p D is annotated as a constant.
+bool isNonDifferentiable(const clang::Decl &D);
+/// Whether \p F takes `this`.
+bool hasObject(const clang::FunctionDecl &F);
+/// The name of \p D as messages give it, in quotes.
+std::string describe(const clang::NamedDecl &D);
+
+/// What the lowering needs from the rest of the compiler.
+class Compiler {
+public:
+  virtual ~Compiler() = default;
+  /// Gives \p F its body, if it is a template instance that nothing has used.
+  virtual void instantiate(const clang::FunctionDecl &F) = 0;
+  /// The name of a new function that runs \p Statement, which uses no locals.
+  virtual std::string outline(const clang::Stmt &Statement) = 0;
+};
+
+/// The first construct of a function that the IR cannot express.
+struct Obstacle {
+  clang::SourceLocation Loc;
+  std::string What;
+  /// Whether the function cannot even run as it is, outside the gradient.
+  bool IsFatal = false;
+};
+
+/// A call whose arguments have been lowered.
+struct Invocation {
+  const clang::FunctionDecl &Callee;
+  ir::Builder &B;
+  /// The object, if the callee has one.
+  Value *Object = nullptr;
+  ir::Values Args = {};
+  /// Where an aggregate result goes.
+  Value *Result = nullptr;
+  /// Null for a call that is not written as one.
+  const clang::CallExpr *Site = nullptr;
+  bool IsVirtual = false;
+  /// Set by a model that knows the callee, but cannot express this use of it.
+  bool IsUnsupported = false;
+
+  ir::Values operands() const;
+  /// The type of parameter \p I, or of the argument if it has no parameter.
+  clang::QualType argumentType(unsigned I) const;
+  clang::QualType resultType() const;
+};
+
+/// The IR of one request.
+class Program {
+public:
+  Program(clang::ASTContext &Ctx, Names &Spell, Compiler &Host)
+      : Ctx(Ctx), Spell(Spell), Host(Host), Ty(Ctx, Spell, M) {}
+
+  clang::ASTContext &Ctx;
+  Names &Spell;
+  Compiler &Host;
+  ir::Module M;
+  Types Ty;
+
+  /// The function for \p Decl. It has parameters, and gets its body in
+  /// finish().
+  ir::Function *function(const clang::FunctionDecl &Decl);
+  /// Lowers every function that \p Root needs. Those that cannot be lowered
+  /// become Externals where that is sound, and errors elsewhere.
+  void finish(ir::Function &Root, Diagnostics &Diags);
+
+  /// Emits a model of the callee, a Call or an External, and returns the result
+  /// if that is a scalar.
+  Value *call(Invocation &Call);
+
+  /// The addresses of things that outlive a call.
+  Value *global(const clang::VarDecl &Var);
+  Value *global(const clang::FunctionDecl &Function);
+  Value *global(const clang::StringLiteral &Literal);
+
+private:
+  struct Lowered {
+    const clang::FunctionDecl *Decl;
+    std::optional<Obstacle> Failure;
+  };
+
+  Value *callUndetached(Invocation &Call);
+  ir::Function *forwarder(const clang::FunctionDecl &Target);
+  void replaceWithExternal(ir::Op &Call, const Lowered &Callee,
+                           Diagnostics &Diags);
+
+  llvm::DenseMap<const clang::Decl *, ir::Function *> Functions;
+  llvm::MapVector<ir::Function *, Lowered> Bodies;
+  llvm::DenseMap<const void *, Value *> Globals;
+};
+
+inline Value *resultOf(ir::Op *O) {
+  return O->Results.empty() ? nullptr : O->result();
+}
+
+/// \p V without its derivative, or without its adjoint if it is a pointer.
+Value *detach(ir::Builder &B, Value *V);
+
+} // namespace clad::frontend
+
+#endif // CLAD_FRONTEND_PROGRAM_H

@@ -1,0 +1,216 @@
+//===- Request.cpp - Finds calls of clad::gradient and reads their specs --===//
+
+#include "Frontend/Request.h"
+
+#include "Frontend/Program.h"
+
+#include "clang/AST/ASTLambda.h"
+#include "clang/AST/Attr.h"
+#include "clang/AST/DeclTemplate.h"
+#include "clang/AST/DynamicRecursiveASTVisitor.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace clang;
+
+namespace clad::frontend {
+
+/// The value of clad::opts::adjoint_only.
+static constexpr uint64_t AdjointOnlyOption = 1;
+
+DeclContext::lookup_result gradientTemplates(ASTContext &Ctx) {
+  auto *Namespace = Ctx.getTranslationUnitDecl()
+                        ->lookup(&Ctx.Idents.get("clad"))
+                        .find_first<NamespaceDecl>();
+  return Namespace ? Namespace->lookup(&Ctx.Idents.get("gradient"))
+                   : DeclContext::lookup_result();
+}
+
+static bool isGradient(const FunctionDecl &F) {
+  const auto *Namespace = dyn_cast<NamespaceDecl>(F.getDeclContext());
+  return F.getIdentifier() && F.getName() == "gradient" && Namespace &&
+         Namespace->getName() == "clad" &&
+         Namespace->getParent()->isTranslationUnit() &&
+         F.getPrimaryTemplate() && F.getNumParams() == 3;
+}
+
+static const FunctionDecl *requestedFunction(const CallExpr &Call) {
+  const FunctionDecl &Gradient = *Call.getDirectCallee();
+  const TemplateArgument &Last =
+      Gradient.getTemplateSpecializationArgs()->asArray().back();
+  if (Last.getKind() == TemplateArgument::Declaration)
+    return dyn_cast<FunctionDecl>(Last.getAsDecl());
+  Expr::EvalResult Result;
+  if (!Call.getArg(0)->EvaluateAsRValue(Result, Gradient.getASTContext()))
+    return nullptr;
+  if (Result.Val.isMemberPointer())
+    return Result.Val.getMemberPointerPath().empty()
+               ? dyn_cast_or_null<FunctionDecl>(
+                     Result.Val.getMemberPointerDecl())
+               : nullptr;
+  return dyn_cast_or_null<FunctionDecl>(
+      Result.Val.getLValueBase().dyn_cast<const ValueDecl *>());
+}
+
+static Request readRequest(CallExpr &Call) {
+  const FunctionDecl &Gradient = *Call.getDirectCallee();
+  ASTContext &Ctx = Gradient.getASTContext();
+  Request R;
+  R.Call = &Call;
+  R.Function = requestedFunction(Call);
+  for (const TemplateArgument &Option :
+       Gradient.getTemplateSpecializationArgs()->get(0).pack_elements())
+    R.AdjointOnly |= Option.getAsIntegral().getZExtValue() & AdjointOnlyOption;
+
+  const Expr *Spec = Call.getArg(1);
+  if (isa<CXXDefaultArgExpr>(Spec))
+    return R;
+  Expr::EvalResult Index;
+  if (Spec->getType()->isPointerType())
+    R.Spec = Spec->tryEvaluateString(Ctx);
+  else if (Spec->EvaluateAsInt(Index, Ctx))
+    R.Spec = llvm::toString(Index.Val.getInt(), 10);
+  R.IsSpecConstant = R.Spec.has_value();
+  return R;
+}
+
+namespace {
+class RequestFinder : public DynamicRecursiveASTVisitor {
+public:
+  explicit RequestFinder(std::vector<Request> &Requests) : Requests(Requests) {
+    ShouldVisitTemplateInstantiations = true;
+    ShouldVisitImplicitCode = true;
+  }
+
+  bool TraverseDecl(Decl *D) override {
+    if (!D || D->isInvalidDecl() || (D->isTemplated() && !isa<TemplateDecl>(D)))
+      return true;
+    const auto *F = dyn_cast<FunctionDecl>(D);
+    bool IsDevice = InDeviceCode;
+    if (F && !isLambdaCallOperator(F))
+      IsDevice = false;
+    if (F && (F->hasAttr<CUDAGlobalAttr>() ||
+              (F->hasAttr<CUDADeviceAttr>() && !F->hasAttr<CUDAHostAttr>())))
+      IsDevice = true;
+    llvm::SaveAndRestore Outer(InDeviceCode, IsDevice);
+    return DynamicRecursiveASTVisitor::TraverseDecl(D);
+  }
+
+  bool TraverseDecltypeTypeLoc(DecltypeTypeLoc, bool) override { return true; }
+
+  bool VisitCallExpr(CallExpr *Call) override {
+    const FunctionDecl *Callee = Call->getDirectCallee();
+    if (Callee && isGradient(*Callee) && !Call->isInstantiationDependent() &&
+        isa<CXXDefaultArgExpr>(Call->getArg(2))) {
+      Requests.push_back(readRequest(*Call));
+      Requests.back().IsInDeviceCode = InDeviceCode;
+    }
+    return true;
+  }
+
+private:
+  std::vector<Request> &Requests;
+  bool InDeviceCode = false;
+};
+} // namespace
+
+void findRequests(Decl &D, std::vector<Request> &Requests) {
+  RequestFinder(Requests).TraverseDecl(&D);
+}
+
+std::string Request::identity() const {
+  std::string Text;
+  llvm::raw_string_ostream OS(Text);
+  const PrintingPolicy &Policy = Function->getASTContext().getPrintingPolicy();
+  Function->getNameForDiagnostic(OS, Policy, /*Qualified=*/true);
+  if (const auto *Method = dyn_cast<CXXMethodDecl>(Function))
+    QualType(Function->getASTContext().getCanonicalTagType(Method->getParent()))
+        .print(OS, Policy);
+  Function->getType().getCanonicalType().print(OS, Policy);
+  OS << AdjointOnly << (Spec ? "'" + *Spec : "");
+  return Text;
+}
+
+/// Which of \p Names the items of \p Spec pick.
+static std::optional<std::vector<bool>>
+readSpec(StringRef Spec, ArrayRef<StringRef> Names, const FunctionDecl &F,
+         ir::Location Loc, Diagnostics &Diags) {
+  std::vector<bool> Picked(Names.size()), PickedWhole(Names.size());
+  for (StringRef Item : llvm::split(Spec, ',')) {
+    // An element or a field stands for its whole parameter.
+    Item = Item.trim();
+    StringRef Name = Item.take_front(Item.find_first_of("[.")).rtrim();
+    int64_t Index = 0;
+    if (Name.empty()) {
+      Diags.report(Diag::EmptySpec, Loc);
+    } else if (!Name.getAsInteger(10, Index)) {
+      if (Index < 0 || Index >= static_cast<int64_t>(Names.size()))
+        Diags.report(Diag::IndexOutOfRange, Loc, Name, describe(F));
+    } else if (llvm::is_contained(Names, Name)) {
+      Index = llvm::find(Names, Name) - Names.begin();
+    } else {
+      Diags.report(Diag::UnknownParameter, Loc, Name, describe(F));
+    }
+    if (Diags.hasErrors())
+      return std::nullopt;
+    if (PickedWhole[Index] || (Picked[Index] && Name == Item)) {
+      Diags.report(Diag::RepeatedParameter, Loc, Names[Index]);
+      return std::nullopt;
+    }
+    Picked[Index] = true;
+    PickedWhole[Index] = Name == Item;
+  }
+  return Picked;
+}
+
+std::optional<std::vector<bool>> selectParameters(const Request &R,
+                                                  Diagnostics &Diags) {
+  ir::Location Target = locationOf(R.Call->getArg(0)->getBeginLoc());
+  ir::Location Spec = locationOf(R.Call->getArg(1)->getBeginLoc());
+  const FunctionDecl *F = R.Function ? R.Function->getDefinition() : nullptr;
+  if (!R.Function)
+    Diags.report(Diag::UnknownFunction, Target);
+  else if (!F || !F->hasBody())
+    Diags.report(Diag::UndefinedFunction, Target, describe(*R.Function));
+  else if (!R.IsSpecConstant)
+    Diags.report(Diag::VariableSpec, Spec);
+  if (Diags.hasErrors())
+    return std::nullopt;
+
+  // A closure has no adjoint, as the caller could not make one.
+  const auto *Method = dyn_cast<CXXMethodDecl>(F);
+  bool SelectsObject = hasObject(*F) && !Method->getParent()->isLambda();
+  bool NamesFields = SelectsObject && F->param_empty();
+  SmallVector<StringRef> Names;
+  for (const ParmVarDecl *Param : F->parameters())
+    Names.push_back(Param->getName());
+  if (NamesFields)
+    for (const FieldDecl *Field : Method->getParent()->fields())
+      Names.push_back(Field->getName());
+  if (F->param_empty() && !SelectsObject) {
+    Diags.report(Diag::NoParameters, Target, describe(*F));
+    return std::nullopt;
+  }
+
+  std::optional<std::vector<bool>> Selected =
+      R.Spec ? readSpec(*R.Spec, Names, *F, Spec, Diags)
+             : std::vector<bool>(Names.size(), true);
+  if (Selected && NamesFields)
+    Selected->clear();
+  if (Selected && hasObject(*F))
+    Selected->insert(Selected->begin(), SelectsObject);
+  return Selected;
+}
+
+std::string gradientName(const FunctionDecl &F,
+                         const std::vector<bool> &Selected) {
+  std::string Name = identifierFor(F) + "_grad";
+  auto Parameters = llvm::drop_begin(Selected, hasObject(F));
+  if (llvm::is_contained(Parameters, false))
+    for (auto [I, IsSelected] : llvm::enumerate(Parameters))
+      if (IsSelected)
+        Name += "_" + std::to_string(I);
+  return Name;
+}
+
+} // namespace clad::frontend

@@ -1,0 +1,11 @@
+if(NOT TARGET CladDriver)
+  return()
+endif()
+
+# Clang's and LLVM's symbols come from the process that loads the plugin.
+add_library(clad MODULE Consumer.cpp Entry.cpp Plugin.cpp Report.cpp)
+set_target_properties(clad PROPERTIES
+  PREFIX ""
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+target_link_libraries(clad PRIVATE CladFrontend CladDriver)

@@ -1,0 +1,299 @@
+//===- Consumer.cpp - Serves the requests of one file ---------------------===//
+//
+// A request is seen before code is generated for it. It is then pointed at an
+// entry function that is only declared, as the functions to differentiate may
+// be defined later. At the end of the file the entries are defined by text,
+// which the parser reads as if the user had written it:
+//
+//   1. The main file is given a last line, `#pragma __clad_end`. The parser
+//      looks ahead, so this is met before the last declaration is complete.
+//   2. If Clad's header was included, that enters two empty declarations, which
+//      absorb the look-ahead, and `#pragma __clad_generate`.
+//   3. That instantiates the pending templates and enters the gradients.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Consumer.h"
+
+#include "Entry.h"
+#include "Report.h"
+
+#include "clang/Frontend/CompilerInstance.h"
+#include "clang/Lex/Preprocessor.h"
+#include "clang/Sema/Sema.h"
+#include "clang/Sema/SemaConsumer.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace clang;
+using namespace clad::frontend;
+
+namespace clad::plugin {
+namespace {
+
+class CallbackPragma : public PragmaHandler {
+public:
+  CallbackPragma(StringRef Name, std::function<void()> Callback)
+      : PragmaHandler(Name), Callback(std::move(Callback)) {}
+
+  void HandlePragma(Preprocessor &PP, PragmaIntroducer, Token &) override {
+    PP.DiscardUntilEndOfDirective();
+    Callback();
+  }
+
+private:
+  std::function<void()> Callback;
+};
+
+class Consumer : public SemaConsumer, Compiler {
+public:
+  Consumer(CompilerInstance &CI, const Settings &Chosen);
+
+  void InitializeSema(Sema &Semantics) override { S = &Semantics; }
+  bool HandleTopLevelDecl(DeclGroupRef Group) override;
+  void HandleCXXStaticMemberVarInstantiation(VarDecl *Var) override {
+    scan(*Var);
+  }
+
+private:
+  void instantiate(const FunctionDecl &F) override;
+  std::string outline(const Stmt &Statement) override;
+
+  void extendMainFile();
+  void reachEnd();
+  void generate();
+  void enter(StringRef Text);
+  std::string shieldFromMacros(StringRef Text);
+  bool mayHaveRequests();
+  void scan(Decl &D);
+  void serve(const Request &R);
+  FunctionDecl *declareFunction(StringRef Name, QualType Ty);
+  FunctionDecl *entryFor(const Request &R);
+
+  CompilerInstance &CI;
+  Settings Chosen;
+  Sema *S = nullptr;
+  std::vector<Entry> Entries;
+  llvm::SmallPtrSet<const CallExpr *, 8> Served;
+  llvm::DenseMap<const Stmt *, std::string> Outlined;
+  bool HasRequests = false;
+  bool HasGenerated = false;
+};
+
+} // namespace
+
+Consumer::Consumer(CompilerInstance &CI, const Settings &Chosen)
+    : CI(CI), Chosen(Chosen) {
+  Preprocessor &PP = CI.getPreprocessor();
+  // The requests of a precompiled header are served where it is used.
+  if (PP.TUKind != TU_Complete || CI.getLangOpts().isCompilingModule()) {
+    HasGenerated = true;
+    return;
+  }
+  PP.AddPragmaHandler(new CallbackPragma("__clad_end", [this] { reachEnd(); }));
+  PP.AddPragmaHandler(
+      new CallbackPragma("__clad_generate", [this] { generate(); }));
+  extendMainFile();
+}
+
+void Consumer::extendMainFile() {
+  SourceManager &Sources = CI.getSourceManager();
+  FileID Main = Sources.getMainFileID();
+  OptionalFileEntryRef File = Sources.getFileEntryRefForID(Main);
+  std::optional<llvm::MemoryBufferRef> Old = Sources.getBufferOrNone(Main);
+  if (!File || !Old)
+    return;
+  // The empty line ends a last line that lacks its own end or is continued.
+  Sources.overrideFileContents(
+      *File, llvm::MemoryBuffer::getMemBufferCopy(
+                 (Old->getBuffer() + "\n\n#pragma __clad_end\n").str(),
+                 Old->getBufferIdentifier()));
+  Sources.setMainFileID(Sources.createFileID(*File, {}, SrcMgr::C_User));
+}
+
+void Consumer::enter(StringRef Text) {
+  FileID File = CI.getSourceManager().createFileID(
+      llvm::MemoryBuffer::getMemBufferCopy(Text, "<clad>"), SrcMgr::C_System);
+  CI.getPreprocessor().EnterSourceFile(File, nullptr, {});
+}
+
+void Consumer::reachEnd() {
+  if (!CI.getDiagnostics().hasUncompilableErrorOccurred() &&
+      !gradientTemplates(CI.getASTContext()).empty())
+    enter("static_assert(true, \"\");\nstatic_assert(true, \"\");\n"
+          "#pragma __clad_generate\n");
+}
+
+bool Consumer::mayHaveRequests() {
+  if (!HasRequests)
+    HasRequests = llvm::any_of(
+        gradientTemplates(CI.getASTContext()), [](const NamedDecl *D) {
+          const auto *Template = dyn_cast<FunctionTemplateDecl>(D);
+          return Template && !Template->specializations().empty();
+        });
+  return HasRequests;
+}
+
+bool Consumer::HandleTopLevelDecl(DeclGroupRef Group) {
+  for (Decl *D : Group)
+    scan(*D);
+  return true;
+}
+
+void Consumer::scan(Decl &D) {
+  if (HasGenerated || !mayHaveRequests())
+    return;
+  std::vector<Request> Requests;
+  findRequests(D, Requests);
+  for (const Request &R : Requests)
+    if (Served.insert(R.Call).second)
+      serve(R);
+}
+
+FunctionDecl *Consumer::declareFunction(StringRef Name, QualType Ty) {
+  ASTContext &Ctx = CI.getASTContext();
+  TranslationUnitDecl *Unit = Ctx.getTranslationUnitDecl();
+  SourceLocation Loc = CI.getSourceManager().getLocForStartOfFile(
+      CI.getSourceManager().getMainFileID());
+  auto *F = FunctionDecl::Create(Ctx, Unit, Loc, Loc, &Ctx.Idents.get(Name), Ty,
+                                 Ctx.getTrivialTypeSourceInfo(Ty), SC_Static);
+  F->setIsUsed();
+  F->setReferenced();
+  Unit->addDecl(F);
+  S->IdResolver.AddDecl(F);
+  S->TUScope->AddDecl(F);
+  return F;
+}
+
+FunctionDecl *Consumer::entryFor(const Request &R) {
+  std::string Identity = R.Function ? R.identity() : "";
+  unsigned Namesakes = 0;
+  for (const Entry &Other : Entries) {
+    const Request &Earlier = Other.Request;
+    if ((Earlier.Function ? Earlier.identity() : "") != Identity)
+      continue;
+    if (R.Function && R.IsSpecConstant &&
+        declaresSameEntity(R.Function, Earlier.Function))
+      return Other.Function;
+    ++Namesakes;
+  }
+  // The host launches kernels by name, so every pass must choose the same one,
+  // even if it sees other requests.
+  std::string Name =
+      "__clad_" +
+      llvm::utohexstr(llvm::xxh3_64bits(Identity) + Namesakes, true);
+  Entries.push_back(
+      {R,
+       declareFunction(Name, R.Call->getArg(2)->getType()->getPointeeType())});
+  return Entries.back().Function;
+}
+
+void Consumer::serve(const Request &R) {
+  if (R.IsInDeviceCode) {
+    Diagnostics Diags;
+    Diags.report(Diag::DeviceRequest, locationOf(R.Call->getExprLoc()));
+    return show(Diags, CI.getDiagnostics());
+  }
+  FunctionDecl *Function = entryFor(R);
+  // The entry is host code, but the request may be in a __host__ __device__
+  // function.
+  if (CI.getLangOpts().CUDAIsDevice)
+    return;
+  ASTContext &Ctx = CI.getASTContext();
+  Expr *Name =
+      DeclRefExpr::Create(Ctx, {}, {}, Function, false, R.Call->getRParenLoc(),
+                          Function->getType(), VK_LValue);
+  R.Call->setArg(2, ImplicitCastExpr::Create(Ctx, R.Call->getArg(2)->getType(),
+                                             CK_FunctionToPointerDecay, Name,
+                                             nullptr, VK_PRValue, {}));
+}
+
+void Consumer::instantiate(const FunctionDecl &F) {
+  if (F.hasBody() || !F.isImplicitlyInstantiable())
+    return;
+  S->InstantiateFunctionDefinition(F.getPointOfInstantiation().isValid()
+                                       ? F.getPointOfInstantiation()
+                                       : F.getLocation(),
+                                   const_cast<FunctionDecl *>(&F),
+                                   /*Recursive=*/true);
+}
+
+std::string Consumer::outline(const Stmt &Statement) {
+  std::string &Name = Outlined[&Statement];
+  if (!Name.empty())
+    return Name;
+  ASTContext &Ctx = CI.getASTContext();
+  Name = "__clad_initialize_" + std::to_string(Outlined.size());
+  FunctionDecl *F =
+      declareFunction(Name, Ctx.getFunctionType(Ctx.VoidTy, {}, {}));
+  F->setBody(CompoundStmt::Create(Ctx, const_cast<Stmt *>(&Statement), {},
+                                  Statement.getBeginLoc(),
+                                  Statement.getEndLoc()));
+  CI.getASTConsumer().HandleTopLevelDecl(DeclGroupRef(F));
+  return Name;
+}
+
+/// Directives after which \p Text means what it says.
+std::string Consumer::shieldFromMacros(StringRef Text) {
+  Preprocessor &PP = CI.getPreprocessor();
+  std::string Directives;
+  llvm::StringSet<> Seen;
+  auto IsPart = [](char C) { return llvm::isAlnum(C) || C == '_'; };
+  while (!(Text = Text.drop_until(IsPart)).empty()) {
+    StringRef Word = Text.take_while(IsPart);
+    Text = Text.drop_front(Word.size());
+    if (!Word.starts_with("__") && Seen.insert(Word).second &&
+        PP.isMacroDefined(Word))
+      Directives += ("#undef " + Word + "\n").str();
+  }
+  // A file that has been preprocessed already has lost CUDA's macros.
+  if (CI.getLangOpts().CUDA && !PP.isMacroDefined("__global__")) {
+    for (StringRef Name : {"global", "device", "host", "shared", "constant"})
+      Directives +=
+          ("#define __" + Name + "__ __attribute__((" + Name + "))\n").str();
+    Directives +=
+        "#define __forceinline__ inline __attribute__((always_inline))\n"
+        "#define __align__(n) __attribute__((aligned(n)))\n"
+        "#define __launch_bounds__(...) "
+        "__attribute__((launch_bounds(__VA_ARGS__)))\n";
+  }
+  return Directives;
+}
+
+void Consumer::generate() {
+  DiagnosticsEngine &Engine = CI.getDiagnostics();
+  if (!S->CurContext->isTranslationUnit() ||
+      Engine.hasUncompilableErrorOccurred())
+    return;
+  do
+    S->PerformPendingInstantiations();
+  while (S->DefineUsedVTables());
+  if (!mayHaveRequests() || Engine.hasUncompilableErrorOccurred())
+    return;
+  // No callback shows a default member initialiser that was instantiated, or
+  // the inline functions of a precompiled header.
+  ASTContext &Ctx = CI.getASTContext();
+  for (Decl *D : llvm::to_vector(Ctx.getTranslationUnitDecl()->decls()))
+    if (!CI.getSourceManager().isInSystemHeader(D->getLocation()))
+      scan(*D);
+  HasGenerated = true;
+
+  const CodeGenOptions &CodeGen = CI.getCodeGenOpts();
+  Names Spell(Ctx);
+  Session Shared{Ctx, Chosen, Spell, *this,
+                 !CodeGen.CudaGpuBinaryFileName.empty() ||
+                     !CodeGen.OffloadObjects.empty()};
+  std::string Text;
+  for (const Entry &E : Entries)
+    Text += defineEntry(E, Shared);
+  // The gradient of a method uses what the method uses.
+  CI.getLangOpts().AccessControl = false;
+  enter(shieldFromMacros(Text) + Text);
+}
+
+std::unique_ptr<ASTConsumer> createConsumer(CompilerInstance &CI,
+                                            const Settings &Chosen) {
+  return std::make_unique<Consumer>(CI, Chosen);
+}
+
+} // namespace clad::plugin

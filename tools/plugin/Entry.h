@@ -1,0 +1,34 @@
+//===- Entry.h - The C++ text that serves one request ---------------------===//
+
+#ifndef CLAD_PLUGIN_ENTRY_H
+#define CLAD_PLUGIN_ENTRY_H
+
+#include "Consumer.h"
+#include "Frontend/Program.h"
+#include "Frontend/Request.h"
+
+namespace clad::plugin {
+
+/// A request, and the function that gives its clad::detail::gradient_info.
+struct Entry {
+  frontend::Request Request;
+  clang::FunctionDecl *Function;
+};
+
+/// What all the entries of a file share.
+struct Session {
+  clang::ASTContext &Ctx;
+  const Settings &Chosen;
+  frontend::Names &Spell;
+  frontend::Compiler &Host;
+  /// Whether this is the host pass of a compilation whose device passes are
+  /// over, and have said all there is to say about kernels.
+  bool FollowsDevicePass;
+};
+
+/// The gradient and the definition of the entry. Shows any errors.
+std::string defineEntry(const Entry &E, const Session &S);
+
+} // namespace clad::plugin
+
+#endif // CLAD_PLUGIN_ENTRY_H

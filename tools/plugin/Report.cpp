@@ -1,0 +1,52 @@
+//===- Report.cpp - Shows our diagnostics through Clang's engine ----------===//
+
+#include "Report.h"
+
+#include "clang/Basic/SourceManager.h"
+
+using namespace clang;
+
+namespace clad::plugin {
+
+static SourceLocation sourceLocation(ir::Location Loc) {
+  return SourceLocation::getFromRawEncoding(Loc.Raw);
+}
+
+static void emit(const Diagnostic &D, DiagnosticsEngine &Engine) {
+  DiagnosticsEngine::Level Level = DiagnosticsEngine::Note;
+  if (D.Level != DiagLevel::Note)
+    Level = D.Level == DiagLevel::Error ? DiagnosticsEngine::Error
+                                        : DiagnosticsEngine::Warning;
+  Engine.Report(sourceLocation(D.Loc), Engine.getCustomDiagID(Level, "%0"))
+      << D.Message;
+}
+
+void show(const Diagnostics &Diags, DiagnosticsEngine &Engine,
+          const Diagnostics &Context) {
+  auto IsUsers = [&](ir::Location Loc) {
+    return Loc.Raw &&
+           !Engine.getSourceManager().isInSystemHeader(sourceLocation(Loc));
+  };
+  for (Diagnostic D : Diags.all()) {
+    // A problem inside a library is the problem of the line that called it.
+    Diagnostics Notes;
+    ir::Location Innermost = D.Loc;
+    while (!IsUsers(D.Loc) && D.Loc.InlinedAt)
+      D.Loc = D.Loc.InlinedAt->Call;
+    if (!IsUsers(D.Loc) && !Context.all().empty())
+      D.Loc = Context.all().front().Loc;
+    if (Innermost.Raw && Innermost.Raw != D.Loc.Raw)
+      Notes.report(Diag::InLibrary, Innermost);
+    for (const ir::InlineSite *Site = D.Loc.InlinedAt; Site;
+         Site = Site->Call.InlinedAt)
+      Notes.report(Diag::InCall, Site->Call, Site->Callee);
+
+    emit(D, Engine);
+    if (D.Level != DiagLevel::Note)
+      for (const Diagnostic &Note :
+           llvm::concat<const Diagnostic>(Notes.all(), Context.all()))
+        emit(Note, Engine);
+  }
+}
+
+} // namespace clad::plugin

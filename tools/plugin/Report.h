@@ -1,0 +1,19 @@
+//===- Report.h - Shows our diagnostics through Clang's engine ------------===//
+
+#ifndef CLAD_PLUGIN_REPORT_H
+#define CLAD_PLUGIN_REPORT_H
+
+#include "Support/Diagnostics.h"
+
+#include "clang/Basic/Diagnostic.h"
+
+namespace clad::plugin {
+
+/// Shows each message at a line of the user's, with the calls that led there
+/// and then with the notes of \p Context.
+void show(const Diagnostics &Diags, clang::DiagnosticsEngine &Engine,
+          const Diagnostics &Context = {});
+
+} // namespace clad::plugin
+
+#endif // CLAD_PLUGIN_REPORT_H
