@@ -180,8 +180,10 @@ __global__ void print() {
 // libdevice is inlined into the PTX, and leans on many of the above.
 #define FUNCTIONS(F)                                                           \
   F(exp)                                                                       \
-  F(expm1) F(log) F(log1p) F(sin) F(cos) F(tan) F(atan) F(tanh) F(sinh)        \
-      F(asinh) F(cbrt) F(sqrt) F(erf) F(erfc) F(lgamma) F(round) F(j0)
+  F(expm1)                                                                     \
+  F(log)                                                                       \
+  F(log1p) F(sin) F(cos) F(tan) F(atan) F(tanh) F(sinh) F(asinh) F(cbrt)       \
+      F(sqrt) F(erf) F(erfc) F(lgamma) F(round) F(j0)
 template <class T> __host__ __device__ void evaluate(T x, T *out) {
 #define CALL(f) *out++ = f(x);
   FUNCTIONS(CALL)

@@ -52,24 +52,31 @@ void HappensBefore::gather(const WarpClocks &Clocks, LaneMask Lanes,
   }
 }
 
-bool HappensBefore::reaches(Event E, ThreadId Thread, Event Time) {
-  if (E == LastStart && covers(LastFound, Thread, Time))
-    return true;
+Event HappensBefore::search(Event Start, ThreadId Thread, Event Time) {
   ++Searches;
-  Queue.assign(1, E);
+  Queue.assign(1, Start);
   for (size_t Next = 0; Next < Queue.size(); ++Next) {
     Event Candidate = Queue[Next];
-    if (covers(Candidate, Thread, Time)) {
-      LastStart = E;
-      LastFound = Candidate;
-      return true;
-    }
+    if (covers(Candidate, Thread, Time))
+      return Candidate;
     for (Event Parent : Nodes[Candidate].Parents)
       if (Parent >= Time &&
           std::exchange(Nodes[Parent].LastSearch, Searches) != Searches)
         Queue.push_back(Parent);
   }
-  return false;
+  return 0;
+}
+
+bool HappensBefore::reaches(Event E, ThreadId Thread, Event Time) {
+  if (E < Time)
+    return false;
+  Answer &A = Answers[(E + Thread / WarpSize + (Thread >> ThreadBits)) %
+                      Answers.size()];
+  bool Known = A.Start == E && (covers(A.Found, Thread, Time) ||
+                                (A.Thread == Thread && A.Time == Time));
+  if (!Known)
+    A = {E, Time, Thread, search(E, Thread, Time)};
+  return A.Found;
 }
 
 } // namespace clad::sim

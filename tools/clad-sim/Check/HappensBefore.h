@@ -70,13 +70,21 @@ private:
     bool WholeBlock = false;
   };
 
+  struct Answer {
+    Event Start = 0, Time = 0;
+    ThreadId Thread = 0;
+    /// The ancestor of Start that vouches for the access, if there is one.
+    Event Found = 0;
+  };
+
   Event add(const Node &N);
+  Event search(Event Start, ThreadId Thread, Event Time);
 
   std::vector<Node> Nodes = {Node()};
   std::vector<Event> Queue;
   uint32_t Searches = 0;
-  /// The last successful search. Neighbouring accesses repeat its question.
-  Event LastStart = 0, LastFound = 0;
+  /// Neighbouring accesses ask much the same question.
+  std::array<Answer, 64> Answers;
 };
 
 } // namespace clad::sim

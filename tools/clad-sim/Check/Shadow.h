@@ -30,9 +30,6 @@ struct Accessor {
     return !Old.Time || Old.Thread == Now.Thread ||
            (Old.Time <= LastBarrier && inSameBlock(Old.Thread, Now.Thread));
   }
-  bool follows(const Access &Old) const {
-    return plainlyFollows(Old) || Order.reaches(Seen, Old.Thread, Old.Time);
-  }
 };
 
 struct Race {
@@ -50,22 +47,25 @@ public:
   /// Offsets count from the buffer's address rounded down to this.
   static constexpr unsigned Alignment = 16;
 
-  explicit Shadow(uint64_t Size) : Pages((Size + Alignment) / PageBytes + 1) {}
+  explicit Shadow(uint64_t Size)
+      : Tables((Size + Alignment) / TableBytes + 1) {}
 
   /// Records a naturally aligned access. If it races, fills in \p Found and
   /// returns false. A write that \p KeepsValue does not race with other writes.
   template <AccessKind K>
-  bool record(uint64_t Offset, unsigned Size, const Accessor &By,
-              bool KeepsValue, Race &Found) {
-    Page *P = Pages[Offset / PageBytes].get();
-    if (!P || !P->Cells[unsigned(K)] || (Size >> P->Shift) == 0)
+  [[gnu::always_inline]] bool record(uint64_t Offset, unsigned Size,
+                                     const Accessor &By, bool KeepsValue,
+                                     Race &Found) {
+    Page *P = Recent;
+    if (Offset / PageBytes != RecentIndex || !P->Cells[unsigned(K)] ||
+        (Size >> P->Shift) == 0)
       P = &prepare(Offset / PageBytes, K, Size);
     size_t First = (Offset % PageBytes) >> P->Shift;
     for (size_t I = First, End = First + (Size >> P->Shift); I < End; ++I) {
       if (racesWith<K, AccessKind::Read>(*P, I, By, Found) ||
           racesWith<K, AccessKind::AtomicRead>(*P, I, By, Found) ||
           racesWith<K, AccessKind::AtomicWrite>(*P, I, By, Found) ||
-          (!KeepsValue && racesWith<K, AccessKind::Write>(*P, I, By, Found)))
+          (racesWith<K, AccessKind::Write>(*P, I, By, Found) && !KeepsValue))
         return false;
       remember(P->Cells[unsigned(K)][I], By);
     }
@@ -76,7 +76,8 @@ public:
   void summarize(uint64_t Base, Footprint &Into) const;
 
 private:
-  static constexpr unsigned PageBytes = 2048;
+  static constexpr unsigned PageBytes = 2048, PagesPerTable = 256;
+  static constexpr unsigned TableBytes = PageBytes * PagesPerTable;
 
   struct Cell {
     Access Latest, Distant;
@@ -86,21 +87,31 @@ private:
   struct Page {
     unsigned Shift = 3;
     std::array<std::unique_ptr<Cell[]>, AccessKinds.size()> Cells;
+
+    void summarize(uint64_t Base, Footprint &Into) const;
   };
+  /// Two levels, so that touching a little of a large arena costs little.
+  using Table = std::array<std::unique_ptr<Page>, PagesPerTable>;
 
   template <AccessKind New, AccessKind Old>
-  static bool racesWith(const Page &P, size_t Index, const Accessor &By,
-                        Race &Found) {
+  [[gnu::always_inline]] static bool
+  racesWith(Page &P, size_t Index, const Accessor &By, Race &Found) {
     if (!conflicts(New, Old) || !P.Cells[unsigned(Old)])
       return false;
-    const Cell &C = P.Cells[unsigned(Old)][Index];
-    if (By.follows(C.Latest) && By.follows(C.Distant))
-      return false;
-    Found = {By.follows(C.Latest) ? C.Distant : C.Latest, Old};
-    return true;
+    Cell &C = P.Cells[unsigned(Old)][Index];
+    if (!By.plainlyFollows(C.Latest) || !By.plainlyFollows(C.Distant)) {
+      Found.Kind = Old;
+      if (findUnordered(C, By, Found.Earlier))
+        return true;
+    }
+    // A write stands in for the accesses that it follows. Keeping them would
+    // make each new holder of a locked buffer search the whole graph.
+    if (New == AccessKind::Write && !isAtomic(Old))
+      C = {};
+    return false;
   }
 
-  static void remember(Cell &C, const Accessor &By) {
+  [[gnu::always_inline]] static void remember(Cell &C, const Accessor &By) {
     ThreadId Self = By.Now.Thread;
     if (!By.plainlyFollows(C.Latest) &&
         (By.plainlyFollows(C.Distant) ||
@@ -109,9 +120,12 @@ private:
     C.Latest = By.Now;
   }
 
+  static bool findUnordered(const Cell &C, Accessor By, Access &Found);
   Page &prepare(size_t Index, AccessKind K, unsigned Size);
 
-  std::vector<std::unique_ptr<Page>> Pages;
+  std::vector<std::unique_ptr<Table>> Tables;
+  Page *Recent = nullptr;
+  size_t RecentIndex = SIZE_MAX;
 };
 
 } // namespace clad::sim

@@ -6,11 +6,16 @@
 
 namespace clad::sim {
 
+// Every divergent instruction ends here, and compilers make poor work of
+// spreading a mask over a vector.
 void blend(Row &Into, const Row &From, LaneMask Lanes) {
-  for (uint64_t Lane = 0; Lane < WarpSize; ++Lane) {
-    uint64_t Keep = ((uint64_t(Lanes) >> Lane) & 1) - 1;
-    Into[Lane] = (Into[Lane] & Keep) | (From[Lane] & ~Keep);
-  }
+  using Quad = uint64_t __attribute__((vector_size(32), may_alias));
+  constexpr Quad Bits = {1, 2, 4, 8};
+  auto *Out = reinterpret_cast<Quad *>(Into.data());
+  const auto *In = reinterpret_cast<const Quad *>(From.data());
+  const Quad Mask = Quad{} + Lanes;
+  for (unsigned N = 0; N < WarpSize / 4; ++N)
+    Out[N] = (Mask & (Bits << (4 * N))) == 0 ? Out[N] : In[N];
 }
 
 static void applyScalar(Warp &W, const Instruction &I, LaneMask Lanes) {
