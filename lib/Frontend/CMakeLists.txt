@@ -1,7 +1,10 @@
 clad_add_library(CladFrontend
   SOURCES
+    Collectives.cpp
+    CubModels.cpp
     CudaModels.cpp
     Externals.cpp
+    GroupModels.cpp
     Library.cpp
     LowerCall.cpp
     LowerComplex.cpp

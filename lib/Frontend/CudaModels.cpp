@@ -89,6 +89,8 @@ static Modelled modelBarrier(Program &P, Invocation &Call, StringRef Name) {
     return nullptr;
   }
   std::optional<ir::BarrierKind> Kind = barrierKind(Name);
+  if (Name == "__barrier_sync" && Call.Args[0]->is(0))
+    Kind = ir::BarrierKind::Plain;
   if (!Kind) {
     Call.IsUnsupported = isNamedBarrier(Name);
     return Call.IsUnsupported ? Modelled(nullptr) : std::nullopt;
@@ -102,6 +104,15 @@ static Modelled modelBarrier(Program &P, Invocation &Call, StringRef Name) {
                Kind == ir::BarrierKind::Count ? P.M.intTy() : P.M.boolTy());
   O->setKind(*Kind);
   return B.convert(O->result(), P.M.intTy());
+}
+
+std::optional<ir::ShuffleKind> shuffleKind(StringRef Name) {
+  return llvm::StringSwitch<std::optional<ir::ShuffleKind>>(Name)
+      .Case("shfl", ir::ShuffleKind::Index)
+      .Case("shfl_up", ir::ShuffleKind::Up)
+      .Case("shfl_down", ir::ShuffleKind::Down)
+      .Case("shfl_xor", ir::ShuffleKind::Xor)
+      .Default(std::nullopt);
 }
 
 Value *shuffle(ir::Builder &B, ir::ShuffleKind Kind, Value *Mask, Value *V,
@@ -135,13 +146,7 @@ static Modelled modelWarp(Program &P, Invocation &Call, StringRef Name) {
                 P.M.boolean(true));
   if (!Name.consume_back("_sync") || !isScalar(Call.resultType()))
     return std::nullopt;
-  auto Shuffle = llvm::StringSwitch<std::optional<ir::ShuffleKind>>(Name)
-                     .Case("__shfl", ir::ShuffleKind::Index)
-                     .Case("__shfl_up", ir::ShuffleKind::Up)
-                     .Case("__shfl_down", ir::ShuffleKind::Down)
-                     .Case("__shfl_xor", ir::ShuffleKind::Xor)
-                     .Default(std::nullopt);
-  if (Shuffle)
+  if (std::optional<ir::ShuffleKind> Shuffle = shuffleKind(Name.ltrim('_')))
     return shuffle(B, *Shuffle, Args[0], Args[1], Args[2], Args[3]);
   auto Vote = llvm::StringSwitch<std::optional<ir::VoteKind>>(Name)
                   .Case("__all", ir::VoteKind::All)

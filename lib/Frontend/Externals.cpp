@@ -222,4 +222,22 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   return O;
 }
 
+Value *callIndirect(Program &P, ir::Builder &B, Value *Target,
+                    QualType Signature, ArrayRef<Value *> Arguments,
+                    ArrayRef<QualType> Declared, Value *Result) {
+  ExternalCall Call(P, B);
+  std::string Callee = Call.operand(Target, P.Ctx.getPointerType(Signature));
+  SmallVector<std::string> Texts;
+  for (auto [Argument, Ty] : llvm::zip(Arguments, Declared))
+    Texts.push_back(Call.operand(Argument, Ty));
+  ir::Op *O =
+      Call.finish("(" + Callee + ")" + argumentList(Texts),
+                  Signature->castAs<FunctionType>()->getReturnType(), Result);
+  O->IsIndirect = true;
+  O->Spelling = "a call through a function pointer";
+  O->Reason = "its target is not known at compile time; call the function "
+              "directly, or pass a functor";
+  return resultOf(O);
+}
+
 } // namespace clad::frontend

@@ -37,6 +37,13 @@ std::optional<std::string> whyOpaque(const Invocation &Call);
 /// Emits the call as an External. \p Reason completes "cannot differentiate".
 ir::Op *callExternal(Program &P, Invocation &Call, llvm::StringRef Reason);
 
+/// Calls \p Target, which points to a function of type \p Signature, with
+/// arguments of the types \p Declared.
+Value *callIndirect(Program &P, ir::Builder &B, Value *Target,
+                    clang::QualType Signature,
+                    llvm::ArrayRef<Value *> Arguments,
+                    llvm::ArrayRef<clang::QualType> Declared, Value *Result);
+
 } // namespace clad::frontend
 
 #endif // CLAD_FRONTEND_EXTERNALS_H

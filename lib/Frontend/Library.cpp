@@ -38,7 +38,7 @@ StringRef baseName(const FunctionDecl &F) {
 }
 
 Modelled modelLibraryCall(Program &P, Invocation &Call) {
-  for (auto *Model : {modelCuda, modelMath, modelMemory})
+  for (auto *Model : {modelCuda, modelMath, modelMemory, modelGroups, modelCub})
     if (Modelled Result = Model(P, Call))
       return Result;
   return std::nullopt;

@@ -37,11 +37,17 @@ Modelled modelMemory(Program &P, Invocation &Call);
 /// Tells an untyped allocation what it holds, if \p Pointer is one.
 void noteElementType(Value *Pointer, const ir::Type *Element);
 
+// GroupModels.cpp and CubModels.cpp
+Modelled modelGroups(Program &P, Invocation &Call);
+Modelled modelCub(Program &P, Invocation &Call);
+
 // CudaModels.cpp
 Modelled modelCuda(Program &P, Invocation &Call);
 /// Whether \p Var is `threadIdx` or one of its kind.
 bool isGeometryVariable(const clang::VarDecl &Var);
 bool isBarrier(const clang::FunctionDecl &F);
+/// For `shfl`, `shfl_up`, `shfl_down` and `shfl_xor`.
+std::optional<ir::ShuffleKind> shuffleKind(llvm::StringRef Name);
 Value *shuffle(ir::Builder &B, ir::ShuffleKind Kind, Value *Mask, Value *V,
                Value *Lane, Value *Width);
 Value *vote(ir::Builder &B, ir::VoteKind Kind, Value *Mask, Value *V);

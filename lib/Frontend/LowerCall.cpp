@@ -4,6 +4,7 @@
 #include "Frontend/FunctionLowering.h"
 
 #include "clang/Basic/Builtins.h"
+#include "llvm/Support/Regex.h"
 
 using namespace clang;
 
@@ -18,10 +19,9 @@ Value *FunctionLowering::finishCall(Invocation &Call) {
   if (Failure)
     return isScalar(Ty) ? M.undefined(P.Ty.value(Ty)) : nullptr;
   Value *Result = P.call(Call);
-  if (Call.IsUnsupported) {
-    unsupported(here(), "this form of " + describe(Call.Callee));
-    Failure->IsFatal = true;
-  }
+  if (Call.IsUnsupported)
+    Failure = {here(), "this form of " + describe(Call.Callee),
+               /*IsFatal=*/true};
   return Result || !isScalar(Ty) ? Result : M.undefined(P.Ty.value(Ty));
 }
 
@@ -108,21 +108,16 @@ Value *FunctionLowering::indirectCall(const CallExpr &E, Value *Result) {
   }
   const auto *Signature =
       PointerTy->getPointeeType()->castAs<FunctionProtoType>();
-  ExternalCall Call(P, B);
-  std::string Target = Call.operand(rvalue(E.getCallee()), PointerTy);
-  SmallVector<std::string> Arguments;
-  for (auto [I, Argument] : llvm::enumerate(E.arguments()))
-    Arguments.push_back(
-        Call.operand(argument(Argument), I < Signature->getNumParams()
-                                             ? Signature->getParamType(I)
-                                             : Argument->getType()));
-  ir::Op *O = Call.finish("(" + Target + ")" + argumentList(Arguments),
-                          Signature->getReturnType(), Result);
-  O->IsIndirect = true;
-  O->Spelling = "a call through a function pointer";
-  O->Reason = "its target is not known at compile time; call the function "
-              "directly, or pass a functor";
-  return resultOf(O);
+  Value *Target = rvalue(E.getCallee());
+  SmallVector<QualType> Declared(Signature->param_types());
+  ir::Values Arguments;
+  for (const Expr *Argument : E.arguments()) {
+    Arguments.push_back(argument(Argument));
+    if (Declared.size() < Arguments.size())
+      Declared.push_back(Argument->getType());
+  }
+  return callIndirect(P, B, Target, PointerTy->getPointeeType(), Arguments,
+                      Declared, Result);
 }
 
 void FunctionLowering::launch(const CUDAKernelCallExpr &E) {
@@ -168,6 +163,10 @@ static std::string escaped(StringRef Text) {
 void FunctionLowering::assembly(const GCCAsmStmt &S) {
   if (S.isAsmGoto())
     return unsupported(S.getAsmLoc(), "'asm goto'");
+  // A barrier that ran only once would leave the reverse sweep to race.
+  static const llvm::Regex Barrier("(^|[^a-z])m?bar(rier)?\\.");
+  if (Barrier.match(S.getAsmString()))
+    Failure = {S.getAsmLoc(), "a barrier in inline assembly", /*IsFatal=*/true};
   SmallVector<std::string> Outputs, Inputs, Clobbers;
   for (unsigned I = 0; I < S.getNumClobbers(); ++I)
     Clobbers.push_back(quoted(S.getClobber(I)));
@@ -201,8 +200,13 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
     QualType Ty = Input->getType();
     if (Input->isGLValue())
       Ty = Ctx.getLValueReferenceType(Ty.withConst());
+    // Without outputs, whatever it reads goes to memory that we cannot see.
+    bool MayStore = Ty->isPointerType() && S.getNumOutputs() == 0;
+    char Effect = MayStore ? 'w' : 0;
+    if (StringRef(S.getAsmString()).ltrim().starts_with("prefetch"))
+      Effect = 'v';
     Inputs.push_back(Describe(S.getInputName(I), S.getInputConstraint(I),
-                              Call.operand(argument(Input), Ty)));
+                              Call.operand(argument(Input), Ty, Effect)));
   }
 
   std::string Text = S.isVolatile() ? "asm volatile(" : "asm(";

@@ -8,7 +8,6 @@
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/Support/Path.h"
 
@@ -248,7 +247,7 @@ struct HiddenEffects {
 } // namespace
 
 void Program::replaceWithExternal(ir::Op &O, const Lowered &Callee,
-                                  Diagnostics &Diags) {
+                                  ir::Location Here, Diagnostics &Diags) {
   const FunctionDecl &Decl = *Callee.Decl;
   PresumedLoc Where =
       Ctx.getSourceManager().getPresumedLoc(Callee.Failure->Loc);
@@ -259,8 +258,13 @@ void Program::replaceWithExternal(ir::Op &O, const Lowered &Callee,
                 .str();
   HiddenEffects Effects;
   Effects.visit(Decl);
-  if (Effects.Cooperates || Callee.Failure->IsFatal)
-    Diags.report(Diag::UnsupportedInCooperation, O.Loc, describe(Decl), What);
+  if (Callee.Failure->IsFatal)
+    Diags.report(Diag::UnsupportedCollective,
+                 {locationOf(Callee.Failure->Loc).Raw,
+                  M.createSite(Here, O.Callee->Name)},
+                 describe(Decl), Callee.Failure->What);
+  else if (Effects.Cooperates)
+    Diags.report(Diag::UnsupportedInCooperation, Here, describe(Decl), What);
 
   ir::Builder B(&O);
   Invocation Call{Decl, B, nullptr, O.operands()};
@@ -286,24 +290,31 @@ void Program::finish(ir::Function &Root, Diagnostics &Diags) {
     std::optional<Obstacle> Failure =
         FunctionLowering(*this, *Entry.Decl, *F).run();
     if (Failure && F == &Root)
-      return Diags.report(Diag::Unsupported, locationOf(Failure->Loc),
-                          describe(*Entry.Decl), Failure->What);
+      return Diags.report(
+          Failure->IsFatal ? Diag::UnsupportedCollective : Diag::Unsupported,
+          locationOf(Failure->Loc), describe(*Entry.Decl), Failure->What);
     Bodies[F].Failure = Failure;
   }
 
-  llvm::SetVector<ir::Function *> Needed;
-  Needed.insert(&Root);
+  // Each function that is still needed, and one chain of calls that reaches it.
+  llvm::MapVector<ir::Function *, const ir::InlineSite *> Needed;
+  Needed.insert({&Root, nullptr});
   for (size_t I = 0; I < Needed.size(); ++I) {
-    Needed[I]->Body->walk([&](ir::Op &O) {
+    const ir::InlineSite *Chain = Needed.begin()[I].second;
+    Needed.begin()[I].first->Body->walk([&](ir::Op &O) {
+      ir::Location Here{O.Loc.Raw, Chain};
+      auto Need = [&](ir::Function *F) {
+        Needed.insert({F, M.createSite(Here, F->Name)});
+      };
       for (Value *Operand : O.operands())
         if (Operand->Var && Operand->Var->Body)
-          Needed.insert(Operand->Var->Body);
+          Need(Operand->Var->Body);
       if (!O.is(Opcode::Call))
         return;
       if (const Lowered &Callee = Bodies[O.Callee]; Callee.Failure)
-        replaceWithExternal(O, Callee, Diags);
+        replaceWithExternal(O, Callee, Here, Diags);
       else
-        Needed.insert(O.Callee);
+        Need(O.Callee);
     });
   }
 }

@@ -39,11 +39,11 @@ public:
   virtual std::string outline(const clang::Stmt &Statement) = 0;
 };
 
-/// The first construct of a function that the IR cannot express.
+/// A construct of a function that the IR cannot express.
 struct Obstacle {
   clang::SourceLocation Loc;
   std::string What;
-  /// Whether the function cannot even run as it is, outside the gradient.
+  /// Whether it synchronises threads, so that running it once will not do.
   bool IsFatal = false;
 };
 
@@ -105,7 +105,7 @@ private:
   Value *callUndetached(Invocation &Call);
   ir::Function *forwarder(const clang::FunctionDecl &Target);
   void replaceWithExternal(ir::Op &Call, const Lowered &Callee,
-                           Diagnostics &Diags);
+                           ir::Location Here, Diagnostics &Diags);
 
   llvm::DenseMap<const clang::Decl *, ir::Function *> Functions;
   llvm::MapVector<ir::Function *, Lowered> Bodies;
