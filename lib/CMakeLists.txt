@@ -1,3 +1,3 @@
-add_subdirectory(IR)
-add_subdirectory(Support)
-add_subdirectory(Frontend)
+foreach(part IR Support Analysis Transforms Differentiator Emit Driver Frontend)
+  add_subdirectory(${part})
+endforeach()

@@ -94,8 +94,11 @@ struct Global {
   bool IsConst = false;
   /// `extern __shared__ Ty Name[]`. All such arrays start at one address.
   bool IsDynamic = false;
-  /// The adjoint of a shared variable. The emitter finds room for it.
+  /// The adjoint of a variable. If that is shared, the emitter finds room for
+  /// it. Otherwise it is the scratch adjoint with this number, and Spelling
+  /// still names the primal.
   bool IsAdjoint = false;
+  unsigned Scratch = 0;
   /// The body, if this is a function and it could be lowered.
   Function *Body = nullptr;
 };

@@ -1,1 +1,1 @@
-clad_add_library(CladSupport SOURCES Diagnostics.cpp Options.cpp LIBS CladIR)
+clad_add_library(CladSupport SOURCES Diagnostics.cpp MinCut.cpp Options.cpp LIBS CladIR)

@@ -98,13 +98,12 @@ private:
 
 /// Places the adjoints of shared memory after the primal's dynamic part, and
 /// returns the total dynamic size.
-inline std::size_t lay_out_shared(const kernel_plan &plan, bool tuned,
+inline std::size_t lay_out_shared(const kernel_needs &needs,
                                   std::size_t primal_bytes,
                                   launch_context &context) {
   context.shared_offset = (primal_bytes + 15) / 16 * 16;
   context.shared_bytes =
-      (tuned ? plan.tuned_shared_bytes : plan.general_shared_bytes) +
-      (plan.mirrors_dynamic ? context.shared_offset : 0);
+      needs.shared_bytes + (needs.mirrors_dynamic ? context.shared_offset : 0);
   return context.shared_bytes ? context.shared_offset + context.shared_bytes
                               : primal_bytes;
 }
@@ -131,7 +130,7 @@ inline cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid,
   }
 
   launch_context context = {};
-  std::size_t dynamic = lay_out_shared(plan, true, shared_bytes, context);
+  std::size_t dynamic = lay_out_shared(plan.tuned, shared_bytes, context);
   bool tuned =
       check.suits_tuned &&
       1LL * block.x * block.y * block.z <= kernel->tuned.maxThreadsPerBlock &&
@@ -139,7 +138,7 @@ inline cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid,
   const void *function = tuned ? entry.tuned : entry.general;
   std::size_t fixed = (tuned ? kernel->tuned : kernel->general).sharedSizeBytes;
   if (!tuned) {
-    dynamic = lay_out_shared(plan, false, shared_bytes, context);
+    dynamic = lay_out_shared(plan.general, shared_bytes, context);
     context.shared_is_spilled = fixed + dynamic > shared_limit;
     if (context.shared_is_spilled)
       dynamic = shared_bytes;
@@ -163,7 +162,8 @@ inline cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid,
                                          dynamic, stream);
     return cudaLaunchKernel(function, grid, block, all.data(), dynamic, stream);
   };
-  if (plan.uses_tape || context.shared_is_spilled)
+  if ((tuned ? plan.tuned : plan.general).uses_tape ||
+      context.shared_is_spilled)
     return arena_pool::get().use(device, stream, launch);
   return launch({});
 }

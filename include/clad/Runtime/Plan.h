@@ -56,15 +56,19 @@ enum pointer_flag : long long { written = 1, active = 2, restricted = 4 };
 
 } // namespace plan
 
-struct kernel_plan {
+/// What one of the two kernels needs of its launch.
+struct kernel_needs {
   bool uses_tape;
-  bool is_cooperative;
-  /// Whether dynamic shared memory has an adjoint.
+  /// Room for the adjoints of static shared memory.
+  unsigned shared_bytes;
+  /// Whether room for the adjoint of dynamic shared memory must follow that.
   bool mirrors_dynamic;
-  /// The adjoints of static shared memory that each kernel leaves to the
-  /// launch.
-  unsigned tuned_shared_bytes, general_shared_bytes;
-  long long code[1024];
+};
+
+struct kernel_plan {
+  kernel_needs tuned, general;
+  bool is_cooperative;
+  long long code[2048];
 };
 
 constexpr int max_scratch_adjoints = 32;

@@ -51,6 +51,9 @@ template <class T> CLAD_DETAIL_INLINE T exchange(T *cell, T value) {
   return old;
 }
 
+template <class T> CLAD_DETAIL_INLINE T min(T a, T b) { return a < b ? a : b; }
+template <class T> CLAD_DETAIL_INLINE T max(T a, T b) { return a > b ? a : b; }
+
 /// How many of low, low + step, ... do not exceed \p high.
 template <class T> CLAD_DETAIL_INLINE T trips_through(T low, T high, T step) {
   using U = std::make_unsigned_t<T>;

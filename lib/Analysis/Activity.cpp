@@ -1,0 +1,312 @@
+//===- Activity.cpp - Which values and objects carry derivatives ----------===//
+
+#include "Analysis/Activity.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace clad {
+using namespace ir;
+
+/// Narrower integers are flags and bytes, and have no atomic addition.
+static bool isNumber(const Type *Ty) {
+  return Ty->isReal() || (Ty->isInt() && (Ty->Size == 4 || Ty->Size == 8));
+}
+
+bool isDifferentiableIn(const Op &O, unsigned I) {
+  static const llvm::StringSet<> Steps = {
+      "floor", "ceil", "trunc", "round", "rint", "nearbyint", "logb"};
+  if (O.Results.empty() || !isNumber(O.result()->Ty) ||
+      !isNumber(O.operand(I)->Ty))
+    return false;
+  switch (O.Code) {
+  case Opcode::Add:
+  case Opcode::Sub:
+  case Opcode::Mul:
+  case Opcode::Div:
+  case Opcode::Neg:
+  case Opcode::Select:
+    return true;
+  case Opcode::Convert:
+    return O.result()->Ty->isReal() || O.operand(0)->Ty->isInt();
+  case Opcode::Gate:
+  case Opcode::Shuffle:
+    return I == 1;
+  case Opcode::Math:
+    if (O.Text == "copysign" || O.Text == "nextafter")
+      return I == 0;
+    return !Steps.contains(O.Text) && O.operand(I)->Ty == O.result()->Ty;
+  default:
+    return false;
+  }
+}
+
+static bool holdsIntegersOnly(const Type *Ty) {
+  while (Ty->isArray() || Ty->isPointer())
+    Ty = Ty->Element;
+  return Ty->isInt();
+}
+
+Activity::Activity(Function &Entry, const Memory &Mem,
+                   const std::vector<bool> &Selected)
+    : Functions(Entry.reachable()), Mem(Mem) {
+  ValueSet Roots;
+  for (auto [I, Arg] : llvm::enumerate(Entry.Body->Args)) {
+    if (Selected[I]) {
+      Roots.insert(Arg);
+      mark(Varied, Arg);
+    }
+  }
+  for (unsigned Id = 0; Id < Mem.size(); ++Id) {
+    if (!Roots.contains(Mem[Id].Root))
+      continue;
+    Listed.set(Id);
+    // The integer members of a record are ignored.
+    VariedCells.set(2 * Id + holdsIntegersOnly(Mem[Id].Root->Ty));
+  }
+  UsefulCells = VariedCells;
+  for (Value *Result : Entry.Body->yield()->operands())
+    mark(Useful, Result);
+
+  std::vector<Op *> Ops;
+  for (Function *F : Functions)
+    F->Body->walk([&](Op &O) { Ops.push_back(&O); });
+  do {
+    Changed = false;
+    // One order suits what is varied, the other what is useful.
+    for (Op *O : Ops)
+      propagate(*O);
+    for (Op *O : llvm::reverse(Ops))
+      propagate(*O);
+    // What a listed object points to at the end is an output too.
+    for (unsigned Id : Listed)
+      for (unsigned Held : Mem.contents(Id))
+        if (!Mem[Held].isOutside())
+          Changed |= UsefulCells.test_and_set(2 * Held);
+  } while (Changed);
+
+  Shadowed = Listed;
+  for (unsigned Cell : VariedCells &UsefulCells)
+    Shadowed.set(Cell / 2);
+  do {
+    Changed = false;
+    for (unsigned Id = 0; Id < Mem.size(); ++Id)
+      for (unsigned Held : Mem.contents(Id))
+        if (Shadowed.test(Held) && Mem[Id].Kind != MemoryObject::Foreign &&
+            (Mem[Held].Kind != MemoryObject::Nested ||
+             Mem[Held].Parent != Id) &&
+            Mem.total().Reads.test(Id))
+          Changed |= Shadowed.test_and_set(Id);
+  } while (Changed);
+}
+
+void Activity::mark(ValueSet &Set, Value *V) {
+  if (V->block() && (isNumber(V->Ty) || &Set == &Tainted))
+    Changed |= Set.insert(V).second;
+}
+
+ObjectSet Activity::cellsOf(const ObjectSet &Objects, bool Integers) const {
+  ObjectSet Cells;
+  for (unsigned Id : Objects)
+    Cells.set(2 * Id + Integers);
+  return Cells;
+}
+
+ObjectSet Activity::cellsOf(const Op &Access) const {
+  const Type *Ty = accessedType(Access);
+  if (!isNumber(Ty))
+    return {};
+  return cellsOf(Mem.targets(Access.operand(0)), Ty->isInt());
+}
+
+bool Activity::hasActiveCell(const Op &O) const {
+  return (cellsOf(O) & VariedCells).intersects(UsefulCells);
+}
+
+bool Activity::isPunned(const Op &O) const {
+  if (!accessedType(O)->isInt())
+    return false;
+  for (unsigned Id : Mem.targets(O.operand(0))) {
+    const Type *Ty = Mem[Id].Declared;
+    bool Overlaid = Ty->contains([](const Type &Part) {
+      return Part.IsUnion && Part.contains(Type::Real);
+    });
+    if (VariedCells.test(2 * Id) && Ty->contains(Type::Real) &&
+        (Overlaid || !Ty->contains(Type::Int)))
+      return true;
+  }
+  return false;
+}
+
+bool Activity::takesVaried(Op &O) const {
+  for (auto [I, V] : llvm::enumerate(O.operands())) {
+    // An integer argument is a size or an index, even if it was selected.
+    if (V->Ty->isReal() && Varied.contains(V))
+      return true;
+    if ((O.Effects[I] == 'r' || O.Effects[I] == 'w') &&
+        cellsOf(Mem.reachableFrom(V), false).intersects(VariedCells))
+      return true;
+  }
+  return false;
+}
+
+/// The objects that the External \p O may write, or return a pointer to.
+static ObjectSet outputsOf(Op &O, const Memory &Mem) {
+  ObjectSet Written;
+  for (auto [I, V] : llvm::enumerate(O.operands()))
+    if (O.Effects[I] == 'w' || O.Effects[I] == 'o')
+      Written |= Mem.reachableFrom(V);
+  for (Value *Result : O.Results)
+    Written |= Mem.targets(Result);
+  return Written;
+}
+
+bool Activity::givesUseful(Op &O) const {
+  if (!O.Results.empty() && O.result()->Ty->isReal() &&
+      Useful.contains(O.result()))
+    return true;
+  return cellsOf(outputsOf(O, Mem), false).intersects(UsefulCells);
+}
+
+void Activity::propagateAccess(Op &O) {
+  ObjectSet Cells = cellsOf(O);
+  if (!O.Results.empty()) {
+    if (Cells.intersects(VariedCells))
+      mark(Varied, O.result());
+    if (Useful.contains(O.result()))
+      Changed |= UsefulCells |= Cells;
+  }
+  if (O.is(Opcode::Load))
+    return;
+  Value *Stored = O.operand(O.numOperands() - 1);
+  if (Varied.contains(Stored))
+    Changed |= VariedCells |= Cells;
+  if (Cells.intersects(UsefulCells))
+    mark(Useful, Stored);
+}
+
+void Activity::propagateTaint(Op &O) {
+  auto IsTainted = [&](Value *V) { return Tainted.contains(V); };
+  forEachEdge(O, [&](Value *From, Value *To) {
+    if (IsTainted(From))
+      mark(Tainted, To);
+  });
+  if (isAccess(O)) {
+    const ObjectSet &Objects = Mem.targets(O.operand(0));
+    if (!O.is(Opcode::Load) && IsTainted(O.operand(O.numOperands() - 1))) {
+      Changed |= TaintedObjects |= Objects;
+      // The bits may be read back as a real.
+      for (unsigned Id : Objects)
+        if (Mem[Id].Declared->contains(Type::Real))
+          Changed |= VariedCells.test_and_set(2 * Id);
+    }
+    if (!O.Results.empty() && O.result()->Ty->isInt() &&
+        (isPunned(O) || Objects.intersects(TaintedObjects)))
+      mark(Tainted, O.result());
+    return;
+  }
+  if (!O.Regions.empty() || O.Results.empty() || O.is(Opcode::Call))
+    return;
+  bool IsBitcast = O.is(Opcode::Bitcast);
+  if (IsBitcast && O.result()->Ty->isReal() && IsTainted(O.operand(0)))
+    mark(Varied, O.result());
+  if (O.result()->Ty->isInt() && (llvm::any_of(O.operands(), IsTainted) ||
+                                  (IsBitcast && Varied.contains(O.operand(0)))))
+    mark(Tainted, O.result());
+}
+
+void Activity::propagate(Op &O) {
+  auto Edge = [&](Value *From, Value *To) {
+    if (Varied.contains(From))
+      mark(Varied, To);
+    if (Useful.contains(To))
+      mark(Useful, From);
+  };
+  forEachEdge(O, Edge);
+  propagateTaint(O);
+  if (isAccess(O))
+    return propagateAccess(O);
+  for (unsigned I = 0; I < O.numOperands(); ++I)
+    if (isDifferentiableIn(O, I))
+      Edge(O.operand(I), O.result());
+}
+
+void Activity::diagnose(Op &O, Diagnostics &Diags) const {
+  if (O.is(Opcode::External)) {
+    if (takesVaried(O) && givesUseful(O))
+      Diags.report(Diag::ActiveExternal, O.Loc, O.Spelling, O.Reason);
+    else if (cellsOf(Mem.effectsOf(O).Writes & outputsOf(O, Mem), false)
+                 .intersects(VariedCells & UsefulCells))
+      Diags.report(Diag::ActiveExternal, O.Loc, O.Spelling, O.Reason);
+    return;
+  }
+  if (O.is(Opcode::Bitcast) || O.is(Opcode::Convert)) {
+    if (O.is(Opcode::Bitcast) && isActive(O.result()))
+      Diags.report(Diag::ActiveBits, O.Loc);
+    if (hasShadow(O.result()))
+      Diags.report(Diag::ActiveIntegerAddress, O.Loc);
+    return;
+  }
+  if (!isAccess(O) || O.is(Opcode::Load))
+    return;
+  bool MayBeReadAsReal =
+      cellsOf(Mem.targets(O.operand(0)), false).intersects(UsefulCells);
+  if (Tainted.contains(O.operand(O.numOperands() - 1)) && MayBeReadAsReal)
+    return Diags.report(Diag::ActiveBits, O.Loc);
+  if (!O.is(Opcode::Atomic))
+    return;
+  bool IsSum = O.kind<AtomicKind>() <= AtomicKind::Sub;
+  if (IsSum && isActive(O.result()) && O.result()->Ty->isReal())
+    Diags.report(Diag::OrderDependentAtomic, O.Loc, O.Spelling,
+                 "do not use the value that it returns");
+  else if (!IsSum && (hasActiveCell(O) || (isPunned(O) && MayBeReadAsReal)))
+    Diags.report(Diag::OrderDependentAtomic, O.Loc, O.Spelling,
+                 "use a reduction, or 'atomicAdd'");
+}
+
+/// Only barriers are mirrored. Order that comes from flags or locks is not, so
+/// no derivative may rely on it.
+void Activity::diagnoseHandOver(Diagnostics &Diags) const {
+  ValueSet Used;
+  for (Function *F : Functions)
+    F->Body->walk([&](Op &O) { Used.insert_range(O.operands()); });
+  bool Polls = false, Publishes = false;
+  for (Function *F : Functions)
+    F->Body->walk([&](Op &O) {
+      bool InWhile = false;
+      for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
+        InWhile |= Outer->is(Opcode::While);
+      bool IsVolatile = O.is(Opcode::Load) && O.IsVolatile;
+      bool IsGlobal = isAccess(O) && !Mem.isIn(O.operand(0), Space::Shared) &&
+                      !Mem.isIn(O.operand(0), Space::Local);
+      if (O.is(Opcode::Atomic) && Used.contains(O.result())) {
+        Polls = true;
+        Publishes |= InWhile && O.kind<AtomicKind>() > AtomicKind::Max &&
+                     O.kind<AtomicKind>() != AtomicKind::Other;
+      }
+      Polls |= IsVolatile && !O.result()->Ty->isReal() && (IsGlobal || InWhile);
+      Publishes |= IsVolatile && IsGlobal;
+      Publishes |= O.is(Opcode::External) &&
+                   (llvm::StringRef(O.Text).contains("fence") ||
+                    llvm::StringRef(O.Text).contains("membar"));
+    });
+  if (!Polls || !Publishes)
+    return;
+  for (Function *F : Functions)
+    F->Body->walk([&](Op &O) {
+      if (O.is(Opcode::Load) && isActive(O.result()) &&
+          !Mem.isIn(O.operand(0), Space::Local) &&
+          Mem.targets(O.operand(0)).intersects(Mem.total().Writes) &&
+          !Diags.hasErrors())
+        Diags.report(Diag::UnorderedExchange, O.Loc);
+    });
+}
+
+void Activity::diagnose(Diagnostics &Diags) const {
+  if (Functions[0]->IsKernel)
+    diagnoseHandOver(Diags);
+  for (Function *F : Functions)
+    F->Body->walk([&](Op &O) { diagnose(O, Diags); });
+}
+
+} // namespace clad

@@ -1,0 +1,158 @@
+//===- Indices.cpp - Addresses in terms of threads, trips and arguments ---===//
+
+#include "Analysis/Indices.h"
+
+#include "Analysis/Control.h"
+
+#include "llvm/Support/MathExtras.h"
+
+namespace clad {
+using namespace ir;
+
+Indices::Indices(Function &Kernel) : Kernel(Kernel) {
+  Variables.insert(Variables.end(), 6, {IndexVariable::Coordinate});
+  Variables.insert(Variables.end(), 6, {IndexVariable::Extent});
+  for (Function *F : Kernel.reachable())
+    F->Body->walk([&](Op &O) {
+      if (O.is(Opcode::Geometry))
+        Used.insert(O.Imm);
+    });
+}
+
+bool Indices::isKnownAtLaunch(unsigned Number) const {
+  const IndexVariable &V = Variables[Number];
+  if (V.Kind == IndexVariable::Quotient)
+    return isKnownAtLaunch(V.Dividend) && isKnownAtLaunch(V.Divisor);
+  return V.Kind == IndexVariable::Extent || V.Kind == IndexVariable::Argument;
+}
+
+bool Indices::isKnownAtLaunch(const Polynomial &P) const {
+  return P.allVariables(
+      [&](unsigned Number) { return isKnownAtLaunch(Number); });
+}
+
+Polynomial Indices::intern(std::vector<Polynomial> Key,
+                           const IndexVariable &New) {
+  Key.emplace_back(New.Kind);
+  auto [It, IsNew] = Numbers.try_emplace(Key, size());
+  if (IsNew)
+    Variables.push_back(New);
+  return Polynomial::variable(It->second);
+}
+
+std::optional<Polynomial> Indices::fromArgument(Value *V) {
+  Address At{V, 0};
+  if (Op *Load = V->definedBy(Opcode::Load))
+    At = decompose(Load->operand(0));
+  if (At.Root->Owner != Kernel.Body || !At.Offset)
+    return std::nullopt;
+  unsigned Position = At.Root->position();
+  if (At.Root != V && !Kernel.Params[Position].IsByValue)
+    return std::nullopt;
+  if (V->Ty->isPointer())
+    return 0;
+  if (V->Ty->Size > 8)
+    return std::nullopt;
+  return intern({Position, *At.Offset, V->Ty->bits(), V->Ty->IsSigned},
+                {IndexVariable::Argument, V, 0, 0, Position, *At.Offset});
+}
+
+std::optional<Polynomial> Indices::fromLoop(Value *V, Op &O) {
+  Loop L(O);
+  bool IsFor = O.is(Opcode::For);
+  if (V == L.trip()) {
+    if (!IsFor)
+      return intern({O.module().freshId()}, {IndexVariable::Trip, V});
+    int64_t Depth = 0;
+    for (Op *Outer = &O; Outer; Outer = Outer->parentOp())
+      Depth += Outer->isLoop();
+    return intern({expand(O.operand(0)), expand(O.operand(1)),
+                   expand(O.operand(2)), O.Imm, Depth},
+                  {IndexVariable::Trip, V});
+  }
+  if (IsFor && V == L.variable()) {
+    bool Up = O.kind<Opcode>() == Opcode::Lt || O.kind<Opcode>() == Opcode::Le;
+    return expand(O.operand(0)) +
+           expand(L.trip()) * expand(O.operand(2)) * (Up ? 1 : -1);
+  }
+  unsigned Carried = V->position() - (IsFor ? 2 : 1);
+  std::optional<Induction> Counter = inductionOf(O, Carried);
+  if (!Counter)
+    return std::nullopt;
+  int64_t Scale = Counter->Code == Opcode::Index ? Counter->Element->Size
+                  : Counter->Code == Opcode::Add ? 1
+                  : Counter->Code == Opcode::Sub ? -1
+                                                 : 0;
+  if (!Scale)
+    return std::nullopt;
+  return expand(L.initial(Carried)) +
+         expand(L.trip()) * expand(Counter->Step) * Scale;
+}
+
+std::optional<Polynomial> Indices::fromDivision(Op &O) {
+  if (O.numOperands() != 2 || !O.result()->Ty->isInt())
+    return std::nullopt;
+  Value *Right = O.operand(1);
+  bool IsSmall =
+      Right->isConstant() && Right->Int > 0 && Right->Int < INT32_MAX;
+  Polynomial Divisor;
+  if (O.is(Opcode::Div) || O.is(Opcode::Rem))
+    Divisor = expand(Right);
+  else if (O.is(Opcode::Shr) && IsSmall && Right->Int < 31 &&
+           !isKnownAtLaunch(expand(O.operand(0))))
+    Divisor = int64_t{1} << Right->Int;
+  else if (O.is(Opcode::And) && IsSmall && llvm::isMask_64(Right->Int))
+    Divisor = Right->Int + 1;
+  else
+    return std::nullopt;
+  Polynomial Dividend = expand(O.operand(0));
+  bool IsQuotient = O.is(Opcode::Div) || O.is(Opcode::Shr);
+  return intern({Dividend, Divisor}, {IsQuotient ? IndexVariable::Quotient
+                                                 : IndexVariable::Remainder,
+                                      O.result(), Dividend, Divisor});
+}
+
+Polynomial Indices::leaf(Value *V) {
+  if (V->Var)
+    return 0;
+  if (Op *Register = V->definedBy(Opcode::Geometry))
+    return Polynomial::variable(Register->Imm);
+  std::optional<Polynomial> P = fromArgument(V);
+  if (!P && V->Owner && V->Owner->Parent)
+    P = fromLoop(V, *V->Owner->Parent);
+  if (!P && V->Def && V->Def->isPure())
+    P = fromDivision(*V->Def);
+  return P ? *P
+           : intern({Kernel.module().freshId()}, {IndexVariable::Opaque, V});
+}
+
+Constraint Indices::compare(Opcode Test, Value *A, Value *B) {
+  if (Test == Opcode::Gt || Test == Opcode::Ge)
+    return compare(swapped(Test), B, A);
+  return {expand(A) - expand(B) - (Test == Opcode::Le ? 1 : 0),
+          Test == Opcode::Eq};
+}
+
+std::set<Constraint> Indices::constraintsAt(Op &O) {
+  std::set<Constraint> Found;
+  for (auto [Fact, Truth] : factsAt(O)) {
+    Op *Test = Fact->Def;
+    if (!Test || !Test->isComparison() || !Test->operand(0)->Ty->isInt())
+      continue;
+    Opcode Code = Truth ? Test->Code : negated(Test->Code);
+    // As unsigned, a negative number is above everything: `(unsigned)i >= n`
+    // does not bound i from below.
+    bool IsLower = Code == Opcode::Gt || Code == Opcode::Ge;
+    bool MayWrap = !Test->operand(0)->Ty->IsSigned && Code != Opcode::Eq &&
+                   !isKnownAtLaunch(expand(Test->operand(IsLower ? 0 : 1)));
+    if (Code != Opcode::Ne && !MayWrap)
+      Found.insert(compare(Code, Test->operand(0), Test->operand(1)));
+  }
+  for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
+    if (Outer->is(Opcode::For))
+      Found.insert(compare(Outer->kind<Opcode>(), Loop(*Outer).variable(),
+                           Outer->operand(1)));
+  return Found;
+}
+
+} // namespace clad

@@ -1,0 +1,60 @@
+//===- LaunchFacts.cpp - What a launcher must know of a kernel's arguments ===//
+
+#include "Analysis/LaunchFacts.h"
+
+#include "Analysis/Clobbers.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clad {
+using namespace ir;
+
+ArgumentPlace placeOf(const MemoryObject &Object) {
+  return {Object.Root->position(), Object.Offset.value_or(0)};
+}
+
+void LaunchFacts::describe(Function &Kernel, const Memory &Mem,
+                           const Activity &Act) {
+  ObjectSet Visible;
+  for (unsigned Id : Mem.total().Reads | Mem.total().Writes) {
+    if (!Mem[Id].IsVisible)
+      continue;
+    Visible.set(Id);
+    ArgumentPlace Place = placeOf(Mem[Id]);
+    Use &U = Pointers[Place];
+    U.IsWritten |= Mem.total().Writes.test(Id);
+    U.IsActive |=
+        Act.shadowed().test(Id) && Mem[Id].Declared->Kind != Type::Int;
+    U.IsRestrict = Kernel.Params[Place.first].IsRestrict;
+  }
+
+  Clobbers Order(Kernel, Mem, {});
+  for (Function *F : Kernel.reachable())
+    F->Body->walk([&](Op &O) {
+      if (!O.is(Opcode::Store) || !O.operand(1)->Ty->isReal())
+        return;
+      for (unsigned Written : Mem.targets(O.operand(0)) & Visible) {
+        for (unsigned Read : Visible) {
+          ObjectSet One;
+          One.set(Read);
+          // In a loop, the later read is nearly always of another cell.
+          if (Act.isListed(Written) != Act.isListed(Read) &&
+              Order.isReadLater(O, One))
+            Unequal.insert({placeOf(Mem[Written]), placeOf(Mem[Read])});
+        }
+      }
+    });
+}
+
+unsigned LaunchFacts::scratchNumber(const MemoryObject &Object) {
+  Scratch Key = {nullptr, {}};
+  if (Object.Kind == MemoryObject::Variable)
+    Key.first = Object.Root->Var;
+  else if (Object.IsVisible)
+    Key.second = placeOf(Object);
+  if (!llvm::is_contained(ScratchAdjoints, Key))
+    ScratchAdjoints.push_back(Key);
+  return llvm::find(ScratchAdjoints, Key) - ScratchAdjoints.begin();
+}
+
+} // namespace clad

@@ -1,0 +1,40 @@
+//===- LaunchFacts.h - What a launcher must know of a kernel's arguments --===//
+
+#ifndef CLAD_ANALYSIS_LAUNCHFACTS_H
+#define CLAD_ANALYSIS_LAUNCHFACTS_H
+
+#include "Analysis/Activity.h"
+
+#include <set>
+
+namespace clad {
+
+/// A pointer among a kernel's arguments: a position and an offset in bytes.
+using ArgumentPlace = std::pair<unsigned, int64_t>;
+
+/// Where the pointer to the visible object \p Object is.
+ArgumentPlace placeOf(const MemoryObject &Object);
+
+/// The facts of both kernels of a gradient together.
+struct LaunchFacts {
+  struct Use {
+    bool IsWritten = false, IsActive = false, IsRestrict = false;
+  };
+  std::map<ArgumentPlace, Use> Pointers;
+  /// Pairs of a listed and an unlisted pointer between which derivatives would
+  /// pass, if they were equal.
+  std::set<std::pair<ArgumentPlace, ArgumentPlace>> Unequal;
+
+  /// Memory whose adjoint the runtime supplies: a variable, or else a pointer.
+  using Scratch = std::pair<const ir::Global *, ArgumentPlace>;
+  std::vector<Scratch> ScratchAdjoints;
+
+  /// Adds what the primal \p Kernel does with its pointers.
+  void describe(ir::Function &Kernel, const Memory &Mem, const Activity &Act);
+  /// The number of the scratch adjoint of \p Object, which is added if new.
+  unsigned scratchNumber(const MemoryObject &Object);
+};
+
+} // namespace clad
+
+#endif // CLAD_ANALYSIS_LAUNCHFACTS_H

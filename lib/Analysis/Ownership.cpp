@@ -1,0 +1,216 @@
+//===- Ownership.cpp - Which threads may share a cell's adjoint -----------===//
+
+#include "Analysis/Ownership.h"
+
+#include "Analysis/Control.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetOperations.h"
+
+namespace clad {
+using namespace ir;
+
+static bool isBlockBarrier(const Op &O) {
+  return O.is(Opcode::Barrier) || O.is(Opcode::GridBarrier);
+}
+
+Ownership::Ownership(Function &Entry, const Memory &Mem, const Activity &Act,
+                     const Options &Opts)
+    : Entry(Entry), Mem(Mem), Opts(Opts), Uniform(Entry, Mem), Index(Entry) {
+  if (!Entry.IsKernel)
+    return;
+  findPhases(*Entry.Body, {nullptr});
+  for (Function *F : Entry.reachable()) {
+    findUpdates(*F->Body);
+    F->Body->walk([&](Op &O) {
+      bool Counts = O.is(Opcode::Store) ||
+                    (O.is(Opcode::Load) && Act.isActive(O.result()));
+      if (Counts && !Updates.contains(&O))
+        for (unsigned Id : Mem.aliasesOf(Mem.targets(O.operand(0))))
+          Accesses[Id].push_back(&O);
+    });
+  }
+}
+
+Ownership::Phase Ownership::findPhases(Block &B, Phase Current) {
+  for (Op &O : B.Ops) {
+    if (isBlockBarrier(O)) {
+      Current = {&O};
+    } else if (isAccess(O)) {
+      Phases[&O] = Current;
+    } else if (O.is(Opcode::If)) {
+      Phase Then = findPhases(*O.Regions[0], Current);
+      Current = findPhases(*O.Regions[1], Current);
+      llvm::set_union(Current, Then);
+    } else if (O.isLoop() &&
+               llvm::set_union(Current, findPhases(*O.Regions[0], Current))) {
+      findPhases(*O.Regions[0], Current);
+    }
+  }
+  return Current;
+}
+
+void Ownership::findUpdates(Block &B) {
+  llvm::DenseMap<Value *, llvm::SmallVector<Op *, 1>> Loads;
+  for (Op &O : B.Ops) {
+    for (Block *Inner : O.Regions)
+      findUpdates(*Inner);
+    if (O.any([](Op &Inner) { return Inner.isCollective(); }))
+      Loads.clear();
+    else if (O.is(Opcode::Load) && !O.IsVolatile)
+      Loads[O.operand(0)].push_back(&O);
+    else if (O.is(Opcode::Store))
+      for (Op *Load : Loads.lookup(O.operand(0)))
+        if (accessedType(*Load) == accessedType(O))
+          Updates.insert_range(llvm::ArrayRef<Op *>{Load, &O});
+  }
+}
+
+bool Ownership::isFixed(
+    unsigned Number,
+    llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf) const {
+  const IndexVariable &V = Index[Number];
+  auto Part = [&](unsigned Inner) { return isFixed(Inner, Leaf); };
+  if (V.Kind == IndexVariable::Quotient || V.Kind == IndexVariable::Remainder)
+    return V.Dividend.allVariables(Part) && V.Divisor.allVariables(Part);
+  return Index.isKnownAtLaunch(Number) || Leaf(V, Number);
+}
+
+bool Ownership::prove(
+    llvm::ArrayRef<Op *> Group, llvm::ArrayRef<unsigned> Wanted,
+    llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf) {
+  const ObjectSet &Object = Mem.targets(Group[0]->operand(0));
+  if (!Entry.HasDistinctArguments || Object.count() != 1 ||
+      llvm::any_of(Group, [&](Op *O) {
+        return !Phases.contains(O) || Mem.targets(O->operand(0)) != Object;
+      }))
+    return false;
+  std::optional<LaunchConditions> Found =
+      proveOneToOne(Index, Group, Wanted,
+                    [&](unsigned Number) { return isFixed(Number, Leaf); });
+  if (Found)
+    Conditions.add(*Found);
+  return Found.has_value();
+}
+
+/// Whether \p V has one value in each phase that lies within one trip.
+static bool changesOnlyAcrossBarriers(Value *V) {
+  for (Block *B = V->block(); B && B->Parent; B = B->Parent->Parent)
+    if (B->Parent->isLoop())
+      return llvm::any_of(B->Ops, isBlockBarrier);
+  return true;
+}
+
+static bool isInLoop(Value *V) {
+  for (Block *B = V->block(); B && B->Parent; B = B->Parent->Parent)
+    if (B->Parent->isLoop())
+      return true;
+  return false;
+}
+
+bool Ownership::isOwned(Op &Access) {
+  if (Updates.contains(&Access))
+    return true;
+  const ObjectSet &Objects = Mem.targets(Access.operand(0));
+  if (Objects.count() != 1 || !Phases.contains(&Access))
+    return false;
+  unsigned Id = Objects.find_first();
+  // Nothing orders the blocks, so global memory has a single phase.
+  bool IsShared = Mem[Id].Where == Space::Shared;
+  Phase Own = IsShared ? Phases[&Access] : Phase();
+  auto [Answer, IsNew] = Answers.try_emplace({Id, Access.Code, Own}, false);
+  if (!IsNew)
+    return Answer->second;
+
+  std::vector<Op *> Group;
+  bool InOneTrip = true;
+  for (Op *O : Accesses.lookup(Id)) {
+    auto It = Phases.find(O);
+    if (O->Code != Access.Code ||
+        (IsShared && It != Phases.end() &&
+         llvm::set_intersection(It->second, Own).empty()))
+      continue;
+    Group.push_back(O);
+    InOneTrip &= It != Phases.end() && It->second == Own;
+  }
+  if (Group.empty())
+    return false;
+  static constexpr unsigned Coordinates[] = {0, 1, 2, 3, 4, 5};
+  auto IsCommon = [&](const IndexVariable &V, unsigned Number) {
+    if (V.Kind == IndexVariable::Coordinate)
+      return IsShared && Number >= 3;
+    unsigned Differs = Uniform.of(V.Source);
+    if (!IsShared || !InOneTrip)
+      return !(Differs &
+               (IsShared ? Uniformity::WithinBlock : Uniformity::Anything)) &&
+             !isInLoop(V.Source);
+    // Loops with the same bounds share a variable, so look at each access.
+    if (V.Kind == IndexVariable::Trip)
+      return llvm::all_of(
+                 Group,
+                 [&](Op *O) { return V.Source->Owner->encloses(O->Parent); }) &&
+             changesOnlyAcrossBarriers(V.Source);
+    return !(Differs & Uniformity::WithinBlock) &&
+           changesOnlyAcrossBarriers(V.Source);
+  };
+  return Answer->second = prove(
+             Group, llvm::ArrayRef(Coordinates, IsShared ? 3 : 6), IsCommon);
+}
+
+Sharing Ownership::sharingOf(Op &Access) {
+  Value *Pointer = Access.operand(0);
+  if (!Entry.IsKernel || Mem.isIn(Pointer, Space::Local))
+    return Sharing::Owned;
+  if (Opts.Ownership && isOwned(Access))
+    return Sharing::Owned;
+  if (!Mem.allTargets(Pointer, [](const MemoryObject &O) {
+        return O.Where != Space::Local;
+      }))
+    return Sharing::Unknown;
+  if (Opts.Sums && Access.is(Opcode::Load) &&
+      !(Uniform.of(Pointer) & Uniformity::Lanes))
+    return Sharing::Neighbouring;
+  return Sharing::Scattered;
+}
+
+bool Ownership::hasIndependentTrips(Op &L) {
+  Effects Does = Mem.effectsOf(L);
+  if (!Entry.IsKernel || L.any([](Op &O) {
+        return O.isCollective() || O.is(Opcode::Call) || O.is(Opcode::Allocate);
+      }))
+    return false;
+  unsigned Trip = Index.expand(Loop(L).trip()).Terms.begin()->first[0];
+  auto IsInvariant = [&](const IndexVariable &V, unsigned Number) {
+    if (V.Kind == IndexVariable::Coordinate)
+      return true;
+    // No loop encloses one that is reversed trip by trip, but another such.
+    if (V.Kind == IndexVariable::Trip)
+      return Number != Trip && V.Source->Owner->encloses(L.Parent);
+    return isInvariant(V.Source, L);
+  };
+  LaunchConditions Before = Conditions;
+  for (unsigned Id : Does.Writes) {
+    if (Mem[Id].Kind == MemoryObject::Local && !isInvariant(Mem[Id].Root, L))
+      continue;
+    ObjectSet Self;
+    Self.set(Id);
+    ObjectSet Aliases = Mem.aliasesOf(Self);
+    std::vector<Op *> Group;
+    bool OnlySums = true, IsOpaque = false;
+    L.walk([&](Op &O) {
+      if (isAccess(O) && Mem.targets(O.operand(0)).intersects(Aliases)) {
+        Group.push_back(&O);
+        OnlySums &= O.is(Opcode::Atomic);
+      } else if (O.is(Opcode::External)) {
+        IsOpaque |= Mem.effectsOf(O).Writes.intersects(Aliases);
+      }
+    });
+    if (IsOpaque || !(OnlySums || prove(Group, Trip, IsInvariant))) {
+      Conditions = Before;
+      return false;
+    }
+  }
+  return true;
+}
+
+} // namespace clad

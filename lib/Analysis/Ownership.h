@@ -1,0 +1,65 @@
+//===- Ownership.h - Which threads may share a cell's adjoint -------------===//
+//
+// Note [Ownership]. The primal has no race, and the reverse sweep mirrors its
+// barriers. So the adjoint of a load can only collide with that of another
+// thread's load of the cell in the same phase, and the adjoint of a store only
+// with that of another thread's store of the same value. A cell that a thread
+// both loads and stores, with no collective between, is touched by no other.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_ANALYSIS_OWNERSHIP_H
+#define CLAD_ANALYSIS_OWNERSHIP_H
+
+#include "Analysis/Activity.h"
+#include "Analysis/OneToOne.h"
+#include "Analysis/Uniformity.h"
+#include "Support/Options.h"
+
+namespace clad {
+
+class Ownership {
+public:
+  /// Conditions for the launcher are made only if `Entry.HasDistinctArguments`.
+  Ownership(ir::Function &Entry, const Memory &Mem, const Activity &Act,
+            const Options &Opts);
+
+  /// For a Load or a Store. The answer holds under conditions().
+  ir::Sharing sharingOf(ir::Op &Access);
+  /// Whether no trip of \p L touches a cell that another of its trips writes.
+  /// The answer holds under conditions().
+  bool hasIndependentTrips(ir::Op &L);
+
+  const LaunchConditions &conditions() const { return Conditions; }
+  const Indices &indices() const { return Index; }
+  const Uniformity &uniformity() const { return Uniform; }
+
+private:
+  /// The barriers that may be the last before a point; null is the start.
+  using Phase = std::set<ir::Op *>;
+  Phase findPhases(ir::Block &B, Phase Current);
+  void findUpdates(ir::Block &B);
+  bool isOwned(ir::Op &Access);
+  bool
+  isFixed(unsigned Number,
+          llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf) const;
+  bool prove(llvm::ArrayRef<ir::Op *> Group, llvm::ArrayRef<unsigned> Wanted,
+             llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf);
+
+  ir::Function &Entry;
+  const Memory &Mem;
+  const Options &Opts;
+  Uniformity Uniform;
+  Indices Index;
+  LaunchConditions Conditions;
+  /// For each object, the stores and the active loads that may touch it.
+  llvm::DenseMap<unsigned, std::vector<ir::Op *>> Accesses;
+  llvm::DenseMap<ir::Op *, Phase> Phases;
+  /// The loads and stores that are parts of one update.
+  llvm::DenseSet<ir::Op *> Updates;
+  std::map<std::tuple<unsigned, ir::Opcode, Phase>, bool> Answers;
+};
+
+} // namespace clad
+
+#endif // CLAD_ANALYSIS_OWNERSHIP_H

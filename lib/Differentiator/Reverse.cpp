@@ -1,0 +1,384 @@
+//===- Reverse.cpp - Builds the reverse sweep -----------------------------===//
+
+#include "Differentiator/Reverse.h"
+
+#include "Analysis/Control.h"
+#include "Differentiator/Adjoints.h"
+#include "Differentiator/Partials.h"
+#include "Differentiator/Shadows.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace clad {
+using namespace ir;
+namespace {
+
+class Reverser {
+public:
+  Reverser(Function &Entry, const std::vector<bool> &Selected,
+           const Memory &Mem, const Activity &Act, Ownership &Owners,
+           LaunchFacts &Launch, Diagnostics &Diags)
+      : Entry(Entry), M(Entry.module()), Mem(Mem), Act(Act), Owners(Owners),
+        Primal(snapshotOf(Entry)),
+        Shadow(Entry, Selected, Mem, Act, Launch, Diags) {}
+
+  Sweeps run() {
+    Result.Entry = &Entry;
+    std::vector<Function *> Functions = Entry.reachable();
+    for (Function *F : llvm::drop_begin(Functions))
+      declareHalf(*F);
+    for (auto [Forward, Half] : Result.Halves)
+      defineHalf(*Forward, *Half);
+    defineEntry();
+    return Result;
+  }
+
+private:
+  static llvm::DenseSet<Op *> snapshotOf(Function &Entry) {
+    llvm::DenseSet<Op *> Ops;
+    for (Function *F : Entry.reachable())
+      F->Body->walk([&](Op &O) { Ops.insert(&O); });
+    return Ops;
+  }
+
+  Value *zeroFor(Value *V) { return M.constant(derivativeType(M, V), 0); }
+
+  void contribute(Builder &B, Adjoints &Sums, Value *To, const Adjoint &More) {
+    if (Act.isActive(To))
+      Sums.add(B, To, More);
+  }
+
+  void defineEntry() {
+    Result.Reverse = M.createBlock();
+    Builder B(Result.Reverse, Entry.Loc);
+    Adjoints Sums;
+    for (Value *Returned : Entry.Body->yield()->operands())
+      contribute(B, Sums, Returned,
+                 {M.constant(derivativeType(M, Returned), 1), {}, false});
+    Entry.Body->yield()->setOperands({});
+    reverse(*Entry.Body, B, Sums);
+    for (Value *Param : Sums.remaining())
+      accumulate(B, Shadow.adjointParameter(Param),
+                 B.convert(Sums.takeValue(B, Param), Param->Ty),
+                 Entry.IsKernel ? Sharing::Neighbouring : Sharing::Owned);
+  }
+
+  // primal:  results = f(parameters)
+  // adjoint: d_parameters = f_reverse(parameters, d_results)
+  void declareHalf(Function &F) {
+    Function *Half = M.createFunction(F.Name + "_reverse");
+    for (Value *Param : F.Body->Args)
+      Half->addParam(Param->Ty, Param->Name);
+    for (Value *Returned : F.Body->yield()->operands())
+      if (Act.isActive(Returned))
+        Half->addParam(derivativeType(M, Returned), "d_result");
+    F.Name += "_forward";
+    Result.Halves.emplace_back(&F, Half);
+    HalfOf[&F] = Half;
+  }
+
+  void defineHalf(Function &F, Function &Half) {
+    Builder B(Half.Body, F.Loc);
+    Adjoints Sums;
+    unsigned Seed = F.Params.size();
+    for (Value *Returned : F.Body->yield()->operands())
+      if (Act.isActive(Returned))
+        Sums.add(B, Returned, {Half.Body->Args[Seed++]});
+    reverse(*F.Body, B, Sums);
+    for (Value *Param : F.Body->Args)
+      if (Act.isActive(Param))
+        Half.Body->yield()->addOperand(Sums.takeValue(B, Param));
+  }
+
+  void reverseCall(Op &O, Builder &B, Adjoints &Sums) {
+    Block &Callee = *O.Callee->Body;
+    Values Operands = O.operands();
+    for (auto [I, Returned] : llvm::enumerate(Callee.yield()->operands()))
+      if (Act.isActive(Returned))
+        Operands.push_back(Sums.takeValue(B, O.result(I)));
+    Op *Call = B.create(Opcode::Call, Operands);
+    Call->Callee = HalfOf[O.Callee];
+    for (auto [I, Param] : llvm::enumerate(Callee.Args))
+      if (Act.isActive(Param))
+        contribute(B, Sums, O.operand(I),
+                   {Call->addResult(derivativeType(M, Param),
+                                    adjointName(Param->Name))});
+  }
+
+  void reverse(Block &Forward, Builder &B, Adjoints &Sums) {
+    for (Op *O : llvm::reverse(Forward.snapshot())) {
+      if (Primal.contains(O)) {
+        B.Loc = O->Loc;
+        reverse(*O, B, Sums);
+      }
+    }
+  }
+
+  void reverse(Op &O, Builder &B, Adjoints &Sums) {
+    switch (O.Code) {
+    case Opcode::If:
+      return reverseIf(O, B, Sums);
+    case Opcode::For:
+    case Opcode::While:
+      return reverseLoop(O, B, Sums);
+    case Opcode::Call:
+      return reverseCall(O, B, Sums);
+    case Opcode::Load:
+      return reverseLoad(O, B, Sums);
+    case Opcode::Store:
+      return reverseStore(O, B, Sums);
+    case Opcode::Atomic:
+      return reverseAtomic(O, B, Sums);
+    case Opcode::Shuffle:
+      return reverseShuffle(O, B, Sums);
+    case Opcode::Barrier:
+    case Opcode::GridBarrier:
+    case Opcode::WarpBarrier:
+      // What a barrier ordered in the primal, it orders backwards here.
+      B.create(O.Code, O.is(Opcode::WarpBarrier) ? O.operands() : Values());
+      return;
+    case Opcode::Allocate:
+      if (Act.hasShadow(O.result()))
+        B.create(Opcode::Free, Shadow.of(O.result()))->Text = "free($0)";
+      return;
+    case Opcode::Free:
+      return markWrite(O, B);
+    default:
+      if (O.Results.size() == 1)
+        if (std::optional<Adjoint> D = Sums.take(O.result()))
+          for (auto [I, Operand] : llvm::enumerate(O.operands()))
+            if (Act.isActive(Operand) && isDifferentiableIn(O, I))
+              Sums.add(B, Operand, D->through(B, O, I));
+    }
+  }
+
+  void accumulate(Builder &B, Value *Cell, Value *V, Sharing Kind) {
+    B.create(Opcode::Accumulate, {Cell, V})->setKind(Kind);
+  }
+
+  /// Runs \p Build on the shadow of \p Pointer, unless that turns out to have
+  /// no adjoint. Then the result, if \p Ty asks for one, is 0.
+  Value *withShadow(Builder &B, Value *Pointer, const Type *Ty,
+                    llvm::function_ref<Value *(Builder &, Value *)> Build) {
+    Value *Cell = Shadow.of(Pointer);
+    if (!Act.isMixed(Pointer))
+      return Build(B, Cell);
+    Op *If = B.createIf(B.binary(Opcode::Ne, Cell, Pointer));
+    Builder Inside(If->Regions[0], B.Loc);
+    Value *V = Build(Inside, Cell);
+    return Ty ? addIfResult(*If, V, M.constant(Ty, 0)) : nullptr;
+  }
+
+  // primal:  v = *p
+  // adjoint: *d_p += d_v
+  void reverseLoad(Op &O, Builder &B, Adjoints &Sums) {
+    Value *D = Sums.takeValue(B, O.result());
+    if (D->is(0) || !Act.hasActiveCell(O))
+      return;
+    withShadow(B, O.operand(0), nullptr, [&](Builder &In, Value *Cell) {
+      accumulate(In, Cell, In.convert(D, O.result()->Ty), Owners.sharingOf(O));
+      return nullptr;
+    });
+  }
+
+  void markWrite(Op &O, Builder &B) {
+    Result.Writes.push_back({&O, B.createIf(M.boolean(true))});
+  }
+
+  // primal:  *p = v
+  // adjoint: d_v += *d_p; *d_p = 0    (the old *p no longer reaches the result)
+  void reverseStore(Op &O, Builder &B, Adjoints &Sums) {
+    Value *Pointer = O.operand(0), *V = O.operand(1);
+    markWrite(O, B);
+    if (V->Ty->isPointer() && Act.hasShadow(Pointer))
+      return storeShadow(O, B);
+    if (!Act.hasActiveCell(O) && !(Act.isPunned(O) && Act.hasShadow(Pointer)))
+      return;
+    Value *D = withShadow(B, Pointer, V->Ty, [&](Builder &In, Value *Cell) {
+      Op *Take =
+          In.create(Opcode::Exchange, {Cell, M.constant(V->Ty, 0)}, V->Ty);
+      Take->setKind(Owners.sharingOf(O));
+      return Take->result();
+    });
+    contribute(B, Sums, V, {B.convert(D, derivativeType(M, V))});
+  }
+
+  /// The adjoint object takes the shadow of a pointer in the forward sweep. The
+  /// caller's gets its own back in the reverse.
+  void storeShadow(Op &O, Builder &B) {
+    Value *Pointer = O.operand(0), *New = Shadow.of(O.operand(1));
+    Shadow.of(Pointer);
+    Builder Forward(&O);
+    Value *Old =
+        withShadow(Forward, Pointer, New->Ty, [&](Builder &In, Value *Cell) {
+          Value *Held = In.load(Cell, New->Ty);
+          In.store(Cell, New);
+          return Held;
+        });
+    if (Mem.allTargets(Pointer,
+                       [](auto &Object) { return !Object.isOutside(); }))
+      return;
+    withShadow(B, Pointer, nullptr, [&](Builder &In, Value *Cell) {
+      In.store(Cell, Old);
+      return nullptr;
+    });
+  }
+
+  // primal:  *p += v, atomically
+  // adjoint: d_v += *d_p
+  void reverseAtomic(Op &O, Builder &B, Adjoints &Sums) {
+    Value *V = O.operand(1);
+    markWrite(O, B);
+    if (!Act.isActive(V) || !Act.hasActiveCell(O))
+      return;
+    Value *D =
+        withShadow(B, O.operand(0), V->Ty, [&](Builder &In, Value *Cell) {
+          return In.load(Cell, V->Ty);
+        });
+    if (O.kind<AtomicKind>() == AtomicKind::Sub)
+      D = B.unary(Opcode::Neg, D);
+    Sums.add(B, V, {B.convert(D, derivativeType(M, V))});
+  }
+
+  void reverseShuffle(Op &O, Builder &B, Adjoints &Sums) {
+    Value *D = Sums.takeValue(B, O.result());
+    if (D->is(0))
+      return;
+    Op *Back = B.create(Opcode::Shuffle,
+                        {O.operand(0), D, O.operand(2), O.operand(3)}, D->Ty);
+    Back->Imm = O.Imm;
+    Back->IsReversed = true;
+    const Uniformity &Uniform = Owners.uniformity();
+    if ((Uniform.of(O.operand(2)) | Uniform.of(O.operand(3))) &
+        Uniformity::WithinWarp)
+      Back->Text = "any";
+    contribute(B, Sums, O.operand(1), {Back->result()});
+  }
+
+  void reverseIf(Op &O, Builder &B, Adjoints &Sums) {
+    Op *If = B.createIf(O.operand(0));
+    Result.Mirrors[&O] = If;
+    Builder Branch[] = {Builder(If->Regions[0], B.Loc),
+                        Builder(If->Regions[1], B.Loc)};
+    Adjoints Inner[2];
+    for (auto [I, V] : llvm::enumerate(O.Results))
+      if (std::optional<Adjoint> D = Sums.take(V))
+        for (unsigned Side : {0, 1})
+          contribute(Branch[Side], Inner[Side],
+                     O.Regions[Side]->yield()->operand(I), *D);
+    llvm::SetVector<Value *> Outer;
+    for (unsigned Side : {0, 1}) {
+      reverse(*O.Regions[Side], Branch[Side], Inner[Side]);
+      Outer.insert_range(Inner[Side].remaining());
+    }
+    for (Value *V : Outer) {
+      Value *Then = Inner[0].takeValue(Branch[0], V);
+      Value *Else = Inner[1].takeValue(Branch[1], V);
+      Sums.add(B, V, {addIfResult(*If, Then, Else, adjointName(V->Name))});
+    }
+  }
+
+  // The reversed loop carries the adjoint of each carried value, and a sum for
+  // each value from outside.
+  void reverseLoop(Op &O, Builder &B, Adjoints &Sums) {
+    Loop L(O);
+    llvm::SmallVector<std::pair<unsigned, Value *>> Carried;
+    for (unsigned I = 0; I < L.size(); ++I)
+      if (Act.isActive(L.current(I)) || Act.isActive(L.final(I)))
+        Carried.emplace_back(I, Sums.takeValue(B, L.final(I)));
+    Op *Mirror = O.is(Opcode::For)
+                     ? B.createFor(O.operand(0), O.operand(1), O.operand(2),
+                                   O.kind<Opcode>())
+                     : B.createFor(B.constantLike(L.trip(), 0), L.trips(),
+                                   B.constantLike(L.trip(), 1));
+    Mirror->IsReversed = true;
+    Mirror->Unroll = O.Unroll;
+    Result.Mirrors[&O] = Mirror;
+    Loop Back(*Mirror);
+    Back.variable()->Name = O.is(Opcode::For) ? L.variable()->Name : "trip";
+    Builder Inside(Back.body(), B.Loc);
+    Adjoints Inner;
+    for (auto [I, Seed] : Carried)
+      contribute(
+          Inside, Inner, L.next(I),
+          {Back.current(Back.add(Seed, adjointName(L.current(I)->Name)))});
+    reverse(*L.body(), Inside, Inner);
+    for (auto [J, Entry] : llvm::enumerate(Carried)) {
+      Back.setNext(J, Inner.takeValue(Inside, L.current(Entry.first)));
+      contribute(B, Sums, L.initial(Entry.first), {Back.final(J)});
+    }
+    for (Value *V : Inner.remaining()) {
+      unsigned J = Back.add(zeroFor(V), adjointName(V->Name));
+      Back.setNext(J, Inside.add(Back.current(J), Inner.takeValue(Inside, V)));
+      Sums.add(B, V, {Back.final(J)});
+    }
+  }
+
+  Function &Entry;
+  Module &M;
+  const Memory &Mem;
+  const Activity &Act;
+  Ownership &Owners;
+  /// The operations that were there before any shadow was added.
+  llvm::DenseSet<Op *> Primal;
+  Shadows Shadow;
+  Sweeps Result;
+  llvm::DenseMap<Function *, Function *> HalfOf;
+};
+
+/// Finds the branches and loops that end the forward sweep and so begin the
+/// reverse. A loop qualifies if no derivative passes from one trip to another.
+void findFused(Sweeps &S, Block &Forward, Block &Reverse, const Activity &Act,
+               Ownership &Owners, const Options &Opts) {
+  Op *Last = Forward.yield()->previous();
+  while (Last && Last->isPure())
+    Last = Last->previous();
+  Op *Mirror = S.Mirrors.lookup(Last);
+  if (!Mirror || Mirror != Reverse.front())
+    return;
+  for (Value *V : Mirror->freeValues()) {
+    bool IsCount = Last->is(Opcode::While) && V == Loop(*Last).trips();
+    if (V->block() != &Forward || !V->Def || IsCount)
+      continue;
+    for (Op *Later = Last; Later; Later = Later->next())
+      if (V->Def == Later)
+        return;
+  }
+  if (Last->isLoop() &&
+      (!Opts.Fusion ||
+       llvm::any_of(Last->Regions[0]->Args,
+                    [&](Value *V) { return Act.isActive(V); }) ||
+       llvm::any_of(Last->Results, [&](Value *V) { return Act.isActive(V); }) ||
+       !Owners.hasIndependentTrips(*Last)))
+    return;
+  S.Fused.push_back(Last);
+  for (auto [Inner, Back] : llvm::zip_equal(Last->Regions, Mirror->Regions))
+    findFused(S, *Inner, *Back, Act, Owners, Opts);
+}
+
+/// Gives every local the whole call to live, as the reverse sweep needs it too.
+void hoistLocals(Function &F) {
+  Op *First = F.Body->front();
+  F.Body->walk([&](Op &O) {
+    if (&O == First && O.is(Opcode::Alloca))
+      First = O.next();
+    else if (O.is(Opcode::Alloca))
+      O.moveBefore(First);
+  });
+}
+
+} // namespace
+
+Sweeps reverseSweep(Function &Entry, const std::vector<bool> &Selected,
+                    const Memory &Mem, const Activity &Act, Ownership &Owners,
+                    LaunchFacts &Launch, const Options &Opts,
+                    Diagnostics &Diags) {
+  Sweeps S = Reverser(Entry, Selected, Mem, Act, Owners, Launch, Diags).run();
+  findFused(S, *Entry.Body, *S.Reverse, Act, Owners, Opts);
+  for (Function *F : Entry.reachable())
+    hoistLocals(*F);
+  return S;
+}
+
+} // namespace clad

@@ -1,0 +1,198 @@
+//===- Shadows.cpp - Where the adjoint of each cell is --------------------===//
+
+#include "Differentiator/Shadows.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clad {
+using namespace ir;
+
+/// The size of clad::detail::launch_context::scratch.
+static constexpr unsigned MostScratchAdjoints = 32;
+static constexpr const char *ListIt = "list it in the request";
+
+std::string adjointName(llvm::StringRef Name) {
+  return Name.empty() ? "" : "d_" + Name.str();
+}
+
+static const Type *writable(Module &M, Value *Pointer) {
+  return M.pointerTo(Pointer->Ty->Element);
+}
+
+const Type *adjointParameterType(Module &M, Value *Param) {
+  return Param->Ty->isPointer() ? writable(M, Param) : M.pointerTo(Param->Ty);
+}
+
+Shadows::Shadows(Function &Entry, const std::vector<bool> &Selected,
+                 const Memory &Mem, const Activity &Act, LaunchFacts &Launch,
+                 Diagnostics &Diags)
+    : Entry(Entry), Mem(Mem), Act(Act), Launch(Launch), Diags(Diags) {
+  Module &M = Entry.module();
+  for (unsigned I = 0; I < Selected.size(); ++I) {
+    Value *Param = Entry.Body->Args[I];
+    if (!Selected[I])
+      continue;
+    bool IsPointer = Param->Ty->isPointer();
+    // What all threads add to atomically cannot be harmed by aliasing.
+    bool IsByValue = Entry.Params[I].IsByValue;
+    Parameter Info{IsByValue, Entry.IsKernel && (IsByValue || !IsPointer),
+                   true};
+    Parameters[Param] = Entry.addParam(adjointParameterType(M, Param),
+                                       adjointName(Param->Name), Info);
+    if (IsPointer)
+      Known[Param] = Parameters[Param];
+  }
+  extendCallees();
+}
+
+void Shadows::extendCallees() {
+  Module &M = Entry.module();
+  std::vector<Function *> Functions = Entry.reachable();
+  llvm::DenseMap<Function *, llvm::SmallVector<unsigned>> Params, Results;
+  for (Function *F : llvm::drop_begin(Functions)) {
+    for (auto [I, Param] : llvm::enumerate(Values(F->Body->Args))) {
+      if (Act.hasShadow(Param)) {
+        Params[F].push_back(I);
+        Known[Param] =
+            F->addParam(writable(M, Param), adjointName(Param->Name));
+      }
+    }
+    for (auto [I, Result] : llvm::enumerate(F->Body->yield()->operands()))
+      if (Act.hasShadow(Result))
+        Results[F].push_back(I);
+  }
+  std::vector<Op *> Calls;
+  for (Function *F : Functions)
+    F->Body->walk([&](Op &O) {
+      if (O.is(Opcode::Call))
+        Calls.push_back(&O);
+    });
+  for (Op *Call : Calls)
+    for (unsigned I : Results.lookup(Call->Callee))
+      Known[Call->result(I)] = Call->addResult(writable(M, Call->result(I)));
+  for (Op *Call : Calls)
+    for (unsigned I : Params.lookup(Call->Callee))
+      Call->addOperand(of(Call->operand(I)));
+  for (Function *F : Functions)
+    for (unsigned I : Results.lookup(F))
+      F->Body->yield()->addOperand(of(F->Body->yield()->operand(I)));
+}
+
+Value *Shadows::of(Value *Pointer) {
+  if (Value *Shadow = Known.lookup(Pointer))
+    return Shadow;
+  if (!Act.hasShadow(Pointer))
+    return Pointer;
+  Value *Shadow = create(Pointer);
+  if (Shadow->Name.empty())
+    Shadow->Name = adjointName(Pointer->Name);
+  return Known[Pointer] = Shadow;
+}
+
+unsigned Shadows::scratchNumber(Value *Pointer, Location Loc) {
+  const MemoryObject &Object = Mem[Mem.targets(Pointer).find_first()];
+  unsigned Number = Launch.scratchNumber(Object);
+  bool CanLaunch =
+      (Object.IsVisible || Object.Kind == MemoryObject::Variable) &&
+      Number < MostScratchAdjoints;
+  if (Entry.IsKernel && !CanLaunch)
+    Diags.report(Diag::NoShadow, Loc.Raw ? Loc : Entry.Loc,
+                 Object.Root ? Object.Root->Name : "", ListIt);
+  return Number;
+}
+
+Value *Shadows::scratch(Builder B, Value *Pointer) {
+  Op *O = B.create(Opcode::Scratch, Pointer, writable(B.module(), Pointer));
+  O->Imm = scratchNumber(Pointer, B.Loc);
+  return O->result();
+}
+
+Value *Shadows::ofVariable(Value *Pointer) {
+  Global Adjoint = *Pointer->Var;
+  Adjoint.Name = adjointName(Adjoint.Name);
+  Adjoint.IsConst = false;
+  Adjoint.IsAdjoint = true;
+  if (Adjoint.Where != Space::Shared) {
+    Adjoint.Where = Space::Global;
+    Adjoint.Scratch = scratchNumber(Pointer, Entry.Loc);
+  }
+  return Entry.module().createGlobal(Adjoint);
+}
+
+Value *Shadows::ofLoaded(Op &Load) {
+  Builder After(Load.next());
+  After.Loc = Load.Loc;
+  // Memory of the caller that is not listed has no shadows in it.
+  const MemoryObject *Unlisted = nullptr;
+  for (unsigned Id : Mem.targets(Load.operand(0)))
+    if (Mem[Id].isOutside() && !Act.isListed(Id) &&
+        (Mem.contents(Id) & Mem.targets(Load.result()))
+            .intersects(Act.shadowed()))
+      Unlisted = &Mem[Id];
+  if (!Unlisted)
+    return After.load(of(Load.operand(0)),
+                      writable(Load.module(), Load.result()));
+  bool AllScratch = true;
+  for (unsigned Id : Mem.targets(Load.result()))
+    AllScratch &= Mem[Id].isOutside() && !Act.isListed(Id);
+  if (!AllScratch || (Entry.IsKernel && Mem.targets(Load.result()).count() > 1))
+    Diags.report(Diag::NoShadow, Load.Loc,
+                 Unlisted->Root ? Unlisted->Root->Name : "", ListIt);
+  return scratch(After, Load.result());
+}
+
+Value *Shadows::ofCarried(Op &O, unsigned Carried, bool WantsFinal) {
+  Loop L(O);
+  Value *Current = L.current(Carried);
+  unsigned New = L.add(of(L.initial(Carried)), adjointName(Current->Name));
+  L.current(New)->Ty = L.final(New)->Ty = writable(O.module(), Current);
+  Known[Current] = L.current(New);
+  Known[L.final(Carried)] = L.final(New);
+  L.setNext(New, of(L.next(Carried)));
+  return WantsFinal ? L.final(New) : L.current(New);
+}
+
+Value *Shadows::create(Value *Pointer) {
+  Module &M = Entry.module();
+  if (Pointer->Var)
+    return ofVariable(Pointer);
+  if (Op *L = Pointer->Owner ? Pointer->Owner->Parent : nullptr)
+    return ofCarried(*L, Pointer->position() - (L->is(Opcode::For) ? 2 : 1),
+                     false);
+  if (Pointer->Owner)
+    return scratch(Builder(Entry.Body->front()), Pointer);
+
+  Op &O = *Pointer->Def;
+  if (O.isLoop())
+    return ofCarried(O, Pointer->position() - 1, true);
+  if (O.is(Opcode::Load))
+    return ofLoaded(O);
+  if (O.is(Opcode::If)) {
+    Value *Then = of(O.Regions[0]->yield()->operand(Pointer->position()));
+    Value *Else = of(O.Regions[1]->yield()->operand(Pointer->position()));
+    Value *Shadow = addIfResult(O, Then, Else);
+    Shadow->Ty = writable(M, Pointer);
+    return Shadow;
+  }
+  if (!(O.is(Opcode::Alloca) || O.is(Opcode::Allocate) ||
+        (O.isPure() && !O.is(Opcode::External)))) {
+    Diags.report(Diag::ActivePointer, O.Loc, O.Spelling);
+    return Pointer;
+  }
+  ValueMap Map;
+  for (Value *V : O.operands())
+    if (V->Ty->isPointer())
+      Map[V] = of(V);
+  Op *Copy = Builder(O.next()).clone(O, Map);
+  Copy->result()->Ty = writable(M, Pointer);
+  Copy->result()->Name.clear();
+  if (O.is(Opcode::Alloca))
+    Copy->Imm = 1;
+  if (O.is(Opcode::Allocate)) {
+    Copy->setOperands(O.operand(0));
+    Copy->Text = "clad::detail::allocate_adjoint($0)";
+  }
+  return Copy->result();
+}
+
+} // namespace clad

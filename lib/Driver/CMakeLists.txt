@@ -1,0 +1,3 @@
+clad_add_library(CladDriver
+  SOURCES Pipeline.cpp
+  LIBS CladDifferentiator CladEmit CladTransforms)

@@ -1,0 +1,254 @@
+//===- Functions.cpp - Signatures and prologues ---------------------------===//
+
+#include "Analysis/SharedLayout.h"
+#include "Emit/Emit.h"
+#include "Emit/Writer.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace clad::emit {
+using namespace ir;
+namespace {
+
+/// What a program needs besides its arguments.
+struct Needs {
+  bool Tape = false, Scratch = false;
+
+  void add(Function &F) {
+    F.Body->walk([&](Op &O) {
+      Tape |= O.is(Opcode::Push) || O.is(Opcode::Pop);
+      Scratch |=
+          O.is(Opcode::Scratch) || llvm::any_of(O.operands(), [](Value *V) {
+            return V->Var && V->Var->IsAdjoint &&
+                   V->Var->Where != Space::Shared;
+          });
+    });
+  }
+};
+
+std::string signature(llvm::StringRef Head,
+                      llvm::ArrayRef<std::string> Params) {
+  constexpr size_t Width = 96;
+  std::string Text = Head.str() + "(";
+  size_t LineStart = 0;
+  for (auto [I, Param] : llvm::enumerate(Params)) {
+    Text += I ? "," : "";
+    if (Text.size() - LineStart + Param.size() > Width) {
+      LineStart = Text.size();
+      Text += "\n    ";
+    } else if (I) {
+      Text += " ";
+    }
+    Text += Param;
+  }
+  return Text + ")";
+}
+
+bool isCopy(const Parameter &Info) { return Info.IsByValue && !Info.IsAdjoint; }
+
+std::string kernelHead(Function &Kernel) {
+  // The general kernel must fit any block that the primal does.
+  unsigned Bound = Kernel.MaxThreads || Kernel.HasDistinctArguments
+                       ? Kernel.MaxThreads
+                       : 1024;
+  return "__global__ void " +
+         (Bound ? "__launch_bounds__(" + std::to_string(Bound) + ") " : "") +
+         Kernel.Name;
+}
+
+/// The parameters of \p Kernel that the launcher has shown to overlap no other.
+llvm::DenseSet<Value *> restrictable(Function &Kernel) {
+  llvm::DenseSet<Value *> Found;
+  if (!Kernel.HasDistinctArguments)
+    return Found;
+  Memory Mem(Kernel);
+  for (Value *Param : Kernel.Body->Args) {
+    const ObjectSet &Objects = Mem.targets(Param);
+    // The compiler moves accesses through such a pointer across barriers.
+    if (Objects.count() == 1 && Mem[Objects.find_first()].IsVisible &&
+        !Mem[Objects.find_first()].IsIsolated &&
+        Mem.aliasesOf(Objects) == Objects &&
+        !(Mem.total().Synchronises && Objects.intersects(Mem.total().Writes)))
+      Found.insert(Param);
+  }
+  return Found;
+}
+
+void declareShared(Function &Kernel, Writer &Body) {
+  SharedLayout Layout(Kernel);
+  Expressions &Exprs = Body.expressions();
+  std::vector<std::string> Cleared;
+  if (!Layout.Offsets.empty()) {
+    if (Kernel.HasDistinctArguments) {
+      Body.line("char *extra = " +
+                Exprs.helper("extra_shared_memory", {"launch"}).Text + ";");
+    } else {
+      std::string Room = Body.claim("room");
+      Body.line("clad::detail::spillable_shared_memory " + Room + "(launch);");
+      Body.line("char *extra = " + Room + ".get();");
+    }
+    Cleared.emplace_back("extra, launch.shared_bytes");
+  }
+  for (Value *V : Layout.Variables) {
+    const Global &Var = *V->Var;
+    if (Var.IsDynamic || Layout.Offsets.contains(V)) {
+      Code Start = Exprs.helper("dynamic_shared_memory", {});
+      if (Var.IsAdjoint)
+        Start = {"extra + " + std::to_string(Layout.Offsets[V]),
+                 Binding::Additive};
+      const Type *Element = Var.Ty->isArray() ? Var.Ty->Element : Var.Ty;
+      const Type *Ty = Kernel.module().pointerTo(Element);
+      Body.line(Body.name(V, Ty) + " = " + cast(Start, spell(Ty)).Text + ";");
+      continue;
+    }
+    // An adjoint is cleared in whole words, and may be read as the primal is.
+    uint64_t Align = std::max<uint64_t>(Var.Align, Var.IsAdjoint ? 4 : 1);
+    Body.declareObject(V, Var.Ty,
+                       Align > Var.Ty->Align ? "__shared__ __align__(" +
+                                                   std::to_string(Align) + ") "
+                                             : "__shared__ ",
+                       false);
+    if (Var.IsAdjoint)
+      Cleared.push_back("(void *)" + Exprs.of(V).in(Binding::Unary) + ", " +
+                        std::to_string(Var.Ty->Size));
+  }
+  for (const std::string &Range : Cleared)
+    Body.line(Exprs.helper("clear_together", Range).Text + ";");
+  if (!Cleared.empty())
+    Body.line("__syncthreads();");
+}
+
+class ProgramWriter {
+public:
+  ProgramWriter(Function &Entry, llvm::StringRef Suffix)
+      : Entry(Entry), Functions(Entry.reachable()) {
+    Context.OnDevice = Entry.IsKernel;
+    Context.Reserved.reserve(Entry.Name);
+    Needs InCallees;
+    for (Function *F : Functions) {
+      All.add(*F);
+      F->Body->walk([&](Op &O) {
+        if (O.is(Opcode::Math))
+          Context.Reserved.reserve(mathName(O));
+      });
+      if (F == &Entry)
+        continue;
+      InCallees.add(*F);
+      F->Name = Context.Reserved.claim(F->Name + Suffix.str());
+    }
+    auto Pass = [&](const char *Qualifier, const char *Type, const char *Name) {
+      Context.Used.insert(Type);
+      Context.ExtraArguments.emplace_back(Name);
+      ExtraParameters.push_back(std::string(Qualifier) + Type + " &" + Name);
+    };
+    if (InCallees.Tape)
+      Pass("", tapeType(), "tape");
+    if (InCallees.Scratch && Entry.IsKernel)
+      Pass("const ", "launch_context", "launch");
+    else if (InCallees.Scratch)
+      Pass("", "host_scratch", "scratch");
+  }
+
+  std::string run(Helpers &Used) {
+    llvm::DenseSet<Value *> Restricted = restrictable(Entry);
+    std::string Prototypes, Callees;
+    for (Function *F : llvm::drop_begin(Functions))
+      Callees += defineCallee(*F, Prototypes);
+    std::string Text = Prototypes + (Prototypes.empty() ? "" : "\n") + Callees +
+                       defineEntry(Restricted);
+    Used.insert(Context.Used.begin(), Context.Used.end());
+    return Text;
+  }
+
+private:
+  const char *tapeType() const {
+    return Entry.IsKernel ? "device_tape" : "host_tape";
+  }
+
+  std::string defineCallee(Function &F, std::string &Prototypes) {
+    Writer Body(F, Context);
+    std::vector<std::string> Params, Outputs;
+    for (Value *Param : F.Body->Args)
+      Params.push_back(Body.name(Param, Param->Ty->Canonical));
+    llvm::append_range(Params, ExtraParameters);
+    Values Results = F.Body->yield()->operands();
+    for (unsigned I = 0; Results.size() > 1 && I < Results.size(); ++I) {
+      Outputs.push_back(Body.claim("result"));
+      Params.push_back(spell(Results[I]->Ty->Canonical, "&" + Outputs.back()));
+    }
+    std::string Head = Entry.IsKernel ? "static __device__ " : "static ";
+    if (Results.size() != 1)
+      Head += "void " + F.Name;
+    else if (Results[0]->Ty->isPointer())
+      Head += "auto " + F.Name;
+    else
+      Head += spell(Results[0]->Ty, F.Name);
+    Head = signature(Head, Params);
+    if (Results.size() == 1 && Results[0]->Ty->isPointer())
+      Head += " -> " + spell(Results[0]->Ty->Canonical);
+    Prototypes += Head + ";\n";
+    return Head + " {\n" + Body.finish(Outputs) + "}\n\n";
+  }
+
+  std::string defineEntry(const llvm::DenseSet<Value *> &Restricted) {
+    Writer Body(Entry, Context);
+    std::vector<std::string> Params;
+    for (auto [Param, Info] : llvm::zip_equal(Entry.Body->Args, Entry.Params)) {
+      std::string Name = Body.claim(Param->Name);
+      const Type *Ty = isCopy(Info) ? Param->Ty->Element : Param->Ty;
+      if (isCopy(Info))
+        Body.expressions().bind(Param, Place::named({Name}, Ty, false));
+      else
+        Body.expressions().bindVariable(Param, Name, Ty);
+      bool IsRestrict = Restricted.contains(Param) && Ty == Ty->Canonical;
+      Params.push_back(spell(Ty, (IsRestrict ? "__restrict__ " : "") + Name));
+    }
+    if (Entry.IsKernel) {
+      Context.Used.insert("launch_context");
+      Params.emplace_back("launch_context launch");
+      declareShared(Entry, Body);
+    } else if (All.Scratch) {
+      Context.Used.insert("host_scratch");
+      Body.line("host_scratch scratch;");
+    }
+    if (All.Tape) {
+      Context.Used.insert(tapeType());
+      Body.line(tapeType() +
+                std::string(Entry.IsKernel ? " tape(launch);" : " tape;"));
+    }
+    return signature(Entry.IsKernel ? kernelHead(Entry) : "void " + Entry.Name,
+                     Params) +
+           " {\n" + Body.finish({}) + "}\n";
+  }
+
+  Function &Entry;
+  std::vector<Function *> Functions;
+  ProgramContext Context;
+  Needs All;
+  std::vector<std::string> ExtraParameters;
+};
+
+} // namespace
+
+std::string definitionsOf(Function &Entry, llvm::StringRef Suffix,
+                          Helpers &Used) {
+  return ProgramWriter(Entry, Suffix).run(Used);
+}
+
+std::string stubOf(Function &Kernel) {
+  std::vector<std::string> Params;
+  for (auto [Param, Info] : llvm::zip_equal(Kernel.Body->Args, Kernel.Params))
+    Params.push_back(spell(isCopy(Info) ? Param->Ty->Element : Param->Ty));
+  Params.emplace_back("clad::detail::launch_context");
+  return signature("__global__ void " + Kernel.Name, Params) + " {}\n";
+}
+
+std::string usingDeclarations(const Helpers &Used) {
+  std::string Text;
+  for (const std::string &Name : Used)
+    Text += "using clad::detail::" + Name + ";\n";
+  return Text;
+}
+
+} // namespace clad::emit

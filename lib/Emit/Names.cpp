@@ -1,0 +1,51 @@
+//===- Names.cpp - Unique identifiers, close to the user's ----------------===//
+
+#include "Emit/Names.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace clad::emit {
+
+Names::Names() {
+  for (const char *Name :
+       {"threadIdx", "blockIdx", "blockDim", "gridDim", "launch", "tape",
+        "scratch", "extra", "free", "malloc", "atomicAdd", "this", "operator",
+        // The runtime's helpers.
+        "add_anywhere", "aliasing", "atomic_add", "atomic_exchange", "bits_as",
+        "block_add", "clear_together", "device_tape", "digamma",
+        "dynamic_shared_memory", "exchange_anywhere", "extra_shared_memory",
+        "host_scratch", "host_tape", "if_nonzero", "lane_id", "launch_context",
+        "max", "min", "shfl_adjoint", "shfl_any_adjoint", "shfl_down_adjoint",
+        "shfl_up_adjoint", "shfl_xor_adjoint", "spillable_shared_memory",
+        "storage", "trips_below", "trips_through", "warp_add"})
+    reserve(Name);
+}
+
+std::string Names::claim(llvm::StringRef Wish) {
+  std::string Base;
+  // Names with leading underscores are the library's, and may be macros.
+  for (char C : Wish.ltrim('_'))
+    Base += llvm::isAlnum(C) || !llvm::isASCII(C) ? C : '_';
+  if (Base.empty() || llvm::isDigit(Base[0]))
+    Base = "t" + Base;
+  // What is left of `__this` or `__new` may be a keyword.
+  if (Wish.starts_with("_"))
+    Base += "_";
+  std::string Name = Base;
+  const char *Joint = llvm::isDigit(Base.back()) ? "_" : "";
+  for (unsigned &Suffix = LastSuffix[Base]; !Taken.insert(Name).second;)
+    Name = Base + Joint + std::to_string(++Suffix + 1);
+  Scopes.back().emplace_back(Name, Base);
+  return Name;
+}
+
+void Names::leaveScope() {
+  for (const auto &[Name, Base] : Scopes.back()) {
+    Taken.erase(Name);
+    if (Name != Base && LastSuffix[Base] > 0)
+      --LastSuffix[Base];
+  }
+  Scopes.pop_back();
+}
+
+} // namespace clad::emit

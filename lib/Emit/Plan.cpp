@@ -1,0 +1,178 @@
+//===- Plan.cpp - What the launcher reads; see clad/Runtime/Plan.h --------===//
+
+#include "Analysis/SharedLayout.h"
+#include "Emit/Emit.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace clad::emit {
+using namespace ir;
+namespace {
+
+/// The size of clad::detail::kernel_plan::code, less its end.
+constexpr unsigned MostWords = 2047;
+
+bool contains(Function &Entry, Opcode Code) {
+  return llvm::any_of(Entry.reachable(), [&](Function *F) {
+    return llvm::any_of(F->Body->Ops, [&](Op &Top) {
+      return Top.any([&](Op &O) { return O.is(Code); });
+    });
+  });
+}
+
+std::string needsOf(Function &Kernel) {
+  SharedLayout Layout(Kernel);
+  return "{" + llvm::toStringRef(contains(Kernel, Opcode::Push)).str() + ", " +
+         std::to_string(Layout.ExtraBytes) + ", " +
+         llvm::toStringRef(Layout.MirrorsDynamic).str() + "}";
+}
+
+class Assembler {
+public:
+  Assembler(Function &Kernel, const std::vector<bool> &Selected,
+            const LaunchFacts &Facts, const Indices &Index)
+      : Kernel(Kernel), Selected(Selected), Facts(Facts), Index(Index) {}
+
+  /// What both kernels need.
+  void addEssentials() {
+    for (const auto &[Variable, Place] : Facts.ScratchAdjoints) {
+      if (Variable) {
+        add("variable", {static_cast<int64_t>(Variable->Ty->Size)});
+      } else {
+        addPointer(Place);
+        add("scratch");
+      }
+    }
+    for (unsigned I = 0; I < Selected.size(); ++I)
+      if (Selected[I] && !isBuffer(I))
+        add("required", {adjointOf(I)});
+  }
+
+  /// What sends a launch to the general kernel, or refuses it.
+  void addChecks(const LaunchConditions &Conditions) {
+    for (const auto &Row : Facts.Pointers)
+      if (!llvm::is_contained(Listed, Row.first))
+        addPointer(Row.first);
+    for (const auto &[A, B] : Facts.Unequal)
+      add("unequal", {numberOf(A), numberOf(B)});
+    for (const auto &[Number, Divisor] : Conditions.Divisible)
+      combine("divisible", Number, Divisor);
+    for (const std::vector<Digit> &Digits : Conditions.OneToOne) {
+      for (const Digit &D : Digits)
+        push(D);
+      add("one_to_one", {static_cast<int64_t>(Digits.size())});
+    }
+  }
+
+  /// Sends every launch to the general kernel.
+  void addRefusal() { combine("divisible", 1, 0); }
+
+  std::string Text;
+  unsigned Words = 0;
+
+private:
+  void add(llvm::StringRef Instruction, llvm::ArrayRef<int64_t> Operands = {}) {
+    Text += "\n    clad::detail::plan::" + Instruction.str() + ",";
+    for (int64_t Operand : Operands)
+      Text += " " + std::to_string(Operand) + ",";
+    Words += 1 + Operands.size();
+  }
+
+  bool isBuffer(unsigned Position) const {
+    return Kernel.Body->Args[Position]->Ty->isPointer() &&
+           !Kernel.Params[Position].IsByValue;
+  }
+  int64_t adjointOf(unsigned Position) const {
+    return Selected.size() +
+           std::count(Selected.begin(), Selected.begin() + Position, true);
+  }
+  int64_t numberOf(ArgumentPlace Place) const {
+    return llvm::find(Listed, Place) - Listed.begin();
+  }
+
+  void addPointer(ArgumentPlace Place) {
+    auto [Position, Offset] = Place;
+    auto Row = Facts.Pointers.find(Place);
+    LaunchFacts::Use U =
+        Row == Facts.Pointers.end() ? LaunchFacts::Use() : Row->second;
+    add("pointer",
+        {Position, Offset,
+         Selected[Position] && isBuffer(Position) ? adjointOf(Position) : -1,
+         U.IsWritten + 2 * U.IsActive + 4 * U.IsRestrict});
+    Listed.push_back(Place);
+  }
+
+  void combine(llvm::StringRef Instruction, const Polynomial &A,
+               const Polynomial &B) {
+    push(A);
+    push(B);
+    add(Instruction);
+  }
+
+  void pushVariable(unsigned Number) {
+    const IndexVariable &V = Index[Number];
+    if (V.Kind == IndexVariable::Extent)
+      return add("dimension", {Number - 6});
+    if (V.Kind == IndexVariable::Quotient)
+      return combine("divide_up", V.Dividend - V.Divisor + 1, V.Divisor);
+    auto Bytes = static_cast<int64_t>(V.Source->Ty->Size);
+    add("argument",
+        {V.Position, V.Offset, V.Source->Ty->IsSigned ? -Bytes : Bytes});
+  }
+
+  void push(const Polynomial &P) {
+    if (P.Terms.empty())
+      add("constant", {0});
+    for (auto [I, Term] : llvm::enumerate(P.Terms)) {
+      bool HasFactor = Term.second != 1 || Term.first.empty();
+      if (HasFactor)
+        add("constant", {Term.second});
+      for (unsigned Number : Term.first) {
+        pushVariable(Number);
+        if (std::exchange(HasFactor, true))
+          add("multiply");
+      }
+      if (I)
+        add("add");
+    }
+  }
+
+  void push(const Digit &D) {
+    push(D.Stride);
+    if (D.Bounds.empty())
+      add("constant", {INT64_MAX});
+    for (auto [I, Bound] : llvm::enumerate(D.Bounds)) {
+      if (Bound.second == 1)
+        push(Bound.first);
+      else
+        combine("divide_up", Bound.first, Bound.second);
+      if (I)
+        add("minimum");
+    }
+  }
+
+  Function &Kernel;
+  const std::vector<bool> &Selected;
+  const LaunchFacts &Facts;
+  const Indices &Index;
+  std::vector<ArgumentPlace> Listed;
+};
+
+} // namespace
+
+std::string planOf(llvm::StringRef Name, Function &Tuned, Function &General,
+                   const std::vector<bool> &Selected, const LaunchFacts &Facts,
+                   const LaunchConditions &Conditions, const Indices &Index) {
+  Assembler Essential(Tuned, Selected, Facts, Index);
+  Essential.addEssentials();
+  Assembler Whole = Essential;
+  Whole.addChecks(Conditions);
+  Essential.addRefusal();
+  return "__device__ clad::detail::kernel_plan " + Name.str() + " = {" +
+         needsOf(Tuned) + ", " + needsOf(General) + ", " +
+         llvm::toStringRef(contains(General, Opcode::GridBarrier)).str() +
+         ", {" + (Whole.Words <= MostWords ? Whole : Essential).Text + "}};\n";
+}
+
+} // namespace clad::emit

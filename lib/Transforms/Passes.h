@@ -1,0 +1,79 @@
+//===- Passes.h - Transformations that keep a program's meaning -----------===//
+//
+// Unless it says otherwise, a pass changes the given function and all that it
+// calls, and takes that function to be the entry of the program.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_TRANSFORMS_PASSES_H
+#define CLAD_TRANSFORMS_PASSES_H
+
+#include "IR/IR.h"
+
+namespace clad {
+
+/// Inlines every call but those to recursive functions and to large ones with
+/// several callers, and promotes and simplifies each function on the way.
+void inlineCalls(ir::Function &Entry);
+
+/// Turns the locals of this one function that are only loaded and stored, at
+/// constant offsets, into values. Returns whether there were any.
+bool promoteLocals(ir::Function &F);
+
+/// Folds and merges operations and branches, and takes invariants out of loops,
+/// in this one function. It knows nothing of memory.
+void simplify(ir::Function &F);
+
+/// Removes operations, results, carried values, parameters of callees and tape
+/// records that nothing observable needs.
+void eliminateDeadCode(ir::Function &Entry);
+
+/// Replaces loads by the values last stored or loaded there, and removes stores
+/// that change nothing or are overwritten.
+void forwardMemory(ir::Function &Entry);
+
+/// Turns counted While loops into For loops.
+void raiseLoops(ir::Function &Entry);
+
+/// Unrolls short loops whose variable indexes a local array, so that the array
+/// can become values.
+void unrollArrayLoops(ir::Function &Entry);
+
+/// Rewrites two idioms that hide a derivative in integers: a compare-and-swap
+/// loop that adds, and a pointer that is rounded as an integer.
+void recogniseIdioms(ir::Function &Entry);
+
+/// Copies each by-value record of a kernel that may be written into a local,
+/// and passes shared variables to the callees that name them.
+void localiseStorage(ir::Function &Entry);
+
+/// Makes every thread of a block reach each barrier, and every lane of a warp
+/// each warp collective, with a full mask. A thread that the primal would not
+/// send there takes part without effect. Collectives must be in the entry.
+void convergeCollectives(ir::Function &Kernel);
+
+/// Splits the loop \p L into a loop over segments and one of \p Length trips.
+void stripMine(ir::Op &L, unsigned Length);
+
+/// Sums in a register the contributions to one cell that a thread makes in
+/// turn, and marks those that a whole block makes as Sharing::Block.
+void sumInRegisters(ir::Function &Entry);
+
+/// Turns owned Accumulates and Exchanges into loads and stores.
+void lowerOwnedUpdates(ir::Function &Entry);
+
+/// Starts loads of global memory early, and clears adjoints late.
+void scheduleMemory(ir::Function &Kernel);
+
+/// Removes plain barriers that separate no conflicting accesses.
+void removeBarriers(ir::Function &Kernel);
+
+/// Computes the sine and cosine of one angle together.
+void pairSinCos(ir::Function &Kernel);
+
+/// Runs the passes that tidy up after any other.
+void cleanUp(ir::Function &Entry);
+
+} // namespace clad
+
+#endif // CLAD_TRANSFORMS_PASSES_H

@@ -1,0 +1,183 @@
+//===- Schedule.cpp - Orders a kernel's operations for the hardware -------===//
+
+#include "Analysis/Control.h"
+#include "Analysis/Overlap.h"
+#include "Transforms/Passes.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clad {
+using namespace ir;
+namespace {
+
+/// The most bytes that early loads may hold in registers in one block.
+constexpr uint64_t RegisterBudget = 160;
+/// The most operations that one access moves past, which keeps the pass linear.
+constexpr unsigned Reach = 400;
+
+class Scheduler {
+public:
+  explicit Scheduler(Function &Kernel) : Mem(Kernel) {}
+
+  void visit(Block &B) {
+    uint64_t Held = 0;
+    for (Op *O : B.snapshot()) {
+      for (Block *Inner : O->Regions)
+        visit(*Inner);
+      if (O->is(Opcode::Load) && isGlobal(*O) &&
+          (Held += O->result()->Ty->Size) <= RegisterBudget)
+        startEarly(*O);
+    }
+    for (Op *O : llvm::reverse(B.snapshot()))
+      if (O->is(Opcode::Store) && isGlobal(*O) && O->operand(1)->is(0))
+        finishLate(*O);
+  }
+
+private:
+  bool isGlobal(Op &O) const {
+    return !O.IsVolatile && Mem.isIn(O.operand(0), Space::Global);
+  }
+
+  /// Loads that are in flight together cost one wait. The compiler cannot move
+  /// them itself past the branches inside math functions, or past stores.
+  void startEarly(Op &Load) {
+    llvm::DenseSet<Value *> Wanted = {Load.operand(0)};
+    llvm::SmallVector<Op *> Moved = {&Load};
+    Op *Position = nullptr;
+    size_t Count = 0;
+    unsigned Passed = 0;
+    bool IsWorthIt = false;
+    for (Op *O = Load.previous(); O && ++Passed < Reach; O = O->previous()) {
+      if (llvm::any_of(O->Results,
+                       [&](Value *V) { return Wanted.contains(V); })) {
+        if (!isSpeculatable(*O) || O->result()->Ty->isReal())
+          break;
+        Wanted.insert_range(O->operands());
+        Moved.push_back(O);
+        continue;
+      }
+      if (O->any([](Op &Inner) { return Inner.isLoop(); }) ||
+          (!O->isPure() && Cells.conflict(Load, *O)))
+        break;
+      // Loads keep their order, and there is no gain in passing an address.
+      if (O->is(Opcode::Load) && isGlobal(*O) && Early.contains(O))
+        break;
+      IsWorthIt |= !O->isPure() || O->result()->Ty->isReal();
+      if (IsWorthIt) {
+        Position = O;
+        Count = Moved.size();
+      }
+    }
+    Early.insert(&Load);
+    for (Op *O : llvm::reverse(llvm::ArrayRef(Moved).take_front(Count)))
+      O->moveBefore(Position);
+  }
+
+  /// A store to a cell whose load is still in flight is slow.
+  void finishLate(Op &Store) {
+    Op *Position = Store.next();
+    for (unsigned Passed = 0; Passed < Reach; ++Passed) {
+      bool IsClear = Position->is(Opcode::Store) && Position->operand(1)->is(0);
+      if (Position->is(Opcode::Yield) || (IsClear && Late.contains(Position)) ||
+          (!Position->isPure() && Cells.conflict(Store, *Position)))
+        break;
+      Position = Position->next();
+    }
+    Late.insert(&Store);
+    Store.moveBefore(Position);
+  }
+
+  Memory Mem;
+  Overlap Cells{Mem};
+  llvm::DenseSet<Op *> Early, Late;
+};
+
+/// What threads do on the paths from a barrier to the nearest ones on one side.
+class PhaseScan {
+public:
+  PhaseScan(const Memory &Mem, bool IsForward)
+      : Mem(Mem), IsForward(IsForward) {}
+
+  Effects from(Op &Barrier) {
+    for (Op *At = &Barrier; scan(step(At)) && (At = At->parentOp());)
+      if (At->isLoop())
+        scan(entrance(*At->Regions[0]));
+    return Sum;
+  }
+
+private:
+  Op *step(Op *O) const { return IsForward ? O->next() : O->previous(); }
+  Op *entrance(Block &B) const { return IsForward ? B.front() : B.yield(); }
+
+  /// Returns whether a path reaches the end of the block.
+  bool scan(Op *O) {
+    for (; O; O = step(O)) {
+      if (O->is(Opcode::Barrier) || O->is(Opcode::GridBarrier))
+        return false;
+      bool Passes = !O->is(Opcode::If);
+      for (Block *Inner : O->Regions)
+        Passes |= scan(entrance(*Inner));
+      if (!Passes)
+        return false;
+      if (O->Regions.empty() && !O->isPure() && !O->is(Opcode::Push) &&
+          !O->is(Opcode::Pop))
+        Sum.merge(Mem.effectsOf(*O));
+    }
+    return true;
+  }
+
+  const Memory &Mem;
+  bool IsForward;
+  Effects Sum;
+};
+
+} // namespace
+
+void scheduleMemory(Function &Kernel) { Scheduler(Kernel).visit(*Kernel.Body); }
+
+void removeBarriers(Function &Kernel) {
+  Memory Mem(Kernel);
+  auto Common = [&](const ObjectSet &Objects) {
+    ObjectSet Seen;
+    for (unsigned Id : Mem.aliasesOf(Objects))
+      if (Mem[Id].Where != Space::Local)
+        Seen.set(Id);
+    return Seen;
+  };
+  Kernel.Body->walk([&](Op &O) {
+    if (!O.is(Opcode::Barrier) && !O.is(Opcode::WarpBarrier))
+      return;
+    if (!O.Results.empty())
+      return;
+    Effects Before = PhaseScan(Mem, false).from(O);
+    Effects After = PhaseScan(Mem, true).from(O);
+    if (!Before.IsObservable && !After.IsObservable &&
+        !Common(Before.Writes).intersects(After.Reads | After.Writes) &&
+        !Common(Before.Reads).intersects(After.Writes))
+      O.erase();
+  });
+}
+
+void pairSinCos(Function &Kernel) {
+  for (Function *F : Kernel.reachable()) {
+    llvm::DenseMap<std::pair<Value *, Block *>, Op *> First;
+    F->Body->walk([&](Op &O) {
+      if (!O.is(Opcode::Math) || (O.Text != "sin" && O.Text != "cos") ||
+          !O.Spelling.empty())
+        return;
+      Op *&Other = First[{O.operand(0), O.Parent}];
+      if (!Other || Other->Text == O.Text) {
+        Other = &O;
+        return;
+      }
+      Op *Both = Builder(Other).create(Opcode::Math, O.operand(0));
+      Both->Text = "sincos";
+      Value *Sine = Both->addResult(O.result()->Ty, "sine");
+      Value *Cosine = Both->addResult(O.result()->Ty, "cosine");
+      for (Op *Single : {std::exchange(Other, nullptr), &O})
+        Single->replaceWith(Single->Text == "sin" ? Sine : Cosine);
+    });
+  }
+}
+
+} // namespace clad
