@@ -1,6 +1,7 @@
 //===- LowerStmt.cpp - Statements and control flow ------------------------===//
 
 #include "Frontend/FunctionLowering.h"
+#include "Frontend/Library.h"
 
 #include "clang/AST/Attr.h"
 
@@ -35,6 +36,15 @@ static int unrollCount(const AttributedStmt &S, const ASTContext &Ctx) {
       return Hint->getState() == LoopHintAttr::Disable ? 1 : -1;
   }
   return 0;
+}
+
+/// Whether \p S is a library's way to release memory before an exception goes
+/// on. An exception abandons the gradient, which may then leak.
+static bool onlyCleansUp(const CXXTryStmt &S, const FunctionDecl &Owner) {
+  const auto *Handler = cast<CompoundStmt>(S.getHandler(0)->getHandlerBlock());
+  const auto *Last = dyn_cast_or_null<CXXThrowExpr>(Handler->body_back());
+  return isInSystemHeader(Owner) && S.getNumHandlers() == 1 && Last &&
+         !Last->getSubExpr();
 }
 
 static bool isLoop(const Stmt *S) {
@@ -83,6 +93,10 @@ FunctionLowering::Exits FunctionLowering::statement(const Stmt *S) {
     return take(Break);
   case Stmt::ContinueStmtClass:
     return take(Continue);
+  case Stmt::CXXTryStmtClass:
+    if (!onlyCleansUp(*llvm::cast<CXXTryStmt>(S), Decl))
+      unsupported(*S);
+    return statement(llvm::cast<CXXTryStmt>(S)->getTryBlock());
   case Stmt::GCCAsmStmtClass:
     assembly(*llvm::cast<GCCAsmStmt>(S));
     return 0;

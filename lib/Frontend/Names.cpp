@@ -25,8 +25,7 @@ static bool isOnlyMeaning(const NamedDecl &D) {
 /// Whether \p D is declared in a namespace or a class, and not only as a friend
 /// or inside a function.
 static bool isVisibleInScope(const ValueDecl &D) {
-  return D.getMostRecentDecl()->isInIdentifierNamespace(Decl::IDNS_Ordinary |
-                                                        Decl::IDNS_Member);
+  return D.isInIdentifierNamespace(Decl::IDNS_Ordinary | Decl::IDNS_Member);
 }
 
 std::optional<std::string> Names::scope(const DeclContext &DC) {
@@ -108,7 +107,8 @@ std::string Names::type(QualType Ty) {
 }
 
 std::string Names::entity(const ValueDecl &D) {
-  if (D.getIdentifier() && isVisibleInScope(D))
+  if (D.getIdentifier() && isVisibleInScope(D) &&
+      !Aliases.contains(D.getCanonicalDecl()))
     if (std::optional<std::string> Scope = scope(*D.getDeclContext()))
       if (isOnlyMeaning(D))
         return *Scope + D.getNameAsString();
@@ -156,11 +156,11 @@ std::string Names::declAlias(const ValueDecl &D, DeclContext &Home) {
     IdentifierInfo &Name = freshName(identifierFor(D));
     auto *Using = UsingDecl::Create(Ctx, &Home, {}, {}, {&Name, {}}, false);
     auto *Target = const_cast<ValueDecl *>(&D);
-    auto *Shadow =
-        UsingShadowDecl::Create(Ctx, &Home, {}, &Name, Using, Target);
     // An alias is as visible as its target, and a friend may not be at all.
     if (!isVisibleInScope(D))
-      Shadow->setObjectOfFriendDecl(/*PerformFriendInjection=*/true);
+      Target->setObjectOfFriendDecl(/*PerformFriendInjection=*/true);
+    auto *Shadow =
+        UsingShadowDecl::Create(Ctx, &Home, {}, &Name, Using, Target);
     Shadow->setImplicit();
     if (Home.isRecord())
       Shadow->setAccess(AS_public);

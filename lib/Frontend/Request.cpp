@@ -163,6 +163,52 @@ readSpec(StringRef Spec, ArrayRef<StringRef> Names, const FunctionDecl &F,
   return Picked;
 }
 
+/// A type of 16-bit or other unusual reals that \p Ty holds or points to.
+static QualType findUnusualReal(QualType Ty,
+                                llvm::DenseSet<const Type *> &Seen) {
+  Ty = Ty.getCanonicalType();
+  if (!Seen.insert(Ty.getTypePtr()).second)
+    return {};
+  if (Ty->isPointerOrReferenceType())
+    return findUnusualReal(Ty->getPointeeType(), Seen);
+  if (Ty->isArrayType())
+    return findUnusualReal(QualType(Ty->getArrayElementTypeNoTypeQual(), 0),
+                           Seen);
+  if (Ty->isRealFloatingType() && !isScalar(Ty))
+    return Ty;
+  const CXXRecordDecl *Class = Ty->getAsCXXRecordDecl();
+  if (!Class || !Class->hasDefinition())
+    return {};
+  for (StringRef Prefix : {"__half", "__nv_bfloat", "__nv_fp"})
+    if (Class->getName().starts_with(Prefix))
+      return Ty;
+  SmallVector<QualType> Parts;
+  for (const CXXBaseSpecifier &Base : Class->bases())
+    Parts.push_back(Base.getType());
+  for (const FieldDecl *Field : Class->fields())
+    if (!isNonDifferentiable(*Field))
+      Parts.push_back(Field->getType());
+  for (QualType Part : Parts)
+    if (QualType Found = findUnusualReal(Part, Seen); !Found.isNull())
+      return Found;
+  return {};
+}
+
+/// The IR sees such reals as integers, so their adjoints would stay zero.
+static void refuseUnusualReals(const FunctionDecl &F,
+                               const std::vector<bool> &Selected,
+                               Diagnostics &Diags) {
+  for (auto [Param, IsSelected] : llvm::zip(F.parameters(), Selected)) {
+    llvm::DenseSet<const Type *> Seen;
+    QualType Real = findUnusualReal(Param->getType(), Seen);
+    if (IsSelected && !Real.isNull())
+      Diags.report(Diag::UnusualReal, locationOf(Param->getLocation()),
+                   Param->getName(),
+                   Real.getUnqualifiedType().getAsString(
+                       F.getASTContext().getPrintingPolicy()));
+  }
+}
+
 std::optional<std::vector<bool>> selectParameters(const Request &R,
                                                   Diagnostics &Diags) {
   ir::Location Target = locationOf(R.Call->getArg(0)->getBeginLoc());
@@ -195,11 +241,13 @@ std::optional<std::vector<bool>> selectParameters(const Request &R,
   std::optional<std::vector<bool>> Selected =
       R.Spec ? readSpec(*R.Spec, Names, *F, Spec, Diags)
              : std::vector<bool>(Names.size(), true);
-  if (Selected && NamesFields)
-    Selected->clear();
-  if (Selected && hasObject(*F))
+  if (!Selected)
+    return std::nullopt;
+  Selected->resize(F->getNumParams());
+  refuseUnusualReals(*F, *Selected, Diags);
+  if (hasObject(*F))
     Selected->insert(Selected->begin(), SelectsObject);
-  return Selected;
+  return Diags.hasErrors() ? std::nullopt : Selected;
 }
 
 std::string gradientName(const FunctionDecl &F,

@@ -1,7 +1,3 @@
-if(NOT TARGET CladDriver)
-  return()
-endif()
-
 # Clang's and LLVM's symbols come from the process that loads the plugin.
 add_library(clad MODULE Consumer.cpp Entry.cpp Plugin.cpp Report.cpp)
 set_target_properties(clad PROPERTIES

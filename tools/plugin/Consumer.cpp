@@ -172,7 +172,7 @@ FunctionDecl *Consumer::entryFor(const Request &R) {
     const Request &Earlier = Other.Request;
     if ((Earlier.Function ? Earlier.identity() : "") != Identity)
       continue;
-    if (R.Function && R.IsSpecConstant &&
+    if (R.Function && R.IsSpecConstant && Earlier.IsSpecConstant &&
         declaresSameEntity(R.Function, Earlier.Function))
       return Other.Function;
     ++Namesakes;
