@@ -182,8 +182,9 @@ __global__ void print() {
   F(exp)                                                                       \
   F(expm1)                                                                     \
   F(log)                                                                       \
-  F(log1p) F(sin) F(cos) F(tan) F(atan) F(tanh) F(sinh) F(asinh) F(cbrt)       \
-      F(sqrt) F(erf) F(erfc) F(lgamma) F(round) F(j0)
+  F(log1p)                                                                     \
+  F(sin) F(cos) F(tan) F(atan) F(tanh) F(sinh) F(asinh) F(cbrt) F(sqrt) F(erf) \
+      F(erfc) F(lgamma) F(round) F(j0)
 template <class T> __host__ __device__ void evaluate(T x, T *out) {
 #define CALL(f) *out++ = f(x);
   FUNCTIONS(CALL)

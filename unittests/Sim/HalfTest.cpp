@@ -2,8 +2,9 @@
 
 #include "Support/Half.h"
 
-#include <cmath>
 #include <gtest/gtest.h>
+
+#include <cmath>
 
 using namespace clad::sim;
 

@@ -158,12 +158,13 @@ void AddressSpace::release(Allocation &A) {
     Allocations.erase(uint64_t(A.Base));
     return;
   }
-  if (A.isHostVisible())
-    mmap(A.Data, A.Size, PROT_NONE, Reserve | MAP_FIXED, -1, 0);
-  else if (isMapped(A))
-    munmap(A.Data, A.Size);
-  else
+  if (!isMapped(A))
     std::free(A.Data);
+  else if (!A.isHostVisible())
+    munmap(A.Data, A.Size);
+  else if (mmap(A.Data, A.Size, PROT_NONE, Reserve | MAP_FIXED, -1, 0) ==
+           MAP_FAILED)
+    reportUnsupported("cannot unmap " + A.describe());
   InUse[unsigned(A.Kind)] -= A.Size;
   A.Data = nullptr;
   A.Freed = true;

@@ -112,20 +112,21 @@ Value Parser::parseNumber() {
   std::string_view Text = Current.Text;
   if (Text.back() == 'U')
     Text.remove_suffix(1);
-  const char *End = Text.data() + Text.size();
+  const char *Begin = &Text.front();
+  const char *End = Begin + Text.size();
   int Prefix = Text.size() > 2 && Text[0] == '0' ? Text[1] | ' ' : 0;
   std::from_chars_result Parsed;
   if (Prefix == 'x' || Prefix == 'f' || Prefix == 'd' || Prefix == 'b') {
-    Parsed = std::from_chars(&Text[2], End, V.Bits, Prefix == 'b' ? 2 : 16);
+    Parsed = std::from_chars(Begin + 2, End, V.Bits, Prefix == 'b' ? 2 : 16);
     if (Prefix == 'f' || Prefix == 'd')
       V.Kind = Prefix == 'f' ? Value::Float32 : Value::Float64;
   } else if (Text.find_first_of(".eE") != std::string_view::npos) {
     double Real = 0;
-    Parsed = std::from_chars(Text.data(), End, Real);
+    Parsed = std::from_chars(Begin, End, Real);
     V.Kind = Value::Float64;
     V.Bits = toBits(Real);
   } else {
-    Parsed = std::from_chars(Text.data(), End, V.Bits, Text[0] == '0' ? 8 : 10);
+    Parsed = std::from_chars(Begin, End, V.Bits, Text[0] == '0' ? 8 : 10);
   }
   if (Parsed.ec != std::errc() || Parsed.ptr != End)
     fail("a number");

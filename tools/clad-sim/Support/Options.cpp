@@ -33,8 +33,9 @@ std::optional<uint64_t> parseNumber(std::string_view Text) {
     Text.remove_suffix(1);
   }
   uint64_t Value = 0;
-  const char *End = Text.data() + Text.size();
-  auto [Stop, Error] = std::from_chars(Text.data(), End, Value);
+  const char *Begin = Text.data();
+  const char *End = Begin + Text.size();
+  auto [Stop, Error] = std::from_chars(Begin, End, Value);
   if (Error != std::errc() || Stop != End || Value > UINT64_MAX >> Shift)
     return std::nullopt;
   return Value << Shift;
