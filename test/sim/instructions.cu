@@ -178,18 +178,14 @@ __global__ void print() {
 }
 
 // libdevice is inlined into the PTX, and leans on many of the above.
-#define FUNCTIONS(F)                                                           \
-  F(exp)                                                                       \
-  F(expm1)                                                                     \
-  F(log)                                                                       \
-  F(log1p)                                                                     \
-  F(sin) F(cos) F(tan) F(atan) F(tanh) F(sinh) F(asinh) F(cbrt) F(sqrt) F(erf) \
-      F(erfc) F(lgamma) F(round) F(j0)
 template <class T> __host__ __device__ void evaluate(T x, T *out) {
-#define CALL(f) *out++ = f(x);
-  FUNCTIONS(CALL)
-  *out++ = pow(x, T(-1.7));
-  *out++ = fmod(x, T(0.3));
+  const double values[] = {
+      exp(x),    expm1(x), log(x),  log1p(x),        sin(x),
+      cos(x),    tan(x),   atan(x), tanh(x),         sinh(x),
+      asinh(x),  cbrt(x),  sqrt(x), erf(x),          erfc(x),
+      lgamma(x), round(x), j0(x),   pow(x, T(-1.7)), fmod(x, T(0.375))};
+  for (double value : values)
+    *out++ = T(value);
 }
 template <class T> __global__ void evaluateOnDevice(T x, T *out) {
   evaluate(x, out);
@@ -202,7 +198,7 @@ template <class T> void checkMath(double tolerance) {
     double host[Count];
     evaluate<double>(x, host);
     RUN(evaluateOnDevice, 1, 1, x, device);
-    for (int i = 0; i < Count - std::is_same_v<T, float>; ++i)
+    for (int i = 0; i < Count; ++i)
       EXPECT(device[i] == T(host[i]) ||
              std::fabs(device[i] - host[i]) <=
                  tolerance * (std::fabs(host[i]) + 1));
