@@ -107,7 +107,8 @@ private:
   }
 
   void reverse(Block &Forward, Builder &B, Adjoints &Sums) {
-    for (Op *O : llvm::reverse(Forward.snapshot())) {
+    std::vector<Op *> Ops = Forward.snapshot();
+    for (Op *O : llvm::reverse(Ops)) {
       if (Primal.contains(O)) {
         B.Loc = O->Loc;
         reverse(*O, B, Sums);

@@ -28,7 +28,8 @@ public:
           (Held += O->result()->Ty->Size) <= RegisterBudget)
         startEarly(*O);
     }
-    for (Op *O : llvm::reverse(B.snapshot()))
+    std::vector<Op *> Ops = B.snapshot();
+    for (Op *O : llvm::reverse(Ops))
       if (O->is(Opcode::Store) && isGlobal(*O) && O->operand(1)->is(0))
         finishLate(*O);
   }
