@@ -140,6 +140,8 @@ bool Activity::isPunned(const Op &O) const {
 
 bool Activity::takesVaried(Op &O) const {
   for (auto [I, V] : llvm::enumerate(O.operands())) {
+    if (V->definedBy(Opcode::Detach))
+      continue;
     // An integer argument is a size or an index, even if it was selected.
     if (V->Ty->isReal() && Varied.contains(V))
       return true;
@@ -240,6 +242,9 @@ void Activity::diagnose(Op &O, Diagnostics &Diags) const {
       Diags.report(Diag::ActiveExternal, O.Loc, O.Spelling, O.Reason);
     return;
   }
+  for (Value *V : O.operands())
+    if (V->definedBy(Opcode::Detach) && hasShadow(V))
+      Diags.report(Diag::LostMark, O.Loc);
   if (O.is(Opcode::Bitcast) || O.is(Opcode::Convert)) {
     if (O.is(Opcode::Bitcast) && isActive(O.result()))
       Diags.report(Diag::ActiveBits, O.Loc);

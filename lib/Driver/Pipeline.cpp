@@ -63,6 +63,7 @@ public:
     Function &Primal = *cloneFunction(*Request.Primal);
     check("lowering", Primal);
     pass("inline", inlineCalls, Primal);
+    pass("resolve-detached-pointers", resolveDetachedPointers, Primal);
     pass("localise-storage", localiseStorage, Primal);
     refuseCollectivesInCallees(Primal);
 

@@ -16,6 +16,11 @@ namespace clad {
 /// several callers, and promotes and simplifies each function on the way.
 void inlineCalls(ir::Function &Entry);
 
+/// Turns a Detach of a pointer into one of each number that is loaded or stored
+/// through it. It stays on the operands of Externals, and wherever the pointer
+/// is stored or meets an unmarked one.
+void resolveDetachedPointers(ir::Function &Entry);
+
 /// Turns the locals of this one function that are only loaded and stored, at
 /// constant offsets, into values. Returns whether there were any.
 bool promoteLocals(ir::Function &F);

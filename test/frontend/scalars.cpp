@@ -19,7 +19,7 @@ double integerArithmetic(double x, double y) {
   flag |= 2;
   int n = 7;
   n *= 1.5;
-  return x * (small + negative + s + (u >> 28) + wide / 2 + wide % 4) +
+  return x * (small + negative + s + int(u >> 28) + wide / 2 + wide % 4) +
          y * (flag + n + (~n & 5) + !n + ('a' ^ 3));
 }
 
