@@ -138,12 +138,18 @@ bool Activity::isPunned(const Op &O) const {
   return false;
 }
 
+/// Inline assembly keeps reals in integers, those of 16 bits for instance.
+static bool isAssembly(const Op &External) {
+  return llvm::StringRef(External.Text).starts_with("asm");
+}
+
 bool Activity::takesVaried(Op &O) const {
   for (auto [I, V] : llvm::enumerate(O.operands())) {
     if (V->definedBy(Opcode::Detach))
       continue;
     // An integer argument is a size or an index, even if it was selected.
-    if (V->Ty->isReal() && Varied.contains(V))
+    if (V->Ty->isReal() ? Varied.contains(V)
+                        : isAssembly(O) && Tainted.contains(V))
       return true;
     if ((O.Effects[I] == 'r' || O.Effects[I] == 'w') &&
         cellsOf(Mem.reachableFrom(V), false).intersects(VariedCells))
@@ -168,6 +174,21 @@ bool Activity::givesUseful(Op &O) const {
       Useful.contains(O.result()))
     return true;
   return cellsOf(outputsOf(O, Mem), false).intersects(UsefulCells);
+}
+
+// The output of one External may be the input of another that is refused.
+void Activity::propagateExternal(Op &O) {
+  if (!takesVaried(O))
+    return;
+  if (!O.Results.empty() && O.result()->Ty->isReal())
+    mark(Varied, O.result());
+  for (unsigned Id : outputsOf(O, Mem)) {
+    const Type *Ty = Mem[Id].Declared;
+    if (Ty->isVoid() || Ty->contains(Type::Real))
+      Changed |= VariedCells.test_and_set(2 * Id);
+    else if (isAssembly(O))
+      Changed |= TaintedObjects.test_and_set(Id);
+  }
 }
 
 void Activity::propagateAccess(Op &O) {
@@ -228,6 +249,8 @@ void Activity::propagate(Op &O) {
   propagateTaint(O);
   if (isAccess(O))
     return propagateAccess(O);
+  if (O.is(Opcode::External))
+    return propagateExternal(O);
   for (unsigned I = 0; I < O.numOperands(); ++I)
     if (isDifferentiableIn(O, I))
       Edge(O.operand(I), O.result());

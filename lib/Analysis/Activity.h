@@ -51,6 +51,7 @@ private:
   void mark(ValueSet &Set, ir::Value *V);
   void propagate(ir::Op &O);
   void propagateAccess(ir::Op &O);
+  void propagateExternal(ir::Op &O);
   void propagateTaint(ir::Op &O);
   bool takesVaried(ir::Op &External) const;
   bool givesUseful(ir::Op &External) const;

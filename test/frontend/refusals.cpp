@@ -5,13 +5,15 @@
 #include <random>
 
 double jumps(double x) {
-  goto end; // expected-error {{cannot differentiate 'jumps': it uses 'goto', which is not supported}}
+  // expected-error@+1 {{cannot differentiate 'jumps': it uses 'goto', which is not supported}}
+  goto end;
 end:
   return x;
 }
 
 double catches(double x) {
-  try { // expected-error {{it uses 'try'}}
+  // expected-error@+1 {{it uses 'try'}}
+  try {
     return x;
   } catch (...) {
     throw;
@@ -19,13 +21,14 @@ double catches(double x) {
 }
 
 double sized(double x, int n) {
-  double v[n]; // expected-error {{it uses a variable-length array}}
+  // expected-error@+1 {{it uses a variable-length array}}
+  double v[n];
   return v[0] = x;
 }
 
 double interleaved(double x, int n) {
-  switch (
-      n) { // expected-error {{it uses a 'case' label inside another statement}}
+  // expected-error@+1 {{it uses a 'case' label inside another statement}}
+  switch (n) {
   case 0:
     if (false) {
     case 1:
@@ -36,8 +39,8 @@ double interleaved(double x, int n) {
 }
 
 double remembers(double x) {
-  static double first =
-      x; // expected-error {{a static variable that is initialised from a local one}}
+  // expected-error@+1 {{a static variable that is initialised from a local one}}
+  static double first = x;
   return first;
 }
 
@@ -48,11 +51,12 @@ again:
   return x;
 }
 double middle(double x) {
-  return viaGoto(
-      x); // expected-error-re {{cannot differentiate 'viaGoto': it uses 'goto' at refusals.cpp:{{[0-9]+}}, which is not supported}}
+  // expected-error-re@+1 {{cannot differentiate 'viaGoto': it uses 'goto' at refusals.cpp:{{[0-9]+}}, which is not supported}}
+  return viaGoto(x);
 }
 double chain(double x) {
-  return middle(x); // expected-note {{in the call of 'middle' here}}
+  // expected-note@+1 {{in the call of 'middle' here}}
+  return middle(x);
 }
 
 double hidden;
@@ -62,7 +66,8 @@ store:
   hidden = x;
 }
 double throughGlobal(double x) {
-  stash(x); // expected-error {{cannot differentiate 'stash'}}
+  // expected-error@+1 {{cannot differentiate 'stash'}}
+  stash(x);
   return hidden;
 }
 
@@ -70,37 +75,62 @@ struct Shape {
   virtual double area(double) const;
 };
 double dispatches(double x, const Shape &shape) {
-  return shape.area(
-      x); // expected-error {{cannot differentiate 'Shape::area': the call is virtual}}
+  // expected-error@+1 {{cannot differentiate 'Shape::area': the call is virtual}}
+  return shape.area(x);
 }
 
 double indirect(double x, double (*f)(double)) {
-  return f(
-      x); // expected-error {{cannot differentiate a call through a function pointer}}
+  // expected-error@+1 {{cannot differentiate a call through a function pointer}}
+  return f(x);
 }
 
 double samples(double x, std::mt19937 &engine) {
-  std::normal_distribution<double> normal(
-      x, 1); // expected-error {{it is library code that has no derivative}}
+  std::normal_distribution<double> normal(x, 1);
+  // expected-error@+1 {{it is library code that has no derivative}}
   return normal(engine);
 }
 
+double inner(double), outer(double);
+double composes(double x) {
+  // expected-error@+1 {{cannot differentiate 'outer': its definition is not visible}}
+  return outer(inner(x));
+}
+
+double mixesMarked(CLAD_NONDIFFERENTIABLE const double *a, const double *b) {
+  // expected-error@+1 {{cannot follow a pointer to something non-differentiable}}
+  return *(*b > 0 ? a : b);
+}
+
 double special(double x) {
-  return significand(
-      x); // expected-error {{cannot differentiate 'significand': no derivative is known}}
+  // expected-error@+1 {{cannot differentiate 'significand': no derivative is known}}
+  return significand(x);
 }
 
 void requests() {
-  clad::gradient(jumps);       // expected-note {{requested here}}
-  clad::gradient(catches);     // expected-note {{requested here}}
-  clad::gradient(sized);       // expected-note {{requested here}}
-  clad::gradient(interleaved); // expected-note {{requested here}}
-  clad::gradient(remembers);   // expected-note {{requested here}}
-  clad::gradient(
-      chain); // expected-note {{in the gradient of 'chain' requested here}}
-  clad::gradient(throughGlobal);   // expected-note {{requested here}}
-  clad::gradient(dispatches, "x"); // expected-note {{requested here}}
-  clad::gradient(indirect, "x");   // expected-note {{requested here}}
-  clad::gradient(samples, "x");    // expected-note {{requested here}}
-  clad::gradient(special);         // expected-note {{requested here}}
+  // expected-note@+1 {{requested here}}
+  clad::gradient(jumps);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(catches);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(sized);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(interleaved);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(remembers);
+  // expected-note@+1 {{in the gradient of 'chain' requested here}}
+  clad::gradient(chain);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(throughGlobal);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(dispatches, "x");
+  // expected-note@+1 {{requested here}}
+  clad::gradient(indirect, "x");
+  // expected-note@+1 {{requested here}}
+  clad::gradient(samples, "x");
+  // expected-note@+1 {{requested here}}
+  clad::gradient(special);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(composes);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(mixesMarked);
 }

@@ -16,6 +16,7 @@
 #include "Consumer.h"
 
 #include "Entry.h"
+#include "Macros.h"
 #include "Report.h"
 
 #include "clang/Frontend/CompilerInstance.h"
@@ -63,7 +64,6 @@ private:
   void reachEnd();
   void generate();
   void enter(StringRef Text);
-  std::string shieldFromMacros(StringRef Text);
   bool mayHaveRequests();
   void scan(Decl &D);
   void serve(const Request &R);
@@ -233,33 +233,6 @@ std::string Consumer::outline(const Stmt &Statement) {
   return Name;
 }
 
-/// Directives after which \p Text means what it says.
-std::string Consumer::shieldFromMacros(StringRef Text) {
-  Preprocessor &PP = CI.getPreprocessor();
-  std::string Directives;
-  llvm::StringSet<> Seen;
-  auto IsPart = [](char C) { return llvm::isAlnum(C) || C == '_'; };
-  while (!(Text = Text.drop_until(IsPart)).empty()) {
-    StringRef Word = Text.take_while(IsPart);
-    Text = Text.drop_front(Word.size());
-    if (!Word.starts_with("__") && Seen.insert(Word).second &&
-        PP.isMacroDefined(Word))
-      Directives += ("#undef " + Word + "\n").str();
-  }
-  // A file that has been preprocessed already has lost CUDA's macros.
-  if (CI.getLangOpts().CUDA && !PP.isMacroDefined("__global__")) {
-    for (StringRef Name : {"global", "device", "host", "shared", "constant"})
-      Directives +=
-          ("#define __" + Name + "__ __attribute__((" + Name + "))\n").str();
-    Directives +=
-        "#define __forceinline__ inline __attribute__((always_inline))\n"
-        "#define __align__(n) __attribute__((aligned(n)))\n"
-        "#define __launch_bounds__(...) "
-        "__attribute__((launch_bounds(__VA_ARGS__)))\n";
-  }
-  return Directives;
-}
-
 void Consumer::generate() {
   DiagnosticsEngine &Engine = CI.getDiagnostics();
   if (!S->CurContext->isTranslationUnit() ||
@@ -288,7 +261,7 @@ void Consumer::generate() {
     Text += defineEntry(E, Shared);
   // The gradient of a method uses what the method uses.
   CI.getLangOpts().AccessControl = false;
-  enter(shieldFromMacros(Text) + Text);
+  enter(shieldFromMacros(Text, CI.getPreprocessor()));
 }
 
 std::unique_ptr<ASTConsumer> createConsumer(CompilerInstance &CI,

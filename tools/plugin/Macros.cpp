@@ -1,0 +1,51 @@
+//===- Macros.cpp - Keeps generated text and the file's macros apart ------===//
+
+#include "Macros.h"
+
+#include "clang/Lex/Lexer.h"
+#include "clang/Lex/Preprocessor.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace clang;
+
+namespace clad::plugin {
+
+/// The attribute that CUDA's macro \p Word stands for, if it is one.
+static StringRef attributeFor(StringRef Word) {
+  if (Word == "__align__")
+    return "aligned";
+  bool IsAttribute =
+      llvm::is_contained({"__global__", "__device__", "__host__", "__shared__",
+                          "__constant__", "__launch_bounds__"},
+                         Word);
+  return IsAttribute ? Word.trim('_') : "";
+}
+
+std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
+  std::string Source = Text.str(), Directives, Result;
+  const char *Copied = Source.c_str();
+  Lexer Words({}, PP.getLangOpts(), Copied, Copied, Copied + Source.size());
+  llvm::StringSet<> Undone;
+  Token Next;
+  for (Words.LexFromRawLexer(Next); Next.isNot(tok::eof);
+       Words.LexFromRawLexer(Next)) {
+    if (Next.isNot(tok::raw_identifier))
+      continue;
+    StringRef Word = Next.getRawIdentifier();
+    if (StringRef Attribute = attributeFor(Word); !Attribute.empty()) {
+      // The arguments are plain numbers.
+      StringRef Rest(Word.end(), Source.c_str() + Source.size() - Word.end());
+      StringRef Arguments =
+          Rest.take_front(Rest.starts_with("(") ? Rest.find(')') + 1 : 0);
+      Result.append(Copied, Word.begin());
+      Result += ("__attribute__((" + Attribute + Arguments + "))").str();
+      Copied = Arguments.end();
+    } else if (!Word.starts_with("__") && PP.isMacroDefined(Word) &&
+               Undone.insert(Word).second) {
+      Directives += ("#undef " + Word + "\n").str();
+    }
+  }
+  return Directives + Result + Copied;
+}
+
+} // namespace clad::plugin
