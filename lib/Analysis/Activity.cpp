@@ -178,7 +178,7 @@ bool Activity::givesUseful(Op &O) const {
 
 // The output of one External may be the input of another that is refused.
 void Activity::propagateExternal(Op &O) {
-  if (!takesVaried(O))
+  if (O.Reason.empty() || !takesVaried(O))
     return;
   if (!O.Results.empty() && O.result()->Ty->isReal())
     mark(Varied, O.result());
@@ -258,6 +258,8 @@ void Activity::propagate(Op &O) {
 
 void Activity::diagnose(Op &O, Diagnostics &Diags) const {
   if (O.is(Opcode::External)) {
+    if (O.Reason.empty())
+      return;
     if (takesVaried(O) && givesUseful(O))
       Diags.report(Diag::ActiveExternal, O.Loc, O.Spelling, O.Reason);
     else if (cellsOf(Mem.effectsOf(O).Writes & outputsOf(O, Mem), false)

@@ -172,6 +172,21 @@ ir::Op *ExternalCall::finish(const std::string &Text, QualType Ty,
   return B.external(IsExact ? Text : Cast + Text, Operands, Lowered, Effects);
 }
 
+/// Whether the call touches nothing but text. The analyses do not tell a string
+/// from the reals beside it in a struct, so they must be told.
+static bool isInert(const Invocation &Call) {
+  if (facilityOf(Call.Callee) != Facility::Text)
+    return false;
+  return isPrintf(Call.Callee) ||
+         llvm::all_of(Call.Callee.parameters(), [](const ParmVarDecl *Param) {
+           QualType Ty = Param->getType();
+           return !Ty->isPointerOrReferenceType() ||
+                  Ty->getPointeeType().isConstQualified() ||
+                  Ty->isFunctionPointerType() ||
+                  facilityOf(Ty) == Facility::Text;
+         });
+}
+
 ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   const FunctionDecl &F = Call.Callee;
   const auto *Method = dyn_cast<CXXMethodDecl>(&F);
@@ -218,7 +233,7 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   ir::Op *O = External.finish(Text, Call.resultType(), Call.Result);
   O->IsPure = IsPure;
   O->Spelling = describe(F);
-  O->Reason = Reason;
+  O->Reason = isInert(Call) ? "" : Reason;
   return O;
 }
 

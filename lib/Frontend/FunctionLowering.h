@@ -177,6 +177,9 @@ private:
   /// \p Result is where an aggregate result goes.
   Value *call(const clang::CallExpr &E, Value *Result = nullptr);
   Value *indirectCall(const clang::CallExpr &E, Value *Result);
+  Value *callByMethodPointer(const clang::CallExpr &E,
+                             const clang::BinaryOperator &Callee,
+                             Value *Result);
   Value *argument(const clang::Expr *E);
   Value *finishCall(Invocation &Call);
   void launch(const clang::CUDAKernelCallExpr &E);

@@ -42,6 +42,16 @@ static const CXXMethodDecl *resolve(const CXXMethodDecl &Method,
   return declaresSameEntity(Target, &Method) ? Target : nullptr;
 }
 
+/// The method that the pointer \p E is known to point to, if any.
+static const FunctionDecl *constantMethod(const Expr &E,
+                                          const ASTContext &Ctx) {
+  Expr::EvalResult Result;
+  if (!E.EvaluateAsRValue(Result, Ctx) || Result.HasSideEffects ||
+      !Result.Val.getMemberPointerPath().empty())
+    return nullptr;
+  return dyn_cast_or_null<FunctionDecl>(Result.Val.getMemberPointerDecl());
+}
+
 Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
   const Expr *Named = E.getCallee()->IgnoreParens();
   if (const auto *Launch = dyn_cast<CUDAKernelCallExpr>(&E)) {
@@ -52,7 +62,10 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
     discard(Destructor->getBase());
     return nullptr;
   }
-  const FunctionDecl *Callee = E.getDirectCallee();
+  const auto *ByPointer = dyn_cast<BinaryOperator>(Named);
+  const FunctionDecl *Callee = ByPointer && ByPointer->isPtrMemOp()
+                                   ? constantMethod(*ByPointer->getRHS(), Ctx)
+                                   : E.getDirectCallee();
   if (!Callee)
     return indirectCall(E, Result);
   if (unsigned Builtin = Callee->getBuiltinID();
@@ -68,6 +81,8 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
     Object = Arguments.consume_front();
   else if (const auto *Member = dyn_cast<MemberExpr>(Named->IgnoreImpCasts()))
     Object = Member->getBase();
+  else if (ByPointer && ByPointer->isPtrMemOp())
+    Object = ByPointer->getLHS();
 
   Invocation Call{*Callee, B, nullptr, {}, Result, &E};
   auto LowerObject = [&] {
@@ -102,8 +117,12 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
 
 Value *FunctionLowering::indirectCall(const CallExpr &E, Value *Result) {
   QualType PointerTy = E.getCallee()->getType();
+  const auto *ByPointer =
+      dyn_cast<BinaryOperator>(E.getCallee()->IgnoreParens());
+  if (ByPointer && ByPointer->isPtrMemOp())
+    return callByMethodPointer(E, *ByPointer, Result);
   if (!PointerTy->isFunctionPointerType()) {
-    unsupported(E.getExprLoc(), "a call through a pointer to a member");
+    unsupported(*E.getCallee());
     return nullptr;
   }
   const auto *Signature =
@@ -118,6 +137,38 @@ Value *FunctionLowering::indirectCall(const CallExpr &E, Value *Result) {
   }
   return callIndirect(P, B, Target, PointerTy->getPointeeType(), Arguments,
                       Declared, Result);
+}
+
+Value *FunctionLowering::callByMethodPointer(const CallExpr &E,
+                                             const BinaryOperator &Callee,
+                                             Value *Result) {
+  QualType ObjectTy = Callee.getLHS()->getType();
+  QualType PointerTy = Callee.getRHS()->getType();
+  const auto *Signature =
+      PointerTy->getPointeeType()->castAs<FunctionProtoType>();
+  if (Callee.getOpcode() == BO_PtrMemI)
+    ObjectTy = ObjectTy->getPointeeType();
+  if (Signature->isConst())
+    ObjectTy.addConst();
+  ExternalCall Call(P, B);
+  std::string Text =
+      "(" + Call.operand(argument(Callee.getLHS()),
+                         Signature->getRefQualifier() == RQ_RValue
+                             ? Ctx.getRValueReferenceType(ObjectTy)
+                             : Ctx.getLValueReferenceType(ObjectTy));
+  Text += ").*" + Call.operand(argument(Callee.getRHS()), PointerTy);
+  SmallVector<std::string> Arguments;
+  for (auto [I, Argument] : llvm::enumerate(E.arguments()))
+    Arguments.push_back(
+        Call.operand(argument(Argument), I < Signature->getNumParams()
+                                             ? Signature->getParamType(I)
+                                             : Argument->getType()));
+  ir::Op *O = Call.finish("(" + Text + ")" + argumentList(Arguments),
+                          Signature->getReturnType(), Result);
+  O->Spelling = "a call through a pointer to a method";
+  O->Reason = "the pointer is not a constant; make it 'constexpr' or a "
+              "template argument";
+  return resultOf(O);
 }
 
 void FunctionLowering::launch(const CUDAKernelCallExpr &E) {

@@ -176,13 +176,15 @@ void FunctionLowering::declareStatic(const VarDecl &Var, const DeclStmt &S) {
                     Init->isConstantInitializer(Ctx, false);
   // Device code can only have initialisers that do nothing at run time.
   if ((IsConstant && !Var.needsDestruction(Ctx)) ||
-      Ctx.getLangOpts().CUDAIsDevice)
+      Ctx.getLangOpts().CUDAIsDevice || isDeviceOnly(Decl))
     return;
   if (usesLocals(&S))
     return unsupported(
         Var.getLocation(),
         "a static variable that is initialised from a local one");
-  B.external(P.Host.outline(S) + "()", {});
+  ir::Op *O = B.external(P.Host.outline(S) + "()", P.global(Var), nullptr, "w");
+  O->Spelling = "the initialisation of " + describe(Var);
+  O->Reason = "it happens only in the first call; use a local variable";
 }
 
 void FunctionLowering::destroyLater(Value *Address, QualType Ty,
@@ -267,8 +269,7 @@ static std::string nameOf(const Stmt &S) {
     return "a coroutine";
   default:
     if (const auto *E = dyn_cast<Expr>(&S))
-      return "an expression of type '" + E->getType().getAsString() + "' (" +
-             S.getStmtClassName() + ")";
+      return "an operation on the type '" + E->getType().getAsString() + "'";
     return std::string("a statement of kind ") + S.getStmtClassName();
   }
 }

@@ -1,5 +1,6 @@
 //===- LowerInit.cpp - Initialisation, new and delete ---------------------===//
 
+#include "Frontend/Externals.h"
 #include "Frontend/FunctionLowering.h"
 #include "Frontend/Library.h"
 
@@ -77,7 +78,7 @@ void FunctionLowering::aggregate(const Expr *E, Value *To) {
     return (void)call(*Call, To);
   if (Ty->isAnyComplexType())
     return storeComplex({To, Ty}, complex(E));
-  if (Ty->isMemberDataPointerType() && E->isCXX11ConstantExpr(Ctx))
+  if (Ty->isMemberPointerType() && E->isCXX11ConstantExpr(Ctx))
     return memberPointer(*E, To);
   if (const auto *Cast = dyn_cast<CastExpr>(E))
     return aggregateCast(*Cast, To);
@@ -169,8 +170,17 @@ void FunctionLowering::memberPointer(const Expr &E, Value *To) {
       !Result.Val.getMemberPointerPath().empty())
     return unsupported(E);
   const ValueDecl *Member = Result.Val.getMemberPointerDecl();
-  B.store(To, M.constant(M.intTy(64),
-                         Member ? Ctx.getFieldOffset(Member) / 8 : -1));
+  if (E.getType()->isMemberDataPointerType()) {
+    B.store(To, M.constant(M.intTy(64),
+                           Member ? Ctx.getFieldOffset(Member) / 8 : -1));
+    return;
+  }
+  std::string Text = "nullptr";
+  if (const auto *Method = cast_or_null<CXXMethodDecl>(Member))
+    Text = "&" +
+           P.Spell.specifier(Ctx.getCanonicalTagType(Method->getParent())) +
+           "::" + P.Spell.callee(*Method);
+  ExternalCall(P, B).finish(Text, E.getType(), To);
 }
 
 void FunctionLowering::initializeList(const Expr &List, ArrayRef<Expr *> Inits,

@@ -183,24 +183,27 @@ Modelled MathModel::withPointers(StringRef Name) {
 }
 
 Modelled MathModel::complex(StringRef Name) {
+  using Number = std::array<Value *, 2>;
   const auto *Whole = Call.argumentType(0)->getAs<ComplexType>();
-  if (!Whole || !isScalar(Whole->getElementType()) || Args.size() != 1)
+  if (!isScalar(Whole->getElementType()))
     return std::nullopt;
   const ir::Type *Pair = P.Ty.memory(Call.argumentType(0));
-  auto Part = [&](unsigned I) {
-    return B.load(B.field(Args[0], Pair, I), Pair->Fields[I].Ty);
+  auto Part = [&](unsigned Argument, unsigned I) {
+    return B.load(B.field(Args[Argument], Pair, I), Pair->Fields[I].Ty);
   };
-  auto Give = [&](const std::array<Value *, 2> &Parts) -> Modelled {
+  auto Give = [&](const Number &Z) -> Modelled {
     for (unsigned I : {0, 1})
-      B.store(B.field(Call.Result, Pair, I), Parts[I]);
+      B.store(B.field(Call.Result, Pair, I), Z[I]);
     return nullptr;
   };
-  Value *Re = Part(0), *Im = Part(1);
+  Value *Re = Part(0, 0), *Im = Part(0, 1);
   auto Modulus = [&] { return B.math("hypot", {Re, Im}); };
-  auto Angle = [&] { return B.math("atan2", {Im, Re}); };
-  auto Polar = [&](Value *Radius, Value *Turn) {
-    return Give({B.mul(Radius, B.math("cos", Turn)),
-                 B.mul(Radius, B.math("sin", Turn))});
+  auto Log = [&]() -> Number {
+    return {B.math("log", Modulus()), B.math("atan2", {Im, Re})};
+  };
+  auto Polar = [&](Value *Radius, Value *Angle) {
+    return Give({B.mul(Radius, B.math("cos", Angle)),
+                 B.mul(Radius, B.math("sin", Angle))});
   };
   auto Times = [&](StringRef OfRe, StringRef OfIm) {
     Value *First = B.math(OfRe, Re);
@@ -209,22 +212,33 @@ Modelled MathModel::complex(StringRef Name) {
   if (Name == "creal" || Name == "cimag")
     return Name == "creal" ? Re : Im;
   if (Name == "cabs" || Name == "carg")
-    return Name == "cabs" ? Modulus() : Angle();
+    return Name == "cabs" ? Modulus() : Log()[1];
   if (Name == "conj")
     return Give({Re, B.unary(Opcode::Neg, Im)});
   if (Name == "cexp")
     return Polar(B.math("exp", Re), Im);
   if (Name == "clog")
-    return Give({B.math("log", Modulus()), Angle()});
+    return Give(Log());
   if (Name == "csqrt") {
-    Value *Half = B.mul(M.realConstant(Re->Ty, 0.5), Angle());
+    Value *Half = B.mul(M.realConstant(Re->Ty, 0.5), Log()[1]);
     return Polar(B.math("sqrt", Modulus()), Half);
+  }
+  if (Name == "cpow") {
+    Number L = Log(), W = {Part(1, 0), Part(1, 1)};
+    ir::Values T = {B.mul(W[0], L[0]), B.mul(W[1], L[1]), B.mul(W[0], L[1]),
+                    B.mul(W[1], L[0])};
+    Value *Radius = B.math("exp", B.sub(T[0], T[1]));
+    return Polar(Radius, B.add(T[2], T[3]));
   }
   if (Name == "csin")
     return Give({Times("sin", "cosh"), Times("cos", "sinh")});
   if (Name == "ccos")
     return Give(
         {Times("cos", "cosh"), B.unary(Opcode::Neg, Times("sin", "sinh"))});
+  if (Name == "csinh")
+    return Give({Times("sinh", "cos"), Times("cosh", "sin")});
+  if (Name == "ccosh")
+    return Give({Times("cosh", "cos"), Times("sinh", "sin")});
   return std::nullopt;
 }
 

@@ -107,8 +107,7 @@ std::string Names::type(QualType Ty) {
 }
 
 std::string Names::entity(const ValueDecl &D) {
-  if (D.getIdentifier() && isVisibleInScope(D) &&
-      !Aliases.contains(D.getCanonicalDecl()))
+  if (D.getIdentifier() && isVisibleInScope(D))
     if (std::optional<std::string> Scope = scope(*D.getDeclContext()))
       if (isOnlyMeaning(D))
         return *Scope + D.getNameAsString();
@@ -149,22 +148,30 @@ std::string Names::typeAlias(QualType Ty) {
   return Alias;
 }
 
-// A using-declaration under another name, which C++ has no syntax for.
+namespace {
+/// A using-declaration under another name, which C++ has no syntax for.
+struct RenamingDecl : UsingShadowDecl {
+  using UsingShadowDecl::operator new;
+  RenamingDecl(ASTContext &Ctx, DeclContext &Home, IdentifierInfo &Name,
+               const ValueDecl &Target)
+      : UsingShadowDecl(
+            UsingShadow, Ctx, &Home, {}, &Name,
+            UsingDecl::Create(Ctx, &Home, {}, {}, {&Name, {}}, false),
+            const_cast<ValueDecl *>(&Target)) {
+    // It would be as visible as its target, which lookup may not find at all.
+    IdentifierNamespace = IDNS_Ordinary;
+    setImplicit();
+    if (Home.isRecord())
+      setAccess(AS_public);
+  }
+};
+} // namespace
+
 std::string Names::declAlias(const ValueDecl &D, DeclContext &Home) {
   std::string &Alias = Aliases[D.getCanonicalDecl()];
   if (Alias.empty()) {
     IdentifierInfo &Name = freshName(identifierFor(D));
-    auto *Using = UsingDecl::Create(Ctx, &Home, {}, {}, {&Name, {}}, false);
-    auto *Target = const_cast<ValueDecl *>(&D);
-    // An alias is as visible as its target, and a friend may not be at all.
-    if (!isVisibleInScope(D))
-      Target->setObjectOfFriendDecl(/*PerformFriendInjection=*/true);
-    auto *Shadow =
-        UsingShadowDecl::Create(Ctx, &Home, {}, &Name, Using, Target);
-    Shadow->setImplicit();
-    if (Home.isRecord())
-      Shadow->setAccess(AS_public);
-    Home.addDecl(Shadow);
+    Home.addDecl(new (Ctx, &Home) RenamingDecl(Ctx, Home, Name, D));
     Alias = Name.getName();
   }
   return Alias;

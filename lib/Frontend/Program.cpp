@@ -27,6 +27,11 @@ bool hasObject(const FunctionDecl &F) {
   return Method && Method->isImplicitObjectMemberFunction();
 }
 
+bool isDeviceOnly(const FunctionDecl &F) {
+  return F.hasAttr<CUDAGlobalAttr>() ||
+         (F.hasAttr<CUDADeviceAttr>() && !F.hasAttr<CUDAHostAttr>());
+}
+
 std::string describe(const NamedDecl &D) {
   const auto *Class = dyn_cast<CXXRecordDecl>(D.getDeclContext());
   if (Class && Class->isLambda())

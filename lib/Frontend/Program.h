@@ -26,6 +26,7 @@ inline ir::Location locationOf(clang::SourceLocation Loc) {
 bool isNonDifferentiable(const clang::Decl &D);
 /// Whether \p F takes `this`.
 bool hasObject(const clang::FunctionDecl &F);
+bool isDeviceOnly(const clang::FunctionDecl &F);
 /// The name of \p D as messages give it, in quotes.
 std::string describe(const clang::NamedDecl &D);
 

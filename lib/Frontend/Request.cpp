@@ -86,12 +86,9 @@ public:
     if (!D || D->isInvalidDecl() || (D->isTemplated() && !isa<TemplateDecl>(D)))
       return true;
     const auto *F = dyn_cast<FunctionDecl>(D);
-    bool IsDevice = InDeviceCode;
-    if (F && !isLambdaCallOperator(F))
-      IsDevice = false;
-    if (F && (F->hasAttr<CUDAGlobalAttr>() ||
-              (F->hasAttr<CUDADeviceAttr>() && !F->hasAttr<CUDAHostAttr>())))
-      IsDevice = true;
+    bool IsDevice =
+        F ? isDeviceOnly(*F) || (isLambdaCallOperator(F) && InDeviceCode)
+          : InDeviceCode;
     llvm::SaveAndRestore Outer(InDeviceCode, IsDevice);
     return DynamicRecursiveASTVisitor::TraverseDecl(D);
   }

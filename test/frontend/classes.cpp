@@ -194,7 +194,8 @@ double memberPointers(double x, double y) {
   Vec v(x, y);
   double Vec::*which = &Vec::b;
   v.*which *= x;
-  return (&v)->*which * v.a;
+  constexpr auto element = &Vec::operator[];
+  return (&v)->*which * (v.*element)(0);
 }
 
 struct Shape {

@@ -107,7 +107,8 @@ struct Derived : Base {
 double virtualCalls(double x, double y) {
   Base *object = new Derived;
   Derived local;
-  double result = x * object->order() + y * local.order();
+  auto method = &Base::order;
+  double result = x * object->order() + y * (local.*method)();
   delete object;
   return result;
 }

@@ -7,6 +7,9 @@
 #include <memory>
 #include <numeric>
 #include <optional>
+#include <string>
+#include <unordered_map>
+#include <variant>
 #include <vector>
 
 double arrays(double x, double y) {
@@ -41,6 +44,7 @@ double complexNumbers(double x, double y) {
   std::complex<double> z(x, y), w = z * z + 1.0;
   w /= std::conj(z) - std::complex<double>(0, 3);
   w = std::exp(w * 0.3) + std::sqrt(z) * std::log(z) - std::sin(z) / 2.0;
+  w += std::pow(z, z) + std::sinh(z) * std::cosh(z) + std::cos(z);
   return std::abs(w) + std::arg(z) * std::norm(-z) + w.real() * w.imag() +
          (z == w);
 }
@@ -66,7 +70,40 @@ double uniquePointers(double x, double y) {
   return *other * x;
 }
 
+double sorting(double x, double y) {
+  double a[] = {x, y, x * y, 1, x - y};
+  std::sort(a, a + 5);
+  return a[0] + a[1] * a[3] + a[4] * a[4];
+}
+
+double nestedContainers(double x, double y) {
+  std::unordered_map<int, std::vector<double>> rows;
+  rows[1].resize(3, x);
+  rows[1].insert(rows[1].begin(), y);
+  return rows[1][0] * rows[1][3];
+}
+
+double variants(double x, double y) {
+  std::variant<int, double> v = x * y;
+  if (x > 1)
+    v = 3;
+  return v.index() ? std::get<double>(v) : std::get<int>(v) * x;
+}
+
+double stringBesideReal(double x, double y) {
+  struct Named {
+    std::string name;
+    double weight;
+  } named{"name", x * y}, copy = named;
+  copy.name += "!";
+  return copy.weight * copy.name.size();
+}
+
 int main() {
+  CHECK_GRADIENT(sorting);
+  CHECK_GRADIENT(nestedContainers);
+  CHECK_GRADIENT(variants);
+  CHECK_GRADIENT(stringBesideReal);
   CHECK_GRADIENT(arrays);
   CHECK_GRADIENT(extremes);
   CHECK_GRADIENT(algorithms);
