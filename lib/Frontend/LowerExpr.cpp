@@ -22,7 +22,7 @@ Value *FunctionLowering::constant(const APValue &Number, const ir::Type *Ty) {
     return B.binary(Opcode::Or, B.binary(Opcode::Shl, Half(64), integer(64)),
                     Half(0));
   }
-  llvm::APFloat Real = Number.getFloat();
+  const llvm::APFloat &Real = Number.getFloat();
   if (Ty->Size <= sizeof(double))
     return M.realConstant(Ty, Real.convertToDouble());
   // Hexadecimal text is exact, whatever the host's `long double` is.

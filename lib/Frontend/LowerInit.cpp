@@ -23,9 +23,7 @@ void FunctionLowering::initializeField(Value *Object, const FieldDecl &Field,
                                        const Expr *Init) {
   if (isa<NoInitExpr>(Init))
     return;
-  llvm::SaveAndRestore Outer(
-      Initialized,
-      Field.getParent()->isAnonymousStructOrUnion() ? Initialized : Object);
+  llvm::SaveAndRestore Outer(Initialized, Object);
   if (Field.isBitField())
     return initialize({Object, Field.getType(), &Field}, Init);
   initialize({P.Ty.field(B, Object, Field), Field.getType(), nullptr,

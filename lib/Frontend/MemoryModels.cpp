@@ -179,6 +179,13 @@ Modelled BlockOperation::copy(bool MayOverlap) {
     Element = Read;
   if (!Element || (Bytes->isConstant() && !unitFor(Element)))
     return std::nullopt;
+  // A GPU faults on a misaligned access, and to avoid one is a reason to copy.
+  auto IsAligned = [&](const ir::Type *Side) {
+    return (Side ? Side->Align : 1) >= Element->Align;
+  };
+  if (P.Ctx.getLangOpts().CUDAIsDevice &&
+      !(IsAligned(Written) && IsAligned(Read)))
+    return std::nullopt;
   if (const ir::Type *Unit = unitFor(Element); Unit && !MayOverlap) {
     B.copy(To, From, Unit);
     return To;

@@ -3,6 +3,7 @@
 #include "Frontend/Types.h"
 
 #include "clang/AST/RecordLayout.h"
+#include "llvm/ADT/BitVector.h"
 
 using namespace clang;
 
@@ -107,6 +108,54 @@ const ir::Type *Types::record(QualType Ty) {
   return Record;
 }
 
+/// Marks the bytes of an object at \p Offset that are not padding.
+static void markBytes(const ir::Type &Ty, uint64_t Offset,
+                      llvm::BitVector &Bytes) {
+  if (Ty.isScalar())
+    Bytes.set(Offset, Offset + Ty.Size);
+  for (uint64_t I = 0; I < Ty.Count; ++I)
+    markBytes(*Ty.Element, Offset + I * Ty.Element->Size, Bytes);
+  for (const ir::Field &Part : Ty.Fields)
+    markBytes(*Part.Ty, Offset + Part.Offset, Bytes);
+}
+
+// The builder copies a union as the first of its largest members. This adds one
+// for the purpose: the member that best keeps derivatives, and whatever bytes
+// of the others lie outside it.
+void Types::addCopiedMember(ir::Type &Union, const RecordDecl &Decl) {
+  auto Rank = [](const ir::Type *Ty) {
+    return std::tuple(Ty->contains(ir::Type::Real),
+                      Ty->contains(ir::Type::Pointer), !Ty->isBool(), Ty->Size);
+  };
+  const ir::Type *Best = nullptr;
+  llvm::BitVector Missing(Union.Size), Covered(Union.Size);
+  for (const FieldDecl *Field : Decl.fields()) {
+    if (Field->isBitField()) {
+      Missing.set(0, llvm::divideCeil(Field->getBitWidthValue(), 8));
+      continue;
+    }
+    const ir::Type *Member = memory(Field->getType());
+    markBytes(*Member, 0, Missing);
+    if (!Best || Rank(Member) > Rank(Best))
+      Best = Member;
+  }
+  ir::Type *Copied = M.createRecord(Union.Spelling, Union.Size, Union.Align);
+  if (Best) {
+    markBytes(*Best, 0, Covered);
+    Copied->Fields.push_back({"", 0, Best});
+  }
+  Missing.reset(Covered);
+  for (int First = Missing.find_first(); First >= 0;) {
+    int End = Missing.find_next_unset(First);
+    End = End < 0 ? Missing.size() : End;
+    Copied->Fields.push_back({"", static_cast<uint64_t>(First),
+                              M.arrayOf(M.intTy(8, false), End - First)});
+    First = Missing.find_next(End - 1);
+  }
+  bool IsEnough = Best && Best->Size == Union.Size && Missing.none();
+  Union.Fields.push_back({"", 0, IsEnough ? Best : Copied});
+}
+
 void Types::addFields(ir::Type &Record, const RecordDecl &Decl) {
   const ASTRecordLayout &Layout = Ctx.getASTRecordLayout(&Decl);
   Record.IsUnion = Decl.isUnion();
@@ -133,15 +182,10 @@ void Types::addFields(ir::Type &Record, const RecordDecl &Decl) {
     }
   }
 
-  SmallVector<const FieldDecl *> Fields(Decl.fields());
-  // A union is copied as the first of its largest members, which keeps the
-  // derivative only if that member is made of reals.
-  if (Decl.isUnion())
-    std::partition(Fields.begin(), Fields.end(), [&](auto *Field) {
-      return memory(Field->getType())->contains(ir::Type::Real);
-    });
   uint64_t NextByte = 0;
-  for (const FieldDecl *Field : Fields) {
+  if (Decl.isUnion())
+    addCopiedMember(Record, Decl);
+  for (const FieldDecl *Field : Decl.fields()) {
     uint64_t Bit = Layout.getFieldOffset(Field->getFieldIndex());
     if (Field->isBitField()) {
       WithBitFields.insert(&Record);

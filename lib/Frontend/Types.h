@@ -42,6 +42,7 @@ public:
 private:
   const ir::Type *scalar(clang::QualType Ty);
   const ir::Type *record(clang::QualType Ty);
+  void addCopiedMember(ir::Type &Union, const clang::RecordDecl &Decl);
   void addFields(ir::Type &Record, const clang::RecordDecl &Decl);
   const ir::Type *record(const clang::RecordDecl &Decl) {
     return memory(Ctx.getCanonicalTagType(&Decl));

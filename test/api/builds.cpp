@@ -22,15 +22,21 @@
 #include "Inputs/shared.h"
 #endif
 
-#ifdef OTHER
+#if defined(OTHER) && !defined(AGAIN)
+// A file that includes itself ends twice.
+#define AGAIN
+#define PRECOMPILED
+#include __FILE__
 double other() { return slopeOfCube(1); }
-#else
+#elif !defined(AGAIN)
 double other();
 int main() { return other() != 3 || slopeOfCube(2) != 12; }
 #endif
 
 // Generated code is safe from macros.
+#ifndef AGAIN
 #define d_v !
 #define cube_grad !
 #define double float
 #define clad !
+#endif

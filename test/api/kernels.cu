@@ -18,6 +18,14 @@ __host__ __device__ double slope(double x) {
   return 3 * x;
 #endif
 }
+// The launch has nothing to do with the derivative, and happens once.
+__global__ void tick(int *count) { ++*count; }
+double counted(double x, int *count) {
+  tick<<<1, 1>>>(count);
+  cudaDeviceSynchronize();
+  return x * x;
+}
+
 template <class F> __global__ void apply(F f, double *v) { *v = f(*v); }
 
 template <class F> double derivativeOnDevice(F f) {
@@ -58,6 +66,10 @@ int main() {
 
   clad::gradient(slope).execute(1, &d);
   require(d == 3, "the host's body");
+  Cells<int> count{0};
+  clad::gradient(counted, "x").execute(2, count.get(), &d);
+  require(d == 3 + 4 && count.read()[0] == 1, "a launch in host code");
+
   double k = 7;
   require(derivativeOnDevice([] __device__(double v) { return slope(v); }) == 2,
           "the device's body");

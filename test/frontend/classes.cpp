@@ -172,6 +172,25 @@ double unions(double x, double y) {
   return u.two[0] * u.two[1];
 }
 
+// No member covers the bytes of all the others.
+struct Overlaid {
+  union {
+    struct {
+      char tag;
+      double real;
+    } padded;
+    int numbers[5];
+  };
+};
+double unionPadding(double x, double y) {
+  Overlaid a;
+  for (int i = 0; i < 5; ++i)
+    a.numbers[i] = -1 - i;
+  Overlaid b = a;
+  return x * (b.numbers[0] + b.numbers[1] - 2 * b.numbers[4]) +
+         y * b.numbers[1];
+}
+
 struct Packed {
   unsigned low : 3;
   int middle : 11;
@@ -233,6 +252,7 @@ int main() {
   CHECK_GRADIENT(temporaries);
   CHECK_GRADIENT(implicitCopies);
   CHECK_GRADIENT(unions);
+  CHECK_GRADIENT(unionPadding);
   CHECK_GRADIENT(bitFields);
   CHECK_GRADIENT(memberPointers);
   CHECK_GRADIENT(knownVirtualCall);

@@ -50,7 +50,14 @@ __global__ void genericGroups(const double *x, double *y) {
                        cells + threadIdx.x / 8 * 8, x[i]);
 }
 
+__global__ void coalesced(const double *x, double *y) {
+  int i = cell();
+  cg::coalesced_group group = cg::coalesced_threads();
+  y[i] = group.shfl(x[i], 0) * cg::reduce(group, x[i], cg::plus<double>());
+}
+
 int main() {
+  CHECK_MAP(double, coalesced, 5);
   CHECK_MAP(double, functors, 32);
   CHECK_MAP(double, genericGroups, 32);
 }

@@ -82,8 +82,11 @@ __global__ void language(const double *x, double *y) {
   double copy[2];
   memset(copy, 0, sizeof copy);
   memcpy(copy, x + i, sizeof(double));
-  y[i] = applyTo(cube, copy[0]) * weights[i % 2] + offsets[i % 2] * copy[0] +
-         copy[1];
+  alignas(8) static const char bytes[] = {0, 2, 0, 0, 0, 3, 0, 0, 0};
+  int unaligned;
+  memcpy(&unaligned, bytes + 1 + i % 2 * 4, sizeof unaligned);
+  y[i] = unaligned * applyTo(cube, copy[0]) * weights[i % 2] +
+         offsets[i % 2] * copy[0] + copy[1];
 }
 
 int main() {

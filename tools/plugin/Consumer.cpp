@@ -118,7 +118,9 @@ void Consumer::enter(StringRef Text) {
 }
 
 void Consumer::reachEnd() {
-  if (!CI.getDiagnostics().hasUncompilableErrorOccurred() &&
+  // The main file may include itself.
+  if (CI.getPreprocessor().isInPrimaryFile() &&
+      !CI.getDiagnostics().hasUncompilableErrorOccurred() &&
       !gradientTemplates(CI.getASTContext()).empty())
     enter("static_assert(true, \"\");\nstatic_assert(true, \"\");\n"
           "#pragma __clad_generate\n");

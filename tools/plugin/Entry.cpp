@@ -100,6 +100,11 @@ std::string defineEntry(const Entry &E, const Session &S) {
                       E.Function->getName() + "() {\n")
                          .str();
   std::string Empty = Head + "  return nullptr;\n}\n";
+  bool IsKernel = R.Function && R.Function->hasAttr<CUDAGlobalAttr>();
+  bool IsDevicePass = S.Ctx.getLangOpts().CUDAIsDevice;
+  if (IsDevicePass && !IsKernel)
+    return Empty;
+
   Diagnostics Diags, Context;
   std::optional<std::vector<bool>> Selected = selectParameters(R, Diags);
   if (!Selected) {
@@ -107,11 +112,6 @@ std::string defineEntry(const Entry &E, const Session &S) {
     return Empty;
   }
   const FunctionDecl &F = *R.Function->getDefinition();
-  bool IsKernel = F.hasAttr<CUDAGlobalAttr>();
-  bool IsDevicePass = S.Ctx.getLangOpts().CUDAIsDevice;
-  if (IsDevicePass && !IsKernel)
-    return Empty;
-
   Program P(S.Ctx, S.Spell, S.Host);
   GradientRequest Asked{P.function(F), *Selected, gradientName(F, *Selected),
                         R.AdjointOnly};
