@@ -63,6 +63,23 @@ void parameterKinds() {
   EXPECT_EQUAL(dv[0], 84);
 }
 
+double owning(std::vector<double> v, double &&s, std::unique_ptr<int> n,
+              const double (&a)[2], std::nullptr_t) {
+  v[0] *= s;
+  return v[0] * *n * a[1];
+}
+
+void owningParameters() {
+  std::vector<double> v = {2}, dv = {0};
+  double a[] = {0, 7}, da[2] = {}, ds = 0;
+  clad::gradient(owning, "v, s, a")
+      .execute(v, 5, std::make_unique<int>(3), a, nullptr, &dv, &ds, &da);
+  EXPECT_EQUAL(v[0], 2);
+  EXPECT_EQUAL(dv[0], 105);
+  EXPECT_EQUAL(ds, 42);
+  EXPECT_EQUAL(da[1], 30);
+}
+
 class Line {
 public:
   Line(double slope = 0) : slope(slope) {}
@@ -203,6 +220,7 @@ void adjointOnly() {
 int main() {
   specs();
   parameterKinds();
+  owningParameters();
   methods();
   functors();
   lambdas();

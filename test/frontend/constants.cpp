@@ -29,6 +29,16 @@ double field(double x, double y) {
 CLAD_NONDIFFERENTIABLE double frozenSquare(const double &v) { return v * v; }
 double function(double x, double y) { return frozenSquare(x) * y; }
 
+CLAD_NONDIFFERENTIABLE void frozenCopy(double *to, const double *from, int n) {
+  while (n--)
+    *to++ = *from++;
+}
+double writes(double x, double y) {
+  double from[] = {x, y}, to[] = {y, x};
+  frozenCopy(to, from, x > 1 ? 1 : 2);
+  return to[0] * to[1];
+}
+
 struct CLAD_NONDIFFERENTIABLE Frozen {
   double v;
   double times(double w) const { return v * w; }
@@ -47,6 +57,7 @@ int main() {
   CHECK_EXACTLY(parameter, 2, 3, 6, 0);
   CHECK_EXACTLY(field, 2, 3, 3, 0);
   CHECK_EXACTLY(function, 2, 3, 0, 4);
+  CHECK_EXACTLY(writes, 2, 3, 2, 0);
   CHECK_EXACTLY(wholeClass, 2, 3, 0, 2);
   CHECK_EXACTLY(stdMax, 1, 1, 1, 0);
   CHECK_EXACTLY(stdMin, 1, 1, 0, 1);

@@ -103,6 +103,18 @@ double functionPointers(double x, double y) {
          applyTo([](double v) { return v * v; }, y);
 }
 
+template <class T> T gPerType = 2;
+namespace {
+struct Hidden {
+  double v;
+} gHidden[] = {{3}, {4}};
+} // namespace
+double unnameableGlobals(double x, double y) {
+  extern double gLater;
+  return gPerType<float> * gHidden[x > 1].v * x * gLater + y;
+}
+double gLater = 5;
+
 static double gFactor = 3;
 double readsGlobals(double x, double y) {
   static const double local[] = {4, 5};
@@ -121,6 +133,7 @@ int main() {
   CHECK_GRADIENT(volatiles);
   CHECK_GRADIENT(longArrays);
   CHECK_GRADIENT(functionPointers);
+  CHECK_GRADIENT(unnameableGlobals);
   CHECK_GRADIENT(readsGlobals);
   return failures;
 }
