@@ -83,8 +83,11 @@ struct Rule {
   }
   Expr bessel() const {
     Expr Order{D.B, O.operand(0)};
-    return D * ((Order - 1).apply(O.Text, X) - (Order + 1).apply(O.Text, X)) /
-           2;
+    // The function of order -1 is minus that of order 1, but CUDA gives NaN.
+    Expr Above = (Order + 1).apply(O.Text, X);
+    Expr Below = (Order - 1).apply(O.Text, X);
+    Below.V = D.B->select((Order == 0).V, (-Above).V, Below.V);
+    return D * (Below - Above) / 2;
   }
 };
 
