@@ -32,7 +32,8 @@ static void undo(const Sweeps::Write &W, Ownership &Owners) {
                : V;
   };
   W.Place->setOperand(0, After.binary(Opcode::Ne, Bits(Old), Bits(New)));
-  Back.store(Cell, Old);
+  // Another thread may not have made its store yet. It will then undo its own.
+  Back.store(Cell, Old)->IsVolatile = true;
 }
 
 void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,

@@ -26,6 +26,15 @@ __global__ void same_value(const double *x, double *y) {
   y[3 + i / 5] = x[i / 5] * x[i / 5];
 }
 
+// The later read might be of y[0], so adjoint_only makes the store and takes it
+// back, while other threads are still to make theirs.
+__global__ void same_value_undone(const double *x, double *y) {
+  int i = blockIdx.x * BLOCK + threadIdx.x;
+  y[0] = x[0] * x[1];
+  if (i > 0)
+    y[i] *= x[i];
+}
+
 __global__ void same_value_shared(const double *x, double *y) {
   __shared__ double scale;
   int i = blockIdx.x * BLOCK + threadIdx.x;
@@ -51,9 +60,9 @@ __device__ double add_by_swapping(double *cell, double value) {
 // if a harmless one, and the simulator would report it.
 __global__ void swap_loop(const double *x, double *y) {
   int i = blockIdx.x * BLOCK + threadIdx.x;
+  add_by_swapping<volatile unsigned long long>(y + i % 9, x[i] * x[i]);
   if (i < 9)
     add_by_swapping<unsigned long long>(y + 9 + i, sin(x[i]));
-  add_by_swapping<volatile unsigned long long>(y + i % 9, x[i] * x[i]);
 }
 
 // Integer atomics choose the winner, and a plain read takes its value.
@@ -82,6 +91,7 @@ __global__ void winners(const double *x, double *y) {
 int main() {
   CHECK_MAP(exchanged);
   CHECK_MAP(same_value);
+  CHECK_MAP(same_value_undone);
   CHECK_MAP(same_value_shared);
   CHECK_MAP(swap_loop);
   CHECK_MAP(winners);
