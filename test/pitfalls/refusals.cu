@@ -46,6 +46,22 @@ __global__ void pass_along(const float *x, float *slot, float *y) {
   y[threadIdx.x] = atomicExch(slot, x[threadIdx.x]);
 }
 
+// The two usual ways to an atomic maximum of reals go through their bits.
+__global__ void max_of_bits(const float *x, float *y) {
+  // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} error: cannot differentiate
+  atomicMax((int *)y, __float_as_int(x[threadIdx.x]));
+}
+
+__global__ void max_by_swapping(const float *x, float *y) {
+  int old = *(int *)y, seen;
+  do {
+    seen = old;
+    float larger = fmaxf(x[threadIdx.x], __int_as_float(seen));
+    // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} error: cannot differentiate
+    old = atomicCAS((int *)y, seen, __float_as_int(larger));
+  } while (seen != old);
+}
+
 void request() {
   clad::gradient(no_body);
   clad::gradient(no_body_in_place);
@@ -53,4 +69,6 @@ void request() {
   clad::gradient(assembly);
   clad::gradient(running_total);
   clad::gradient(pass_along);
+  clad::gradient(max_of_bits);
+  clad::gradient(max_by_swapping);
 }
