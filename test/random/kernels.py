@@ -2,7 +2,7 @@
 
 import random
 
-from launch import Launch, Mapping, Shape, draw_launch
+from launch import Mapping, Shape, draw_launch
 from scope import Access, Common, Integer, Level, Mode, Scope
 from statements import SUMS, Statements
 
@@ -131,18 +131,26 @@ def write_body(code: Statements) -> int:
     return shared_bytes
 
 
-def describe(seed: int, launch: Launch, cells: int, shared_bytes: int) -> str:
+def write_registration(code: Statements, seed: int, form: str, shared_bytes: int) -> None:
     def shape(extents: Shape) -> str:
         return "{{{}, {}, {}}}".format(*extents)
 
-    spec = ", ".join(launch.selected)
-    fields = [seed, shape(launch.grid), shape(launch.block), shape(launch.domain), shared_bytes]
-    fields += [launch.trips, cells, launch.y_offset, f"'{launch.v_buffer}'"]
+    launch = code.launch
+    arguments = f'kernel{seed}, "{", ".join(launch.selected)}"'
+    plan = [seed, shape(launch.grid), shape(launch.block), shape(launch.domain), shared_bytes]
+    plan += [launch.trips, code.make.cells, launch.y_offset, f"'{launch.v_buffer}'"]
     adjoints = ", ".join(f"d.{name}" for name in launch.selected)
-    return f'REGISTER(kernel{seed}, "{spec}", ({adjoints}),\n  {", ".join(map(str, fields))})'
+    # The plain form is the reference, for which one mode is enough.
+    modes = {"primal": [], "plain": [seed % 2], "tuned": [0, 1]}[form]
+    with code.braces(f"int added{seed}[] =", "};"):
+        code.emit(f"addKernel((void *){arguments}, {{{', '.join(map(str, plan))}}}),")
+        for adjoint_only in modes:
+            request = f"clad::gradient{'<clad::opts::adjoint_only>' * adjoint_only}({arguments})"
+            code.emit(f'addGradient({seed}, "{form}", {adjoint_only},')
+            code.emit(f"  GRADIENT({request}, {adjoints})),")
 
 
-def kernel_source(seed: int) -> str:
+def kernel_source(seed: int, form: str) -> str:
     rng = random.Random(seed)
     launch = draw_launch(rng)
     code = Statements(rng, launch, cooperates=rng.random() < 0.6)
@@ -150,4 +158,5 @@ def kernel_source(seed: int) -> str:
         write_helper(code, f"helper{seed}_{number}")
     with code.braces(f"__global__ void kernel{seed}(PARAMETERS)"):
         shared_bytes = write_body(code)
-    return "\n".join([*code.lines, describe(seed, launch, code.make.cells, shared_bytes), ""])
+    write_registration(code, seed, form, shared_bytes)
+    return "\n".join(code.lines) + "\n"

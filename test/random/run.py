@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Checks the gradients of random kernels in clad-sim.
 
-Each kernel is differentiated in the tuned form and in the plain one, with and without
-adjoint_only. All four must agree with finite differences and with each other, leave the right
-primal memory, and not race.
+Each kernel is differentiated in the tuned form with and without adjoint_only, and in the plain
+form with one of the two. All three must agree with finite differences and with each other, leave
+the right primal memory, and not race.
 
   run.py --build build --count 2000    seeds 0 to 1999
   run.py --build build --seed 17       one seed
@@ -51,10 +51,10 @@ def require(command: Sequence[str | Path]) -> None:
         raise CommandError(output)
 
 
-def program_source(seeds: Sequence[int]) -> str:
+def program_source(seeds: Sequence[int], form: str) -> str:
     # The line markers make the compiler's errors name the seed.
-    kernels = "".join(f'#line 1 "seed-{seed}"\n{kernel_source(seed)}' for seed in seeds)
-    return f'#include "harness.h"\nnamespace FORM {{\n{kernels}}}\n'
+    kernels = "".join(f'#line 1 "seed-{seed}"\n{kernel_source(seed, form)}' for seed in seeds)
+    return f'#include "harness.h"\nnamespace {form} {{\n{kernels}}}\n'
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,13 @@ class Runner:
         command = [*self.clang("cuda.cfg"), "-Qunused-arguments", "-O1", "-c"]
         require([*command, INPUTS / "harness.cpp", "-o", self.work / "harness.o"])
 
-    def compile_form(self, source: Path, form: str) -> Path:
+    def compile_form(self, seeds: Sequence[int], form: str) -> Path:
         """The driver's own steps without ptxas, which is slow and whose output is not run."""
-        ptx, fatbin, result = (source.with_suffix(f".{form}.{e}") for e in ["ptx", "fatbin", "o"])
+        source = self.work / f"{form}-{seeds[0]}.cu"
+        source.write_text(program_source(seeds, form))
+        ptx, fatbin, result = map(source.with_suffix, [".ptx", ".fatbin", ".o"])
         clang = [*self.clang(self.configuration), "-Qunused-arguments", "-w", *self.forms[form]]
-        clang += [f"-DFORM={form}", f'-DFORM_NAME="{form}"', source]
+        clang.append(source)
         require([*clang, "--cuda-device-only", "-O1", "-S", "-o", ptx])
         fatbinary = Path(self.setting("--cuda-path")) / "bin/fatbinary"
         image = f"--image3=kind=ptx,sm={self.setting('--cuda-gpu-arch')[3:]},file={ptx}"
@@ -92,10 +94,8 @@ class Runner:
         return result
 
     def compile(self, seeds: Sequence[int]) -> Path:
-        source = self.work / f"kernels-{seeds[0]}.cu"
-        source.write_text(program_source(seeds))
-        objects = [self.compile_form(source, form) for form in self.forms]
-        program = source.with_suffix("")
+        objects = [self.compile_form(seeds, form) for form in self.forms]
+        program = self.work / f"check-{seeds[0]}"
         require([*self.clang("cuda.cfg"), *objects, self.work / "harness.o", "-o", program])
         return program
 
@@ -168,7 +168,7 @@ def main() -> int:
     options = parse_arguments()
     seeds = range(options.seed, options.seed + options.count)
     if options.show:
-        print("\n".join(map(kernel_source, seeds)), end="")
+        print(program_source(seeds, "tuned"), end="")
         return 0
     flags = {"plain": ["-fplain"], "tuned": options.flag}
     forms = {form: [f"-fplugin-arg-clad-{flag}" for flag in flags[form]] for form in flags}

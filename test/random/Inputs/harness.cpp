@@ -263,15 +263,16 @@ private:
 
 } // namespace
 
-int addKernel(const char *form, const void *kernel, const char *spec,
-              Gradient byDefault, Gradient adjointOnly, const Plan &plan) {
-  Kernel &k = kernels()
-                  .try_emplace(plan.seed, Kernel{kernel, spec, plan, {}})
-                  .first->second;
-  if (byDefault) {
-    k.variants.push_back({form, byDefault, false});
-    k.variants.push_back({format("%s adjoint_only", form), adjointOnly, true});
-  }
+int addKernel(const void *kernel, const char *spec, const Plan &plan) {
+  kernels().try_emplace(plan.seed, Kernel{kernel, spec, plan, {}});
+  return 0;
+}
+
+int addGradient(unsigned seed, const char *form, bool adjointOnly,
+                Gradient gradient) {
+  kernels().at(seed).variants.push_back(
+      {format("%s%s", form, adjointOnly ? " adjoint_only" : ""), gradient,
+       adjointOnly});
   return 0;
 }
 

@@ -33,9 +33,8 @@ struct Call {
 
 using Gradient = cudaError_t (*)(const Call &, const Reals &adjoints);
 
-// Both gradients are null if the program is compiled without the plugin.
-int addKernel(const char *form, const void *kernel, const char *spec,
-              Gradient byDefault, Gradient adjointOnly, const Plan &plan);
+int addKernel(const void *kernel, const char *spec, const Plan &plan);
+int addGradient(unsigned seed, const char *form, bool adjointOnly, Gradient);
 
 #ifdef __CUDA__
 
@@ -46,26 +45,16 @@ int addKernel(const char *form, const void *kernel, const char *spec,
 
 #ifdef __CLAD__
 #include "clad/Differentiator/Differentiator.h"
-#define UNWRAP(...) __VA_ARGS__
-#define GRADIENT(request, adjoints)                                            \
-  [](const Call &c, const Reals &d) {                                          \
-    const Reals &p = c.primal;                                                 \
-    return request.execute_kernel(                                             \
-        c.plan.grid, c.plan.block, c.plan.sharedBytes, cudaStream_t(), p.x,    \
-        p.y, p.u, p.v, p.out, p.board, p.sum, *p.w, c.index, c.order, c.n,     \
-        c.nx, c.ny, c.nz, c.plan.m, UNWRAP adjoints);                          \
-  }
-#else
-#define GRADIENT(request, adjoints) nullptr
 #endif
 
-#define REGISTER(kernel, spec, adjoints, ...)                                  \
-  int added_##kernel = addKernel(                                              \
-      FORM_NAME, (const void *)kernel, spec,                                   \
-      GRADIENT(clad::gradient(kernel, spec), adjoints),                        \
-      GRADIENT(clad::gradient<clad::opts::adjoint_only>(kernel, spec),         \
-               adjoints),                                                      \
-      {__VA_ARGS__});
+#define GRADIENT(request, ...)                                                 \
+  [](const Call &c, const Reals &d) {                                          \
+    const Reals &p = c.primal;                                                 \
+    return (request).execute_kernel(                                           \
+        c.plan.grid, c.plan.block, c.plan.sharedBytes, cudaStream_t(), p.x,    \
+        p.y, p.u, p.v, p.out, p.board, p.sum, *p.w, c.index, c.order, c.n,     \
+        c.nx, c.ny, c.nz, c.plan.m, __VA_ARGS__);                              \
+  }
 
 extern __shared__ double pool[];
 
