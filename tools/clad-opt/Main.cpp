@@ -40,6 +40,7 @@ void stripMineOuterLoops(ir::Function &F) {
 
 constexpr Pass Passes[] = {
     {"--inline", inlineCalls},
+    {"--resolve-detached", resolveDetachedPointers},
     {"--promote-locals", [](ir::Function &F) { promoteLocals(F); }},
     {"--simplify", simplify},
     {"--dead-code", eliminateDeadCode},
