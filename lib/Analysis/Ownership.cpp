@@ -19,7 +19,8 @@ Ownership::Ownership(Function &Entry, const Memory &Mem, const Activity &Act,
     : Entry(Entry), Mem(Mem), Opts(Opts), Uniform(Entry, Mem), Index(Entry) {
   if (!Entry.IsKernel)
     return;
-  findPhases(*Entry.Body, {nullptr});
+  for (bool IsAfter : {false, true})
+    findPhases(*Entry.Body, {nullptr}, IsAfter);
   for (Function *F : Entry.reachable()) {
     findUpdates(*F->Body);
     F->Body->walk([&](Op &O) {
@@ -32,22 +33,28 @@ Ownership::Ownership(Function &Entry, const Memory &Mem, const Activity &Act,
   }
 }
 
-Ownership::Phase Ownership::findPhases(Block &B, Phase Current) {
-  for (Op &O : B.Ops) {
-    if (isBlockBarrier(O)) {
-      Current = {&O};
-    } else if (isAccess(O)) {
-      Phases[&O] = Current;
-    } else if (O.is(Opcode::If)) {
-      Phase Then = findPhases(*O.Regions[0], Current);
-      Current = findPhases(*O.Regions[1], Current);
-      llvm::set_union(Current, Then);
-    } else if (O.isLoop() &&
-               llvm::set_union(Current, findPhases(*O.Regions[0], Current))) {
-      findPhases(*O.Regions[0], Current);
+Ownership::Barriers Ownership::findPhases(Block &B, Barriers Nearest,
+                                          bool IsAfter) {
+  std::vector<Op *> Ops = B.snapshot();
+  if (IsAfter)
+    std::reverse(Ops.begin(), Ops.end());
+  for (Op *O : Ops) {
+    auto Across = [&](unsigned I) {
+      return findPhases(*O->Regions[I], Nearest, IsAfter);
+    };
+    if (isBlockBarrier(*O)) {
+      Nearest = {O};
+    } else if (isAccess(*O)) {
+      Phases[O][IsAfter] = Nearest;
+    } else if (O->is(Opcode::If)) {
+      Barriers Then = Across(0);
+      Nearest = Across(1);
+      llvm::set_union(Nearest, Then);
+    } else if (O->isLoop() && llvm::set_union(Nearest, Across(0))) {
+      Across(0);
     }
   }
-  return Current;
+  return Nearest;
 }
 
 void Ownership::findUpdates(Block &B) {
@@ -128,7 +135,8 @@ bool Ownership::isOwned(Op &Access) {
     auto It = Phases.find(O);
     if (O->Code != Access.Code ||
         (IsShared && It != Phases.end() &&
-         llvm::set_intersection(It->second, Own).empty()))
+         (llvm::set_intersection(It->second[0], Own[0]).empty() ||
+          llvm::set_intersection(It->second[1], Own[1]).empty())))
       continue;
     Group.push_back(O);
     InOneTrip &= It != Phases.end() && It->second == Own;

@@ -16,6 +16,8 @@
 #include "Analysis/Uniformity.h"
 #include "Support/Options.h"
 
+#include <array>
+
 namespace clad {
 
 class Ownership {
@@ -35,9 +37,12 @@ public:
   const Uniformity &uniformity() const { return Uniform; }
 
 private:
-  /// The barriers that may be the last before a point; null is the start.
-  using Phase = std::set<ir::Op *>;
-  Phase findPhases(ir::Block &B, Phase Current);
+  /// The barriers that may be the nearest on one side of a point. Null is the
+  /// start or the end of the kernel.
+  using Barriers = std::set<ir::Op *>;
+  /// Those before it, and those after it.
+  using Phase = std::array<Barriers, 2>;
+  Barriers findPhases(ir::Block &B, Barriers Nearest, bool IsAfter);
   void findUpdates(ir::Block &B);
   bool isOwned(ir::Op &Access);
   bool

@@ -13,7 +13,7 @@ using namespace ir;
 Value *Adjoint::settle(Builder &B, unsigned Kept) const {
   Value *Result = V;
   for (Value *Gate : llvm::reverse(llvm::drop_begin(Gates, Kept)))
-    Result = Builder::folded(B.create(Opcode::Gate, {Gate, Result}, V->Ty));
+    Result = B.gate(Gate, Result);
   return Result;
 }
 

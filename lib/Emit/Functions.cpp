@@ -63,13 +63,19 @@ llvm::DenseSet<Value *> restrictable(Function &Kernel) {
   if (!Kernel.HasDistinctArguments)
     return Found;
   Memory Mem(Kernel);
+  bool Orders = false;
+  for (Function *F : Kernel.reachable())
+    F->Body->walk([&](Op &O) {
+      Orders |= O.isBarrier() || O.IsVolatile ||
+                (O.is(Opcode::External) && !O.IsPure);
+    });
   for (Value *Param : Kernel.Body->Args) {
     const ObjectSet &Objects = Mem.targets(Param);
     // The compiler moves accesses through such a pointer across barriers.
     if (Objects.count() == 1 && Mem[Objects.find_first()].IsVisible &&
         !Mem[Objects.find_first()].IsIsolated &&
         Mem.aliasesOf(Objects) == Objects &&
-        !(Mem.total().Synchronises && Objects.intersects(Mem.total().Writes)))
+        !(Orders && Objects.intersects(Mem.total().Writes)))
       Found.insert(Param);
   }
   return Found;

@@ -2,9 +2,44 @@
 
 #include "Emit/Names.h"
 
+#include "Analysis/Polynomial.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 namespace clad::emit {
+
+using namespace ir;
+
+/// `x_i` for the cell `x[i]`, and `p_pos` for `p->pos`.
+static std::string describeCell(Value *Pointer) {
+  Op *O = Pointer->Def;
+  if (!O || !Pointer->Name.empty())
+    return Pointer->Name;
+  if (!O->is(Opcode::Index) && !O->is(Opcode::Field) && !O->is(Opcode::Load))
+    return "";
+  std::string Whole = describeCell(O->operand(0)), Part;
+  if (O->is(Opcode::Field))
+    Part = O->Ty->Fields[O->Imm].Name;
+  else if (O->is(Opcode::Index))
+    Part = stripConversions(O->operand(1))->Name;
+  return Whole.empty() || Part.empty() ? Whole : Whole + "_" + Part;
+}
+
+std::string describe(Value *V) {
+  Op *O = V->Def;
+  if (!O || !V->Name.empty())
+    return V->Name;
+  if (O->is(Opcode::Load) || O->is(Opcode::Exchange)) {
+    std::string Cell = describeCell(O->operand(0));
+    bool IsBare = Cell == decompose(O->operand(0)).Root->Name;
+    return IsBare && !Cell.empty() ? Cell + "_value" : Cell;
+  }
+  if (O->is(Opcode::Math)) {
+    std::string Operand = describe(O->operand(0));
+    return O->Text + "_" + (Operand.empty() ? "value" : Operand);
+  }
+  return V->Ty->isBool() ? "condition" : "";
+}
 
 Names::Names() {
   for (const char *Name :
@@ -27,7 +62,7 @@ std::string Names::claim(llvm::StringRef Wish) {
   for (char C : Wish.ltrim('_'))
     Base += llvm::isAlnum(C) || !llvm::isASCII(C) ? C : '_';
   if (Base.empty() || llvm::isDigit(Base[0]))
-    Base = "t" + Base;
+    Base = "tmp" + Base;
   // What is left of `__this` or `__new` may be a keyword.
   if (Wish.starts_with("_"))
     Base += "_";

@@ -3,6 +3,8 @@
 #ifndef CLAD_EMIT_NAMES_H
 #define CLAD_EMIT_NAMES_H
 
+#include "IR/IR.h"
+
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -10,6 +12,9 @@
 #include <vector>
 
 namespace clad::emit {
+
+/// The user's name for \p V, or else one that says where it comes from.
+std::string describe(ir::Value *V);
 
 /// No name hides another, but one is free again when its scope has ended.
 class Names {

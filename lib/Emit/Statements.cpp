@@ -113,8 +113,13 @@ bool Statements::shouldInline(Op &O) {
   Value *V = O.result();
   bool IsCast =
       O.is(Opcode::Convert) && V->Ty->isInt() && O.operand(0)->Ty->isInt();
-  if (!V->Name.empty())
+  // A value that only goes into a variable of the same name needs no other.
+  bool IsHandedOn =
+      Users[V].size() == 1 && Handovers.contains({V, Users[V][0]});
+  if (O.IsEarly || (!V->Name.empty() && !IsHandedOn))
     return false;
+  if (O.is(Opcode::Neg) && Users[V].size() > 1)
+    return Users[V].size() <= 4;
   if (O.is(Opcode::Index) || O.is(Opcode::Field) || IsCast)
     return Users[V].size() <= 64;
   if (Users[V].size() != 1)
@@ -146,6 +151,9 @@ void Statements::group(Block &B) {
       group(*Inner);
     for (auto [I, V] : llvm::enumerate(O.operands())) {
       llvm::append_range(Users[V], Readers);
+      if (O.is(Opcode::Yield) || O.is(Opcode::While) ||
+          (O.is(Opcode::For) && I >= 3))
+        Handovers.insert({V, &O});
       // The header of a For runs in every trip.
       if (O.is(Opcode::For) && I < 3 && V->Def &&
           (V->Def->is(Opcode::Load) || V->Def->any([](Op &Def) {
@@ -164,13 +172,28 @@ void Statements::findCarriers(Op &O) {
     Value *Next = L.next(I), *Current = L.current(I);
     Op *Def = Next->Def;
     if (!Def || Def->Parent != L.body() || isInline(Next) ||
-        Next->Ty->isPointer() || Carriers.contains(Next) ||
-        !(Def->is(Opcode::If) || (isRead(*Def) && Def->Results.size() == 1)))
+        Next->Ty->isPointer() || Carriers.contains(Next))
       continue;
-    if (llvm::all_of(Users.lookup(Current), [&](Op *User) {
-          return Places[User->ancestorIn(L.body())] <= Places[Def];
-        }))
+    auto Readers = Users.lookup(Current);
+    auto ComesBefore = [&](Op *User) {
+      return Places[User->ancestorIn(L.body())] < Places[Def];
+    };
+    llvm::erase_if(Readers, ComesBefore);
+    if (Def->isLoop() && Next->position() > 0) {
+      // An inner loop that takes the value over can keep it in the same
+      // variable.
+      Loop Inner(*Def);
+      unsigned J = Next->position() - 1;
+      if (Inner.initial(J) == Current && Readers.size() == 1 &&
+          Readers[0] == Def)
+        Carriers[Inner.current(J)] = Current;
+    } else if ((Def->is(Opcode::If) ||
+                (isRead(*Def) && Def->Results.size() == 1)) &&
+               llvm::all_of(Readers, [&](Op *User) {
+                 return User->ancestorIn(L.body()) == Def;
+               })) {
       Carriers[Next] = Current;
+    }
   }
 }
 

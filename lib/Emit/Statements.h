@@ -38,6 +38,9 @@ private:
   /// The statements in which each value is read, once for each reading.
   llvm::DenseMap<ir::Value *, llvm::SmallVector<ir::Op *, 2>> Users;
   llvm::DenseSet<ir::Op *> Inline;
+  /// Each value that a loop or a Yield assigns to a variable, with that
+  /// operation.
+  llvm::DenseSet<std::pair<ir::Value *, ir::Op *>> Handovers;
   /// How many operations have become part of each statement.
   llvm::DenseMap<ir::Op *, unsigned> Sizes;
   /// The place of each operation in its block, and of the next that may write.

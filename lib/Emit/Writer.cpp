@@ -32,7 +32,7 @@ void Writer::close(llvm::StringRef Text) {
 }
 
 std::string Writer::name(Value *V, const Type *Ty) {
-  std::string Name = Scope.claim(V->Name);
+  std::string Name = Scope.claim(describe(V));
   Exprs.bindVariable(V, Name, Ty);
   return spell(Ty, Name);
 }
@@ -190,8 +190,11 @@ void Writer::openFor(Op &O) {
          "-- > 0;)");
     std::string Offset = Trip + (ByOne ? "" : " * " + Step.in(Binding::Unary));
     if (Plan.isUsed(L.variable()))
-      line(spell(Ty, I) + " = " + First.in(Binding::Additive) +
-           (Up ? " + " : " - ") + Offset + ";");
+      line(spell(Ty, I) + " = " +
+           (Up && O.operand(0)->is(0)
+                ? ""
+                : First.in(Binding::Additive) + (Up ? " + " : " - ")) +
+           Offset + ";");
     return;
   }
 

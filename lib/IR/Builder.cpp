@@ -42,6 +42,10 @@ Value *Builder::select(Value *Condition, Value *A, Value *B) {
   return folded(create(Opcode::Select, {Condition, A, B}, A->Ty));
 }
 
+Value *Builder::gate(Value *Gate, Value *A) {
+  return folded(create(Opcode::Gate, {Gate, A}, A->Ty));
+}
+
 Value *Builder::convert(Value *A, const Type *To) {
   return folded(create(Opcode::Convert, A, To));
 }

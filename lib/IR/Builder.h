@@ -48,6 +48,7 @@ public:
   Value *both(Value *A, Value *B) { return binary(Opcode::And, A, B); }
   Value *invert(Value *A) { return unary(Opcode::Not, A); }
   Value *select(Value *Condition, Value *A, Value *B);
+  Value *gate(Value *Gate, Value *A);
   Value *convert(Value *A, const Type *To);
   Value *bitcast(Value *A, const Type *To);
   /// The result has the type of the first real operand, or else of the first.

@@ -129,6 +129,33 @@ Value *foldComparison(Op &O, Value *A, Value *B) {
   return nullptr;
 }
 
+/// A sum or difference of two values behind one gate needs one test.
+Value *foldGatedSum(Op &O) {
+  Value *A = O.operand(0), *B = O.operand(1);
+  Value *Gate = operandOf(A, Opcode::Gate);
+  if (!Gate || Gate != operandOf(B, Opcode::Gate))
+    return nullptr;
+  Builder Build(&O);
+  return Build.gate(
+      Gate, Build.binary(O.Code, A->Def->operand(1), B->Def->operand(1)));
+}
+
+Value *foldGate(Op &O) {
+  Value *Gate = O.operand(0), *V = O.operand(1);
+  Builder Build(&O);
+  if (Gate->is(0))
+    return Build.constantLike(V, 0);
+  if (Gate->isConstant() || Gate == V || V->is(0) ||
+      operandOf(V, Opcode::Gate) == Gate)
+    return V;
+  if (Value *Positive = operandOf(Gate, Opcode::Neg))
+    return Build.gate(Positive, V);
+  // The sign goes outside, where a sum can absorb it.
+  if (Value *Positive = operandOf(V, Opcode::Neg))
+    return Build.unary(Opcode::Neg, Build.gate(Gate, Positive));
+  return nullptr;
+}
+
 Value *foldBinary(Op &O) {
   Value *A = O.operand(0), *B = O.operand(1);
   if (A->isConstant() && B->isConstant())
@@ -143,6 +170,10 @@ Value *foldBinary(Op &O) {
   case Opcode::Add:
     if (A->is(0) || B->is(0))
       return A->is(0) ? B : A;
+    if (Value *Sum = foldGatedSum(O))
+      return Sum;
+    if (A == B && !IsInt)
+      return Build.mul(Build.constantLike(A, 2), A);
     if (MinusB)
       return Build.sub(A, MinusB);
     return MinusA ? Build.sub(B, MinusA) : nullptr;
@@ -151,7 +182,7 @@ Value *foldBinary(Op &O) {
       return A;
     if (IsInt && A == B)
       return Build.constantLike(A, 0);
-    return MinusB ? Build.add(A, MinusB) : nullptr;
+    return MinusB ? Build.add(A, MinusB) : foldGatedSum(O);
   case Opcode::Mul:
     if (A->is(1) || (IsInt && B->is(0)))
       return B;
@@ -311,12 +342,7 @@ Value *fold(Op &O) {
   case Opcode::Detach:
     return O.operand(0)->isConstant() ? O.operand(0) : nullptr;
   case Opcode::Gate:
-    if (O.operand(0)->is(0))
-      return Builder(&O).constantLike(O.result(), 0);
-    if (O.operand(0)->isConstant() || O.operand(0) == O.operand(1) ||
-        O.operand(1)->is(0))
-      return O.operand(1);
-    return nullptr;
+    return foldGate(O);
   case Opcode::Index:
     // The decay of an array stays, since it reads better than a cast.
     return O.operand(1)->is(0) && O.operand(0)->Ty->Element == O.Ty

@@ -152,6 +152,7 @@ struct Attributes {
   int Unroll = 0;
   bool IsVolatile = false; ///< Load, Store.
   bool IsCached = false;   ///< Load: through `__ldg`.
+  bool IsEarly = false; ///< Load: stays ahead of its use, to hide its latency.
   bool IsReversed = false; ///< For: runs its trips from the last to the first.
   bool IsPure = false;     ///< External: may be repeated, merged or dropped.
   bool IsIndirect = false; ///< External.
@@ -174,6 +175,7 @@ public:
   bool isCollective() const {
     return Code >= Opcode::Barrier && Code <= Opcode::Vote;
   }
+  bool isBarrier() const { return isCollective() && Code < Opcode::Shuffle; }
   template <class Enum> Enum kind() const { return static_cast<Enum>(Imm); }
   template <class Enum> void setKind(Enum K) { Imm = static_cast<int64_t>(K); }
 

@@ -65,6 +65,7 @@ llvm::ArrayRef<std::pair<llvm::StringRef, bool Attributes::*>> flags() {
   static const std::pair<llvm::StringRef, bool Attributes::*> List[] = {
       {"volatile", &Attributes::IsVolatile},
       {"cached", &Attributes::IsCached},
+      {"early", &Attributes::IsEarly},
       {"reversed", &Attributes::IsReversed},
       {"pure", &Attributes::IsPure},
       {"indirect", &Attributes::IsIndirect}};

@@ -61,7 +61,7 @@ private:
           (!O->isPure() && Cells.conflict(Load, *O)))
         break;
       // Loads keep their order, and there is no gain in passing an address.
-      if (O->is(Opcode::Load) && isGlobal(*O) && Early.contains(O))
+      if (O->is(Opcode::Load) && isGlobal(*O) && Placed.contains(O))
         break;
       IsWorthIt |= !O->isPure() || O->result()->Ty->isReal();
       if (IsWorthIt) {
@@ -69,7 +69,8 @@ private:
         Count = Moved.size();
       }
     }
-    Early.insert(&Load);
+    Placed.insert(&Load);
+    Load.IsEarly = Count > 0;
     for (Op *O : llvm::reverse(llvm::ArrayRef(Moved).take_front(Count)))
       O->moveBefore(Position);
   }
@@ -79,18 +80,19 @@ private:
     Op *Position = Store.next();
     for (unsigned Passed = 0; Passed < Reach; ++Passed) {
       bool IsClear = Position->is(Opcode::Store) && Position->operand(1)->is(0);
-      if (Position->is(Opcode::Yield) || (IsClear && Late.contains(Position)) ||
+      if (Position->is(Opcode::Yield) ||
+          (IsClear && Placed.contains(Position)) ||
           (!Position->isPure() && Cells.conflict(Store, *Position)))
         break;
       Position = Position->next();
     }
-    Late.insert(&Store);
+    Placed.insert(&Store);
     Store.moveBefore(Position);
   }
 
   Memory Mem;
   Overlap Cells{Mem};
-  llvm::DenseSet<Op *> Early, Late;
+  llvm::DenseSet<Op *> Placed;
 };
 
 /// What threads do on the paths from a barrier to the nearest ones on one side.

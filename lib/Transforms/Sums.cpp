@@ -46,7 +46,8 @@ private:
     if (!IsNew)
       return It->second;
     ObjectSet &Found = It->second;
-O.any([&](Op &Inner) { if (Inner.Regions.empty() && !Inner.isPure() &&
+    O.any([&](Op &Inner) {
+      if (Inner.Regions.empty() && !Inner.isPure() &&
           !Inner.is(Opcode::Accumulate)) {
         Effects Does = Mem.effectsOf(Inner);
         Found |= Does.Reads;
@@ -64,8 +65,7 @@ O.any([&](Op &Inner) { if (Inner.Regions.empty() && !Inner.isPure() &&
     if (O.isPure() || !Objects.intersects(Examined))
       return true;
     return !Objects.intersects(examinedBy(O)) && !O.any([&](Op &Inner) {
-      return Inner.is(Opcode::Call) ||
-             (Inner.isCollective() && Inner.Code < Opcode::Shuffle);
+      return Inner.is(Opcode::Call) || Inner.isBarrier();
     });
   }
 

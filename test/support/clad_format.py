@@ -32,7 +32,7 @@ def gradient_cases(seeds: Sequence[int] = ()) -> CladTest:
     """
     commands = []
     for form, flags in [("tuned", ""), ("plain", " -fplugin-arg-clad--fplain")]:
-        commands.append(f"%cladxx -O2{flags} %s -o %t.{form}")
+        commands.append(f"%cladxx -O2 -Xarch_host -O0{flags} %s -o %t.{form}")
         commands.append(f"%run %t.{form}")
         commands += [f"%sim --seed {seed} %t.{form}" for seed in seeds]
     return CladTest(commands)

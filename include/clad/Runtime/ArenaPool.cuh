@@ -38,18 +38,24 @@ public:
   /// Calls \p launch with the arena of \p device, cleared on \p stream. Users
   /// of one arena run one after another, whatever their streams.
   template <class Launch>
-  cudaError_t use(int device, cudaStream_t stream, Launch launch) {
+  cudaError_t use(int device, cudaStream_t stream, bool is_captured,
+                  Launch launch) {
     std::lock_guard<std::mutex> lock(mutex_);
     entry &e = entries_[device];
     if (e.memory.base && !is_alive(e))
       e = {};
     if (!e.memory.base)
-      CLAD_DETAIL_TRY(create(e, device, stream));
-    CLAD_DETAIL_TRY(cudaStreamWaitEvent(stream, e.last_use, 0));
+      CLAD_DETAIL_TRY(create(e, device, stream, !is_captured));
+    // In a graph, the wait and the record become nodes that act at each replay.
+    CLAD_DETAIL_TRY(cudaStreamWaitEvent(
+        stream, e.last_use, is_captured ? cudaEventWaitExternal : 0));
     CLAD_DETAIL_TRY(cudaMemsetAsync(
         e.memory.base, 0, arena_header_bytes(e.memory.slots), stream));
     cudaError_t status = launch(e.memory);
-    CLAD_DETAIL_TRY(cudaEventRecord(e.last_use, stream));
+    CLAD_DETAIL_TRY(is_captured
+                        ? cudaEventRecordWithFlags(e.last_use, stream,
+                                                   cudaEventRecordExternal)
+                        : cudaEventRecord(e.last_use, stream));
     return status;
   }
 
@@ -79,7 +85,8 @@ private:
     return buffer_id(e.memory.base) == e.buffer_id;
   }
 
-  cudaError_t create(entry &e, int device, cudaStream_t stream) const {
+  cudaError_t create(entry &e, int device, cudaStream_t stream,
+                     bool may_prefetch) const {
     int processors = 0, threads = 0, can_fault = 0;
     CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
         &processors, cudaDevAttrMultiProcessorCount, device));
@@ -103,7 +110,7 @@ private:
     CLAD_DETAIL_TRY(can_fault ? cudaMallocManaged(&base, bytes)
                               : cudaMalloc(&base, bytes));
     cudaError_t status = cudaSuccess;
-    if (can_fault)
+    if (can_fault && may_prefetch)
       status =
           prefetch(base, std::min(bytes, header + slots * arena_chunk_bytes),
                    device, stream);

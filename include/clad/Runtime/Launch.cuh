@@ -96,6 +96,33 @@ private:
   std::vector<mirror> mirrors_;
 };
 
+/// Lets this thread allocate, and wait for streams of our own, while the user's
+/// stream is being captured into a graph.
+class capture_scope {
+public:
+  explicit capture_scope(cudaStream_t stream) {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    is_active_ = stream &&
+                 cudaStreamIsCapturing(stream, &status) == cudaSuccess &&
+                 status != cudaStreamCaptureStatusNone;
+    exchange_mode();
+  }
+  capture_scope(const capture_scope &) = delete;
+  capture_scope &operator=(const capture_scope &) = delete;
+  ~capture_scope() { exchange_mode(); }
+
+  bool is_active() const { return is_active_; }
+
+private:
+  void exchange_mode() {
+    if (is_active_)
+      cudaThreadExchangeStreamCaptureMode(&mode_);
+  }
+
+  bool is_active_;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
 /// Places the adjoints of shared memory after the primal's dynamic part, and
 /// returns the total dynamic size.
 inline std::size_t lay_out_shared(const kernel_needs &needs,
@@ -113,6 +140,7 @@ inline cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid,
                                    dim3 block, std::size_t shared_bytes,
                                    cudaStream_t stream, void **arguments,
                                    unsigned count) {
+  capture_scope capture(stream);
   int device = 0;
   CLAD_DETAIL_TRY(cudaGetDevice(&device));
   const loaded_kernel *kernel = nullptr;
@@ -164,7 +192,7 @@ inline cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid,
   };
   if ((tuned ? plan.tuned : plan.general).uses_tape ||
       context.shared_is_spilled)
-    return arena_pool::get().use(device, stream, launch);
+    return arena_pool::get().use(device, stream, capture.is_active(), launch);
   return launch({});
 }
 
