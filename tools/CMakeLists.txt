@@ -1,5 +1,3 @@
-foreach(tool clad-opt plugin clad-sim)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${tool}/CMakeLists.txt")
-    add_subdirectory(${tool})
-  endif()
-endforeach()
+add_subdirectory(clad-opt)
+add_subdirectory(clad-sim)
+add_subdirectory(plugin)

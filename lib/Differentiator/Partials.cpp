@@ -98,6 +98,16 @@ Expr power(const Rule &R) {
   return (R.D * R.B * R.A.apply("pow", R.B - 1)).unless(R.B == 0);
 }
 
+Expr quotient(const Rule &R) {
+  // After log(a / b), D is d / (a / b), and one division does for two.
+  Op *Inner = R.D.V->definedBy(Opcode::Div);
+  if (Inner && Inner->operand(1) == R.Y.V) {
+    Expr Numerator{R.D.B, Inner->operand(0)};
+    return R.I == 0 ? Numerator / R.A : -(Numerator / R.B);
+  }
+  return R.I == 0 ? R.D / R.B : -(R.D / R.B * R.Y);
+}
+
 struct Row {
   Slope Kind;
   Expr (*Apply)(const Rule &);
@@ -118,7 +128,7 @@ const Row &rowOf(const Op &O) {
     CLAD_RULE("convert", Constant, R.D),
     CLAD_RULE("nextafter", Constant, R.D),
     CLAD_RULE("mul", Regular, R.D * (R.I == 0 ? R.B : R.A)),
-    CLAD_RULE("div", Regular, R.I == 0 ? R.D / R.B : -(R.D / R.B * R.Y)),
+    CLAD_RULE("div", Regular, quotient(R)),
     CLAD_RULE("rcp", Regular, -(R.D * R.Y.squared())),
     CLAD_RULE("fma", Regular, R.I == 2 ? R.D : R.D * (R.I == 0 ? R.B : R.A)),
     CLAD_RULE("ldexp", Constant, R.D.apply("ldexp", {R.D.B, R.O.operand(1)})),

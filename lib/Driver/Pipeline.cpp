@@ -222,13 +222,21 @@ private:
       pass("sum-in-registers", sumInRegisters, F);
     pass("lower-owned-updates", lowerOwnedUpdates, F);
     pass("clean-up", cleanUp, F);
-    if (!F.IsKernel || !Opts.Schedule)
+    if (!F.IsKernel)
       return;
-    pass("remove-barriers", removeBarriers, F);
-    pass("clean-up", cleanUp, F);
-    pass("pair-sin-cos", pairSinCos, F);
-    // Last, since cleaning up would move operations again.
-    pass("schedule-memory", scheduleMemory, F);
+    if (Opts.Schedule) {
+      pass("remove-barriers", removeBarriers, F);
+      pass("clean-up", cleanUp, F);
+      pass("pair-sin-cos", pairSinCos, F);
+      // No cleaning up from here on, since that would move operations again.
+      pass("schedule-memory", scheduleMemory, F);
+    }
+    if (Opts.Sums) {
+      pass("loop-over-blocks", loopOverBlocks, F);
+      pass("replicate-adjoints", replicateAdjoints, F);
+      pass("stagger-trips", staggerTrips, F);
+      pass("join-warp-sums", joinWarpSums, F);
+    }
   }
 
   const GradientRequest &Request;

@@ -3,6 +3,7 @@
 #include "Emit/Expressions.h"
 
 #include "Analysis/Control.h"
+#include "Analysis/LaunchHooks.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -430,6 +431,8 @@ Code Expressions::compute(Op &O) {
   case Opcode::Load:
     return load(O);
   default:
+    if (O.Spelling == PrimalBlocksHook || O.Spelling == ReplicaHook)
+      return {O.Text};
     Code Foreign{substitute(O), Binding::Conditional};
     return Ty->isPointer() ? Foreign : cast(Foreign, spell(Ty));
   }

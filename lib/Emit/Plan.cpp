@@ -1,5 +1,6 @@
 //===- Plan.cpp - What the launcher reads; see clad/Runtime/Plan.h --------===//
 
+#include "Analysis/LaunchHooks.h"
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
 
@@ -21,11 +22,22 @@ bool contains(Function &Entry, Opcode Code) {
   });
 }
 
+std::vector<Op *> hooksOf(Function &Kernel, llvm::StringRef Hook) {
+  std::vector<Op *> Found;
+  // Each was put in front of the one before.
+  for (Op &O : llvm::reverse(Kernel.Body->Ops))
+    if (O.is(Opcode::External) && O.Spelling == Hook)
+      Found.push_back(&O);
+  return Found;
+}
+
 std::string needsOf(Function &Kernel) {
   SharedLayout Layout(Kernel);
   return "{" + llvm::toStringRef(contains(Kernel, Opcode::Push)).str() + ", " +
          std::to_string(Layout.ExtraBytes) + ", " +
-         llvm::toStringRef(Layout.MirrorsDynamic).str() + "}";
+         llvm::toStringRef(Layout.MirrorsDynamic).str() + ", " +
+         llvm::toStringRef(!hooksOf(Kernel, PrimalBlocksHook).empty()).str() +
+         "}";
 }
 
 class Assembler {
@@ -54,6 +66,8 @@ public:
     for (const auto &Row : Facts.Pointers)
       if (!llvm::is_contained(Listed, Row.first))
         addPointer(Row.first);
+    for (Op *Hook : hooksOf(Kernel, ReplicaHook))
+      add("replicable", {Hook->Imm, static_cast<int64_t>(Hook->Ty->Size)});
     for (const auto &[A, B] : Facts.Unequal)
       add("unequal", {numberOf(A), numberOf(B)});
     for (const auto &[Number, Divisor] : Conditions.Divisible)

@@ -297,6 +297,10 @@ void Writer::writeUpdate(Op &O) {
                   Exprs.helper(Kind == Sharing::Unknown ? "exchange_anywhere"
                                                         : "atomic_exchange",
                                Arguments));
+  llvm::append_range(Joined, Arguments);
+  if (!O.Text.empty())
+    return;
+  Arguments = std::exchange(Joined, {});
   Code Update;
   if (Kind == Sharing::Block)
     Update = Exprs.helper("block_add", Arguments, std::to_string(BlockSums++));

@@ -68,6 +68,8 @@ private:
   Expressions Exprs;
   Names Scope;
   std::string Out;
+  /// The arguments of the updates that wait to be written with the next.
+  std::vector<std::string> Joined;
   unsigned Depth = 1, BlockSums = 0;
 };
 

@@ -18,6 +18,8 @@
 
 #include "llvm/ADT/STLExtras.h"
 
+#include <array>
+
 namespace clad {
 using namespace ir;
 namespace {
@@ -51,6 +53,85 @@ void orderVolatileStores(Function &Kernel, const Memory &Mem) {
       for (Op *Position : {&O, O.next()})
         Builder(Position).create(Opcode::WarpBarrier, fullMask(O.module()));
   });
+}
+
+bool isWarpCollective(const Op &O) {
+  return O.isCollective() && O.Code >= Opcode::WarpBarrier;
+}
+
+bool canMeet(const Op &A, const Op &B) {
+  return isWarpCollective(A) && A.Code == B.Code && A.Imm == B.Imm &&
+         (A.numOperands() < 2 || A.operand(1)->Ty == B.operand(1)->Ty);
+}
+
+/// Takes \p Pair, the first collective of each branch of \p If, out of it as
+/// one.
+void joinPair(Op &If, std::array<Op *, 2> Pair) {
+  Builder B(&If);
+  Op *Before = B.createIf(If.operand(0));
+  ValueMap Map;
+  Values Operands;
+  for (unsigned Side : {0, 1})
+    while (If.Regions[Side]->front() != Pair[Side])
+      If.Regions[Side]->front()->moveBefore(Before->Regions[Side]->yield());
+  Before->walk([&](Op &O) {
+    if (O.is(Opcode::Alloca))
+      O.moveBefore(Before);
+  });
+  for (unsigned I = 0; I < Pair[0]->numOperands(); ++I)
+    Operands.push_back(
+        addIfResult(*Before, Pair[0]->operand(I), Pair[1]->operand(I)));
+  Op *Both = B.clone(*Pair[0], Map);
+  Both->setOperands(Operands);
+  for (Op *Half : Pair)
+    Half->replaceWith(Both->Results);
+  If.walk([&](Op &O) {
+    for (auto [I, V] : llvm::enumerate(O.operands())) {
+      if (isInvariant(V, *Before))
+        continue;
+      bool InThen = V->block() == Before->Regions[0];
+      Value *None = B.constantLike(V, 0);
+      if (!Map.contains(V))
+        Map[V] =
+            addIfResult(*Before, InThen ? V : None, InThen ? None : V, V->Name);
+      O.setOperand(I, Map[V]);
+    }
+  });
+}
+
+/// Lanes in the two branches of \p If may meet in collectives of one kind.
+/// Where the branches have the same sequence of them, each pair becomes one.
+/// Any other meeting cannot be reversed, and stops the kernel with a message.
+void joinBranches(Op &If) {
+  std::array<llvm::SmallVector<Op *>, 2> Lists;
+  bool IsFlat = true;
+  for (unsigned Side : {0, 1})
+    If.Regions[Side]->walk([&](Op &O) {
+      if (O.isCollective()) {
+        Lists[Side].push_back(&O);
+        IsFlat &= O.Parent == If.Regions[Side];
+      }
+    });
+  if (IsFlat && llvm::equal(Lists[0], Lists[1],
+                            [](Op *A, Op *B) { return canMeet(*A, *B); })) {
+    for (auto [Then, Else] : llvm::zip_equal(Lists[0], Lists[1]))
+      joinPair(If, {Then, Else});
+    return;
+  }
+  Value *Everyone = fullMask(If.module());
+  auto MeetsOther = [&](Op *A) {
+    return isWarpCollective(*A) && A->operand(0) == Everyone &&
+           llvm::any_of(Lists[1], [&](Op *B) {
+             return canMeet(*A, *B) && B->operand(0) == Everyone;
+           });
+  };
+  if (llvm::none_of(Lists[0], MeetsOther))
+    return;
+  Builder B(&If);
+  Value *Some = vote(B, VoteKind::Any, If.operand(0));
+  Value *IsSplit =
+      B.both(Some, vote(B, VoteKind::Any, B.invert(If.operand(0))));
+  B.external("clad::detail::refuse_split_warp($0)", IsSplit);
 }
 
 class Converger {
@@ -246,8 +327,17 @@ private:
 
 void convergeCollectives(Function &Kernel) {
   Memory Mem(Kernel);
+  Uniformity Uniform(Kernel, Mem);
+  std::vector<Op *> Divergent;
+  Kernel.Body->walk([&](Op &O) {
+    if (O.is(Opcode::If) && (Uniform.ofControl(O) & Uniformity::WithinWarp))
+      Divergent.push_back(&O);
+  });
+  for (Op *If : llvm::reverse(Divergent))
+    joinBranches(*If);
   orderVolatileStores(Kernel, Mem);
-  Converger(Kernel, Mem).predicate(*Kernel.Body, Kernel.module().boolean(true));
+  Converger(Kernel, Memory(Kernel))
+      .predicate(*Kernel.Body, Kernel.module().boolean(true));
 }
 
 } // namespace clad

@@ -64,6 +64,21 @@ void stripMine(ir::Op &L, unsigned Length);
 /// turn, and marks those that a whole block makes as Sharing::Block.
 void sumInRegisters(ir::Function &Entry);
 
+/// Makes each block of a kernel that ends in block sums do the work of several,
+/// so that it sums once for all of them. The launcher then shrinks the grid.
+void loopOverBlocks(ir::Function &Kernel);
+
+/// Marks the adjoint parameters to which the kernel only adds atomically, so
+/// that the launcher can give each block one of several copies.
+void replicateAdjoints(ir::Function &Kernel);
+
+/// In a loop where both the rows and the columns of a block add to common
+/// shared cells, starts each thread at another trip, so that they seldom meet.
+void staggerTrips(ir::Function &Kernel);
+
+/// Brings together the warp sums for cells at fixed distances from each other.
+void joinWarpSums(ir::Function &Kernel);
+
 /// Turns owned Accumulates and Exchanges into loads and stores.
 void lowerOwnedUpdates(ir::Function &Entry);
 

@@ -147,7 +147,9 @@ void pointerQueries() {
   check(pointer, 100, cudaMemoryTypeHost);
   OK(cudaGetSymbolAddress(&pointer, counters));
   check(pointer, 16, cudaMemoryTypeDevice);
-  EXPECT(getRange(nullptr, nullptr, reinterpret_cast<CUdeviceptr>(&entry)) !=
+  CUdeviceptr base;
+  size_t size;
+  EXPECT(getRange(&base, &size, reinterpret_cast<CUdeviceptr>(&entry)) !=
          CUDA_SUCCESS);
 }
 

@@ -11,6 +11,13 @@
 #include <cstddef>
 #include <cuda_runtime.h>
 
+/// Returns the status of a CUDA call from the enclosing function, if it failed.
+#define CLAD_DETAIL_TRY(call)                                                  \
+  do {                                                                         \
+    if (cudaError_t clad_status = (call))                                      \
+      return clad_status;                                                      \
+  } while (false)
+
 namespace clad::detail {
 
 template <class Signature> Signature *driver_function(const char *name) {

@@ -12,18 +12,12 @@
 
 #include "clad/Runtime/Allocations.cuh"
 #include "clad/Runtime/Arena.cuh"
+#include "clad/Runtime/Replicas.cuh"
 
 #include <algorithm>
 #include <cuda_runtime.h>
 #include <map>
 #include <mutex>
-
-/// Returns the status of a CUDA call from the enclosing function, if it failed.
-#define CLAD_DETAIL_TRY(call)                                                  \
-  do {                                                                         \
-    if (cudaError_t clad_status = (call))                                      \
-      return clad_status;                                                      \
-  } while (false)
 
 namespace clad {
 namespace detail {
@@ -35,23 +29,34 @@ public:
     return pool;
   }
 
-  /// Calls \p launch with the arena of \p device, cleared on \p stream. Users
-  /// of one arena run one after another, whatever their streams.
+  /// Calls \p launch with the arena of \p device, cleared on \p stream, and
+  /// with zeroed memory for replicas, each if it is wanted. Users of one
+  /// device's memory run one after another, whatever their streams.
   template <class Launch>
   cudaError_t use(int device, cudaStream_t stream, bool is_captured,
-                  Launch launch) {
+                  bool wants_arena, bool wants_replicas, Launch launch) {
     std::lock_guard<std::mutex> lock(mutex_);
     entry &e = entries_[device];
-    if (e.memory.base && !is_alive(e))
+    if (!is_alive(e)) {
       e = {};
-    if (!e.memory.base)
+      CLAD_DETAIL_TRY(
+          cudaEventCreateWithFlags(&e.last_use, cudaEventDisableTiming));
+    }
+    if (wants_arena && !e.memory.base)
       CLAD_DETAIL_TRY(create(e, device, stream, !is_captured));
     // In a graph, the wait and the record become nodes that act at each replay.
     CLAD_DETAIL_TRY(cudaStreamWaitEvent(
         stream, e.last_use, is_captured ? cudaEventWaitExternal : 0));
-    CLAD_DETAIL_TRY(cudaMemsetAsync(
-        e.memory.base, 0, arena_header_bytes(e.memory.slots), stream));
-    cudaError_t status = launch(e.memory);
+    if (wants_arena)
+      CLAD_DETAIL_TRY(cudaMemsetAsync(
+          e.memory.base, 0, arena_header_bytes(e.memory.slots), stream));
+    if (wants_replicas && !e.replicas) {
+      CLAD_DETAIL_TRY(cudaMalloc(&e.replicas, replicas::total_bytes));
+      e.note(e.replicas);
+      CLAD_DETAIL_TRY(
+          cudaMemsetAsync(e.replicas, 0, replicas::total_bytes, stream));
+    }
+    cudaError_t status = launch(e.memory, e.replicas);
     CLAD_DETAIL_TRY(is_captured
                         ? cudaEventRecordWithFlags(e.last_use, stream,
                                                    cudaEventRecordExternal)
@@ -63,10 +68,11 @@ public:
     std::lock_guard<std::mutex> lock(mutex_);
     limit_ = bytes;
     for (auto &[device, e] : entries_) {
-      if (e.memory.base && is_alive(e)) {
+      if (is_alive(e)) {
         CLAD_DETAIL_TRY(cudaEventSynchronize(e.last_use));
         CLAD_DETAIL_TRY(cudaEventDestroy(e.last_use));
         CLAD_DETAIL_TRY(cudaFree(e.memory.base));
+        CLAD_DETAIL_TRY(cudaFree(e.replicas));
       }
       e = {};
     }
@@ -76,13 +82,21 @@ public:
 private:
   struct entry {
     arena memory;
+    char *replicas;
     cudaEvent_t last_use;
-    unsigned long long buffer_id;
+    /// One of the two allocations, and the driver's number for it.
+    const void *witness;
+    unsigned long long witness_id;
+
+    void note(const void *allocated) {
+      witness = allocated;
+      witness_id = buffer_id(allocated);
+    }
   };
 
+  /// cudaDeviceReset frees everything, and an address may then be used again.
   static bool is_alive(const entry &e) {
-    // cudaDeviceReset frees the arena, and its address may be used again.
-    return buffer_id(e.memory.base) == e.buffer_id;
+    return e.witness && buffer_id(e.witness) == e.witness_id;
   }
 
   cudaError_t create(entry &e, int device, cudaStream_t stream,
@@ -114,14 +128,13 @@ private:
       status =
           prefetch(base, std::min(bytes, header + slots * arena_chunk_bytes),
                    device, stream);
-    if (status == cudaSuccess)
-      status = cudaEventCreateWithFlags(&e.last_use, cudaEventDisableTiming);
+
     if (status != cudaSuccess) {
       cudaFree(base);
       return status;
     }
     e.memory = {static_cast<char *>(base), bytes, slots};
-    e.buffer_id = buffer_id(base);
+    e.note(base);
     return cudaSuccess;
   }
 

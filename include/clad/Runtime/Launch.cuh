@@ -6,6 +6,8 @@
 #include "clad/Runtime/ArenaPool.cuh"
 #include "clad/Runtime/LaunchCheck.cuh"
 
+#include <climits>
+#include <cmath>
 #include <cstdio>
 
 namespace clad::detail {
@@ -24,6 +26,7 @@ struct loaded_kernel {
   kernel_plan plan;
   cudaFuncAttributes tuned, general;
   int shared_limit; ///< For a block that opts in.
+  int processors;
 };
 
 inline cudaError_t read_kernel(const kernel_entry &entry, int device,
@@ -32,6 +35,8 @@ inline cudaError_t read_kernel(const kernel_entry &entry, int device,
   CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.general, entry.general));
   CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
       &kernel.shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
+      &kernel.processors, cudaDevAttrMultiProcessorCount, device));
   // A stream of our own neither waits for the user's work nor delays it.
   cudaStream_t stream = nullptr;
   CLAD_DETAIL_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -136,10 +141,12 @@ inline std::size_t lay_out_shared(const kernel_needs &needs,
 }
 
 /// \p arguments point to the primal's \p count arguments and adjoints.
-inline cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid,
-                                   dim3 block, std::size_t shared_bytes,
-                                   cudaStream_t stream, void **arguments,
-                                   unsigned count) {
+/// It is a template so that a file without a request compiles no kernel of
+/// ours.
+template <class = void>
+cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
+                            std::size_t shared_bytes, cudaStream_t stream,
+                            void **arguments, unsigned count) {
   capture_scope capture(stream);
   int device = 0;
   CLAD_DETAIL_TRY(cudaGetDevice(&device));
@@ -183,17 +190,37 @@ inline cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid,
 
   std::vector<void *> all(arguments, arguments + count);
   all.push_back(&context);
-  auto launch = [&](const arena &memory) {
+  replicas copies;
+  double blocks = 1.0 * grid.x * grid.y * grid.z;
+  for (unsigned i = 0;
+       tuned && !capture.is_active() && i < check.replicable.size(); ++i)
+    copies.consider(i, &all[check.replicable[i].first],
+                    check.replicable[i].second,
+                    blocks * block.x * block.y * block.z);
+
+  const kernel_needs &needs = tuned ? plan.tuned : plan.general;
+  context.blocks = grid.x;
+  // Enough blocks to even out the load, and few enough to make their sums rare.
+  double enough_blocks = 32.0 * kernel->processors;
+  if (needs.loops_over_blocks && blocks > enough_blocks && grid.x <= INT_MAX)
+    grid.x = static_cast<unsigned>(std::ceil(grid.x * enough_blocks / blocks));
+
+  auto launch = [&](const arena &memory, char *room) {
     context.memory = memory;
-    if (plan.is_cooperative)
-      return cudaLaunchCooperativeKernel(function, grid, block, all.data(),
-                                         dynamic, stream);
-    return cudaLaunchKernel(function, grid, block, all.data(), dynamic, stream);
+    copies.redirect(room, context);
+    CLAD_DETAIL_TRY(plan.is_cooperative
+                        ? cudaLaunchCooperativeKernel(function, grid, block,
+                                                      all.data(), dynamic,
+                                                      stream)
+                        : cudaLaunchKernel(function, grid, block, all.data(),
+                                           dynamic, stream));
+    return copies.fold(room, stream);
   };
-  if ((tuned ? plan.tuned : plan.general).uses_tape ||
-      context.shared_is_spilled)
-    return arena_pool::get().use(device, stream, capture.is_active(), launch);
-  return launch({});
+  bool wants_arena = needs.uses_tape || context.shared_is_spilled;
+  if (!wants_arena && copies.empty())
+    return launch({}, nullptr);
+  return arena_pool::get().use(device, stream, capture.is_active(), wants_arena,
+                               !copies.empty(), launch);
 }
 
 } // namespace clad::detail

@@ -26,6 +26,8 @@ public:
   /// Why there can be no gradient, if that is so.
   const char *error = nullptr;
   std::vector<scratch_need> scratch;
+  /// The position of each replicable adjoint, and the size of its reals.
+  std::vector<std::pair<unsigned, unsigned>> replicable;
 
   launch_check(const kernel_plan &kernel, dim3 grid, dim3 block,
                void *const *arguments)
@@ -154,6 +156,11 @@ private:
       if (buffers_[operand()].primal.start == a && a)
         error = "one buffer is passed both for a listed parameter and for one "
                 "that is not, and derivatives pass between them; list both";
+      return;
+    }
+    case plan::replicable: {
+      long long argument = operand();
+      replicable.emplace_back(argument, operand());
       return;
     }
     case plan::constant:

@@ -32,6 +32,11 @@ enum instruction : long long {
   /// Derivatives would be lost if they were equal.
   unequal,
 
+  /// (argument, bytes): the next adjoint to which the tuned kernel only adds,
+  /// and atomically, reals of this size. It may be replicated; see
+  /// Replicas.cuh.
+  replicable,
+
   /// (number)
   constant,
   /// (argument, offset, bytes): an integer, signed if bytes is negative.
@@ -63,6 +68,8 @@ struct kernel_needs {
   unsigned shared_bytes;
   /// Whether room for the adjoint of dynamic shared memory must follow that.
   bool mirrors_dynamic;
+  /// Whether each block takes several of the grid's, along x.
+  bool loops_over_blocks;
 };
 
 struct kernel_plan {
@@ -72,6 +79,7 @@ struct kernel_plan {
 };
 
 constexpr int max_scratch_adjoints = 32;
+constexpr unsigned max_replicated_adjoints = 4, replica_count = 32;
 
 /// Memory that warps and blocks borrow while they are resident. See Arena.cuh.
 struct arena {
@@ -88,6 +96,10 @@ struct launch_context {
   /// their size. If they do not fit there they are in the arena.
   unsigned shared_offset, shared_bytes;
   bool shared_is_spilled;
+  /// The primal's gridDim.x.
+  unsigned blocks;
+  /// The bytes from one copy of each replicable adjoint to the next, or 0.
+  unsigned replica_strides[max_replicated_adjoints];
   void *scratch[max_scratch_adjoints];
 };
 

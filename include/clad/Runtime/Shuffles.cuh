@@ -54,6 +54,14 @@ __device__ __forceinline__ T shfl_xor_adjoint(T d_result, int bits, int width) {
          (partner > (lane | (width - 1)) ? d_result : T(0));
 }
 
+__device__ __forceinline__ void refuse_split_warp(bool is_split) {
+  if (is_split)
+    __assert_fail(
+        "clad: lanes of a warp meet from two branches that have different "
+        "sequences of warp operations, which cannot be reversed",
+        __FILE__, __LINE__, __func__);
+}
+
 /// For any pattern: \p source is the lane that this one read.
 template <class T>
 __device__ __forceinline__ T shfl_any_adjoint(T d_result, unsigned source) {

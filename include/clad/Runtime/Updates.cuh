@@ -3,6 +3,7 @@
 #ifndef CLAD_RUNTIME_UPDATES_CUH
 #define CLAD_RUNTIME_UPDATES_CUH
 
+#include "clad/Runtime/Plan.h"
 #include "clad/Runtime/Scalars.h"
 #include "clad/Runtime/Threads.cuh"
 
@@ -50,10 +51,10 @@ __device__ __forceinline__ T exchange_anywhere(T *cell, T value) {
 }
 
 /// The sum over the \p run lanes from this one on, in the first lane of a run.
-template <class T>
+template <unsigned Longest = 32, class T>
 __device__ __forceinline__ T run_sum(unsigned mask, unsigned run, T value) {
 #pragma unroll
-  for (unsigned distance = 1; distance < 32; distance *= 2) {
+  for (unsigned distance = 1; distance < Longest; distance *= 2) {
     T later = __shfl_down_sync(mask, value, distance);
     if (distance < run)
       value += later;
@@ -61,17 +62,69 @@ __device__ __forceinline__ T run_sum(unsigned mask, unsigned run, T value) {
   return value;
 }
 
+/// Whether the lane below has the same cell. A shared address has only 32 bits.
+template <class T>
+__device__ __forceinline__ bool is_same_as_below(unsigned here, T *cell) {
+  auto address = reinterpret_cast<unsigned long long>(cell);
+  if (__all_sync(here, __isShared(cell)))
+    return __shfl_up_sync(here, unsigned(address), 1) == unsigned(address);
+  return __shfl_up_sync(here, address, 1) == address;
+}
+
 /// An atomic addition in which each run of neighbouring lanes with the same
 /// cell makes one update. Right for any cells and any divergence.
 template <class T> __device__ __forceinline__ void warp_add(T *cell, T value) {
   unsigned here = __activemask(), lane = lane_id();
-  auto address = reinterpret_cast<unsigned long long>(cell);
-  bool joins = __shfl_up_sync(here, address, 1) == address;
-  unsigned followers = __ballot_sync(here, joins) & (here << 1);
+  unsigned followers =
+      __ballot_sync(here, is_same_as_below(here, cell)) & (here << 1);
   // The last lane stops at bit 0, and an unbroken run at the bit shifted in.
-  value = run_sum(here, __ffs(~(followers >> lane >> 1)), value);
+  unsigned run = __ffs(~(followers >> lane >> 1));
+  // Rows of 16 threads are common, and need one step less.
+  value = followers >> 16 & 1 ? run_sum(here, run, value)
+                              : run_sum<16>(here, run, value);
   if (!(followers >> lane & 1) && value != 0)
     atomic_add(cell, value);
+}
+
+/// Keeps one of two values, and adds to it the other's from the lane \p bit
+/// away.
+template <class T>
+__device__ __forceinline__ T fold_pair(T low, T high, unsigned bit) {
+  bool is_high = lane_id() & bit;
+  return (is_high ? high : low) +
+         __shfl_xor_sync(all_lanes, is_high ? low : high, bit);
+}
+
+/// The same for four cells at fixed distances from each other. If the whole
+/// warp has the same four, they cost about as much as one.
+template <class T>
+__device__ __forceinline__ void warp_add(T *a, T for_a, T *b, T for_b, T *c,
+                                         T for_c, T *d = nullptr, T for_d = 0) {
+  if (__activemask() != all_lanes ||
+      !__all_sync(all_lanes, is_same_as_below(all_lanes, a))) {
+    warp_add(a, for_a);
+    warp_add(b, for_b);
+    warp_add(c, for_c);
+    if (d)
+      warp_add(d, for_d);
+    return;
+  }
+  T sum = fold_pair(fold_pair(for_a, for_b, 8), fold_pair(for_c, for_d, 8), 16);
+#pragma unroll
+  for (unsigned bit = 4; bit > 0; bit /= 2)
+    sum += __shfl_xor_sync(all_lanes, sum, bit);
+  unsigned lane = lane_id();
+  if (lane % 8 == 0 && sum != 0)
+    atomic_add(
+        a + (lane & 16 ? (lane & 8 && d ? d : c) - a : (lane & 8 ? b : a) - a),
+        sum);
+}
+
+/// Where this block's copy of an adjoint starts, if the launcher replicated it.
+template <class T>
+__device__ __forceinline__ unsigned replica_start(unsigned stride) {
+  unsigned copy = (blockIdx.x + blockIdx.y + blockIdx.z) % replica_count;
+  return copy * (stride / unsigned(sizeof(T)));
 }
 
 /// Adds the sum over the block, whose threads must all come here, to one cell.

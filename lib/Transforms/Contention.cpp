@@ -1,0 +1,214 @@
+//===- Contention.cpp - Makes updates of busy cells rarer -----------------===//
+
+#include "Analysis/Control.h"
+#include "Analysis/LaunchHooks.h"
+#include "Analysis/Overlap.h"
+#include "Analysis/SharedLayout.h"
+#include "Analysis/Uniformity.h"
+#include "Transforms/Passes.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clad {
+using namespace ir;
+
+static bool addsAs(const Op &O, Sharing Kind) {
+  return O.is(Opcode::Accumulate) && O.kind<Sharing>() == Kind;
+}
+
+static Op *createHook(Builder &B, llvm::StringRef Hook,
+                      const std::string &Text) {
+  Op *O = B.external(Text, {}, B.module().intTy(32, false));
+  O->Spelling = Hook;
+  O->IsPure = true;
+  return O;
+}
+
+static bool readsGrid(const Op &O) {
+  return O.is(Opcode::Geometry) && (O.kind<Geometry>() == Geometry::BlockX ||
+                                    O.kind<Geometry>() == Geometry::GridDimX);
+}
+
+void loopOverBlocks(Function &Kernel) {
+  Block &Body = *Kernel.Body;
+  llvm::SmallVector<Op *> Sums;
+  // Code that we cannot see may read blockIdx for itself.
+  bool CanLoop = Kernel.HasDistinctArguments &&
+                 Kernel.reachable().size() == 1 &&
+                 SharedLayout(Kernel).Variables.empty();
+  Body.walk([&](Op &O) {
+    CanLoop &= !O.isBarrier() &&
+               (!O.is(Opcode::External) || (O.IsPure && O.numOperands()));
+    if (addsAs(O, Sharing::Block))
+      Sums.push_back(&O);
+  });
+  if (!CanLoop || Sums.empty() || llvm::any_of(Sums, [&](Op *Sum) {
+        Address Cell = decompose(Sum->operand(0));
+        return !Cell.Offset || Cell.Root->Def;
+      }))
+    return;
+
+  std::vector<Op *> Work = Body.snapshot();
+  Builder B(&Body, Kernel.Loc);
+  Value *Blocks = createHook(B, PrimalBlocksHook, "launch.blocks")->result();
+  Value *First = B.geometry(Geometry::BlockX),
+        *Step = B.geometry(Geometry::GridDimX);
+  Loop Each(*B.createFor(First, Blocks, Step));
+  Blocks->Name = "blocks";
+  Each.variable()->Name = "block";
+  for (Op *O : llvm::drop_end(Work))
+    O->moveBefore(Each.body()->yield());
+  Each.body()->walk([&](Op &O) {
+    if (readsGrid(O))
+      O.replaceWith(O.kind<Geometry>() == Geometry::BlockX ? Each.variable()
+                                                           : Blocks);
+  });
+  for (Op *Sum : Sums) {
+    Value *V = Sum->operand(1);
+    unsigned I = Each.add(B.constantLike(V, 0), "total");
+    Each.setNext(I, Builder(Each.body()).add(Each.current(I), V));
+    Sum->setOperand(1, Each.final(I));
+    Sum->moveBefore(Body.yield());
+    hoistBefore(Sum->operand(0), *Each.body()->Parent);
+  }
+}
+
+void replicateAdjoints(Function &Kernel) {
+  // The size of clad::detail::launch_context::replica_strides.
+  constexpr unsigned MostReplicated = 4;
+  if (!Kernel.HasDistinctArguments)
+    return;
+  Memory Mem(Kernel);
+  std::vector<const Type *> Added(Mem.size());
+  ObjectSet Excluded = Mem.total().Reads, Busy;
+  for (Function *F : Kernel.reachable())
+    F->Body->walk([&](Op &O) {
+      if (!O.Regions.empty() || O.is(Opcode::Call))
+        return;
+      for (unsigned Id : Mem.effectsOf(O).Writes) {
+        const Type *Ty = O.is(Opcode::Accumulate) ? accessedType(O) : nullptr;
+        if (!Ty || !Ty->isReal() || (Added[Id] && Added[Id] != Ty))
+          Excluded.set(Id);
+        else if (!addsAs(O, Sharing::Block))
+          Busy.set(Id);
+        Added[Id] = Ty;
+      }
+    });
+  Busy.intersectWithComplement(Mem.aliasesOf(Excluded));
+
+  unsigned Count = 0;
+  for (unsigned Id : Busy) {
+    Value *Param = Mem[Id].Root;
+    if (Mem[Id].Kind != MemoryObject::Argument || !Param->Owner ||
+        Count == MostReplicated || Kernel.Params[Param->position()].IsByValue)
+      continue;
+    Builder B(Kernel.Body->front());
+    Op *Start = createHook(B, ReplicaHook,
+                           "clad::detail::replica_start<" + spell(Added[Id]) +
+                               ">(launch.replica_strides[" +
+                               std::to_string(Count++) + "])");
+    Start->Imm = Param->position();
+    Start->Ty = Added[Id];
+    Value *Copy = B.index(Param, Start->result(), Added[Id]);
+    Copy->Name = Param->Name + "_replica";
+    Kernel.Body->walk([&](Op &O) {
+      for (auto [I, V] : llvm::enumerate(O.operands()))
+        if (V == Param && &O != Copy->Def)
+          O.setOperand(I, Copy);
+    });
+  }
+}
+
+/// Whether the trips of \p O only load, and add to cells that none of them
+/// loads.
+static bool tripsCommute(Op &O, const Memory &Mem) {
+  Effects Does = Mem.effectsOf(O);
+  return Loop(O).size() == 0 &&
+         !Mem.aliasesOf(Does.Writes).intersects(Does.Reads) &&
+         llvm::all_of(Loop(O).body()->Ops, [](Op &Inner) {
+           return Inner.isPure() || Inner.is(Opcode::Yield) ||
+                  Inner.is(Opcode::Accumulate) ||
+                  (Inner.is(Opcode::Load) && !Inner.IsVolatile);
+         });
+}
+
+void staggerTrips(Function &Kernel) {
+  Memory Mem(Kernel);
+  Uniformity Uniform(Kernel, Mem);
+  Kernel.Body->walk([&](Op &O) {
+    std::optional<uint64_t> Trips = constantTrips(O);
+    if (!Trips || O.kind<Opcode>() != Opcode::Lt || !tripsCommute(O, Mem))
+      return;
+    Loop L(O);
+    auto Has = [&](Sharing Kind, unsigned Differences) {
+      return O.any([&](Op &A) {
+        return addsAs(A, Kind) && Mem.isIn(A.operand(0), Space::Shared) &&
+               (Uniform.of(A.operand(0)) & Uniformity::WithinWarp) ==
+                   Differences;
+      });
+    };
+    if (!Has(Sharing::Neighbouring, Uniformity::Runs) ||
+        !Has(Sharing::Scattered, Uniformity::Lanes))
+      return;
+
+    Builder Before(&O);
+    Value *Row = Before.geometry(Geometry::ThreadY);
+    Value *Skew = Before.add(Before.geometry(Geometry::ThreadX), Row);
+    Skew->Name = "skew";
+    Value *Count = Before.constantLike(Skew, static_cast<int64_t>(*Trips));
+    Loop New(*Before.createFor(Before.constantLike(Skew, 0), Count,
+                               Before.constantLike(Skew, 1)));
+    New.variable()->Name = "step";
+    Builder B(New.body(), O.Loc);
+    Value *Trip =
+        B.convert(B.binary(Opcode::Rem, B.add(New.variable(), Skew), Count),
+                  L.trip()->Ty);
+    L.trip()->replaceWith(Trip);
+    L.variable()->replaceWith(B.add(O.operand(0), B.mul(Trip, O.operand(2))));
+    for (Op &A : L.body()->Ops)
+      if (addsAs(A, Sharing::Neighbouring) &&
+          Mem.isIn(A.operand(0), Space::Shared))
+        A.setKind(Sharing::Scattered);
+    L.body()->spliceBefore(B.position());
+    O.replaceWith(B.constantLike(L.trips(), Count->Int));
+  });
+}
+
+static void joinIn(Block &B, Overlap &Cells) {
+  constexpr unsigned Fewest = 3, Most = 4;
+  llvm::SmallVector<Op *, Most> Group;
+  auto Close = [&] {
+    // The emitter writes an Accumulate with this Text together with the next.
+    for (unsigned I = 0; Group.size() >= Fewest && I + 1 < Group.size(); ++I) {
+      Group[I]->Text = "joined";
+      Group[I]->moveBefore(Group.back());
+    }
+    Group.clear();
+  };
+  for (Op *O : B.snapshot()) {
+    for (Block *Inner : O->Regions)
+      joinIn(*Inner, Cells);
+    if (addsAs(*O, Sharing::Neighbouring)) {
+      if (!Group.empty() &&
+          (Group.size() == Most ||
+           accessedType(*O) != accessedType(*Group[0]) ||
+           !Cells.distance(O->operand(0), Group[0]->operand(0))))
+        Close();
+      Group.push_back(O);
+    } else if (!O->isPure() && llvm::any_of(Group, [&](Op *A) {
+                 return Cells.conflict(*A, *O);
+               })) {
+      Close();
+    }
+  }
+  Close();
+}
+
+void joinWarpSums(Function &Kernel) {
+  Memory Mem(Kernel);
+  Overlap Cells(Mem);
+  for (Function *F : Kernel.reachable())
+    joinIn(*F->Body, Cells);
+}
+
+} // namespace clad
