@@ -121,6 +121,9 @@ private:
       });
   }
 
+  /// Each half of a callee has locals of its own, so the tape cannot carry a
+  /// pointer to one. This must come before dead code goes: updates through such
+  /// a pointer would seem to have no reader.
   void refuseEscapingLocals(Function &Entry) {
     Memory Mem(Entry);
     for (Function *F : Entry.reachable())
@@ -179,7 +182,8 @@ private:
     if (F.IsKernel)
       Launch.describe(F, *V.Mem, *V.Act);
     std::vector<Op *> Loops = loopsOf(F);
-    std::vector<unsigned> Lengths;
+    llvm::SmallVector<unsigned> Lengths;
+    Lengths.reserve(Loops.size());
     for (Op *L : Loops)
       Lengths.push_back(longestSegment(*L, *V.Mem));
 
@@ -194,10 +198,10 @@ private:
       Restored = restoreArrays(S, *V.Mem, *V.Owners);
     std::vector<TapedLoop> Taped = planStorage(S, Restored, Opts);
     check("differentiation", F);
+    refuseEscapingLocals(F);
     pass("eliminate-dead-code", eliminateDeadCode, F);
     if (Diags.hasErrors())
       return V;
-    refuseEscapingLocals(F);
 
     F.Body->walk([&](Op &O) {
       auto Record =

@@ -21,7 +21,9 @@ static std::string describeCell(Value *Pointer) {
   if (O->is(Opcode::Field))
     Part = O->Ty->Fields[O->Imm].Name;
   else if (O->is(Opcode::Index))
-    Part = stripConversions(O->operand(1))->Name;
+    for (Value *V = O->operand(1); V && Part.empty();
+         V = V->definedBy(Opcode::Convert) ? V->Def->operand(0) : nullptr)
+      Part = V->Name;
   return Whole.empty() || Part.empty() ? Whole : Whole + "_" + Part;
 }
 

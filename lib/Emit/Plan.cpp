@@ -22,6 +22,16 @@ bool contains(Function &Entry, Opcode Code) {
   });
 }
 
+bool isRecursive(Function &Entry) {
+  bool Found = false;
+  for (Function *F : Entry.reachable())
+    F->Body->walk([&](Op &O) {
+      Found |=
+          O.is(Opcode::Call) && llvm::is_contained(O.Callee->reachable(), F);
+    });
+  return Found;
+}
+
 std::vector<Op *> hooksOf(Function &Kernel, llvm::StringRef Hook) {
   std::vector<Op *> Found;
   // Each was put in front of the one before.
@@ -186,7 +196,8 @@ std::string planOf(llvm::StringRef Name, Function &Tuned, Function &General,
   return "__device__ clad::detail::kernel_plan " + Name.str() + " = {" +
          needsOf(Tuned) + ", " + needsOf(General) + ", " +
          llvm::toStringRef(contains(General, Opcode::GridBarrier)).str() +
-         ", {" + (Whole.Words <= MostWords ? Whole : Essential).Text + "}};\n";
+         ", " + llvm::toStringRef(isRecursive(General)).str() + ", {" +
+         (Whole.Words <= MostWords ? Whole : Essential).Text + "}};\n";
 }
 
 } // namespace clad::emit

@@ -60,7 +60,7 @@ bool isWarpCollective(const Op &O) {
 }
 
 bool canMeet(const Op &A, const Op &B) {
-  return isWarpCollective(A) && A.Code == B.Code && A.Imm == B.Imm &&
+  return A.Code == B.Code && A.Imm == B.Imm &&
          (A.numOperands() < 2 || A.operand(1)->Ty == B.operand(1)->Ty);
 }
 
@@ -99,7 +99,7 @@ void joinPair(Op &If, std::array<Op *, 2> Pair) {
   });
 }
 
-/// Lanes in the two branches of \p If may meet in collectives of one kind.
+/// Threads in the two branches of \p If may meet in collectives of one kind.
 /// Where the branches have the same sequence of them, each pair becomes one.
 /// Any other meeting cannot be reversed, and stops the kernel with a message.
 void joinBranches(Op &If) {
@@ -330,7 +330,7 @@ void convergeCollectives(Function &Kernel) {
   Uniformity Uniform(Kernel, Mem);
   std::vector<Op *> Divergent;
   Kernel.Body->walk([&](Op &O) {
-    if (O.is(Opcode::If) && (Uniform.ofControl(O) & Uniformity::WithinWarp))
+    if (O.is(Opcode::If) && (Uniform.ofControl(O) & Uniformity::WithinBlock))
       Divergent.push_back(&O);
   });
   for (Op *If : llvm::reverse(Divergent))

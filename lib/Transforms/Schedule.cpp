@@ -32,6 +32,9 @@ public:
     for (Op *O : llvm::reverse(Ops))
       if (O->is(Opcode::Store) && isGlobal(*O) && O->operand(1)->is(0))
         finishLate(*O);
+    for (Op *O : B.snapshot())
+      if (O->is(Opcode::Store) && Placed.contains(O))
+        clearAfterLoad(*O);
   }
 
 private:
@@ -88,6 +91,45 @@ private:
     }
     Placed.insert(&Store);
     Store.moveBefore(Position);
+  }
+
+  /// What an earlier load in its block found in the cell of \p Store, if the
+  /// cell still holds that.
+  Value *contentOf(Op &Store) {
+    unsigned Passed = 0;
+    for (Op *O = Store.previous(); O && ++Passed < Reach; O = O->previous()) {
+      if (O->is(Opcode::Load) && !O->IsVolatile &&
+          O->operand(0) == Store.operand(0) &&
+          accessedType(*O) == accessedType(Store))
+        return O->result();
+      // Whatever was cleared meanwhile, 0 is still right for this cell.
+      if (!O->isPure() && !O->is(Opcode::Load) && !Placed.contains(O) &&
+          Cells.conflict(Store, *O))
+        break;
+    }
+    return nullptr;
+  }
+
+  /// Distance alone does not keep the clearing of a seed behind its load, least
+  /// of all in a loop. `if (seed != 0)` does, as it cannot be tested any
+  /// sooner.
+  void clearAfterLoad(Op &Store) {
+    Value *Seed = contentOf(Store);
+    if (!Seed ||
+        !Mem.allTargets(Store.operand(0), [](auto &O) { return O.IsAdjoint; }))
+      return;
+    // Neighbouring cells share a test, so that their stores can become one.
+    Op *If = Store.previous();
+    bool Joins =
+        If->is(Opcode::If) && Placed.contains(If) &&
+        Cells.distance(Store.operand(0), If->Regions[0]->front()->operand(0));
+    Builder B(Joins ? If : &Store);
+    Value *IsSet = B.binary(Opcode::Ne, Seed, Store.operand(1));
+    if (Joins)
+      If->setOperand(0, B.binary(Opcode::Or, If->operand(0), IsSet));
+    else
+      Placed.insert(If = B.createIf(IsSet));
+    Store.moveBefore(If->Regions[0]->yield());
   }
 
   Memory Mem;

@@ -35,10 +35,15 @@ inline allocation allocation_of(const void *pointer) {
   static auto *const query =
       driver_function<int(const char **, std::size_t *, const void *)>(
           "cuMemGetAddressRange");
+  constexpr int no_context = 201;
   allocation found;
-  if (!pointer || !query || query(&found.base, &found.bytes, pointer) != 0)
-    return {};
-  return found;
+  if (!pointer || !query)
+    return found;
+  int status = query(&found.base, &found.bytes, pointer);
+  // A thread gets its context from the first runtime call that needs one.
+  if (status == no_context && cudaFree(nullptr) == cudaSuccess)
+    status = query(&found.base, &found.bytes, pointer);
+  return status == 0 ? found : allocation();
 }
 
 /// A number that no other allocation of this process ever gets, or 0.

@@ -64,6 +64,22 @@ inline cudaError_t find_kernel(const kernel_entry &entry, int device,
   return cudaSuccess;
 }
 
+/// The user has sized the stack for the primal's frames, which are smaller.
+inline cudaError_t enlarge_stack(int device, int processors) {
+  constexpr std::size_t factor = 4, resident_threads = 2048;
+  static std::mutex mutex;
+  static std::map<int, std::size_t> settled;
+  std::lock_guard<std::mutex> lock(mutex);
+  std::size_t bytes = 0, available = 0, total = 0;
+  CLAD_DETAIL_TRY(cudaDeviceGetLimit(&bytes, cudaLimitStackSize));
+  if (bytes == settled[device])
+    return cudaSuccess;
+  CLAD_DETAIL_TRY(cudaMemGetInfo(&available, &total));
+  if (factor * bytes * resident_threads * processors <= available / 8)
+    CLAD_DETAIL_TRY(cudaDeviceSetLimit(cudaLimitStackSize, factor * bytes));
+  return cudaDeviceGetLimit(&settled[device], cudaLimitStackSize);
+}
+
 /// Zeroed adjoints that live from now until after the launch on a stream.
 class scratch_adjoints {
 public:
@@ -163,6 +179,9 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                  check.error);
     return cudaErrorInvalidValue;
   }
+
+  if (plan.is_recursive && !capture.is_active())
+    CLAD_DETAIL_TRY(enlarge_stack(device, kernel->processors));
 
   launch_context context = {};
   std::size_t dynamic = lay_out_shared(plan.tuned, shared_bytes, context);

@@ -74,7 +74,7 @@ struct kernel_needs {
 
 struct kernel_plan {
   kernel_needs tuned, general;
-  bool is_cooperative;
+  bool is_cooperative, is_recursive;
   long long code[2048];
 };
 

@@ -77,6 +77,15 @@ CUresult getAddressRange(CUdeviceptr *Base, size_t *Size, CUdeviceptr Pointer) {
   return CUDA_SUCCESS;
 }
 
+/// Knows only the buffer's id. An address is never used twice here, so it
+/// serves.
+CUresult getPointerAttribute(void *Result, CUpointer_attribute Attribute,
+                             CUdeviceptr Pointer) {
+  if (Attribute != CU_POINTER_ATTRIBUTE_BUFFER_ID)
+    return CUDA_ERROR_NOT_SUPPORTED;
+  return getAddressRange(static_cast<CUdeviceptr *>(Result), nullptr, Pointer);
+}
+
 } // namespace
 
 cudaError_t cudaMalloc(void **Result, size_t Size) {
@@ -235,13 +244,16 @@ cudaGetDriverEntryPointByVersion(const char *Name, void **Result, unsigned,
                                  cudaDriverEntryPointQueryResult *Status) {
   if (!Name)
     return lastError() = cudaErrorInvalidValue;
-  bool Known = std::string_view(Name) == "cuMemGetAddressRange";
-  if (!Known)
+  void *Known = nullptr;
+  if (std::string_view(Name) == "cuMemGetAddressRange")
+    Known = reinterpret_cast<void *>(getAddressRange);
+  else if (std::string_view(Name) == "cuPointerGetAttribute")
+    Known = reinterpret_cast<void *>(getPointerAttribute);
+  else
     warn("driver function " + quote(Name) + " is not supported");
   setResult(Status, Known ? cudaDriverEntryPointSuccess
                           : cudaDriverEntryPointSymbolNotFound);
-  return answer(Result,
-                Known ? reinterpret_cast<void *>(getAddressRange) : nullptr);
+  return answer(Result, Known);
 }
 
 cudaError_t cudaGetDriverEntryPoint(const char *Name, void **Result,
