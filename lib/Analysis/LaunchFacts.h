@@ -19,6 +19,8 @@ ArgumentPlace placeOf(const MemoryObject &Object);
 struct LaunchFacts {
   struct Use {
     bool IsWritten = false, IsActive = false, IsRestrict = false;
+    /// Whether that kernel must be given a copy of the memory to work on.
+    bool TunedNeedsCopy = false, GeneralNeedsCopy = false;
   };
   std::map<ArgumentPlace, Use> Pointers;
   /// Pairs of a listed and an unlisted pointer between which derivatives would

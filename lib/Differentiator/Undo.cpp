@@ -36,8 +36,26 @@ static void undo(const Sweeps::Write &W, Ownership &Owners) {
   Back.store(Cell, Old)->IsVolatile = true;
 }
 
+/// Has the launcher give \p Kernel a copy of all the caller's memory that \p
+/// Cell may point into. Returns false if the launcher cannot see some of it.
+static bool requestCopy(Function &Kernel, Value *Cell, const Memory &Mem,
+                        LaunchFacts &Launch) {
+  if (!Kernel.IsKernel || !Mem.allTargets(Cell, [](const MemoryObject &O) {
+        return O.IsVisible || !O.isOutside();
+      }))
+    return false;
+  for (unsigned Id : Mem.targets(Cell)) {
+    if (Mem[Id].IsVisible) {
+      LaunchFacts::Use &U = Launch.Pointers[placeOf(Mem[Id])];
+      (Kernel.HasDistinctArguments ? U.TunedNeedsCopy : U.GeneralNeedsCopy) =
+          true;
+    }
+  }
+  return true;
+}
+
 void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
-                          Diagnostics &Diags) {
+                          LaunchFacts &Launch, Diagnostics &Diags) {
   Clobbers Order(*S.Entry, Mem, S.Fused);
   llvm::DenseSet<Value *> Used;
   for (Function *F : S.Entry->reachable())
@@ -49,17 +67,21 @@ void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
     Value *Cell = O.operand(0);
     if (Mem.allTargets(Cell, IsInside))
       continue;
-    // To read a cell that others update atomically is a race, so an atomic need
-    // not fear a read through another argument.
-    const ObjectSet &Objects = Mem.targets(Cell);
-    bool IsRead = Order.isReadAfter(
-        O, O.is(Opcode::Atomic) ? Objects : Mem.aliasesOf(Objects));
+    // Only the arguments can be pointed at a copy. So other memory is taken not
+    // to be a second name for the cell of an atomic.
+    ObjectSet Names = Mem.targets(Cell);
+    bool IsArgument =
+        Mem.allTargets(Cell, [](auto &Object) { return Object.IsVisible; });
+    for (unsigned Id : Mem.aliasesOf(Names))
+      if (!O.is(Opcode::Atomic) || (IsArgument && Mem[Id].IsVisible))
+        Names.set(Id);
+    bool IsRead = Order.isReadAfter(O, Names);
     if (!IsRead && Mem.allTargets(Cell, IsOutside) && !O.is(Opcode::Free) &&
         (O.Results.empty() || !Used.contains(O.result())))
       O.erase();
     else if (O.is(Opcode::Store))
       undo(W, Owners);
-    else
+    else if (O.is(Opcode::Free) || !requestCopy(*S.Entry, Cell, Mem, Launch))
       Diags.report(Diag::CannotRestore, O.Loc);
   }
 }

@@ -8,10 +8,11 @@
 namespace clad {
 
 /// Leaves the caller's memory as it was: a write that nothing reads is deleted,
-/// and any other is undone. \p Mem is the analysis that the sweeps were made
+/// and any other is undone. An atomic cannot be, so it is made on a copy.
+/// \p Mem is the analysis that the sweeps were made
 /// with.
 void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
-                          Diagnostics &Diags);
+                          LaunchFacts &Launch, Diagnostics &Diags);
 
 /// Chooses the local and shared arrays that are read more often than written,
 /// and undoes their writes, so that the reverse sweep can load from them

@@ -190,7 +190,7 @@ private:
     Sweeps S = reverseSweep(F, Request.Selected, *V.Mem, *V.Act, *V.Owners,
                             Launch, Opts, Diags);
     if (Request.AdjointOnly)
-      preserveCallerMemory(S, *V.Mem, *V.Owners, Diags);
+      preserveCallerMemory(S, *V.Mem, *V.Owners, Launch, Diags);
     if (Diags.hasErrors())
       return V;
     llvm::DenseSet<Value *> Restored;

@@ -12,7 +12,7 @@ using namespace ir;
 namespace {
 
 /// The size of clad::detail::kernel_plan::code, less its end.
-constexpr unsigned MostWords = 2047;
+constexpr unsigned MostWords = 4095;
 
 bool contains(Function &Entry, Opcode Code) {
   return llvm::any_of(Entry.reachable(), [&](Function *F) {
@@ -66,6 +66,9 @@ public:
         add("scratch");
       }
     }
+    for (const auto &Row : Facts.Pointers)
+      if (!llvm::is_contained(Listed, Row.first))
+        addPointer(Row.first);
     for (unsigned I = 0; I < Selected.size(); ++I)
       if (Selected[I] && !isBuffer(I))
         add("required", {adjointOf(I)});
@@ -73,9 +76,7 @@ public:
 
   /// What sends a launch to the general kernel, or refuses it.
   void addChecks(const LaunchConditions &Conditions) {
-    for (const auto &Row : Facts.Pointers)
-      if (!llvm::is_contained(Listed, Row.first))
-        addPointer(Row.first);
+
     for (Op *Hook : hooksOf(Kernel, ReplicaHook))
       add("replicable", {Hook->Imm, static_cast<int64_t>(Hook->Ty->Size)});
     for (const auto &[A, B] : Facts.Unequal)
@@ -123,7 +124,8 @@ private:
     add("pointer",
         {Position, Offset,
          Selected[Position] && isBuffer(Position) ? adjointOf(Position) : -1,
-         U.IsWritten + 2 * U.IsActive + 4 * U.IsRestrict});
+         U.IsWritten + 2 * U.IsActive + 4 * U.IsRestrict +
+             8 * U.TunedNeedsCopy + 16 * U.GeneralNeedsCopy});
     Listed.push_back(Place);
   }
 

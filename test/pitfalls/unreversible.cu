@@ -33,9 +33,10 @@ __global__ void last_block(const double *x, double *parts, double *y,
     y[0] = parts[0];
 }
 
-__global__ void compact(const double *x, double *y, int *count) {
+__device__ int count;
+__global__ void compact(const double *x, double *y) {
   // expected-error@+1 {{'adjoint_only' cannot undo this write}}
-  y[atomicAdd(count, 1)] = x[threadIdx.x];
+  y[atomicAdd(&count, 1)] = x[threadIdx.x];
 }
 
 __global__ void nested_scratch(const double *x, double *y, double **rows,

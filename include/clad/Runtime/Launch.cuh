@@ -5,6 +5,7 @@
 
 #include "clad/Runtime/ArenaPool.cuh"
 #include "clad/Runtime/LaunchCheck.cuh"
+#include "clad/Runtime/Mirrors.cuh"
 
 #include <climits>
 #include <cmath>
@@ -79,43 +80,6 @@ inline cudaError_t enlarge_stack(int device, int processors) {
     CLAD_DETAIL_TRY(cudaDeviceSetLimit(cudaLimitStackSize, factor * bytes));
   return cudaDeviceGetLimit(&settled[device], cudaLimitStackSize);
 }
-
-/// Zeroed adjoints that live from now until after the launch on a stream.
-class scratch_adjoints {
-public:
-  explicit scratch_adjoints(cudaStream_t stream) : stream_(stream) {}
-  scratch_adjoints(const scratch_adjoints &) = delete;
-  scratch_adjoints &operator=(const scratch_adjoints &) = delete;
-  ~scratch_adjoints() {
-    for (const mirror &m : mirrors_)
-      cudaFreeAsync(m.adjoint, stream_);
-  }
-
-  cudaError_t add(const launch_check::scratch_need &need, void *&adjoint) {
-    if (!need.extent.bytes)
-      return cudaSuccess;
-    // Pointers into one allocation get adjoints that alias in the same way.
-    auto it = std::find_if(mirrors_.begin(), mirrors_.end(), [&](auto &m) {
-      return m.primal && m.primal == need.extent.base;
-    });
-    if (it == mirrors_.end()) {
-      void *memory = nullptr;
-      CLAD_DETAIL_TRY(cudaMallocAsync(&memory, need.extent.bytes, stream_));
-      it = mirrors_.insert(it, {need.extent.base, static_cast<char *>(memory)});
-      CLAD_DETAIL_TRY(cudaMemsetAsync(memory, 0, need.extent.bytes, stream_));
-    }
-    adjoint = it->adjoint + (need.pointer - need.extent.base);
-    return cudaSuccess;
-  }
-
-private:
-  struct mirror {
-    const char *primal;
-    char *adjoint;
-  };
-  cudaStream_t stream_;
-  std::vector<mirror> mirrors_;
-};
 
 /// Lets this thread allocate, and wait for streams of our own, while the user's
 /// stream is being captured into a graph.
@@ -203,9 +167,10 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
         function, cudaFuncAttributeMaxDynamicSharedMemorySize,
         static_cast<int>(shared_limit - fixed)));
 
-  scratch_adjoints scratch(stream);
-  for (std::size_t i = 0; i < check.scratch.size(); ++i)
-    CLAD_DETAIL_TRY(scratch.add(check.scratch[i], context.scratch[i]));
+  mirrors scratch(stream), stand_ins(stream);
+  CLAD_DETAIL_TRY(scratch.supply_adjoints(check, context));
+  CLAD_DETAIL_TRY(stand_ins.replace_arguments(
+      check, tuned ? plan::copied_for_tuned : plan::copied_for_general));
 
   std::vector<void *> all(arguments, arguments + count);
   all.push_back(&context);

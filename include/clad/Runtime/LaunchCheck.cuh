@@ -15,17 +15,24 @@ namespace clad::detail {
 /// Runs the code of a plan on the shape and the arguments of one launch.
 class launch_check {
 public:
-  /// A pointer that needs a scratch adjoint, or null and a variable's size.
-  struct scratch_need {
-    const char *pointer;
+  struct region {
+    const char *start = nullptr;
     allocation extent;
   };
+  struct buffer {
+    region primal, adjoint;
+    long long flags;
+    void *place; ///< Of the primal's pointer, among the arguments.
+  };
 
+  std::vector<buffer> buffers;
   /// Whether all that the tuned kernel assumes is true.
   bool suits_tuned = true;
   /// Why there can be no gradient, if that is so.
   const char *error = nullptr;
-  std::vector<scratch_need> scratch;
+  /// Each is a pointer that needs a scratch adjoint, or null and a variable's
+  /// size.
+  std::vector<region> scratch;
   /// The position of each replicable adjoint, and the size of its reals.
   std::vector<std::pair<unsigned, unsigned>> replicable;
 
@@ -38,14 +45,6 @@ public:
   }
 
 private:
-  struct region {
-    const char *start = nullptr;
-    allocation extent;
-  };
-  struct buffer {
-    region primal, adjoint;
-    long long flags;
-  };
   /// Larger than any address, and still safe to add.
   static constexpr long long unbounded = 1LL << 61;
 
@@ -85,14 +84,16 @@ private:
 
   void add_pointer() {
     long long argument = operand(), offset = operand(), adjoint = operand();
-    buffer added = {
-        region_at(read<const char *>(argument, offset)), {}, operand()};
+    buffer added = {region_at(read<const char *>(argument, offset)),
+                    {},
+                    operand(),
+                    static_cast<char *>(arguments_[argument]) + offset};
     if (adjoint >= 0) {
       added.adjoint = region_at(read<const char *>(adjoint));
       if (added.primal.start && !added.adjoint.start)
         error = "an adjoint pointer is null";
     }
-    for (const buffer &other : buffers_) {
+    for (const buffer &other : buffers) {
       long long either = added.flags | other.flags;
       long long both = added.flags & other.flags;
       // __restrict__ says nothing of two pointers that are only read.
@@ -101,7 +102,7 @@ private:
         suits_tuned &= !may_overlap(added.primal, other.primal, promised);
       suits_tuned &= !may_overlap(added.adjoint, other.adjoint, promised);
     }
-    buffers_.push_back(added);
+    buffers.push_back(added);
   }
 
   void push_argument() {
@@ -138,11 +139,11 @@ private:
     case plan::pointer:
       return add_pointer();
     case plan::scratch: {
-      const region &last = buffers_.back().primal;
+      const region &last = buffers.back().primal;
       if (last.start && !last.extent.bytes)
         error = "a scratch buffer was not allocated by CUDA, so its size is "
                 "unknown; list it in the request and pass its adjoint";
-      return scratch.push_back({last.start, last.extent});
+      return scratch.push_back(last);
     }
     case plan::variable:
       return scratch.push_back(
@@ -152,8 +153,8 @@ private:
         error = "an adjoint pointer is null";
       return;
     case plan::unequal: {
-      const char *a = buffers_[operand()].primal.start;
-      if (buffers_[operand()].primal.start == a && a)
+      const char *a = buffers[operand()].primal.start;
+      if (buffers[operand()].primal.start == a && a)
         error = "one buffer is passed both for a listed parameter and for one "
                 "that is not, and derivatives pass between them; list both";
       return;
@@ -195,7 +196,6 @@ private:
   void *const *arguments_;
   unsigned extents_[6];
   std::vector<long long> stack_;
-  std::vector<buffer> buffers_;
 };
 
 } // namespace clad::detail

@@ -57,7 +57,14 @@ enum instruction : long long {
   one_to_one
 };
 
-enum pointer_flag : long long { written = 1, active = 2, restricted = 4 };
+enum pointer_flag : long long {
+  written = 1,
+  active = 2,
+  restricted = 4,
+  /// That kernel makes writes that it cannot take back, so it gets a copy.
+  copied_for_tuned = 8,
+  copied_for_general = 16
+};
 
 } // namespace plan
 
@@ -75,7 +82,7 @@ struct kernel_needs {
 struct kernel_plan {
   kernel_needs tuned, general;
   bool is_cooperative, is_recursive;
-  long long code[2048];
+  long long code[4096];
 };
 
 constexpr int max_scratch_adjoints = 32;
