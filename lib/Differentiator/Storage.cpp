@@ -344,8 +344,8 @@ private:
 
   void saveOnTape(Block &Forward, Builder &Back, Values Saved, ValueMap &Map) {
     // The widest first, so that each is aligned within its record.
-    llvm::sort(
-        Saved, [](Value *A, Value *B) { return A->Ty->Size > B->Ty->Size; });
+    llvm::sort(Saved,
+               [](Value *A, Value *B) { return A->Ty->Size > B->Ty->Size; });
     Op *Later = Forward.yield();
     for (llvm::ArrayRef<Value *> Rest = Saved; !Rest.empty();) {
       llvm::ArrayRef<Value *> Record = Rest.take_front(RecordLength);

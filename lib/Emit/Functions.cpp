@@ -48,12 +48,20 @@ std::string signature(llvm::StringRef Head,
 bool isCopy(const Parameter &Info) { return Info.IsByValue && !Info.IsAdjoint; }
 
 std::string kernelHead(Function &Kernel) {
-  // The general kernel must fit any block that the primal does.
-  unsigned Bound = Kernel.MaxThreads || Kernel.HasDistinctArguments
-                       ? Kernel.MaxThreads
-                       : 1024;
+  std::string Bounds =
+      Kernel.MaxThreads ? std::to_string(Kernel.MaxThreads) : "";
+  // The general kernel must fit any block that the primal does. With a grid
+  // barrier it must also fit as many at once, which may fill a multiprocessor.
+  if (!Kernel.HasDistinctArguments) {
+    if (Bounds.empty())
+      Bounds = "1024";
+    Kernel.Body->walk([&](Op &O) {
+      if (O.is(Opcode::GridBarrier))
+        Bounds = "1024, clad::detail::resident_full_blocks";
+    });
+  }
   return "__global__ void " +
-         (Bound ? "__launch_bounds__(" + std::to_string(Bound) + ") " : "") +
+         (Bounds.empty() ? "" : "__launch_bounds__(" + Bounds + ") ") +
          Kernel.Name;
 }
 

@@ -120,6 +120,28 @@ inline std::size_t lay_out_shared(const kernel_needs &needs,
                               : primal_bytes;
 }
 
+/// Whether \p function can run blocks of this size, and all of them at once if
+/// it has a grid barrier. It opts in to more shared memory where that helps.
+inline bool has_room(const loaded_kernel &kernel, const void *function,
+                     const cudaFuncAttributes &attributes, double blocks,
+                     double threads, std::size_t dynamic) {
+  constexpr std::size_t limit_without_opting_in = 48 * 1024;
+  std::size_t most = kernel.shared_limit - attributes.sharedSizeBytes;
+  if (attributes.sharedSizeBytes + dynamic > limit_without_opting_in &&
+      cudaFuncSetAttribute(function,
+                           cudaFuncAttributeMaxDynamicSharedMemorySize,
+                           static_cast<int>(most)) != cudaSuccess)
+    return false;
+  if (threads > attributes.maxThreadsPerBlock || dynamic > most)
+    return false;
+  int resident = 0;
+  return !kernel.plan.is_cooperative ||
+         (cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+              &resident, function, static_cast<int>(threads), dynamic) ==
+              cudaSuccess &&
+          blocks <= 1.0 * resident * kernel.processors);
+}
+
 /// \p arguments point to the primal's \p count arguments and adjoints.
 /// It is a template so that a file without a request compiles no kernel of
 /// ours.
@@ -133,8 +155,7 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   const loaded_kernel *kernel = nullptr;
   CLAD_DETAIL_TRY(find_kernel(entry, device, kernel));
   const kernel_plan &plan = kernel->plan;
-  std::size_t shared_limit = kernel->shared_limit;
-  if (shared_bytes > shared_limit)
+  if (shared_bytes > std::size_t(kernel->shared_limit))
     return cudaErrorInvalidValue;
 
   launch_check check(plan, grid, block, arguments);
@@ -148,24 +169,21 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
     CLAD_DETAIL_TRY(enlarge_stack(device, kernel->processors));
 
   launch_context context = {};
+  double blocks = 1.0 * grid.x * grid.y * grid.z;
+  double threads = 1.0 * block.x * block.y * block.z;
   std::size_t dynamic = lay_out_shared(plan.tuned, shared_bytes, context);
   bool tuned =
       check.suits_tuned &&
-      1LL * block.x * block.y * block.z <= kernel->tuned.maxThreadsPerBlock &&
-      kernel->tuned.sharedSizeBytes + dynamic <= shared_limit;
+      has_room(*kernel, entry.tuned, kernel->tuned, blocks, threads, dynamic);
   const void *function = tuned ? entry.tuned : entry.general;
-  std::size_t fixed = (tuned ? kernel->tuned : kernel->general).sharedSizeBytes;
   if (!tuned) {
     dynamic = lay_out_shared(plan.general, shared_bytes, context);
-    context.shared_is_spilled = fixed + dynamic > shared_limit;
+    context.shared_is_spilled = !has_room(*kernel, function, kernel->general,
+                                          blocks, threads, dynamic) &&
+                                context.shared_bytes;
     if (context.shared_is_spilled)
       dynamic = shared_bytes;
   }
-  constexpr std::size_t limit_without_opting_in = 48 * 1024;
-  if (fixed + dynamic > limit_without_opting_in)
-    CLAD_DETAIL_TRY(cudaFuncSetAttribute(
-        function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-        static_cast<int>(shared_limit - fixed)));
 
   mirrors scratch(stream), stand_ins(stream);
   CLAD_DETAIL_TRY(scratch.supply_adjoints(check, context));
@@ -175,12 +193,10 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   std::vector<void *> all(arguments, arguments + count);
   all.push_back(&context);
   replicas copies;
-  double blocks = 1.0 * grid.x * grid.y * grid.z;
   for (unsigned i = 0;
        tuned && !capture.is_active() && i < check.replicable.size(); ++i)
     copies.consider(i, &all[check.replicable[i].first],
-                    check.replicable[i].second,
-                    blocks * block.x * block.y * block.z);
+                    check.replicable[i].second, blocks * threads);
 
   const kernel_needs &needs = tuned ? plan.tuned : plan.general;
   context.blocks = grid.x;

@@ -7,6 +7,14 @@ namespace clad::detail {
 
 constexpr unsigned all_lanes = 0xffffffffu;
 
+/// How many blocks of 1024 threads a multiprocessor holds.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 700 && __CUDA_ARCH__ != 800 &&  \
+    __CUDA_ARCH__ != 900 && __CUDA_ARCH__ / 100 != 10
+constexpr unsigned resident_full_blocks = 1;
+#else
+constexpr unsigned resident_full_blocks = 2;
+#endif
+
 __device__ __forceinline__ unsigned block_size() {
   return blockDim.x * blockDim.y * blockDim.z;
 }
