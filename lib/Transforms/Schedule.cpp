@@ -137,71 +137,9 @@ private:
   llvm::DenseSet<Op *> Placed;
 };
 
-/// What threads do on the paths from a barrier to the nearest ones on one side.
-class PhaseScan {
-public:
-  PhaseScan(const Memory &Mem, bool IsForward)
-      : Mem(Mem), IsForward(IsForward) {}
-
-  Effects from(Op &Barrier) {
-    for (Op *At = &Barrier; scan(step(At)) && (At = At->parentOp());)
-      if (At->isLoop())
-        scan(entrance(*At->Regions[0]));
-    return Sum;
-  }
-
-private:
-  Op *step(Op *O) const { return IsForward ? O->next() : O->previous(); }
-  Op *entrance(Block &B) const { return IsForward ? B.front() : B.yield(); }
-
-  /// Returns whether a path reaches the end of the block.
-  bool scan(Op *O) {
-    for (; O; O = step(O)) {
-      if (O->is(Opcode::Barrier) || O->is(Opcode::GridBarrier))
-        return false;
-      bool Passes = !O->is(Opcode::If);
-      for (Block *Inner : O->Regions)
-        Passes |= scan(entrance(*Inner));
-      if (!Passes)
-        return false;
-      if (O->Regions.empty() && !O->isPure() && !O->is(Opcode::Push) &&
-          !O->is(Opcode::Pop))
-        Sum.merge(Mem.effectsOf(*O));
-    }
-    return true;
-  }
-
-  const Memory &Mem;
-  bool IsForward;
-  Effects Sum;
-};
-
 } // namespace
 
 void scheduleMemory(Function &Kernel) { Scheduler(Kernel).visit(*Kernel.Body); }
-
-void removeBarriers(Function &Kernel) {
-  Memory Mem(Kernel);
-  auto Common = [&](const ObjectSet &Objects) {
-    ObjectSet Seen;
-    for (unsigned Id : Mem.aliasesOf(Objects))
-      if (Mem[Id].Where != Space::Local)
-        Seen.set(Id);
-    return Seen;
-  };
-  Kernel.Body->walk([&](Op &O) {
-    if (!O.is(Opcode::Barrier) && !O.is(Opcode::WarpBarrier))
-      return;
-    if (!O.Results.empty())
-      return;
-    Effects Before = PhaseScan(Mem, false).from(O);
-    Effects After = PhaseScan(Mem, true).from(O);
-    if (!Before.IsObservable && !After.IsObservable &&
-        !Common(Before.Writes).intersects(After.Reads | After.Writes) &&
-        !Common(Before.Reads).intersects(After.Writes))
-      O.erase();
-  });
-}
 
 void pairSinCos(Function &Kernel) {
   for (Function *F : Kernel.reachable()) {
