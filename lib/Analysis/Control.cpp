@@ -57,6 +57,12 @@ Opcode swapped(Opcode Code) {
   return Code;
 }
 
+bool isUpward(Opcode Test) { return Test == Opcode::Lt || Test == Opcode::Le; }
+
+bool isBlockBarrier(const Op &O) {
+  return O.is(Opcode::Barrier) || O.is(Opcode::GridBarrier);
+}
+
 bool isSpeculatable(const Op &O) {
   if (!O.isPure() || O.is(Opcode::External))
     return false;
@@ -211,10 +217,6 @@ struct Range {
   }
 };
 } // namespace
-
-static bool isUpward(Opcode Test) {
-  return Test == Opcode::Lt || Test == Opcode::Le;
-}
 
 static Range rangeOf(Value *V, unsigned Depth = 0);
 

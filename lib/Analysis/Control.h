@@ -21,6 +21,11 @@ ir::Opcode negated(ir::Opcode Code);
 /// The comparison that holds when the operands of \p Code trade places.
 ir::Opcode swapped(ir::Opcode Code);
 
+/// Whether a loop that goes on while \p Test holds counts upwards.
+bool isUpward(ir::Opcode Test);
+/// Whether the whole block, at least, meets at \p O.
+bool isBlockBarrier(const ir::Op &O);
+
 /// Whether \p O is pure and cannot trap, so that it may run where it did not.
 bool isSpeculatable(const ir::Op &O);
 /// Whether \p V is defined outside the regions of \p O.

@@ -71,7 +71,7 @@ std::optional<Polynomial> Indices::fromLoop(Value *V, Op &O) {
                   {IndexVariable::Trip, V});
   }
   if (IsFor && V == L.variable()) {
-    bool Up = O.kind<Opcode>() == Opcode::Lt || O.kind<Opcode>() == Opcode::Le;
+    bool Up = isUpward(O.kind<Opcode>());
     return expand(O.operand(0)) +
            expand(L.trip()) * expand(O.operand(2)) * (Up ? 1 : -1);
   }

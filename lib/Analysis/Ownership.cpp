@@ -10,10 +10,6 @@
 namespace clad {
 using namespace ir;
 
-static bool isBlockBarrier(const Op &O) {
-  return O.is(Opcode::Barrier) || O.is(Opcode::GridBarrier);
-}
-
 Ownership::Ownership(Function &Entry, const Memory &Mem, const Activity &Act,
                      const Options &Opts)
     : Entry(Entry), Mem(Mem), Opts(Opts), Uniform(Entry, Mem), Index(Entry) {

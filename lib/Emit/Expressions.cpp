@@ -353,7 +353,7 @@ Code Expressions::math(Op &O) {
 
 Code Expressions::trips(Op &O) {
   auto Test = O.kind<Opcode>();
-  bool Up = Test == Opcode::Lt || Test == Opcode::Le;
+  bool Up = isUpward(Test);
   return helper(
       Test == Opcode::Lt || Test == Opcode::Gt ? "trips_below"
                                                : "trips_through",

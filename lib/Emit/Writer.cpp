@@ -2,6 +2,8 @@
 
 #include "Emit/Writer.h"
 
+#include "Analysis/Control.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -174,8 +176,7 @@ void Writer::openFor(Op &O) {
   Loop L(O);
   const Type *Ty = L.variable()->Ty;
   auto Test = O.kind<Opcode>();
-  bool Up = Test == Opcode::Lt || Test == Opcode::Le,
-       ByOne = O.operand(2)->is(1);
+  bool Up = isUpward(Test), ByOne = O.operand(2)->is(1);
   Code First = Exprs.operandOf(O.operand(0)),
        Bound = Exprs.operandOf(O.operand(1));
   Code Step = Exprs.operandOf(O.operand(2));

@@ -28,11 +28,7 @@ bool holdsCollective(Op &O) {
   return O.any([](Op &Inner) { return Inner.isCollective(); });
 }
 
-bool holdsBarrier(Op &O) {
-  return O.any([](Op &Inner) {
-    return Inner.is(Opcode::Barrier) || Inner.is(Opcode::GridBarrier);
-  });
-}
+bool holdsBarrier(Op &O) { return O.any(isBlockBarrier); }
 
 Value *fullMask(Module &M) { return M.constant(M.intTy(32, false), -1); }
 
@@ -299,7 +295,7 @@ private:
     if (IsFor) {
       unsigned I = New.add(O.operand(0), Old.variable()->Name);
       Old.variable()->replaceWith(New.current(I));
-      bool Up = Test == Opcode::Lt || Test == Opcode::Le;
+      bool Up = isUpward(Test);
       New.setNext(I, B.binary(Up ? Opcode::Add : Opcode::Sub, New.current(I),
                               O.operand(2)));
       Again = B.binary(Test, New.next(I), O.operand(1));

@@ -75,8 +75,7 @@ bool raiseCounted(Op &O, unsigned Carried, const Induction &Counter,
   }
   if (Test == Opcode::Ne && Step->is(1) && Ty->IsSigned)
     Test = Up ? Opcode::Lt : Opcode::Gt;
-  bool Fits = Up ? Test == Opcode::Lt || Test == Opcode::Le
-                 : Test == Opcode::Gt || Test == Opcode::Ge;
+  bool Fits = Up ? isUpward(Test) : Test == Opcode::Gt || Test == Opcode::Ge;
   // A signed counter that steps away from its bound overflows, which a valid
   // program does not. An unsigned one may be meant to wrap.
   if (!Fits || Step->is(0) ||
@@ -171,8 +170,7 @@ bool shouldUnroll(Op &O) {
 }
 
 Value *variableAt(Builder &B, Op &For, Value *Trip) {
-  bool Up =
-      For.kind<Opcode>() == Opcode::Lt || For.kind<Opcode>() == Opcode::Le;
+  bool Up = isUpward(For.kind<Opcode>());
   return B.binary(Up ? Opcode::Add : Opcode::Sub, For.operand(0),
                   B.mul(Trip, For.operand(2)));
 }

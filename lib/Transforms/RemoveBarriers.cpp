@@ -1,5 +1,6 @@
 //===- RemoveBarriers.cpp - Removes barriers that order nothing -----------===//
 
+#include "Analysis/Control.h"
 #include "Analysis/Memory.h"
 #include "Transforms/Passes.h"
 
@@ -27,7 +28,7 @@ private:
   /// Returns whether a path reaches the end of the block.
   bool scan(Op *O) {
     for (; O; O = step(O)) {
-      if (O->is(Opcode::Barrier) || O->is(Opcode::GridBarrier))
+      if (isBlockBarrier(*O))
         return false;
       bool Passes = !O->is(Opcode::If);
       for (Block *Inner : O->Regions)
