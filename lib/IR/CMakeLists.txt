@@ -1,10 +1,11 @@
-clad_add_library(CladIR SOURCES
-  Builder.cpp
-  Fold.cpp
-  IR.cpp
-  Lexer.cpp
-  Parser.cpp
-  Printer.cpp
-  Syntax.cpp
-  Type.cpp
-  Verifier.cpp)
+clad_add_library(CladIR
+  SOURCES
+    Builder.cpp
+    Fold.cpp
+    IR.cpp
+    Lexer.cpp
+    Parser.cpp
+    Printer.cpp
+    Syntax.cpp
+    Type.cpp
+    Verifier.cpp)

@@ -1,1 +1,6 @@
-clad_add_library(CladSupport SOURCES Diagnostics.cpp MinCut.cpp Options.cpp LIBS CladIR)
+clad_add_library(CladSupport
+  SOURCES
+    Diagnostics.cpp
+    MinCut.cpp
+    Options.cpp
+  LIBS CladIR)

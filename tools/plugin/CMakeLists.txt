@@ -7,7 +7,8 @@ add_library(clad MODULE
   ManagedLowering.cpp
   Plugin.cpp
   RegisterLimit.cpp
-  Report.cpp Sides.cpp)
+  Report.cpp
+  Sides.cpp)
 set_target_properties(clad PROPERTIES
   PREFIX ""
   CXX_VISIBILITY_PRESET hidden
