@@ -1,0 +1,63 @@
+//===- CustomDerivatives.h - The vocabulary of hand-written rules ---------===//
+//
+// docs/custom-derivatives.md describes how rules are written and found.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_DIFFERENTIATOR_CUSTOMDERIVATIVES_H
+#define CLAD_DIFFERENTIATOR_CUSTOMDERIVATIVES_H
+
+#include "clad/Differentiator/CladConfig.h"
+
+/// On a `_reverse_forw` without a body: the function itself will do.
+#define elidable_reverse_forw __attribute__((annotate("elidable_reverse_forw")))
+
+/// Makes a constant of a class that cannot be annotated. Use it at global
+/// scope.
+#define CLAD_NONDIFFERENTIABLE_TYPE(...)                                       \
+  template <> class CLAD_NONDIFFERENTIABLE clad::Tag<__VA_ARGS__> {}
+
+namespace clad {
+
+/// What a `_pushforward` returns.
+template <class T, class U> struct ValueAndPushforward {
+  T value;
+  U pushforward;
+
+  template <class V, class W>
+  CUDA_HOST_DEVICE constexpr operator ValueAndPushforward<V, W>() const {
+    return {static_cast<V>(value), static_cast<W>(pushforward)};
+  }
+};
+
+/// What a `_reverse_forw` returns.
+template <class T, class U> struct ValueAndAdjoint {
+  T value;
+  U adjoint;
+};
+
+/// Names the class in the rules of its constructors. A specialisation that is
+/// marked CLAD_NONDIFFERENTIABLE makes a constant of T.
+template <class T> class Tag {};
+template <class T> using ConstructorPushforwardTag = Tag<T>;
+template <class T> using ConstructorReverseForwTag = Tag<T>;
+
+/// What a `_reverse_forw` leaves for the `_pullback` of the same call.
+template <class T> struct pullback_state {
+  T data{};
+};
+
+/// A `_reverse_forw` that takes one asks that its pullback see all memory as it
+/// was before the call. The plugin sees to that, so nothing is recorded here.
+class restore_tracker {
+public:
+  template <class T> CUDA_HOST_DEVICE void store(const T &) {}
+};
+
+namespace custom_derivatives {
+namespace class_functions {}
+} // namespace custom_derivatives
+
+} // namespace clad
+
+#endif // CLAD_DIFFERENTIATOR_CUSTOMDERIVATIVES_H
