@@ -2,15 +2,19 @@ clad_add_library(CladDifferentiator
   SOURCES
     Adjoints.cpp
     DeviceSteps.cpp
+    Forward.cpp
     Fusion.cpp
     HostAccesses.cpp
     InKernel.cpp
+    Inputs.cpp
     Jacobian.cpp
     LoopForms.cpp
     Partials.cpp
     Pressure.cpp
     Reverse.cpp
+    Rounding.cpp
     Shadows.cpp
     Storage.cpp
+    TangentSteps.cpp
     Undo.cpp
   LIBS CladAnalysis)

@@ -3,11 +3,16 @@
 // At a kink, `fabs` has slope 1, and a tie of `fmin` or `fmax` goes to the
 // second operand.
 //
+// A rule may be differentiated again. So where it hides `0 * infinity`, it does
+// so only if the product is not 0 already: a 0 may still have a slope.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Differentiator/Partials.h"
 
 #include "llvm/ADT/StringMap.h"
+
+#include <cfloat>
 
 namespace clad {
 using namespace ir;
@@ -59,6 +64,7 @@ CLAD_OPERATOR(-, Sub)
 CLAD_OPERATOR(*, Mul)
 CLAD_OPERATOR(/, Div)
 CLAD_OPERATOR(|, Or)
+CLAD_OPERATOR(&, And)
 CLAD_OPERATOR(<, Lt)
 CLAD_OPERATOR(>, Gt)
 CLAD_OPERATOR(==, Eq)
@@ -95,7 +101,25 @@ Expr power(const Rule &R) {
   // x^y is constant in y at x = 0, and in x at y = 0.
   if (R.I == 1)
     return (R.D * R.Y * R.A.apply("log")).unless(R.A == 0);
-  return (R.D * R.B * R.A.apply("pow", R.B - 1)).unless(R.B == 0);
+  Expr Power = R.A.apply("pow", R.B - 1);
+  if (R.B.V->isConstant())
+    return (R.D * R.B * Power).unless(R.B == 0);
+  Expr Slope = R.B * Power;
+  return R.D * Slope.unless((R.B == 0) & (Slope != 0));
+}
+
+Expr polygamma(Expr Order, Expr X) {
+  return {X.B,
+          X.B->math("nth_digamma", {Order.V, X.V}, "clad::detail::polygamma")};
+}
+
+/// Not a slope, as it is not linear in D. See Differentiator/Rounding.h.
+Expr roundingError(const Rule &R) {
+  uint64_t Size = R.A.V->Ty->Size;
+  long double Epsilon = Size == 4   ? FLT_EPSILON
+                        : Size == 8 ? DBL_EPSILON
+                                    : LDBL_EPSILON;
+  return (R.D * Epsilon * R.A).apply("fabs");
 }
 
 Expr quotient(const Rule &R) {
@@ -136,7 +160,7 @@ const Row &rowOf(const Op &O) {
     CLAD_RULE("remainder", Regular, R.I == 0 ? R.D : R.D * ((R.Y - R.A) / R.B).apply("rint")),
 
     CLAD_RULE("select", Masking, R.I == 1 ? R.D.onlyIf(R.A) : R.D.unless(R.A)),
-    CLAD_RULE("gate", Masking, R.D.unless(R.A == 0)),
+    CLAD_RULE("gate", Masking, R.D.unless((R.A == 0) & (R.B != 0))),
     CLAD_RULE("fmin", Masking, R.winner((R.A < R.B) | (R.B != R.B))),
     CLAD_RULE("fmax", Masking, R.winner((R.A > R.B) | (R.B != R.B))),
     CLAD_RULE("min", Masking, R.winner(R.A < R.B)),
@@ -192,6 +216,9 @@ const Row &rowOf(const Op &O) {
     CLAD_RULE("normcdfinv", Singular, R.D * RootTwoPi * (0.5L * R.Y.squared()).apply("exp")),
     CLAD_RULE("lgamma", Singular, R.D * R.X.apply("digamma")),
     CLAD_RULE("tgamma", Singular, R.D * R.Y * R.X.apply("digamma")),
+    CLAD_RULE("digamma", Singular, R.D * polygamma(R.X.number(1), R.X)),
+    CLAD_RULE("nth_digamma", Singular, R.D * polygamma(R.A + 1, R.X)),
+    CLAD_RULE("rounding_of", Singular, R.I == 0 ? R.D : roundingError(R)),
     CLAD_RULE("j0", Regular, -(R.D * R.X.apply("j1"))),
     CLAD_RULE("y0", Singular, -(R.D * R.X.apply("y1"))),
     CLAD_RULE("j1", Regular,
@@ -216,6 +243,8 @@ const Type *derivativeType(Module &M, Value *V) {
 }
 
 Slope slopeOf(const Op &O, unsigned Operand) {
+  if (O.Text == "rounding_of" && Operand == 0)
+    return Slope::Constant;
   if (O.is(Opcode::Mul) || (O.is(Opcode::Div) && Operand == 0)) {
     Value *Other = O.operand(1 - Operand);
     if (Other->isConstant() && !Other->is(0))

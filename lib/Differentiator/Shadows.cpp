@@ -205,6 +205,8 @@ Value *Shadows::create(Value *Pointer) {
     return ofCarried(O, Pointer->position() - 1, true);
   if (O.is(Opcode::Load))
     return ofLoaded(O);
+  if (O.is(Opcode::Scratch)) // A tangent that is differentiated again.
+    return scratch(Builder(O.next()), Pointer);
   if (O.is(Opcode::If)) {
     Value *Then = of(O.Regions[0]->yield()->operand(Pointer->position()));
     Value *Else = of(O.Regions[1]->yield()->operand(Pointer->position()));

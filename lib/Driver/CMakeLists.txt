@@ -1,8 +1,10 @@
 clad_add_library(CladDriver
   SOURCES
     Capture.cpp
+    Derivative.cpp
     Gradient.cpp
     Optimise.cpp
     Pipeline.cpp
+    Tangent.cpp
     WholeProgram.cpp
   LIBS CladDifferentiator CladEmit CladTransforms)

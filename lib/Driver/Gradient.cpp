@@ -5,6 +5,7 @@
 #include "Differentiator/Shadows.h"
 #include "Driver/Capture.h"
 #include "Driver/Pipeline.h"
+#include "Driver/Tangent.h"
 #include "Driver/WholeProgram.h"
 #include "Emit/Emit.h"
 #include "IR/Roles.h"
@@ -17,10 +18,12 @@
 namespace clad {
 using namespace ir;
 
-static bool usesDevice(const Op &O) {
-  return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
-         O.Role == role::Runtime || O.Role == role::Registered ||
-         O.Role == role::Symbol;
+bool usesDevice(Function &Primal) {
+  return Primal.any([](Op &O) {
+    return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
+           O.Role == role::Runtime || O.Role == role::Registered ||
+           O.Role == role::Symbol;
+  });
 }
 
 /// Removes the printing from \p Kernel, and returns whether there was any.
@@ -42,13 +45,17 @@ class KernelWriter {
 public:
   KernelWriter(LaunchedKernel &K, const GradientRequest &Program,
                const Options &Opts)
-      : K(K), Program(Program), Opts(Opts), Name(K.Kernel->Name + "_grad") {
+      : K(K), Program(Program), Opts(Opts),
+        Name(K.Kernel->Name + (Program.IsForward ? "_jvp" : "_grad")) {
     placeWithin(*K.Kernel->Body, *K.FirstLaunch);
+    K.Facts.Fingerprint = Program.Fingerprint;
+    if (!Opts.Specialise || Program.IsForward)
+      forgetCallers(K.Facts);
+    // A tangent kernel runs once, in place of the primal.
+    if (Program.IsForward)
+      return;
     K.Facts.Prints = silence(*K.Kernel);
     K.Facts.IsRepeatable = !findUnrepeatable(*K.Kernel);
-    K.Facts.Fingerprint = Program.Fingerprint;
-    if (!Opts.Specialise)
-      forgetCallers(K.Facts);
     if (K.Facts.Prints)
       Twin = cloneProgram(*K.Kernel);
     else if (K.IsActive && Opts.Fusion)
@@ -91,6 +98,8 @@ private:
   std::optional<GradientSource> differentiate(const std::vector<bool> &Selected,
                                               const LaunchFacts &Facts,
                                               Diagnostics &Diags) {
+    if (Program.IsForward)
+      return runTangentPipeline({K.Kernel, Selected, Name}, Opts, Diags, Facts);
     return runPipeline(
         {K.Kernel, Selected, Name, /*AdjointOnly=*/true, Program.Side}, Opts,
         Diags, Facts);
@@ -140,9 +149,8 @@ private:
 
 } // namespace
 
-/// What comes before the gradient of the host program `Request.Primal`.
-static GradientSource generateKernels(const GradientRequest &Request,
-                                      const Options &Opts, Diagnostics &Diags) {
+GradientSource generateKernels(const GradientRequest &Request,
+                               const Options &Opts, Diagnostics &Diags) {
   // The host pass may not see a kernel as it is.
   Diagnostics Ignored;
   auto KernelDiags = [&]() -> Diagnostics & {
@@ -166,7 +174,8 @@ static GradientSource generateKernels(const GradientRequest &Request,
     Labels.push_back(Flat->Label);
   }
   // The device pass too must see that the host names them.
-  Source.Definitions += emit::declarerOf(Labels, Whole.Variables.getArrayRef());
+  Source.Definitions += emit::declarerOf(Labels, Whole.Variables.getArrayRef(),
+                                         Request.IsForward);
   return Source;
 }
 
@@ -182,7 +191,7 @@ std::optional<GradientSource> generateGradient(const GradientRequest &Asked,
     return runPipeline(Request, Opts, Diags);
 
   GradientSource Source;
-  Primal.UsesDevice = Primal.any(usesDevice);
+  Primal.UsesDevice = usesDevice(Primal);
   if (Primal.UsesDevice)
     Source = generateKernels(Request, Opts, Diags);
   if (Diags.hasErrors())
@@ -194,9 +203,7 @@ std::optional<GradientSource> generateGradient(const GradientRequest &Asked,
   std::optional<GradientSource> Own = runPipeline(Request, Opts, Diags);
   if (!Own)
     return std::nullopt;
-  Source.Definitions += Own->Definitions;
-  Source.Readable += Own->Readable;
-  Source.Dumped += Own->Readable;
+  Source.append(*Own);
   return Source;
 }
 

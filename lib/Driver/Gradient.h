@@ -36,6 +36,8 @@ struct GradientRequest {
   bool HostCodeMayDiffer = false;
   /// Of the host code, if the passes may see it differently, and otherwise 0.
   uint32_t Fingerprint = 0;
+  /// Whether generateKernels is to make tangents.
+  bool IsForward = false;
 };
 
 /// C++ definitions, to be put in a namespace of their own. For a host function:
@@ -57,7 +59,21 @@ struct GradientSource {
   std::string Readable, Dumped;
   /// Whether it takes a device_program, which `__clad_declare` must have seen.
   bool UsesDevice = false;
+
+  void append(const GradientSource &Other) {
+    Definitions += Other.Definitions;
+    Readable += Other.Readable;
+    Dumped += Other.Dumped;
+  }
 };
+
+/// Whether the prepared host function \p Primal is a host program.
+bool usesDevice(ir::Function &Primal);
+
+/// What comes before the derivative of the prepared host program
+/// `Request.Primal`.
+GradientSource generateKernels(const GradientRequest &Request,
+                               const Options &Opts, Diagnostics &Diags);
 
 /// Differentiates the request, or reports why it cannot.
 std::optional<GradientSource> generateGradient(const GradientRequest &Request,

@@ -70,12 +70,14 @@ std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
 }
 
 std::string declarerOf(llvm::ArrayRef<std::string> Labels,
-                       llvm::ArrayRef<Global *> Variables) {
-  std::string Text = "void __clad_declare(clad::detail::device_program "
-                     "&program) {\n  program.load_kernels();\n";
+                       llvm::ArrayRef<Global *> Variables, bool IsForward) {
+  std::string Text = llvm::formatv(
+      "void __clad_declare(clad::detail::{0}_program &program) {{\n"
+      "  program.load_kernels();\n",
+      IsForward ? "tangent" : "device");
   for (llvm::StringRef Label : Labels)
-    Text += llvm::formatv("  (void)&{0}::{1}_grad_plan;\n", Label,
-                          Label.rsplit('_').first);
+    Text += llvm::formatv("  (void)&{0}::{1}_{2}_plan;\n", Label,
+                          Label.rsplit('_').first, IsForward ? "jvp" : "grad");
   for (const Global *Var : Variables)
     Text +=
         llvm::formatv("  program.declare({0}, (const void *)&{1}, {2}, {3});\n",

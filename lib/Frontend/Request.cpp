@@ -1,4 +1,4 @@
-//===- Request.cpp - Finds calls of clad::gradient and reads their specs --===//
+//===- Request.cpp - Finds requests and reads their specs -----------------===//
 
 #include "Frontend/Request.h"
 
@@ -15,27 +15,40 @@ using namespace clang;
 
 namespace clad::frontend {
 
-/// The value of clad::opts::adjoint_only.
-static constexpr uint64_t AdjointOnlyOption = 1;
+static constexpr std::pair<llvm::StringLiteral, Mode> EntryPoints[] = {
+    {"gradient", Mode::Gradient},
+    {"differentiate", Mode::Derivative},
+    {"jacobian", Mode::Jacobian},
+    {"hessian", Mode::Hessian},
+    {"estimate_error", Mode::Error},
+    {"jacobian_vector_product", Mode::JacobianProduct},
+    {"hessian_vector_product", Mode::HessianProduct}};
 
-DeclContext::lookup_result gradientTemplates(ASTContext &Ctx) {
-  auto *Namespace = Ctx.getTranslationUnitDecl()
-                        ->lookup(&Ctx.Idents.get("clad"))
-                        .find_first<NamespaceDecl>();
-  return Namespace ? Namespace->lookup(&Ctx.Idents.get("gradient"))
-                   : DeclContext::lookup_result();
+std::vector<const FunctionTemplateDecl *> requestTemplates(ASTContext &Ctx) {
+  std::vector<const FunctionTemplateDecl *> Found;
+  if (auto *Namespace = Ctx.getTranslationUnitDecl()
+                            ->lookup(&Ctx.Idents.get("clad"))
+                            .find_first<NamespaceDecl>())
+    for (StringRef Name : llvm::make_first_range(EntryPoints))
+      for (const NamedDecl *D : Namespace->lookup(&Ctx.Idents.get(Name)))
+        if (const auto *Template = dyn_cast<FunctionTemplateDecl>(D))
+          Found.push_back(Template);
+  return Found;
 }
 
 bool isDeviceCallable(const FunctionDecl &F) {
   return F.getMostRecentDecl()->hasAttr<CUDADeviceAttr>();
 }
 
-static bool isGradient(const FunctionDecl &F) {
+static std::optional<Mode> modeOf(const FunctionDecl &F) {
   const auto *Namespace = dyn_cast<NamespaceDecl>(F.getDeclContext());
-  return F.getIdentifier() && F.getName() == "gradient" && Namespace &&
-         Namespace->getName() == "clad" &&
-         Namespace->getParent()->isTranslationUnit() &&
-         F.getPrimaryTemplate() && F.getNumParams() == 3;
+  if (F.getIdentifier() && Namespace && Namespace->getName() == "clad" &&
+      Namespace->getParent()->isTranslationUnit() && F.getPrimaryTemplate() &&
+      F.getNumParams() == 3)
+    for (auto [Name, Kind] : EntryPoints)
+      if (F.getName() == Name)
+        return Kind;
+  return std::nullopt;
 }
 
 static const FunctionDecl *requestedFunction(const CallExpr &Call) {
@@ -56,7 +69,7 @@ static const FunctionDecl *requestedFunction(const CallExpr &Call) {
       Result.Val.getLValueBase().dyn_cast<const ValueDecl *>());
 }
 
-static Request readRequest(CallExpr &Call) {
+static Request readRequest(CallExpr &Call, Mode Kind) {
   const FunctionDecl &Gradient = *Call.getDirectCallee();
   ASTContext &Ctx = Gradient.getASTContext();
   Request R;
@@ -64,7 +77,9 @@ static Request readRequest(CallExpr &Call) {
   R.Function = requestedFunction(Call);
   for (const TemplateArgument &Option :
        Gradient.getTemplateSpecializationArgs()->get(0).pack_elements())
-    R.AdjointOnly |= Option.getAsIntegral().getZExtValue() & AdjointOnlyOption;
+    R.Options |= Option.getAsIntegral().getZExtValue();
+  R.Kind = Kind == Mode::Derivative && R.has(Request::VectorMode) ? Mode::Vector
+                                                                  : Kind;
 
   const Expr *Spec = Call.getArg(1);
   if (isa<CXXDefaultArgExpr>(Spec))
@@ -105,9 +120,10 @@ public:
 
   bool VisitCallExpr(CallExpr *Call) override {
     const FunctionDecl *Callee = Call->getDirectCallee();
-    if (Callee && isGradient(*Callee) && !Call->isInstantiationDependent() &&
+    std::optional<Mode> Kind = Callee ? modeOf(*Callee) : std::nullopt;
+    if (Kind && !Call->isInstantiationDependent() &&
         isa<CXXDefaultArgExpr>(Call->getArg(2))) {
-      Requests.push_back(readRequest(*Call));
+      Requests.push_back(readRequest(*Call, *Kind));
       Requests.back().RunsOnHost = OnHost;
       Requests.back().RunsOnDevice = OnDevice;
     }
@@ -124,6 +140,26 @@ void findRequests(Decl &D, std::vector<Request> &Requests) {
   RequestFinder(Requests).TraverseDecl(&D);
 }
 
+StringRef Request::noun() const {
+  switch (Kind) {
+  case Mode::Gradient:
+  case Mode::Error:
+    return "gradient";
+  case Mode::Jacobian:
+    return "Jacobian";
+  case Mode::Hessian:
+  case Mode::HessianProduct:
+    return "Hessian";
+  default:
+    return "derivative";
+  }
+}
+
+ir::Location Request::specLocation() const {
+  bool IsLeftOut = isa<CXXDefaultArgExpr>(Call->getArg(1));
+  return locationOf(Call->getArg(IsLeftOut ? 0 : 1)->getBeginLoc());
+}
+
 std::string Request::identity() const {
   std::string Text;
   llvm::raw_string_ostream OS(Text);
@@ -133,7 +169,7 @@ std::string Request::identity() const {
     QualType(Function->getASTContext().getCanonicalTagType(Method->getParent()))
         .print(OS, Policy);
   Function->getType().getCanonicalType().print(OS, Policy);
-  OS << AdjointOnly << (Spec ? "'" + *Spec : "");
+  OS << static_cast<int>(Kind) << ' ' << Options << (Spec ? "'" + *Spec : "");
   return Text;
 }
 
@@ -215,56 +251,68 @@ static void refuseUnusualReals(const FunctionDecl &F,
   }
 }
 
-std::optional<std::vector<bool>> selectParameters(const Request &R,
-                                                  Diagnostics &Diags) {
+static void checkOptions(const Request &R, Diagnostics &Diags) {
+  ir::Location Loc = locationOf(R.Call->getExprLoc());
+  auto Refuse = [&](StringRef Option, StringRef Problem) {
+    Diags.report(Diag::BadOption, Loc, Option, Problem);
+  };
+  if (R.order() > 1 && R.Kind != Mode::Derivative)
+    Refuse("order", "is for clad::differentiate without 'vector_mode'");
+  if (R.has(Request::DiagonalOnly) && R.Kind != Mode::Hessian)
+    Refuse("diagonal_only", "is for clad::hessian");
+  if (R.has(Request::AdjointOnly) &&
+      !llvm::is_contained(
+          {Mode::Gradient, Mode::Error, Mode::Hessian, Mode::HessianProduct},
+          R.Kind))
+    Refuse("adjoint_only", "is for reverse mode");
+  for (auto [Enable, Name] : {std::pair{Request::EnableTBR, "tbr"},
+                              {Request::EnableVA, "va"},
+                              {Request::EnableUA, "ua"}})
+    if (R.has(Enable | Enable << 1))
+      Refuse(std::string("enable_") + Name,
+             std::string("contradicts 'disable_") + Name + "'");
+}
+
+const FunctionDecl *checkRequest(const Request &R, Diagnostics &Diags) {
   ir::Location Target = locationOf(R.Call->getArg(0)->getBeginLoc());
-  ir::Location Spec = locationOf(R.Call->getArg(1)->getBeginLoc());
   const FunctionDecl *F = R.Function ? R.Function->getDefinition() : nullptr;
   if (!R.Function)
     Diags.report(Diag::UnknownFunction, Target);
   else if (!F || !F->hasBody())
     Diags.report(Diag::UndefinedFunction, Target, describe(*R.Function));
   else if (!R.IsSpecConstant)
-    Diags.report(Diag::VariableSpec, Spec);
-  if (Diags.hasErrors())
-    return std::nullopt;
+    Diags.report(Diag::VariableSpec, R.specLocation());
+  checkOptions(R, Diags);
+  return Diags.hasErrors() ? nullptr : F;
+}
 
+std::optional<std::vector<bool>>
+selectParameters(const Request &R, const FunctionDecl &F, Diagnostics &Diags) {
   // A closure has no adjoint, as the caller could not make one.
-  const auto *Method = dyn_cast<CXXMethodDecl>(F);
-  bool SelectsObject = hasObject(*F) && !Method->getParent()->isLambda();
-  bool NamesFields = SelectsObject && F->param_empty();
+  const auto *Method = dyn_cast<CXXMethodDecl>(&F);
+  bool SelectsObject = hasObject(F) && !Method->getParent()->isLambda();
+  bool NamesFields = SelectsObject && F.param_empty();
   SmallVector<StringRef> Names;
-  for (const ParmVarDecl *Param : F->parameters())
+  for (const ParmVarDecl *Param : F.parameters())
     Names.push_back(Param->getName());
   if (NamesFields)
     for (const FieldDecl *Field : Method->getParent()->fields())
       Names.push_back(Field->getName());
-  if (F->param_empty() && !SelectsObject) {
-    Diags.report(Diag::NoParameters, Target, describe(*F));
+  if (F.param_empty() && !SelectsObject) {
+    Diags.report(Diag::NoParameters, R.specLocation(), describe(F));
     return std::nullopt;
   }
 
   std::optional<std::vector<bool>> Selected =
-      R.Spec ? readSpec(*R.Spec, Names, *F, Spec, Diags)
+      R.Spec ? readSpec(*R.Spec, Names, F, R.specLocation(), Diags)
              : std::vector<bool>(Names.size(), true);
   if (!Selected)
     return std::nullopt;
-  Selected->resize(F->getNumParams());
-  refuseUnusualReals(*F, *Selected, Diags);
-  if (hasObject(*F))
+  Selected->resize(F.getNumParams());
+  refuseUnusualReals(F, *Selected, Diags);
+  if (hasObject(F))
     Selected->insert(Selected->begin(), SelectsObject);
   return Diags.hasErrors() ? std::nullopt : Selected;
-}
-
-std::string gradientName(const FunctionDecl &F,
-                         const std::vector<bool> &Selected) {
-  std::string Name = identifierFor(F) + "_grad";
-  auto Parameters = llvm::drop_begin(Selected, hasObject(F));
-  if (llvm::is_contained(Parameters, false))
-    for (auto [I, IsSelected] : llvm::enumerate(Parameters))
-      if (IsSelected)
-        Name += "_" + std::to_string(I);
-  return Name;
 }
 
 } // namespace clad::frontend

@@ -19,7 +19,7 @@
 
 // RUN: not %cudaxx -fsyntax-only -I %S/../../include %s 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ABSENT
-// ABSENT: clad::gradient needs the Clad plugin
+// ABSENT: a derivative needs the Clad plugin
 
 #include "clad/Differentiator/Differentiator.h"
 

@@ -8,7 +8,11 @@ add_library(clad MODULE
   Plugin.cpp
   RegisterLimit.cpp
   Report.cpp
-  Sides.cpp)
+  Selection.cpp
+  Sides.cpp
+  Thunks.cpp)
+set_source_files_properties(Plugin.cpp PROPERTIES
+  COMPILE_DEFINITIONS CLAD_VERSION="${PROJECT_VERSION}")
 set_target_properties(clad PROPERTIES
   PREFIX ""
   CXX_VISIBILITY_PRESET hidden

@@ -16,7 +16,9 @@ namespace clad::plugin {
 
 struct Settings {
   Options Passes;
-  bool DumpsGradients = false;
+  bool DumpsGradients = false, DumpsGradientTrees = false;
+  bool DumpsSources = false, DumpsSourceTrees = false;
+  bool WritesSourceFile = false, GivesHints = false;
 };
 
 /// Must be called before the main file is entered.

@@ -10,13 +10,13 @@
 
 #include "Entry.h"
 
-#include "Driver/Gradient.h"
-#include "Frontend/Externals.h"
 #include "IR/Verifier.h"
 #include "Report.h"
 #include "Sides.h"
+#include "Thunks.h"
 
 #include "clang/AST/Attr.h"
+#include "clang/Basic/SourceManager.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace clang;
@@ -24,122 +24,63 @@ using namespace clad::frontend;
 
 namespace clad::plugin {
 
-/// Makes \p Primal yield the number whose seed is 1, or nothing.
-static void keepSeededResult(Program &P, const FunctionDecl &F,
-                             ir::Function &Primal, Diagnostics &Diags) {
+/// Makes the primal yield the number whose derivative is wanted, or nothing.
+static void keepWantedResult(Program &P, const FunctionDecl &F,
+                             DerivativeRequest &Asked, Diagnostics &Diags) {
+  ir::Function &Primal = *Asked.Primal;
   QualType Ty = F.getReturnType().getNonReferenceType();
   ir::Op *Yield = Primal.Body->yield();
-  if (Ty->isVoidType())
+  auto Refuse = [&](StringRef Why) {
+    Diags.report(Diag::BadResult, Primal.Loc, describe(F), Why);
+  };
+  if (isScalar(Ty) && !P.Ty.value(Ty)->isPointer()) {
+    if (Asked.Kind == Mode::Jacobian)
+      Yield->setOperands({});
+    else if (F.getReturnType()->isReferenceType())
+      Yield->setOperand(0, ir::Builder(Primal.Body, Primal.Loc)
+                               .load(Yield->operand(0), P.Ty.value(Ty)));
     return;
-  if (isAggregate(Ty) || P.Ty.value(Ty)->isPointer()) {
-    Diags.report(Diag::IgnoredResult, Primal.Loc, describe(F));
-    Yield->setOperands({});
-  } else if (F.getReturnType()->isReferenceType()) {
-    Yield->setOperand(0, ir::Builder(Primal.Body, Primal.Loc)
-                             .load(Yield->operand(0), P.Ty.value(Ty)));
+  }
+  Yield->setOperands({});
+  if (Primal.IsKernel)
+    return;
+  if (Asked.Kind == Mode::Hessian || Asked.Kind == Mode::Error) {
+    Refuse("it does not return a number");
+  } else if (Asked.Kind != Mode::Derivative) {
+    if (!Ty->isVoidType())
+      Diags.report(Diag::IgnoredResult, Primal.Loc, describe(F));
+  } else if (Ty->isVoidType()) {
+    Diags.report(Diag::LostDerivative, Primal.Loc, describe(F));
+  } else if (!isAggregate(F.getReturnType()) || Ty.isDestructedType() ||
+             P.Ty.memory(Ty)->contains(ir::Type::Pointer)) {
+    Refuse("it returns neither a number nor a plain struct of numbers; use "
+           "clad::jacobian_vector_product for results in memory");
+  } else {
+    Asked.ReturnsRecord = true;
   }
 }
 
-static std::optional<GradientSource>
-differentiate(Program &P, const FunctionDecl &F, GradientRequest &Asked,
-              const Session &S, Diagnostics &Diags) {
-  if (Diags.hasErrors())
-    return std::nullopt;
-  if (P.usesCuda())
-    compareSides(P, Asked);
-  keepSeededResult(P, F, *Asked.Primal, Diags);
-  if (llvm::Error Broken = ir::verify(*Asked.Primal)) {
-    Diags.report(Diag::Internal, Asked.Primal->Loc,
-                 llvm::toString(std::move(Broken)));
-    return std::nullopt;
-  }
-  return generateGradient(Asked, S.Chosen.Passes, Diags);
+/// A derivative is called through a pointer, which the user did not write.
+static void explainNestedRequests(Program &P) {
+  const SourceManager &Sources = P.Ctx.getSourceManager();
+  for (ir::Function &F : P.M.functions())
+    F.Body->walk([&](ir::Op &O) {
+      if (!O.IsIndirect ||
+          !Sources.getFilename(SourceLocation::getFromRawEncoding(O.Loc.Raw))
+               .ends_with("Differentiator/CladFunction.h"))
+        return;
+      O.Spelling = "the call of a derivative";
+      O.Reason = "requests cannot be nested; use clad::hessian, "
+                 "clad::hessian_vector_product or clad::differentiate<2>";
+      O.Loc = {};
+    });
 }
 
-/// The functions of a clad::detail::gradient_info that call the gradient, whose
-/// parameters have the types \p Lowered.
-static std::string defineThunks(const FunctionDecl &F,
-                                const GradientRequest &Asked,
-                                ArrayRef<const ir::Type *> Lowered,
-                                bool UsesDevice, Program &P) {
-  SmallVector<QualType> Declared;
-  if (hasObject(F))
-    Declared.push_back(P.Ctx.getLValueReferenceType(
-        cast<CXXMethodDecl>(F).getFunctionObjectParameterType()));
-  for (const ParmVarDecl *Param : F.parameters())
-    Declared.push_back(Param->getType().getUnqualifiedType());
-
-  SmallVector<std::string> Parameters, Slots, Arguments, Adjoints, Forwarded;
-  for (auto [I, Ty] : llvm::enumerate(Declared)) {
-    std::string Name = "__argument" + std::to_string(I);
-    Parameters.push_back(P.Spell.type(Ty) + " " + Name);
-    Slots.push_back("void *__adjoint" + std::to_string(I));
-    Forwarded.push_back("::clad::detail::address_of(" + Name + ")");
-    std::string Address = "__arguments[" + std::to_string(I) + "]";
-    std::string Cast = "(" + ir::spell(Lowered[I]) + ")";
-    Arguments.push_back(Ty->isReferenceType() || isAggregate(Ty)
-                            ? Cast + Address
-                            : Cast + "*(" +
-                                  P.Spell.type(P.Ctx.getPointerType(Ty)) + ")" +
-                                  Address);
-    const ir::Type *Element =
-        Lowered[I]->isPointer() ? Lowered[I]->Element : Lowered[I];
-    if (Asked.Selected[I])
-      Adjoints.push_back("(" + ir::spell(P.M.pointerTo(Element)) +
-                         ")__adjoints[" + std::to_string(Adjoints.size()) +
-                         "]");
-  }
-
-  std::string Before, After = "  return 0;\n";
-  if (UsesDevice) {
-    Before =
-        llvm::formatv("  ::clad::detail::device_program __program({0}, {1}, "
-                      "{2}u);\n  __clad_declare(__program);\n",
-                      quoted(Asked.Name), Asked.AdjointOnly, Asked.Fingerprint);
-    After = "  return __program.finish();\n";
-  }
-  QualType Returned = F.getReturnType();
-  if (isAggregate(Returned)) {
-    std::string Result = P.Spell.specifier(Returned.getUnqualifiedType());
-    Before +=
-        llvm::formatv("  alignas({0}) char __result[sizeof({0})];\n", Result);
-    Arguments.push_back("(" + Result + " *)__result");
-    After = "  ::clad::detail::destroy(" + Arguments.back() + ");\n" + After;
-  }
-  Arguments.append(Adjoints);
-  if (UsesDevice)
-    Arguments.push_back("__program");
-  std::string Call = Asked.Name + argumentList(Arguments);
-  Returned = Returned.getNonReferenceType().getUnqualifiedType();
-  if (Returned->isArithmeticType() && isScalar(Returned))
-    Call = llvm::formatv("::clad::detail::deliver<{0}>(__value, {1})",
-                         P.Spell.type(Returned), Call);
-
-  std::string Run = llvm::formatv(
-      "int __clad_run(void *const *__arguments, void *const *__adjoints, void "
-      "*__value) {{\n{0}  {1};\n{2}}\n",
-      Before, Call, After);
-  if (Asked.Primal->IsInKernel)
-    return "__device__ __forceinline__ " + Run;
-
-  SmallVector<std::string> SlotNames;
-  for (StringRef Slot : Slots)
-    SlotNames.push_back(Slot.split('*').second.str());
-  Parameters.append(Slots);
-  return llvm::formatv(
-      "{0}void __clad_thunk{1} {{\n  void *__arguments[] = {{{2}}, "
-      "*__adjoints[] "
-      "= {{{3}};\n  __clad_run(__arguments, __adjoints, nullptr);\n}\n",
-      Run, argumentList(Parameters), llvm::join(Forwarded, ", "),
-      llvm::join(SlotNames, ", "));
-}
-
-/// A copy of \p Lowered, which is \p F, as the entry of a gradient inside a
-/// kernel. It works on its own copy of each plain record that it may write.
-static ir::Function *asCalledInKernel(ir::Function &Lowered,
-                                      const FunctionDecl &F) {
+/// A copy of \p Lowered, which is \p F, that works on its own copy of each
+/// plain record that it takes by value and may write.
+static ir::Function *withOwnRecords(ir::Function &Lowered,
+                                    const FunctionDecl &F) {
   ir::Function *Primal = ir::cloneFunction(Lowered);
-  Primal->IsInKernel = true;
   for (auto [I, Param] : llvm::enumerate(F.parameters())) {
     QualType Ty = Param->getType();
     Primal->Params[I + hasObject(F)].IsByValue =
@@ -148,7 +89,49 @@ static ir::Function *asCalledInKernel(ir::Function &Lowered,
   return Primal;
 }
 
-std::string defineEntry(const Entry &E, const Session &S) {
+static std::optional<GradientSource>
+differentiate(Program &P, const FunctionDecl &F, DerivativeRequest &Asked,
+              const Entry &E, const Session &S, Diagnostics &Diags) {
+  if (Diags.hasErrors())
+    return std::nullopt;
+  if (P.usesCuda())
+    compareSides(P, Asked);
+  explainNestedRequests(P);
+  // The function may call itself, so what is changed is a copy.
+  bool HasOwnRecords =
+      E.IsInKernel || (Asked.Kind != Mode::Gradient && !Asked.Primal->IsKernel);
+  Asked.Primal = HasOwnRecords ? withOwnRecords(*Asked.Primal, F)
+                               : ir::cloneFunction(*Asked.Primal);
+  Asked.Primal->IsInKernel = E.IsInKernel;
+  keepWantedResult(P, F, Asked, Diags);
+  if (llvm::Error Broken = ir::verify(*Asked.Primal))
+    Diags.report(Diag::Internal, Asked.Primal->Loc,
+                 llvm::toString(std::move(Broken)));
+  if (Diags.hasErrors())
+    return std::nullopt;
+  return generateDerivative(Asked, S.Chosen.Passes, Diags);
+}
+
+/// Prints, and adds to the exported source, what the flags ask for.
+static void publish(const FunctionDecl &F, StringRef Namespace,
+                    const GradientSource &Source, bool IsCompiledHere,
+                    Session &S) {
+  if (S.Chosen.DumpsSources && IsCompiledHere)
+    F.print(llvm::outs());
+  if (S.Chosen.DumpsSourceTrees && IsCompiledHere)
+    F.dump(llvm::outs());
+  if (S.Chosen.DumpsGradients)
+    llvm::outs() << Source.Dumped << "\n";
+  llvm::outs().flush();
+  // What a host program has besides its text is of no use without the plugin.
+  if (!Source.Dumped.empty())
+    S.Exported +=
+        llvm::formatv("\nnamespace {0} {{\n{1}}\nusing namespace {0};\n",
+                      Namespace.ltrim('_'),
+                      Source.UsesDevice ? Source.Dumped : Source.Definitions);
+}
+
+std::string defineEntry(const Entry &E, Session &S) {
   const Request &R = E.Request;
   std::string Head =
       llvm::formatv("static {0}::clad::detail::gradient_info {1}() {{\n",
@@ -159,51 +142,57 @@ std::string defineEntry(const Entry &E, const Session &S) {
   bool IsCompiledHere = IsKernel || E.IsInKernel || !IsDevicePass;
 
   Diagnostics Diags, Context;
-  std::optional<std::vector<bool>> Selected = selectParameters(R, Diags);
-  if (!Selected) {
+  Program P(S.Ctx, S.Spell, S.Host, IsKernel || E.IsInKernel);
+  std::optional<Selection> Chosen = select(R, P.Ty, Diags);
+  if (Chosen && E.IsInKernel && R.Kind == Mode::Jacobian)
+    Diags.report(Diag::BadResult, R.specLocation(), describe(*R.Function),
+                 "device code has no Jacobians; use "
+                 "clad::jacobian_vector_product");
+  if (!Chosen || Diags.hasErrors()) {
     if (IsCompiledHere)
       show(Diags, S.Ctx.getDiagnostics());
     return Empty;
   }
   const FunctionDecl &F = *R.Function->getDefinition();
-  Program P(S.Ctx, S.Spell, S.Host, IsKernel || E.IsInKernel);
-  GradientRequest Asked{
-      P.function(F), *Selected, gradientName(F, *Selected),
-      R.AdjointOnly, S.Side,    E.Function->getNameAsString()};
+  DerivativeRequest Asked{{P.function(F), Chosen->Selected, Chosen->Name,
+                           R.has(Request::AdjointOnly), S.Side,
+                           E.Function->getNameAsString()},
+                          R.Kind,
+                          R.order(),
+                          Chosen->Inputs};
   Asked.Selected.resize(Asked.Primal->Params.size());
-  SmallVector<const ir::Type *> Lowered;
-  for (const Value *Parameter : Asked.Primal->Body->Args)
-    Lowered.push_back(Parameter->Ty);
   std::string Stubs =
-      IsKernel && !IsDevicePass ? generateKernelStubs(Asked) : "";
+      IsKernel && !IsDevicePass ? generateDerivativeStubs(Asked) : "";
 
   P.finish(*Asked.Primal, Diags);
   // The device pass has nothing to add to a function that leaves CUDA alone.
   if (!IsCompiledHere && (Diags.hasErrors() || !P.usesCuda()))
     return Empty;
-  if (E.IsInKernel && !Diags.hasErrors())
-    Asked.Primal = asCalledInKernel(*Asked.Primal, F);
-  std::optional<GradientSource> Source = differentiate(P, F, Asked, S, Diags);
+  std::optional<GradientSource> Source =
+      differentiate(P, F, Asked, E, S, Diags);
+  std::string Namespace = (E.Function->getName() + "_code").str();
   if (!IsKernel || S.Side != CompilerPass::HostAfterDevice) {
     Context.report(Diag::InRequest, locationOf(R.Call->getExprLoc()),
-                   describe(F));
+                   describe(F), R.noun());
     if (IsCompiledHere || !Source)
       show(Diags, S.Ctx.getDiagnostics(), Context);
     if (!Source)
       return Empty;
-    if (S.Chosen.DumpsGradients)
-      (llvm::outs() << Source->Dumped << "\n").flush();
+    publish(F, Namespace, *Source, IsCompiledHere, S);
   }
 
-  std::string Namespace = (E.Function->getName() + "_code").str();
   std::string Definitions = Stubs.empty() ? Source->Definitions : Stubs;
-  std::string Addresses = "nullptr, nullptr";
+  std::string Addresses = "nullptr, nullptr", Declared;
   if (IsKernel) {
     Addresses += llvm::formatv(", (const void *){0}::{1}, (const void "
                                "*){0}::{1}_general, &{0}::{1}_plan",
                                Namespace, Asked.Name);
   } else if (IsCompiledHere) {
-    Definitions += defineThunks(F, Asked, Lowered, Source->UsesDevice, P);
+    Thunks Callers(F, R, *Chosen, Asked, P);
+    Definitions += Callers.defineRun(Source->UsesDevice);
+    if (!E.IsInKernel)
+      Definitions += Callers.definePointer();
+    Declared = Callers.defineDeclared(Namespace, S.Defined);
     Addresses = (E.IsInKernel ? "nullptr"
                               : "(void (*)())" + Namespace + "::__clad_thunk") +
                 ", " + Namespace + "::__clad_run";
@@ -212,14 +201,11 @@ std::string defineEntry(const Entry &E, const Session &S) {
       Source ? Source->Readable
              : "// The kernel cannot be differentiated without __CUDA_ARCH__, "
                "so its gradient has no text.\n";
-  std::string Flags;
-  for (bool IsSelected : *Selected)
-    Flags += IsSelected ? '1' : '0';
   return llvm::formatv("namespace {0} {{ namespace {{\n{1}} }\n{2}"
-                       "  return {{{3}, {4}, {5}, {6}};\n}\n",
+                       "  return {{{3}, {4}, {5}, {6}};\n}\n{7}",
                        Namespace, Definitions, Head, quoted(Asked.Name),
-                       quoted(IsDevicePass ? "" : Code), quoted(Flags),
-                       Addresses);
+                       quoted(IsDevicePass ? "" : Code), quoted(Chosen->Slots),
+                       Addresses, Declared);
 }
 
 } // namespace clad::plugin

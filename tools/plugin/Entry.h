@@ -8,6 +8,8 @@
 #include "Frontend/Program.h"
 #include "Frontend/Request.h"
 
+#include "llvm/ADT/SmallPtrSet.h"
+
 namespace clad::plugin {
 
 /// A request, and the function that gives its clad::detail::gradient_info.
@@ -25,10 +27,14 @@ struct Session {
   frontend::Names &Spell;
   frontend::Compiler &Host;
   CompilerPass Side;
+  /// The user's declarations of derivatives that have been given bodies.
+  llvm::SmallPtrSet<const clang::Decl *, 4> Defined = {};
+  /// The text for Derivatives.cpp.
+  std::string Exported = {};
 };
 
 /// The gradient and the definition of the entry. Shows any errors.
-std::string defineEntry(const Entry &E, const Session &S);
+std::string defineEntry(const Entry &E, Session &S);
 
 } // namespace clad::plugin
 

@@ -44,8 +44,13 @@ std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
   const char *Copied = Source.c_str();
   Lexer Words({}, PP.getLangOpts(), Copied, Copied, Copied + Source.size());
   llvm::StringSet<> Undone;
-  if (Text.contains("clad::detail::device_program"))
+  bool IsForward = Text.contains("clad::detail::tangent_program");
+  if (IsForward || Text.contains("clad::detail::device_program"))
     Directives = includeProgramRuntime(PP);
+  if (IsForward &&
+      PP.getIdentifierTable().find("tangent_runtime_is_included") ==
+          PP.getIdentifierTable().end())
+    Directives += "#include \"clad/Runtime/TangentProgram.cuh\"\n";
   Token Next;
   for (Words.LexFromRawLexer(Next); Next.isNot(tok::eof);
        Words.LexFromRawLexer(Next)) {

@@ -8,6 +8,7 @@
 #include "clang/Frontend/FrontendPluginRegistry.h"
 #include "clang/Frontend/MultiplexConsumer.h"
 #include "clang/Lex/Preprocessor.h"
+#include "llvm/Config/llvm-config.h"
 
 using namespace clang;
 
@@ -16,14 +17,52 @@ namespace {
 
 constexpr llvm::StringLiteral Help =
     R"(Flags of the Clad plugin. Pass each as -fplugin-arg-clad-<flag>.
-  -fdump-derived-fn  Print the generated gradients.
+  -fdump-derived-fn  Print the generated derivatives.
+  -fdump-source-fn   Print the functions that are differentiated.
+  -fdump-derived-fn-ast, -fdump-source-fn-ast
+                     Print the syntax trees of either.
+  -fgenerate-source-file
+                     Write the derivatives to Derivatives.cpp.
+  -fclad-porting-hints
+                     Remark on library functions that are differentiated
+                     through their bodies.
   -fdump-ir          Print the IR after each pass.
   -fplain            Turn every optimisation of the gradient off.
   -fno-<name>        Turn one off: ownership, sums, recompute, arrays,
                      checkpoints, fusion, schedule, specialise, gather,
                      interchange, ungate or tables.
+  -version, -v       Print the version.
   -help              Print this text.
+These are accepted for Clad's programs, and change nothing:
+  -enable-tbr, -disable-tbr, -enable-va, -disable-va, -enable-ua, -disable-ua,
+  -fprint-num-diff-errors, -fno-validate-clang-version
 )";
+
+constexpr std::pair<llvm::StringLiteral, bool Settings::*> Switches[] = {
+    {"-fdump-derived-fn", &Settings::DumpsGradients},
+    {"-fdump-derived-fn-ast", &Settings::DumpsGradientTrees},
+    {"-fdump-source-fn", &Settings::DumpsSources},
+    {"-fdump-source-fn-ast", &Settings::DumpsSourceTrees},
+    {"-fgenerate-source-file", &Settings::WritesSourceFile},
+    {"-fclad-porting-hints", &Settings::GivesHints}};
+
+/// Returns whether \p Flag is known.
+bool parseFlag(StringRef Flag, Settings &Chosen, llvm::raw_ostream &OS) {
+  for (auto [Name, Switch] : Switches)
+    if (Flag == Name)
+      return Chosen.*Switch = true;
+  if (Flag == "-help")
+    OS << Help;
+  else if (Flag == "-version" || Flag == "-v")
+    OS << "clad-gpu version " CLAD_VERSION ", for Clang " LLVM_VERSION_STRING
+          "\n";
+  else if (Flag.consume_front("-enable-") || Flag.consume_front("-disable-"))
+    return llvm::is_contained({"tbr", "va", "ua"}, Flag);
+  else if (Flag != "-fprint-num-diff-errors" &&
+           Flag != "-fno-validate-clang-version")
+    return Chosen.Passes.parse(Flag);
+  return true;
+}
 
 class CladAction : public PluginASTAction {
   ActionType getActionType() override { return AddBeforeMainAction; }
@@ -31,13 +70,15 @@ class CladAction : public PluginASTAction {
   bool ParseArgs(const CompilerInstance &CI,
                  const std::vector<std::string> &Flags) override {
     Diagnostics Diags;
-    for (const std::string &Flag : Flags) {
-      if (Flag == "-fdump-derived-fn")
-        Chosen.DumpsGradients = true;
-      else if (Flag == "-help" && !CI.getLangOpts().CUDAIsDevice)
-        llvm::outs() << Help;
-      else if (Flag != "-help" && !Chosen.Passes.parse(Flag))
+    for (StringRef Flag : Flags) {
+      if (!parseFlag(Flag, Chosen,
+                     CI.getLangOpts().CUDAIsDevice ? llvm::nulls()
+                                                   : llvm::outs()))
         Diags.report(Diag::UnknownFlag, {}, Flag);
+      std::string Opposite = "-dis" + Flag.substr(3).str();
+      if (Flag.starts_with("-enable-") && llvm::is_contained(Flags, Opposite))
+        Diags.report(Diag::BadOption, {}, Flag,
+                     "contradicts '" + Opposite + "'");
     }
     show(Diags, CI.getDiagnostics());
     return !Diags.hasErrors() && CI.getLangOpts().CPlusPlus;

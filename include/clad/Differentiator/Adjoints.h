@@ -2,7 +2,8 @@
 //
 // The spec is a string, so a gradient's type cannot say which parameters are
 // selected. The compiler checks that the adjoints fit some selection, and the
-// call checks that they fit the requested one.
+// call checks that they fit the requested one. So it is with what the other
+// derivatives take after the function's arguments.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,6 +11,7 @@
 #define CLAD_DIFFERENTIATOR_ADJOINTS_H
 
 #include "clad/Differentiator/GeneratedCode.h"
+#include "clad/Differentiator/Matrix.h"
 #include "clad/Runtime/Scalars.h"
 
 #include <cstdio>
@@ -32,21 +34,59 @@ using adjoint_element_t = std::remove_cv_t<std::conditional_t<
     std::is_pointer_v<P> && !std::is_function_v<std::remove_pointer_t<P>>,
     std::remove_pointer_t<P>, std::remove_reference_t<P>>>;
 
-/// The adjoint type of P to which A converts, or void. `const T **` takes both
-/// itself and `T **`, though neither converts to the other.
-template <class P, class A, class Same = adjoint_element_t<P> *,
-          class Plain = typename without_const<Same>::type>
-using adjoint_t = std::conditional_t<
-    std::is_convertible_v<A, Plain>, Plain,
-    std::conditional_t<std::is_convertible_v<A, Same>, Same, void>>;
+template <class A, class First, class Otherwise = void>
+using first_fit_t =
+    std::conditional_t<std::is_convertible_v<A, First>, First, Otherwise>;
 
-inline void report_count(const char *name, unsigned expected, unsigned given) {
-  std::fprintf(stderr, "clad: %s takes %u adjoint%s, but was given %u\n", name,
-               expected, expected == 1 ? "" : "s", given);
+/// The place of the adjoint of a parameter of type P.
+template <class P> struct slot {
+  using same = adjoint_element_t<P> *;
+  /// The pointer to which A converts, or void. `const T **` takes both itself
+  /// and `T **`, though neither converts to the other.
+  template <class A>
+  using pointer =
+      first_fit_t<A, typename without_const<same>::type, first_fit_t<A, same>>;
+  /// A null pointer argument has a null adjoint.
+  static constexpr bool may_be_null = std::is_pointer_v<P>;
+};
+
+/// A tangent, which may be const if the function cannot change its primal.
+template <class P> struct tangent_slot : slot<P> {
+  static constexpr bool is_read_only =
+      !(std::is_pointer_v<P> || std::is_reference_v<P>) ||
+      std::is_const_v<std::remove_pointer_t<std::remove_reference_t<P>>>;
+  template <class A, class Writable = typename slot<P>::template pointer<A>>
+  using pointer =
+      std::conditional_t<std::is_void_v<Writable> && is_read_only,
+                         first_fit_t<A, const adjoint_element_t<P> *>,
+                         Writable>;
+};
+
+template <class P> struct matrix_slot {
+  template <class A>
+  using pointer = first_fit_t<A, matrix<adjoint_element_t<P>> *>;
+  static constexpr bool may_be_null = false;
+};
+
+/// A `double &`, which is passed on by its address.
+struct error_slot {
+  template <class A>
+  using pointer =
+      std::conditional_t<std::is_same_v<A, double &>, double *, void>;
+  static constexpr bool may_be_null = false;
+};
+
+inline void report_count(const char *name, const char *noun, unsigned expected,
+                         unsigned given) {
+  std::fprintf(stderr, "clad: %s takes %u %s%s, but was given %u\n", name,
+               expected, noun, expected == 1 ? "" : "s", given);
 }
-inline void report_adjoint(const char *name, unsigned number,
-                           const char *problem) {
-  std::fprintf(stderr, "clad: adjoint %u of %s %s\n", number, name, problem);
+inline void report_adjoint(const char *name, const char *noun, unsigned number,
+                           bool is_null) {
+  std::fprintf(stderr, "clad: %s %u of %s %s%s\n", noun, number, name,
+               is_null ? "is null"
+                       : "does not have the type of its parameter's ",
+               is_null ? "" : noun);
 }
 inline void report_no_object(const char *name) {
   std::fprintf(stderr, "clad: %s has no object; pass one, or call setObject\n",
@@ -60,12 +100,13 @@ inline void report_no_object(const char *name) {
   __assert_fail(problem, "clad", 0, name);
   __builtin_trap();
 }
-__device__ inline void report_count(const char *name, unsigned, unsigned) {
+__device__ inline void report_count(const char *name, const char *, unsigned,
+                                    unsigned) {
   stop_kernel(name,
               "the gradient takes one adjoint for each selected parameter");
 }
-__device__ inline void report_adjoint(const char *name, unsigned,
-                                      const char *) {
+__device__ inline void report_adjoint(const char *name, const char *, unsigned,
+                                      bool) {
   stop_kernel(
       name, "an adjoint is null, or does not have the type of its parameter's");
 }
@@ -74,65 +115,87 @@ __device__ inline void report_no_object(const char *name) {
 }
 #endif
 
-/// The adjoints of a function with the parameters P.
-template <class... P> class adjoint_list {
+/// What a call passes after the arguments, given the places that it may fill.
+template <class... Slot> class adjoint_list {
 public:
-  /// Whether A are adjoints of some of the parameters, in order.
+  /// Whether A fit some of the places, in order.
   template <class... A> static constexpr bool fits() {
-    unsigned next = 0;
-    return sizeof...(A) > 0 && (skip_to_fit<A>(next) && ...);
+    [[maybe_unused]] unsigned next = 0;
+    return (skip_to_fit<A>(next) && ...);
   }
 
-  /// Converts the adjoints of the selected parameters, or reports why not. It
-  /// has no loops, so that nothing is left of it once \p info is known.
+  /// Converts what goes into the selected places, or reports why not. It has no
+  /// loops, so that nothing is left of it once \p info is known.
   template <class... A>
-  CLAD_DETAIL_INLINE bool bind(const gradient_info &info, A &&...adjoints) {
-    unsigned expected = 0, position = 0;
-    ((expected += !never<P> && info.selected[position++] == '1'), ...);
-    if (expected == sizeof...(A))
-      return (bind_next(info, static_cast<A &&>(adjoints)) && ...);
-    report_count(info.name, expected, sizeof...(A));
+  CLAD_DETAIL_INLINE bool bind(const gradient_info &info,
+                               [[maybe_unused]] const char *noun,
+                               A &&...adjoints) {
+    const unsigned needed = count_of(info, '1');
+    const unsigned most = needed + count_of(info, '?');
+    takes_optional = sizeof...(A) != needed;
+    if (!takes_optional || sizeof...(A) == most)
+      return (bind_next(info, noun, static_cast<A &&>(adjoints)) && ...);
+    report_count(info.name, noun, most, sizeof...(A));
     return false;
   }
 
   /// The adjoints, and then nulls.
-  void *pointers[sizeof...(P) + 1] = {};
+  void *pointers[sizeof...(Slot) + 1] = {};
   unsigned count = 0;
 
 private:
   template <class A> static constexpr bool skip_to_fit(unsigned &next) {
-    constexpr bool fit[] = {!std::is_void_v<adjoint_t<P, A>>..., true};
-    while (!fit[next])
+    constexpr bool fit[] = {
+        !std::is_void_v<typename Slot::template pointer<A>>..., true};
+    while (next < sizeof...(Slot) && !fit[next])
       ++next;
-    return next++ < sizeof...(P);
+    return next++ < sizeof...(Slot);
+  }
+
+  CLAD_DETAIL_INLINE static unsigned
+  count_of([[maybe_unused]] const gradient_info &info,
+           [[maybe_unused]] char mark) {
+    [[maybe_unused]] unsigned found = 0, position = 0;
+    ((found += !never<Slot> && info.selected[position++] == mark), ...);
+    return found;
   }
 
   template <class A>
-  CLAD_DETAIL_INLINE bool bind_next(const gradient_info &info, A &&adjoint) {
-    const char *problem = nullptr;
+  CLAD_DETAIL_INLINE bool bind_next(const gradient_info &info, const char *noun,
+                                    A &&adjoint) {
     unsigned position = 0, rank = 0;
-    ((info.selected[position++] == '1' && rank++ == count
-          ? void(problem = convert<P>(static_cast<A &&>(adjoint)))
-          : void()),
+    bool is_bound = true;
+    ((is_bound &= offer<Slot>(info.name, noun, info.selected[position++], rank,
+                              static_cast<A &&>(adjoint))),
      ...);
-    ++count;
-    if (problem)
-      report_adjoint(info.name, count, problem);
-    return !problem;
+    ++given;
+    return is_bound;
   }
 
-  template <class Parameter, class A>
-  CLAD_DETAIL_INLINE const char *convert(A &&adjoint) {
-    using pointer = adjoint_t<Parameter, A>;
-    if constexpr (std::is_void_v<pointer>) {
-      return "does not have the type of its parameter's adjoint";
-    } else {
+  /// Takes \p adjoint if this is its place.
+  template <class Place, class A>
+  CLAD_DETAIL_INLINE bool offer(const char *name, const char *noun, char mark,
+                                unsigned &rank, A &&adjoint) {
+    using pointer = typename Place::template pointer<A>;
+    if (mark == '0' || (mark == '?' && !takes_optional) || rank++ != given ||
+        mark == '?')
+      return true;
+    if constexpr (std::is_same_v<Place, error_slot> &&
+                  !std::is_void_v<pointer>) {
+      pointers[count++] = &adjoint;
+      return true;
+    } else if constexpr (!std::is_void_v<pointer>) {
       pointer converted = static_cast<A &&>(adjoint);
-      pointers[count] = (void *)converted;
-      // A null pointer argument has a null adjoint.
-      return converted || std::is_pointer_v<Parameter> ? nullptr : "is null";
+      pointers[count++] = (void *)converted;
+      if (converted || Place::may_be_null)
+        return true;
     }
+    report_adjoint(name, noun, given + 1, !std::is_void_v<pointer>);
+    return false;
   }
+
+  unsigned given = 0;
+  bool takes_optional = false;
 };
 
 } // namespace clad::detail

@@ -21,18 +21,29 @@
 
 namespace clad {
 
+/// The orders of clad::differentiate. Any number up to 255 will do as well.
+struct order {
+  enum : unsigned { first = 1, second = 2, third = 3 };
+};
+
 /// Template arguments of a request. They can be listed, or joined with `|`.
 enum opts : unsigned {
   /// Leave primal memory as it was, and skip work that no adjoint needs.
-  adjoint_only = 1U << 0,
+  adjoint_only = 1U << 8,
+  /// Differentiate by several parameters at once.
+  vector_mode = 1U << 9,
+  /// Compute the diagonal of a Hessian.
+  diagonal_only = 1U << 10,
 
-  // Accepted for Clad's programs. The analyses always run.
-  enable_tbr = 1U << 1,
-  disable_tbr = 1U << 2,
-  enable_va = 1U << 3,
-  disable_va = 1U << 4,
-  enable_ua = 1U << 5,
-  disable_ua = 1U << 6,
+  // Accepted for Clad's programs. They change no result.
+  enable_tbr = 1U << 11,
+  disable_tbr = 1U << 12,
+  enable_va = 1U << 13,
+  disable_va = 1U << 14,
+  enable_ua = 1U << 15,
+  disable_ua = 1U << 16,
+  use_enzyme = 1U << 17,
+  immediate_mode = 1U << 18,
 };
 
 } // namespace clad

@@ -3,7 +3,7 @@
 #ifndef CLAD_DIFFERENTIATOR_CLADFUNCTION_H
 #define CLAD_DIFFERENTIATOR_CLADFUNCTION_H
 
-#include "clad/Differentiator/Adjoints.h"
+#include "clad/Differentiator/Modes.h"
 #include "clad/Runtime/Runtime.h"
 
 #include <utility>
@@ -11,13 +11,13 @@
 #define CLAD_DETAIL_MISMATCH                                                   \
   "the arguments do not fit the gradient: pass all of the function's "         \
   "arguments, then a pointer to the adjoint of each selected parameter, in "   \
-  "the order of the parameters"
+  "the order of the parameters; docs/api.md shows what other derivatives take"
 
 namespace clad {
 
-/// What a host function's gradient tells besides the adjoints.
+/// What the derivative of a host function tells besides the adjoints.
 template <class Value, class Status> struct outcome {
-  /// The function's result.
+  /// The function's result, or in forward mode the derivative of that.
   Value value;
   /// 0, or the first error: in CUDA, a cudaError_t.
   Status status;
@@ -35,28 +35,30 @@ using status_t = cudaError_t;
 using status_t = int;
 #endif
 
-template <class R, class Value = std::remove_cv_t<std::remove_reference_t<R>>>
-using outcome_t =
-    outcome<std::conditional_t<std::is_arithmetic_v<Value>, Value, void>,
-            status_t>;
+template <class R> using outcome_t = outcome<number_t<R>, status_t>;
 
 inline bool on_device() { return false; }
 #ifdef __CUDA__
 __device__ inline bool on_device() { return true; }
 #endif
 
-template <class> using untyped_adjoint = void *;
+/// It is not constexpr, so that a compiler names it when a constant expression
+/// asks for a derivative.
+CLAD_DETAIL_INLINE gradient_entry
+derivatives_exist_only_at_run_time(gradient_entry entry) {
+  return entry;
+}
 
-/// What all gradients have. P are the parameters, the object first.
-template <class... P> class gradient_base {
+/// What all derivatives have. P are the parameters, the object first.
+template <class Mode, class R, class... P> class derivative_base {
 public:
-  /// Takes the selected parameters' adjoints first, and then nulls.
-  using pointer = void (*)(P..., untyped_adjoint<P>...);
+  using pointer = typename Mode::template pointer<R, P...>;
 
-  CUDA_HOST_DEVICE explicit gradient_base(gradient_entry entry)
-      : entry(entry), made_on_device(on_device()) {}
+  CUDA_HOST_DEVICE constexpr explicit derivative_base(gradient_entry entry)
+      : entry(derivatives_exist_only_at_run_time(entry)),
+        made_on_device(on_device()) {}
 
-  /// The source of the gradient.
+  /// The source of the derivative.
   const char *getCode() const { return info().code; }
   void dump() const { std::printf("The code is: \n%s\n", getCode()); }
   /// Null for a kernel, which only execute_kernel can launch.
@@ -65,9 +67,16 @@ public:
   }
 
 protected:
+  using list = typename Mode::template list<R, P...>;
+  using result = typename Mode::template result<R>;
   template <class... A>
-  using if_adjoints =
-      std::enable_if_t<adjoint_list<P...>::template fits<A...>(), int>;
+  using if_launch_takes =
+      std::enable_if_t<sizeof...(A) != 0 && list::template fits<A...>(), int>;
+  template <class... A>
+  using if_call_takes =
+      std::enable_if_t<(sizeof...(A) != 0) == Mode::call_takes_more &&
+                           list::template fits<A...>(),
+                       int>;
 
   gradient_info info() const {
     if (entry && !made_on_device)
@@ -81,19 +90,16 @@ protected:
   /// What cudaErrorInvalidValue is.
   static constexpr int misuse = 1;
 
-  template <class Outcome, class... A>
-  Outcome call(P &&...arguments, A &&...adjoints) const {
-    adjoint_list<P...> list;
-    Outcome result = {};
-    int status = misuse;
-    void *addresses[] = {address_of(arguments)...};
+  /// Stores what the derivative gives in \p value, and returns the status.
+  template <class... A>
+  int call(void *value, P &&...arguments, A &&...adjoints) const {
+    list bound;
+    void *addresses[] = {address_of(arguments)..., nullptr};
     if (!info().function)
       std::printf("Use execute_kernel() for global CUDA kernels\n");
-    else if (list.bind(info(), static_cast<A &&>(adjoints)...))
-      status =
-          info().run(addresses, list.pointers, &result); // The value is first.
-    result.status = static_cast<decltype(result.status)>(status);
-    return result;
+    else if (bound.bind(info(), Mode::noun, static_cast<A &&>(adjoints)...))
+      return info().run(addresses, bound.pointers, value);
+    return misuse;
   }
 
 #ifdef __CUDA__
@@ -108,16 +114,14 @@ protected:
     return entry();
   }
 
-  template <class Outcome, class... A>
-  __device__ __forceinline__ Outcome call(P &&...arguments,
-                                          A &&...adjoints) const {
+  template <class... A>
+  __device__ __forceinline__ int call(void *value, P &&...arguments,
+                                      A &&...adjoints) const {
     const gradient_info info = this->info();
-    adjoint_list<P...> list;
-    Outcome result = {};
-    void *addresses[] = {address_of(arguments)...};
-    list.bind(info, static_cast<A &&>(adjoints)...);
-    info.run(addresses, list.pointers, &result);
-    return result;
+    list bound;
+    void *addresses[] = {address_of(arguments)..., nullptr};
+    bound.bind(info, nullptr, static_cast<A &&>(adjoints)...);
+    return info.run(addresses, bound.pointers, value);
   }
 #endif
 
@@ -127,38 +131,70 @@ private:
   bool made_on_device;
 };
 
-template <class R, class... P>
-class function_gradient : public gradient_base<P...> {
-  using base = gradient_base<P...>;
+/// Takes what a call gives, and makes of it the result of `execute`.
+template <class T> struct returned {
+  storage<T> room = {};
+
+  CLAD_DETAIL_INLINE void *place() { return room.get(); }
+  CLAD_DETAIL_INLINE T after([[maybe_unused]] int status) {
+    if constexpr (std::is_floating_point_v<T>)
+      if (status != 0)
+        return T(__builtin_nan(""));
+    return *room.get();
+  }
+};
+template <> struct returned<void> {
+  CLAD_DETAIL_INLINE void *place() { return nullptr; }
+  CLAD_DETAIL_INLINE void after(int) {}
+};
+/// The same for `evaluate`.
+template <class T> struct returned<outcome<T, status_t>> {
+  outcome<T, status_t> whole = {};
+
+  CLAD_DETAIL_INLINE void *place() {
+    return std::is_void_v<T> ? nullptr : &whole; // The value is first.
+  }
+  CLAD_DETAIL_INLINE outcome<T, status_t> after(int status) {
+    whole.status = static_cast<status_t>(status);
+    return whole;
+  }
+};
+
+template <class Mode, class R, class... P>
+class function_derivative : public derivative_base<Mode, R, P...> {
+  using base = derivative_base<Mode, R, P...>;
+  using typename base::result;
+  using report = outcome_t<typename Mode::template reported<R>>;
 
 public:
   using base::base;
 
-  /// Runs the function and adds its gradient to the adjoints.
-  template <class... A, typename base::template if_adjoints<A...> = 0>
-  CLAD_DETAIL_INLINE void execute(P... arguments, A &&...adjoints) const {
-    this->template call<outcome_t<R>>(static_cast<P &&>(arguments)...,
-                                      static_cast<A &&>(adjoints)...);
+  /// Runs the function and its derivative.
+  template <class... A, typename base::template if_call_takes<A...> = 0>
+  CLAD_DETAIL_INLINE constexpr result execute(P... arguments,
+                                              A &&...adjoints) const {
+    return run<result>(static_cast<P &&>(arguments)...,
+                       static_cast<A &&>(adjoints)...);
   }
-  template <class T = void> void execute(...) const {
+  template <class T = void> result execute(...) const {
     static_assert(never<T>, CLAD_DETAIL_MISMATCH);
+    __builtin_unreachable();
   }
 
-  /// The same, and gives the function's result and the status.
-  template <class... A, typename base::template if_adjoints<A...> = 0,
-            class Outcome = outcome_t<R>>
-  CLAD_DETAIL_INLINE Outcome evaluate(P... arguments, A &&...adjoints) const {
-    return this->template call<Outcome>(static_cast<P &&>(arguments)...,
-                                        static_cast<A &&>(adjoints)...);
+  /// The same, and gives a value and the status.
+  template <class... A, typename base::template if_call_takes<A...> = 0>
+  CLAD_DETAIL_INLINE report evaluate(P... arguments, A &&...adjoints) const {
+    return run<report>(static_cast<P &&>(arguments)...,
+                       static_cast<A &&>(adjoints)...);
   }
-  template <class T = void> outcome_t<R> evaluate(...) const {
+  template <class T = void> report evaluate(...) const {
     static_assert(never<T>, CLAD_DETAIL_MISMATCH);
     return {};
   }
 
 #ifdef __CUDA__
-  /// Launches the gradient of a kernel, asynchronously.
-  template <class... A, typename base::template if_adjoints<A...> = 0>
+  /// Launches the derivative of a kernel, asynchronously.
+  template <class... A, typename base::template if_launch_takes<A...> = 0>
   cudaError_t execute_kernel(dim3 grid, dim3 block, std::size_t shared_bytes,
                              cudaStream_t stream, P... arguments,
                              A &&...adjoints) const {
@@ -167,17 +203,18 @@ public:
       std::printf("Use execute() for non-global CUDA kernels\n");
       return cudaErrorInvalidDeviceFunction;
     }
-    adjoint_list<P...> list;
-    if (!list.bind(info, static_cast<A &&>(adjoints)...))
+    typename base::list bound;
+    if (!bound.bind(info, Mode::noun, static_cast<A &&>(adjoints)...))
       return cudaErrorInvalidValue;
+    Mode::prepare_launch(bound.pointers, bound.count, shared_bytes);
     void *addresses[sizeof...(P) + sizeof...(A)] = {address_of(arguments)...};
-    for (unsigned i = 0; i < list.count; ++i)
-      addresses[sizeof...(P) + i] = &list.pointers[i];
+    for (unsigned i = 0; i < bound.count; ++i)
+      addresses[sizeof...(P) + i] = &bound.pointers[i];
     return launch_gradient({info.name, info.tuned, info.general, info.plan},
                            grid, block, shared_bytes, stream, addresses,
                            sizeof...(P) + sizeof...(A));
   }
-  template <class... A, typename base::template if_adjoints<A...> = 0>
+  template <class... A, typename base::template if_launch_takes<A...> = 0>
   cudaError_t execute_kernel(dim3 grid, dim3 block, P... arguments,
                              A &&...adjoints) const {
     return execute_kernel(grid, block, std::size_t(0), cudaStream_t(),
@@ -189,17 +226,34 @@ public:
     return cudaErrorInvalidValue;
   }
 #endif
+
+private:
+  template <class T, class... A>
+  CLAD_DETAIL_INLINE T run(A &&...arguments) const {
+    returned<T> given;
+    return given.after(
+        this->call(given.place(), static_cast<A &&>(arguments)...));
+  }
 };
 
 /// C is the class, const if the method is. Copy is the type of a functor that
 /// was a temporary and is kept here, or std::nullptr_t.
-template <class R, class C, class Copy, class... P>
-class method_gradient : public gradient_base<C &, P...> {
-  using base = gradient_base<C &, P...>;
+template <class Mode, class R, class C, class Copy, class... P>
+class method_derivative : public derivative_base<Mode, R, C &, P...> {
+  using base = derivative_base<Mode, R, C &, P...>;
+  using typename base::result;
+  using report = outcome_t<typename Mode::template reported<R>>;
+  /// A call without arguments would fit the overloads that report a mismatch
+  /// just as well as the right one.
+  template <class T>
+  using if_call_needs_any =
+      std::enable_if_t<never<T> || sizeof...(P) != 0 || Mode::call_takes_more,
+                       int>;
 
 public:
-  CUDA_HOST_DEVICE explicit method_gradient(gradient_entry entry,
-                                            C *object = nullptr, Copy copy = {})
+  CUDA_HOST_DEVICE constexpr explicit method_derivative(gradient_entry entry,
+                                                        C *object = nullptr,
+                                                        Copy copy = {})
       : base(entry), stored(object), copy(static_cast<Copy &&>(copy)) {}
 
   CUDA_HOST_DEVICE void setObject(C *object) { stored = object; }
@@ -208,57 +262,62 @@ public:
   }
   CUDA_HOST_DEVICE void clearObject() { stored = nullptr; }
 
-  /// Runs the method of \p object and adds its gradient to the adjoints.
-  template <class... A, typename base::template if_adjoints<A...> = 0>
-  CLAD_DETAIL_INLINE void execute(C &object, P... arguments,
-                                  A &&...adjoints) const {
-    this->template call<outcome_t<R>>(object, static_cast<P &&>(arguments)...,
-                                      static_cast<A &&>(adjoints)...);
+  /// Runs the method of \p object and its derivative.
+  template <class... A, typename base::template if_call_takes<A...> = 0>
+  CLAD_DETAIL_INLINE constexpr result execute(C &object, P... arguments,
+                                              A &&...adjoints) const {
+    return run<result>(__builtin_addressof(object),
+                       static_cast<P &&>(arguments)...,
+                       static_cast<A &&>(adjoints)...);
   }
   /// The same for the stored object.
-  template <class... A, typename base::template if_adjoints<A...> = 0>
-  CLAD_DETAIL_INLINE void execute(P... arguments, A &&...adjoints) const {
-    call_stored<outcome_t<R>>(static_cast<P &&>(arguments)...,
-                              static_cast<A &&>(adjoints)...);
+  template <class... A, typename base::template if_call_takes<A...> = 0>
+  CLAD_DETAIL_INLINE constexpr result execute(P... arguments,
+                                              A &&...adjoints) const {
+    return run<result>(own_object(), static_cast<P &&>(arguments)...,
+                       static_cast<A &&>(adjoints)...);
   }
-  template <class T = void> void execute(...) const {
+  template <class T = void, if_call_needs_any<T> = 0>
+  result execute(...) const {
     static_assert(never<T>, CLAD_DETAIL_MISMATCH);
+    __builtin_unreachable();
   }
 
-  /// The same two, which give the method's result and the status.
-  template <class... A, typename base::template if_adjoints<A...> = 0,
-            class Outcome = outcome_t<R>>
-  CLAD_DETAIL_INLINE Outcome evaluate(C &object, P... arguments,
-                                      A &&...adjoints) const {
-    return this->template call<Outcome>(object, static_cast<P &&>(arguments)...,
-                                        static_cast<A &&>(adjoints)...);
+  /// The same two, which give a value and the status.
+  template <class... A, typename base::template if_call_takes<A...> = 0>
+  CLAD_DETAIL_INLINE report evaluate(C &object, P... arguments,
+                                     A &&...adjoints) const {
+    return run<report>(__builtin_addressof(object),
+                       static_cast<P &&>(arguments)...,
+                       static_cast<A &&>(adjoints)...);
   }
-  template <class... A, typename base::template if_adjoints<A...> = 0,
-            class Outcome = outcome_t<R>>
-  CLAD_DETAIL_INLINE Outcome evaluate(P... arguments, A &&...adjoints) const {
-    return call_stored<Outcome>(static_cast<P &&>(arguments)...,
-                                static_cast<A &&>(adjoints)...);
+  template <class... A, typename base::template if_call_takes<A...> = 0>
+  CLAD_DETAIL_INLINE report evaluate(P... arguments, A &&...adjoints) const {
+    return run<report>(own_object(), static_cast<P &&>(arguments)...,
+                       static_cast<A &&>(adjoints)...);
   }
-  template <class T = void> outcome_t<R> evaluate(...) const {
+  template <class T = void, if_call_needs_any<T> = 0>
+  report evaluate(...) const {
     static_assert(never<T>, CLAD_DETAIL_MISMATCH);
     return {};
   }
 
 private:
-  template <class Outcome, class... A>
-  CLAD_DETAIL_INLINE Outcome call_stored(P &&...arguments,
-                                         A &&...adjoints) const {
-    C *object = stored;
-    if constexpr (!std::is_null_pointer_v<Copy>)
-      object = object ? object : __builtin_addressof(copy);
+  CLAD_DETAIL_INLINE C *own_object() const {
+    if constexpr (std::is_null_pointer_v<Copy>)
+      return stored;
+    else
+      return stored ? stored : __builtin_addressof(copy);
+  }
+
+  template <class T, class... A>
+  CLAD_DETAIL_INLINE T run(C *object, A &&...arguments) const {
+    returned<T> given;
     if (object)
-      return this->template call<Outcome>(*object,
-                                          static_cast<P &&>(arguments)...,
-                                          static_cast<A &&>(adjoints)...);
+      return given.after(
+          this->call(given.place(), *object, static_cast<A &&>(arguments)...));
     report_no_object(this->info().name);
-    Outcome result = {};
-    result.status = static_cast<decltype(result.status)>(base::misuse);
-    return result;
+    return given.after(base::misuse);
   }
 
   C *stored;
@@ -266,33 +325,36 @@ private:
 };
 
 // Only their result types are used. Deduction sees through noexcept.
-template <class Copy, class R, class... P>
-function_gradient<R, P...> gradient_of(R (*)(P...));
-template <class Copy, class R, class C, class... P>
-method_gradient<R, C, Copy, P...> gradient_of(R (C::*)(P...));
-template <class Copy, class R, class C, class... P>
-method_gradient<R, C, Copy, P...> gradient_of(R (C::*)(P...) &);
-template <class Copy, class R, class C, class... P>
-method_gradient<R, const C, Copy, P...> gradient_of(R (C::*)(P...) const);
-template <class Copy, class R, class C, class... P>
-method_gradient<R, const C, Copy, P...> gradient_of(R (C::*)(P...) const &);
+template <class Mode, class Copy, class R, class... P>
+function_derivative<Mode, R, P...> derivative_of(R (*)(P...));
+template <class Mode, class Copy, class R, class C, class... P>
+method_derivative<Mode, R, C, Copy, P...> derivative_of(R (C::*)(P...));
+template <class Mode, class Copy, class R, class C, class... P>
+method_derivative<Mode, R, C, Copy, P...> derivative_of(R (C::*)(P...) &);
+template <class Mode, class Copy, class R, class C, class... P>
+method_derivative<Mode, R, const C, Copy, P...> derivative_of(R (C::*)(P...)
+                                                                  const);
+template <class Mode, class Copy, class R, class C, class... P>
+method_derivative<Mode, R, const C, Copy, P...> derivative_of(R (C::*)(P...)
+                                                                  const &);
 
-template <class F, class Copy>
-using gradient_t = decltype(gradient_of<Copy>(std::declval<F>()));
+template <class F, class Copy, class Mode>
+using derivative_t = decltype(derivative_of<Mode, Copy>(std::declval<F>()));
 
 } // namespace detail
 
-/// The gradient of a function whose address has the type F.
-template <class F, class Copy = std::nullptr_t>
-class CladFunction : public detail::gradient_t<F, Copy> {
-  using base = detail::gradient_t<F, Copy>;
+/// A derivative of a function whose address has the type F.
+template <class F, class Copy = std::nullptr_t,
+          class Mode = detail::gradient_mode>
+class CladFunction : public detail::derivative_t<F, Copy, Mode> {
+  using base = detail::derivative_t<F, Copy, Mode>;
 
 public:
   using base::base;
 
   template <class... A>
-  CLAD_DETAIL_INLINE void operator()(A &&...arguments) const {
-    this->execute(static_cast<A &&>(arguments)...);
+  CLAD_DETAIL_INLINE constexpr auto operator()(A &&...arguments) const {
+    return this->execute(static_cast<A &&>(arguments)...);
   }
 };
 

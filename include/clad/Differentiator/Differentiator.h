@@ -10,7 +10,14 @@
 #include "clad/Differentiator/CladConfig.h"
 #include "clad/Differentiator/CladFunction.h"
 #include "clad/Differentiator/GeneratedCode.h"
+#include "clad/Runtime/Matrices.h"
 #include "clad/Runtime/Runtime.h"
+#include "clad/Runtime/Tangents.h"
+
+// The plugin includes this where a request needs it; see Runtime.h.
+#if defined(__CUDA__) && defined(__CLAD__) && !defined(__CLAD_COMPILING__)
+#include "clad/Runtime/TangentProgram.cuh"
+#endif
 
 // Programs written for Clad rely on getting these from here.
 #include <algorithm>
@@ -33,49 +40,72 @@ using functor_t =
 
 template <class F> constexpr void require_plugin() {
 #ifndef __CLAD__
-  static_assert(never<F>, "clad::gradient needs the Clad plugin; compile with "
+  static_assert(never<F>, "a derivative needs the Clad plugin; compile with "
                           "-fplugin=clad.so");
 #endif
+}
+
+template <class Mode, class Call, class F>
+CUDA_HOST_DEVICE constexpr auto request_for(F &&functor, gradient_entry entry) {
+  require_plugin<F>();
+  using by_address = CladFunction<Call, std::nullptr_t, Mode>;
+  if constexpr (std::is_pointer_v<std::remove_reference_t<F>>)
+    return by_address(entry, functor);
+  else if constexpr (std::is_lvalue_reference_v<F>)
+    return by_address(entry, __builtin_addressof(functor));
+  else
+    return CladFunction<Call, functor_t<F>, Mode>(entry, nullptr,
+                                                  static_cast<F &&>(functor));
 }
 
 } // namespace detail
 
 // The plugin finds each call of these functions, and replaces its last argument
-// with the entry of the code that it generates.
+// with the entry of the code that it generates. The first overload takes a
+// function, a static method or a kernel, and the second a method. The third
+// takes a functor or a lambda, which must have one call operator; a temporary
+// is copied, and any other object is remembered by its address.
+#define CLAD_DETAIL_REQUEST(name, mode)                                        \
+  template <unsigned... Options, class R, class... P,                          \
+            class Spec = detail::all_parameters>                               \
+  CUDA_HOST_DEVICE constexpr CladFunction<R (*)(P...), std::nullptr_t,         \
+                                          detail::mode>                        \
+  name(R (*)(P...), Spec = {}, detail::gradient_entry entry = nullptr) {       \
+    detail::require_plugin<R>();                                               \
+    return CladFunction<R (*)(P...), std::nullptr_t, detail::mode>(entry);     \
+  }                                                                            \
+  template <unsigned... Options, class M, class C,                             \
+            class Spec = detail::all_parameters>                               \
+  CUDA_HOST_DEVICE constexpr CladFunction<M C::*, std::nullptr_t,              \
+                                          detail::mode>                        \
+  name(M C::*, Spec = {}, detail::gradient_entry entry = nullptr) {            \
+    detail::require_plugin<M>();                                               \
+    return CladFunction<M C::*, std::nullptr_t, detail::mode>(entry);          \
+  }                                                                            \
+  template <unsigned... Options, class F, class Spec = detail::all_parameters, \
+            auto Call = &detail::functor_t<F>::operator()>                     \
+  CUDA_HOST_DEVICE constexpr auto name(                                        \
+      F &&functor, Spec = {}, detail::gradient_entry entry = nullptr) {        \
+    return detail::request_for<detail::mode, decltype(Call)>(                  \
+        static_cast<F &&>(functor), entry);                                    \
+  }
 
-/// The gradient of a function, a static method or a kernel.
-template <unsigned... Options, class R, class... P,
-          class Spec = detail::all_parameters>
-CUDA_HOST_DEVICE CladFunction<R (*)(P...)>
-gradient(R (*)(P...), Spec = {}, detail::gradient_entry entry = nullptr) {
-  detail::require_plugin<R>();
-  return CladFunction<R (*)(P...)>(entry);
-}
+/// Reverse mode.
+CLAD_DETAIL_REQUEST(gradient, gradient_mode)
+/// The same, with a bound on the rounding error of the result.
+CLAD_DETAIL_REQUEST(estimate_error, error_mode)
+/// Forward mode, by one number or with `vector_mode` by several.
+CLAD_DETAIL_REQUEST(differentiate, forward_mode<(Options | ... | 0U)>)
+/// Forward mode along a direction that the caller gives.
+CLAD_DETAIL_REQUEST(jacobian_vector_product, jacobian_product_mode)
+/// The derivatives of the buffers that a function writes.
+CLAD_DETAIL_REQUEST(jacobian, jacobian_mode)
+/// The second derivatives of the result.
+CLAD_DETAIL_REQUEST(hessian, hessian_mode)
+/// The gradient, and its derivative along a direction that the caller gives.
+CLAD_DETAIL_REQUEST(hessian_vector_product, hessian_product_mode)
 
-/// The gradient of a method.
-template <unsigned... Options, class M, class C,
-          class Spec = detail::all_parameters>
-CUDA_HOST_DEVICE CladFunction<M C::*>
-gradient(M C::*, Spec = {}, detail::gradient_entry entry = nullptr) {
-  detail::require_plugin<M>();
-  return CladFunction<M C::*>(entry);
-}
-
-/// The gradient of a functor or a lambda, which must have one call operator.
-/// A temporary is copied; any other object is remembered by its address.
-template <unsigned... Options, class F, class Spec = detail::all_parameters,
-          auto Call = &detail::functor_t<F>::operator()>
-CUDA_HOST_DEVICE auto gradient(F &&functor, Spec = {},
-                               detail::gradient_entry entry = nullptr) {
-  detail::require_plugin<F>();
-  if constexpr (std::is_pointer_v<std::remove_reference_t<F>>)
-    return CladFunction<decltype(Call)>(entry, functor);
-  else if constexpr (std::is_lvalue_reference_v<F>)
-    return CladFunction<decltype(Call)>(entry, __builtin_addressof(functor));
-  else
-    return CladFunction<decltype(Call), detail::functor_t<F>>(
-        entry, nullptr, static_cast<F &&>(functor));
-}
+#undef CLAD_DETAIL_REQUEST
 
 } // namespace clad
 

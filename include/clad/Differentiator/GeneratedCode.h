@@ -13,12 +13,13 @@ namespace clad::detail {
 struct gradient_info {
   const char *name;
   const char *code;
-  /// '1' or '0' for each parameter, the object first: has it an adjoint?
+  /// For each place of an adjoint_list, whether a call fills it: '1', '0', or
+  /// '?' if it may, to no effect.
   const char *selected;
   /// Of a host function, with the type CladFunction::pointer.
   void (*function)();
   /// The same, or a gradient inside a kernel, given the addresses of the
-  /// arguments. It stores a result that is a number in \p value, unless that is
+  /// arguments. It stores what the call gives in \p value, unless that is
   /// null, and gives a cudaError_t.
   int (*run)(void *const *arguments, void *const *adjoints, void *value);
   /// Of a kernel.

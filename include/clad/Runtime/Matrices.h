@@ -1,0 +1,118 @@
+//===- Matrices.h - Fills Jacobians and Hessians ----------------*- C++ -*-===//
+
+#ifndef CLAD_RUNTIME_MATRICES_H
+#define CLAD_RUNTIME_MATRICES_H
+
+#include "clad/Differentiator/Matrix.h"
+#include "clad/Runtime/HostTape.h"
+
+namespace clad::detail {
+
+/// Adds the Hessian by N inputs, or its diagonal, to \p result.
+/// `add_row(i, reals, integers, row, row_of_integers)` takes zeros in its first
+/// two arrays. It adds row i to the third, but to the fourth where an input is
+/// an integer.
+template <class T, long N, bool OnlyDiagonal, class R, class Row>
+CLAD_DETAIL_INLINE void fill_hessian(R *result, Row add_row) {
+  const T reals[N] = {};
+  const long integers[N] = {};
+  for (long i = 0; i < N; ++i) {
+    T row[N] = {};
+    long row_of_integers[N] = {};
+    add_row(i, reals, integers, row, row_of_integers);
+    for (long j = OnlyDiagonal ? i : 0; j < (OnlyDiagonal ? i + 1 : N); ++j)
+      result[OnlyDiagonal ? i : i * N + j] += R(row[j] + T(row_of_integers[j]));
+  }
+}
+
+/// What a function has overwritten in its caller's memory.
+class undo_log {
+public:
+  static void save(void *log, const volatile void *cell, std::size_t bytes) {
+    record old = {const_cast<void *>(cell), bytes, {}};
+    std::memcpy(old.content, old.cell, bytes);
+    static_cast<undo_log *>(log)->records_.push_back(old);
+  }
+
+  void undo() {
+    for (; !records_.empty(); records_.pop_back()) {
+      const record &old = records_.back();
+      std::memcpy(old.cell, old.content, old.bytes);
+    }
+  }
+
+private:
+  struct record {
+    void *cell;
+    std::size_t bytes;
+    unsigned char content[16];
+  };
+  std::vector<record> records_;
+};
+
+/// A parameter of a function whose Jacobian is taken. T is const if the
+/// function cannot change it, and otherwise it is put back before each run.
+template <class T> class jacobian_part {
+  using number = std::remove_cv_t<T>;
+
+public:
+  /// A number that is an input.
+  explicit jacobian_part(T *value) : jacobian_part(value, 1, true, nullptr) {}
+  /// A buffer, with as many numbers as its matrix has rows.
+  jacobian_part(T *values, bool is_input, matrix<number> *slopes)
+      : jacobian_part(values, slopes->rows(), is_input, slopes) {}
+
+  number *tangents() { return tangents_.ptr(); }
+
+  /// Takes the next columns, if it is an input.
+  void claim(std::size_t &columns) {
+    first_ = columns;
+    columns += is_input_ ? tangents_.size() : 0;
+  }
+
+  void prepare(std::size_t column, std::size_t columns) {
+    if (slopes_ && slopes_->cols() != columns)
+      *slopes_ = matrix<number>(slopes_->rows(), columns);
+    for (std::size_t i = 0; i < tangents_.size(); ++i) {
+      tangents_[i] = number(is_input_ && first_ + i == column);
+      if constexpr (!std::is_const_v<T>)
+        std::memcpy(column ? &values_[i] : &saved_[i],
+                    column ? &saved_[i] : &values_[i], sizeof(T));
+    }
+  }
+
+  void collect(std::size_t column) {
+    for (std::size_t i = 0; slopes_ && i < tangents_.size(); ++i)
+      (*slopes_)(i, column) = tangents_[i];
+  }
+
+private:
+  jacobian_part(T *values, std::size_t size, bool is_input,
+                matrix<number> *slopes)
+      : values_(values), slopes_(slopes), is_input_(is_input), tangents_(size),
+        saved_(std::is_const_v<T> ? 0 : size) {}
+
+  T *values_;
+  matrix<number> *slopes_;
+  bool is_input_;
+  std::size_t first_ = 0;
+  array<number> tangents_, saved_;
+};
+
+/// Runs `push(log, tangents...)` for each column, from the same memory.
+template <class Push, class... Part>
+void fill_jacobian(Push push, Part &&...parts) {
+  std::size_t columns = 0;
+  (parts.claim(columns), ...);
+  undo_log log;
+  for (std::size_t column = 0; column < columns; ++column) {
+    log.undo();
+    (parts.prepare(column, columns), ...);
+    push(&log, parts.tangents()...);
+    (parts.collect(column), ...);
+  }
+}
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_MATRICES_H

@@ -1,0 +1,57 @@
+//===- Tangents.h - What forward mode and its users call --------*- C++ -*-===//
+
+#ifndef CLAD_RUNTIME_TANGENTS_H
+#define CLAD_RUNTIME_TANGENTS_H
+
+#include "clad/Runtime/HostTape.h"
+
+namespace clad::detail {
+
+/// The tangent of memory that was given none. It is the scratch adjoint of an
+/// address that no memory has, which differs for each \p level.
+inline void *tangent_in(host_scratch &scratch, const volatile void *pointer,
+                        unsigned level) {
+  constexpr unsigned unused_bits_from = 52;
+  return scratch.adjoint_of(reinterpret_cast<const void *>(
+      reinterpret_cast<std::uintptr_t>(pointer) +
+      (std::uintptr_t{level + 1} << unused_bits_from)));
+}
+
+/// Clears a new block for the tangent of one that the primal has allocated.
+CLAD_DETAIL_INLINE void *zeroed(void *block, std::size_t bytes) {
+  return block ? memset(block, 0, bytes) : nullptr;
+}
+
+/// Marks a value whose rounding counts in clad::estimate_error.
+template <class T> CLAD_DETAIL_INLINE T rounding_of(T value, T) {
+  return value;
+}
+
+/// The derivative of digamma of order \p n, which is at least 1.
+template <class T> CLAD_DETAIL_INLINE T polygamma(T n, T x) {
+  // It is (-1)^(n+1) n! times the sum of (x + k)^-(n+1) over all k >= 0. The
+  // first terms are added, and the rest given by the Euler-Maclaurin formula.
+  constexpr int most_terms = 1 << 20;
+  T sum = 0;
+  if (x < -most_terms)
+    return T(__builtin_nan(""));
+  for (; x < 24 + n; x += 1)
+    sum += std::pow(x, -n - 1);
+  const T bernoulli[] = {T(1) / 6,   T(-1) / 30, T(1) / 42,
+                         T(-1) / 30, T(5) / 66,  T(-691) / 2730};
+  T power = std::pow(x, -n), k = 2;
+  T term = power / (x * x) * (n + 1) / 2;
+  sum += power / n + power / (2 * x);
+  for (T b : bernoulli) {
+    sum += b * term;
+    term *= (n + k) * (n + k + 1) / ((k + 1) * (k + 2) * x * x);
+    k += 2;
+  }
+  for (int factor = 2; factor <= n; ++factor)
+    sum *= T(-factor);
+  return sum;
+}
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_TANGENTS_H

@@ -1,0 +1,400 @@
+//===- Forward.cpp - Carries tangents beside the values -------------------===//
+//
+// Tangents in memory are found as adjoints are; see Shadows.h. Each operation
+// on a tangent directly follows the primal's, so whatever orders the primal's
+// threads orders the tangents too.
+//
+// Note [Tangent gates]. A tangent of 0 gates its products, as an adjoint does
+// (Note [Gates]). The mirror image is a slope of 0 that meets an infinite
+// tangent, as in `w * sqrt(x)` where both are 0. So a tangent that has passed a
+// singular slope is unbounded, and each later slope gates it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Differentiator/Forward.h"
+
+#include "Differentiator/Adjoints.h"
+#include "Differentiator/Partials.h"
+#include "Differentiator/Shadows.h"
+#include "Differentiator/TangentSteps.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace clad {
+using namespace ir;
+
+static std::vector<Op *> operationsOf(Function &Entry) {
+  std::vector<Op *> Ops;
+  Entry.walkAll([&](Op &O) { Ops.push_back(&O); });
+  return Ops;
+}
+
+/// The values whose tangents may be infinite though those of the inputs are
+/// not.
+static llvm::DenseSet<Value *> findUnbounded(llvm::ArrayRef<Op *> Ops,
+                                             const Memory &Mem,
+                                             const Activity &Act) {
+  llvm::DenseSet<Value *> Found;
+  ObjectSet Holders;
+  for (bool Changed = true; std::exchange(Changed, false);) {
+    auto Flow = [&](Value *From, Value *To) {
+      Changed |= Found.contains(From) && Found.insert(To).second;
+    };
+    for (Op *O : Ops) {
+      forEachEdge(*O, Flow);
+      if (O->is(Opcode::Load)) {
+        if (Mem.targets(O->operand(0)).intersects(Holders))
+          Changed |= Found.insert(O->result()).second;
+      } else if (isAccess(*O) && Found.contains(O->operand(1))) {
+        Changed |= Holders |= Mem.targets(O->operand(0));
+      }
+      for (auto [I, V] : llvm::enumerate(O->operands())) {
+        if (!Act.isActive(V) || !isDifferentiableIn(*O, I))
+          continue;
+        Flow(V, O->result());
+        if (O->isPure() && (slopeOf(*O, I) == Slope::Singular ||
+                            (O->is(Opcode::Div) && I == 1)))
+          Changed |= Found.insert(O->result()).second;
+      }
+    }
+  }
+  return Found;
+}
+
+namespace {
+
+class TangentBuilder {
+public:
+  TangentBuilder(Function &Entry, const Direction &Along, const Memory &Mem,
+                 const Activity &Act, LaunchFacts &Launch, Diagnostics &Diags)
+      : Entry(Entry), M(Entry.module()), Along(Along), Mem(Mem), Act(Act),
+        Diags(Diags), Ops(operationsOf(Entry)), Primal(Ops.begin(), Ops.end()),
+        Unbounded(findUnbounded(Ops, Mem, Act)),
+        Shadow(Entry, passedByAddress(), Mem, Act, Launch, Diags) {}
+
+  Values run() {
+    seedParameters();
+    std::vector<Function *> Functions = Entry.reachable();
+    for (Function *F : llvm::drop_begin(Functions))
+      declareTangents(*F);
+    for (Function *F : Functions)
+      visit(*F->Body);
+    for (Function *F : llvm::drop_begin(Functions))
+      for (unsigned I : ActiveResults.lookup(F))
+        F->Body->yield()->addOperand(yielded(*F->Body, I));
+    if (Entry.UsesDevice)
+      describeTangentSteps(Entry, Ops, Mem, Act, Shadow, Diags,
+                           [&](Builder &B, Value *V) { return of(B, V); });
+    else if (!Entry.isOnDevice())
+      separateScratch();
+
+    Values Results;
+    for (unsigned I = 0; I < Entry.Body->yield()->numOperands(); ++I)
+      Results.push_back(yielded(*Entry.Body, I));
+    return Results;
+  }
+
+private:
+  std::vector<bool> passedByAddress() const {
+    std::vector<bool> Listed = Along.Selected;
+    for (unsigned I = 0; Entry.Original && I < Listed.size(); ++I)
+      Listed[I] = Listed[I] && Entry.Body->Args[I]->Ty->isPointer();
+    return Listed;
+  }
+
+  void seedParameters() {
+    if (Along.Unit)
+      Tangents[Along.Unit] = {M.constant(derivativeType(M, Along.Unit), 1),
+                              {},
+                              /*MayVanish=*/false};
+    Builder B(Entry.Body->front());
+    for (auto [I, IsSelected] : llvm::enumerate(Along.Selected)) {
+      Value *Param = Entry.Body->Args[I];
+      if (!IsSelected || Param->Ty->isPointer())
+        continue;
+      Value *Given = Entry.Original
+                         ? Entry.addParam(M.realTy(), adjointName(Param->Name))
+                         : B.load(Shadow.adjointParameter(Param), Param->Ty);
+      if (Act.isActive(Param))
+        Tangents[Param] = {B.convert(Given, derivativeType(M, Param))};
+    }
+  }
+
+  void declareTangents(Function &F) {
+    for (auto [I, Param] : llvm::enumerate(Values(F.Body->Args))) {
+      if (!Act.isActive(Param))
+        continue;
+      ActiveParameters[&F].push_back(I);
+      Tangents[Param] = {
+          F.addParam(derivativeType(M, Param), adjointName(Param->Name))};
+    }
+    for (auto [I, V] : llvm::enumerate(F.Body->yield()->operands()))
+      if (Act.isActive(V))
+        ActiveResults[&F].push_back(I);
+    if (ActiveParameters.contains(&F) || ActiveResults.contains(&F))
+      F.Name += "_pushforward";
+  }
+
+  /// The tangent of the number \p V.
+  Value *of(Builder &B, Value *V) {
+    auto Known = Tangents.find(V);
+    return Known == Tangents.end() ? M.constant(derivativeType(M, V), 0)
+                                   : Known->second.settle(B);
+  }
+
+  Value *yielded(Block &From, unsigned I) {
+    Builder End(From.yield());
+    return of(End, From.yield()->operand(I));
+  }
+
+  void define(Builder &B, Value *V, Adjoint Tangent) {
+    Tangent.V = B.convert(Tangent.V, derivativeType(M, V));
+    if (Tangent.V->is(0))
+      return;
+    if (Tangent.V->Name.empty() && Tangent.V->block() && Tangent.Gates.empty())
+      Tangent.V->Name = adjointName(V->Name);
+    Tangents[V] = std::move(Tangent);
+  }
+
+  void visit(Block &B) {
+    for (Op *O : B.snapshot())
+      if (Primal.contains(O) && !O->is(Opcode::Yield))
+        visit(*O);
+  }
+
+  void visit(Op &O) {
+    Builder After(O.next());
+    After.Loc = O.Loc;
+    switch (O.Code) {
+    case Opcode::If:
+      return visitIf(O);
+    case Opcode::For:
+    case Opcode::While:
+      return visitLoop(O);
+    case Opcode::Call:
+      return visitCall(O);
+    case Opcode::Load:
+      return visitLoad(O, After);
+    case Opcode::Store:
+    case Opcode::Atomic:
+      return visitWrite(O, After);
+    case Opcode::Allocate:
+      return visitAllocate(O);
+    case Opcode::Free:
+      return visitFree(O, After);
+    case Opcode::Shuffle:
+      if (Tangents.contains(O.operand(1)) && Act.isActive(O.result()))
+        define(After, O.result(),
+               {mirror(After, O, O.operand(0), of(After, O.operand(1)))});
+      return;
+    default:
+      if (O.Results.size() == 1 && Act.isActive(O.result()))
+        visitArithmetic(O, After);
+    }
+  }
+
+  // primal:  y = f(x...)
+  // tangent: d_y = the sum of d_x times the slope of f in x
+  void visitArithmetic(Op &O, Builder &B) {
+    Adjoints Sum;
+    for (auto [I, V] : llvm::enumerate(O.operands()))
+      if (Tangents.contains(V) && isDifferentiableIn(O, I))
+        Sum.add(B, O.result(), term(B, O, I));
+    if (std::optional<Adjoint> Total = Sum.take(O.result()))
+      define(B, O.result(), *Total);
+  }
+
+  Adjoint term(Builder &B, Op &O, unsigned I) {
+    Value *V = O.operand(I);
+    Slope Kind = slopeOf(O, I);
+    bool Multiplies =
+        Kind >= Slope::Regular || (Kind == Slope::Masking && O.is(Opcode::Mul));
+    if (!Multiplies || !Unbounded.contains(V))
+      return Tangents.at(V).through(B, O, I);
+    Value *D = of(B, V);
+    Value *Factor = applyPartial(B, O, I, B.constantLike(D, 1));
+    return {B.gate(Factor, B.gate(D, B.mul(D, Factor)))};
+  }
+
+  void visitIf(Op &If) {
+    for (Block *Branch : If.Regions)
+      visit(*Branch);
+    for (auto [I, V] : llvm::enumerate(Values(If.Results))) {
+      if (!Act.isActive(V))
+        continue;
+      Value *Then = yielded(*If.Regions[0], I);
+      Value *Else = yielded(*If.Regions[1], I);
+      Tangents[V] = {addIfResult(If, Then, Else, adjointName(V->Name))};
+    }
+  }
+
+  void visitLoop(Op &O) {
+    Loop L(O);
+    Builder Before(&O);
+    llvm::SmallVector<std::pair<unsigned, unsigned>> Carried;
+    for (unsigned I = 0, End = L.size(); I < End; ++I) {
+      if (!Act.isActive(L.current(I)) && !Act.isActive(L.final(I)))
+        continue;
+      unsigned New =
+          L.add(of(Before, L.initial(I)), adjointName(L.current(I)->Name));
+      Tangents[L.current(I)] = {L.current(New)};
+      Tangents[L.final(I)] = {L.final(New)};
+      Carried.emplace_back(I, New);
+    }
+    visit(*L.body());
+    for (auto [I, New] : Carried)
+      L.setNext(New, yielded(*L.body(), I));
+  }
+
+  void visitCall(Op &Call) {
+    Builder Before(&Call);
+    for (unsigned I : ActiveParameters.lookup(Call.Callee))
+      Call.addOperand(of(Before, Call.operand(I)));
+    for (unsigned I : ActiveResults.lookup(Call.Callee)) {
+      Value *V = Call.result(I);
+      Tangents[V] = {
+          Call.addResult(derivativeType(M, V), adjointName(V->Name))};
+    }
+  }
+
+  /// A copy of \p O with other first operands. Returns its result, if any.
+  static Value *mirror(Builder &B, Op &O, Value *First,
+                       Value *Second = nullptr) {
+    ValueMap Unchanged;
+    Op *Copy = B.clone(O, Unchanged);
+    Copy->setOperand(0, First);
+    if (Second)
+      Copy->setOperand(1, Second);
+    if (Copy->Results.empty())
+      return nullptr;
+    Copy->result()->Name.clear();
+    if (Second)
+      Copy->result()->Ty = Second->Ty;
+    return Copy->result();
+  }
+
+  /// Repeats \p O on the shadow of its pointer, unless that turns out to have
+  /// none. Then a load gives 0.
+  Value *mirrorAccess(Builder &B, Op &O, Value *Written = nullptr) {
+    Value *Pointer = O.operand(0), *Cell = Shadow.of(Pointer);
+    if (!Act.isMixed(Pointer))
+      return mirror(B, O, Cell, Written);
+    Op *If = B.createIf(B.binary(Opcode::Ne, Cell, Pointer));
+    Builder Inside(If->Regions[0], B.Loc);
+    Value *V = mirror(Inside, O, Cell, Written);
+    return O.is(Opcode::Load) ? addIfResult(*If, V, B.constantLike(V, 0)) : V;
+  }
+
+  void visitLoad(Op &O, Builder &B) {
+    if (Act.isActive(O.result()) && Act.hasActiveCell(O))
+      define(B, O.result(), {mirrorAccess(B, O)});
+    // Only host code could put shadows into a table of pointers.
+    if (Entry.Original && Act.hasShadow(O.result()) &&
+        !Mem.allTargets(O.operand(0),
+                        [](auto &Object) { return !Object.isOutside(); }))
+      Diags.report(Diag::NotForward, O.Loc,
+                   "a launched kernel that loads a pointer from memory; pass "
+                   "the pointer as an argument");
+  }
+
+  // primal:  *p = v, or *p += v atomically
+  // tangent: *d_p = d_v, or *d_p += d_v atomically
+  void visitWrite(Op &O, Builder &B) {
+    Value *Pointer = O.operand(0), *V = O.operand(1);
+    if (!Act.hasShadow(Pointer))
+      return;
+    bool IsStore = O.is(Opcode::Store);
+    if (V->Ty->isPointer()) {
+      if (IsStore)
+        mirrorAccess(B, O, Shadow.of(V));
+      return;
+    }
+    if (IsStore ? Act.hasActiveCell(O) || Act.isPunned(O)
+                : Act.hasActiveCell(O) && Tangents.contains(V))
+      mirrorAccess(B, O, B.convert(of(B, V), V->Ty));
+  }
+
+  /// The tangent comes from the primal's allocator, so that a container which
+  /// outlives the call can free it.
+  void visitAllocate(Op &O) {
+    if (!Entry.UsesDevice && Act.hasShadow(O.result()))
+      Shadow.of(O.result())->Def->Text =
+          "clad::detail::zeroed(" + O.Text + ", $0)";
+  }
+
+  void visitFree(Op &O, Builder &B) {
+    bool IsAllocated = false;
+    for (unsigned Id : Mem.targets(O.operand(0)) & Act.shadowed())
+      IsAllocated |= Mem[Id].Kind == MemoryObject::Heap || Act.isListed(Id);
+    if (IsAllocated && !Entry.UsesDevice)
+      mirrorAccess(B, O);
+  }
+
+  /// Keeps the scratch tangents of each level apart from those of the others,
+  /// and from scratch adjoints.
+  void separateScratch() {
+    constexpr int64_t NumbersInALevel = 1 << 16;
+    llvm::StringMap<Value *> Variables;
+    for (Op *O : Ops)
+      for (Value *V : O->operands())
+        if (V->Var)
+          Variables.try_emplace(V->Var->Spelling, V);
+    Entry.walkAll([&](Op &O) {
+      for (auto [I, V] : llvm::enumerate(O.operands())) {
+        if (!V->Var || !V->Var->IsAdjoint)
+          continue;
+        Op *Found = Builder(&O).create(Opcode::Scratch,
+                                       Variables.at(V->Var->Spelling), V->Ty);
+        Found->Imm = V->Var->Scratch;
+        O.setOperand(I, Found->result());
+      }
+    });
+    Entry.walkAll([&](Op &O) {
+      if (!O.is(Opcode::Scratch) || Primal.contains(&O))
+        return;
+      O.Imm += (Along.Level + 1) * NumbersInALevel;
+      O.Text = "clad::detail::tangent_in(scratch, $0, " +
+               std::to_string(Along.Level) + ")";
+    });
+  }
+
+  Function &Entry;
+  Module &M;
+  const Direction &Along;
+  const Memory &Mem;
+  const Activity &Act;
+  Diagnostics &Diags;
+  /// The operations that were there before any shadow was added.
+  std::vector<Op *> Ops;
+  llvm::DenseSet<Op *> Primal;
+  llvm::DenseSet<Value *> Unbounded;
+  Shadows Shadow;
+  /// A value without an entry has the tangent 0, for which no code is made.
+  llvm::DenseMap<Value *, Adjoint> Tangents;
+  llvm::DenseMap<Function *, llvm::SmallVector<unsigned>> ActiveParameters,
+      ActiveResults;
+};
+
+} // namespace
+
+Values pushTangents(Function &Entry, const Direction &Along,
+                    LaunchFacts &Launch, Diagnostics &Diags) {
+  std::vector<bool> Varied = Along.Selected;
+  Varied.resize(Entry.Params.size());
+  if (Along.Unit)
+    Varied[Along.Unit->position()] = true;
+  Memory Mem(Entry);
+  Activity Act(Entry, Mem, Varied);
+  // A program has been diagnosed together with its kernels. Threads may hand
+  // values over in any way, as no order has to be reversed.
+  if (!Entry.UsesDevice)
+    Entry.walkAll([&](Op &O) { Act.diagnose(O, Diags); });
+  if (Diags.hasErrors())
+    return {};
+  if (Entry.IsKernel)
+    Launch.describe(Entry, Mem, Act);
+  return TangentBuilder(Entry, Along, Mem, Act, Launch, Diags).run();
+}
+
+} // namespace clad

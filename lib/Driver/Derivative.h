@@ -1,0 +1,47 @@
+//===- Derivative.h - From the IR of a function to any of its derivatives -===//
+
+#ifndef CLAD_DRIVER_DERIVATIVE_H
+#define CLAD_DRIVER_DERIVATIVE_H
+
+#include "Differentiator/Inputs.h"
+#include "Driver/Gradient.h"
+#include "Support/Mode.h"
+
+namespace clad {
+
+struct DerivativeRequest : GradientRequest {
+  Mode Kind = Mode::Gradient;
+  unsigned Order = 1;
+  /// What a Derivative, a Vector or a Hessian is taken by. A Vector without any
+  /// is computed as a gradient.
+  std::vector<Input> Inputs = {};
+  /// Whether the last parameter is the address of a Derivative's result.
+  bool ReturnsRecord = false;
+};
+
+/// Gives what GradientSource describes, but after the primal's parameters come:
+///
+///   Derivative, JacobianProduct   a tangent for each selected parameter
+///   Vector                        an adjoint for each
+///   Jacobian                      an undo_log, and a tangent for each
+///   Hessian                       see clad::detail::fill_hessian
+///   Error                         a 0, an adjoint for each, and the error's
+///   sum HessianProduct                a tangent for each, a product for each,
+///   and
+///                                 an adjoint for each
+///
+/// The first two give the derivative in place of the result. Where a gradient
+/// takes a device_program, they take a tangent_program.
+std::optional<GradientSource>
+generateDerivative(const DerivativeRequest &Request, const Options &Opts,
+                   Diagnostics &Diags);
+
+/// As generateKernelStubs.
+std::string generateDerivativeStubs(const DerivativeRequest &Request);
+
+/// The type in which the Hessian of \p Primal is computed.
+const ir::Type *hessianType(ir::Function &Primal);
+
+} // namespace clad
+
+#endif // CLAD_DRIVER_DERIVATIVE_H
