@@ -148,6 +148,9 @@ def write_registration(code: Statements, seed: int, form: str, shared_bytes: int
             request = f"clad::gradient{'<clad::opts::adjoint_only>' * adjoint_only}({arguments})"
             code.emit(f'addGradient({seed}, "{form}", {adjoint_only},')
             code.emit(f"  GRADIENT({request}, {adjoints})),")
+        if form == "tuned":
+            code.emit(f"addTangent({seed},")
+            code.emit(f"  GRADIENT(clad::jacobian_vector_product({arguments}), {adjoints})),")
 
 
 def kernel_source(seed: int, form: str) -> str:

@@ -65,14 +65,15 @@ static void explainNestedRequests(Program &P) {
   const SourceManager &Sources = P.Ctx.getSourceManager();
   for (ir::Function &F : P.M.functions())
     F.Body->walk([&](ir::Op &O) {
-      if (!O.IsIndirect ||
-          !Sources.getFilename(SourceLocation::getFromRawEncoding(O.Loc.Raw))
+      if (!Sources.getFilename(SourceLocation::getFromRawEncoding(O.Loc.Raw))
                .ends_with("Differentiator/CladFunction.h"))
+        return;
+      O.Loc = {};
+      if (!O.IsIndirect)
         return;
       O.Spelling = "the call of a derivative";
       O.Reason = "requests cannot be nested; use clad::hessian, "
                  "clad::hessian_vector_product or clad::differentiate<2>";
-      O.Loc = {};
     });
 }
 

@@ -1,7 +1,8 @@
 // Checks the random kernels whose seeds are the arguments, and prints a line
 // for each. It follows the rule of gradcheck.h: with
 //   L(memory before) = sum(seed * memory after),
-// a gradient turns the seeds into dL/d(memory before).
+// a gradient turns the seeds into dL/d(memory before). Forward mode must find
+// the same slope of L along any direction.
 #include "harness.h"
 
 #include <algorithm>
@@ -32,6 +33,7 @@ struct Kernel {
   std::string spec;
   Plan plan;
   std::vector<Variant> variants;
+  Gradient tangent = nullptr;
 };
 
 std::map<unsigned, Kernel> &kernels() {
@@ -120,6 +122,8 @@ public:
                   " gives d_",
               adjoints, first, 1e-11);
     }
+    if (kernel_.tangent)
+      checkTangent(after, first);
   }
 
 private:
@@ -163,6 +167,30 @@ private:
   double awayFromZero() {
     double r = uniform() / 2;
     return r + std::copysign(0.5, r);
+  }
+
+  void checkTangent(const Memory &after, const Memory &adjoints) {
+    Memory direction = seeds_;
+    for (const Probe &probe : probes_)
+      direction[probe.buffer] = probe.direction;
+    store(values_, input_);
+    store(adjoints_, direction);
+    w_ = input_[W][0];
+    cuda(kernel_.tangent(call_, aliased(adjoints_)), "forward mode");
+    cuda(cudaDeviceSynchronize(), "forward mode");
+    compare("forward mode leaves ", load(values_), after, 1e-11);
+    const Memory tangents = load(adjoints_);
+    double forward = 0, reverse = 0, size = 0;
+    for (int b = 0; b < Buffers; ++b) {
+      for (size_t i = 0; i < tangents[b].size(); ++i) {
+        forward += seeds_[b][i] * tangents[b][i];
+        reverse += adjoints[b][i] * direction[b][i];
+        size += std::fabs(adjoints[b][i] * direction[b][i]);
+      }
+    }
+    if (!(std::fabs(forward - reverse) <= 1e-12 * size))
+      throw Failure{format("forward mode gives %.15g, reverse mode %.15g",
+                           forward, reverse)};
   }
 
   Memory runPrimal(const Memory &input) {
@@ -273,6 +301,11 @@ int addGradient(unsigned seed, const char *form, bool adjointOnly,
   kernels().at(seed).variants.push_back(
       {format("%s%s", form, adjointOnly ? " adjoint_only" : ""), gradient,
        adjointOnly});
+  return 0;
+}
+
+int addTangent(unsigned seed, Gradient tangent) {
+  kernels().at(seed).tangent = tangent;
   return 0;
 }
 

@@ -35,6 +35,8 @@ using Gradient = cudaError_t (*)(const Call &, const Reals &adjoints);
 
 int addKernel(const void *kernel, const char *spec, const Plan &plan);
 int addGradient(unsigned seed, const char *form, bool adjointOnly, Gradient);
+// Forward mode, whose call has the same form.
+int addTangent(unsigned seed, Gradient);
 
 #ifdef __CUDA__
 
