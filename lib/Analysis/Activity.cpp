@@ -293,6 +293,8 @@ void Activity::propagateTaint(Op &O) {
 }
 
 void Activity::propagate(Op &O) {
+  if (O.IsCovered)
+    return;
   auto Edge = [&](Value *From, Value *To) {
     if (Varied.contains(From))
       mark(Varied, To);
@@ -327,6 +329,8 @@ void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
 }
 
 void Activity::diagnose(Op &O, Diagnostics &Diags) const {
+  if (O.IsCovered)
+    return;
   if (O.is(Opcode::External))
     return diagnoseExternal(O, Diags);
   for (Value *V : O.operands())

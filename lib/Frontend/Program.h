@@ -16,6 +16,10 @@
 #include "clang/AST/ExprCXX.h"
 #include "llvm/ADT/MapVector.h"
 
+namespace clang {
+class Sema;
+} // namespace clang
+
 namespace clad::frontend {
 
 inline ir::Location locationOf(clang::SourceLocation Loc) {
@@ -36,6 +40,7 @@ uint32_t hashOf(const clang::ValueDecl &D);
 class Compiler {
 public:
   virtual ~Compiler() = default;
+  virtual clang::Sema &sema() = 0;
   /// Gives \p F its body, if it is a template instance that nothing has used.
   virtual void instantiate(const clang::FunctionDecl &F) = 0;
   /// The name of a new function that runs \p Statement, which uses no locals.
@@ -84,6 +89,11 @@ public:
   ir::Module M;
   Types Ty;
   bool CallsRuntime = false;
+  /// Which custom derivatives to look for. Set it before anything is lowered.
+  enum RuleKinds : uint8_t { Pullbacks = 1, Pushforwards = 2, BothRules = 3 };
+  RuleKinds Needs = Pullbacks;
+  /// Whether to name the functions of headers that could be given a rule.
+  bool GivesHints = false;
 
   /// The function for \p Decl. It has parameters, and gets its body in
   /// finish().

@@ -29,6 +29,7 @@ class Block;
 class Function;
 class Module;
 class Op;
+struct CustomRule;
 
 enum class Opcode : uint8_t {
 #define CLAD_OP(Name, Mnemonic, Pure) Name,
@@ -162,6 +163,9 @@ struct Attributes {
   bool IsReversed = false; ///< For: runs its trips from the last to the first.
   bool IsPure = false;     ///< External: may be repeated, merged or dropped.
   bool IsIndirect = false; ///< External.
+  /// A custom derivative stands for its own. Only Differentiator/RuleSites.h
+  /// sets it, for the time of one differentiation.
+  bool IsCovered = false;
 };
 
 class Op : public llvm::ilist_node<Op>, public Attributes {
@@ -312,6 +316,8 @@ public:
   /// the file, and the kernel as the user wrote it.
   std::string Label;
   const Global *Original = nullptr;
+  /// If it wraps a call that has custom derivatives. It is then not inlined.
+  const CustomRule *Custom = nullptr;
 
   bool isOnDevice() const { return IsKernel || IsInKernel; }
 

@@ -29,6 +29,8 @@ inline constexpr llvm::StringLiteral Exit = "exit";
 inline constexpr llvm::StringLiteral Turn = "turn";
 /// Of a Launch: its kernel follows pointers that were stored before the call.
 inline constexpr llvm::StringLiteral Roaming = "roaming";
+/// (arguments...): keeps alive what the custom derivatives of a call need.
+inline constexpr llvm::StringLiteral Rule = "rule";
 
 } // namespace clad::ir::role
 

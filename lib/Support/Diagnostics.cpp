@@ -33,6 +33,10 @@ void Diagnostics::report(Diag Kind, ir::Location Loc, llvm::StringRef First,
     List.push_back({Level, Loc, Message});
 }
 
+void Diagnostics::take(Diagnostics &Other) {
+  llvm::append_range(List, std::exchange(Other.List, {}));
+}
+
 bool Diagnostics::hasErrors() const {
   return llvm::any_of(
       List, [](const Diagnostic &D) { return D.Level == DiagLevel::Error; });

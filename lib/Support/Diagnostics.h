@@ -7,7 +7,7 @@
 
 namespace clad {
 
-enum class DiagLevel : uint8_t { Note, Warning, Error };
+enum class DiagLevel : uint8_t { Note, Remark, Warning, Error };
 
 enum class Diag : uint8_t {
 #define CLAD_DIAG(Name, Level, Text) Name,
@@ -26,6 +26,8 @@ public:
   /// Adds a message, unless the same one was given at the same place.
   void report(Diag Kind, ir::Location Loc, llvm::StringRef First = "",
               llvm::StringRef Second = "");
+  /// Moves the messages of \p Other here.
+  void take(Diagnostics &Other);
   bool hasErrors() const;
   llvm::ArrayRef<Diagnostic> all() const { return List; }
 

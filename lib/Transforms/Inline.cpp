@@ -98,8 +98,9 @@ private:
         NeedsCaller |= O.isCollective() || O.Role == role::Launch;
       });
     unsigned Size = sizeOf(*F.Body), Sites = std::max(CallSites.lookup(&F), 1U);
-    return !IsRecursive && (NeedsCaller || Size <= AlwaysInlined ||
-                            Size * (Sites - 1) <= GrowthBudget);
+    return !IsRecursive && !F.Custom &&
+           (NeedsCaller || Size <= AlwaysInlined ||
+            Size * (Sites - 1) <= GrowthBudget);
   }
 
   LaunchBinder Launches;

@@ -60,6 +60,7 @@ public:
   }
 
 private:
+  Sema &sema() override { return *S; }
   void instantiate(const FunctionDecl &F) override;
   std::string outline(const Stmt &Statement) override;
 

@@ -13,10 +13,10 @@ static SourceLocation sourceLocation(ir::Location Loc) {
 }
 
 static void emit(const Diagnostic &D, DiagnosticsEngine &Engine) {
-  DiagnosticsEngine::Level Level = DiagnosticsEngine::Note;
-  if (D.Level != DiagLevel::Note)
-    Level = D.Level == DiagLevel::Error ? DiagnosticsEngine::Error
-                                        : DiagnosticsEngine::Warning;
+  static constexpr std::array Levels = {
+      DiagnosticsEngine::Note, DiagnosticsEngine::Remark,
+      DiagnosticsEngine::Warning, DiagnosticsEngine::Error};
+  DiagnosticsEngine::Level Level = Levels[llvm::to_underlying(D.Level)];
   Engine.Report(sourceLocation(D.Loc), Engine.getCustomDiagID(Level, "%0"))
       << D.Message;
 }
@@ -42,7 +42,7 @@ void show(const Diagnostics &Diags, DiagnosticsEngine &Engine,
       Notes.report(Diag::InCall, Site->Call, Site->Callee);
 
     emit(D, Engine);
-    if (D.Level != DiagLevel::Note)
+    if (D.Level >= DiagLevel::Warning)
       for (const Diagnostic &Note :
            llvm::concat<const Diagnostic>(Notes.all(), Context.all()))
         emit(Note, Engine);

@@ -7,9 +7,13 @@
 #ifndef CLAD_DIFFERENTIATOR_DIFFERENTIATOR_H
 #define CLAD_DIFFERENTIATOR_DIFFERENTIATOR_H
 
+#include "clad/Differentiator/BuiltinDerivatives.h"
 #include "clad/Differentiator/CladConfig.h"
 #include "clad/Differentiator/CladFunction.h"
 #include "clad/Differentiator/GeneratedCode.h"
+#include "clad/Differentiator/Matrix.h"
+#include "clad/Differentiator/Tape.h"
+#include "clad/Differentiator/Zero.h"
 #include "clad/Runtime/Matrices.h"
 #include "clad/Runtime/Runtime.h"
 #include "clad/Runtime/Tangents.h"

@@ -1,0 +1,54 @@
+//===- CustomRule.h - The custom derivatives of one call ------------------===//
+//
+// A call that has custom derivatives is lowered to a call of a wrapper, which
+// has these. The wrapper makes the plain call, so it computes the right values
+// wherever no derivative is wanted. The user's rules are lowered to functions
+// of fixed forms, which no operation calls before differentiation.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_IR_CUSTOMRULE_H
+#define CLAD_IR_CUSTOMRULE_H
+
+#include "IR/IR.h"
+
+namespace clad::ir {
+
+struct CustomRule {
+  /// One of the operands of the call: the object, an argument, or the address
+  /// of the result.
+  struct Operand {
+    /// It is the address of one object, and not of any number of them.
+    bool IsReference = false;
+    /// The call makes that object.
+    bool IsResult = false;
+    /// The pullback has no parameter for its adjoint.
+    bool LacksAdjoint = false;
+  };
+  std::vector<Operand> Operands;
+  /// Of the user's function, in quotes.
+  std::string Name;
+  /// Whether the call could also be differentiated through its body.
+  bool HasBody = false;
+
+  /// (operands..., [state], [seed], adjoints...) -> (adjoints...). It has a
+  /// seed if the result is a number. It takes the adjoint of each operand that
+  /// is a pointer, and gives that of each other.
+  Function *Pullback = nullptr;
+  /// (operands..., [state], adjoints...) -> ([result, [its adjoint]]), with the
+  /// adjoints of pointers only. It replaces the call in the forward sweep.
+  Function *ReverseForward = nullptr;
+  /// What that constructs for the pullback, and what destroys it.
+  const Type *State = nullptr;
+  Function *DestroyState = nullptr;
+  /// Whether the pullback sees even the call's outputs as they were before.
+  bool Restores = false;
+
+  /// (operands..., their tangents...) -> ([result, its tangent]). The tangent
+  /// of a pointer is a pointer.
+  Function *Pushforward = nullptr;
+};
+
+} // namespace clad::ir
+
+#endif // CLAD_IR_CUSTOMRULE_H
