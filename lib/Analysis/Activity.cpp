@@ -150,7 +150,7 @@ ObjectSet Activity::cellsOf(const Op &Access) const {
 }
 
 bool Activity::hasActiveCell(const Op &O) const {
-  return (cellsOf(O) & VariedCells).intersects(UsefulCells);
+  return !O.IsCovered && (cellsOf(O) & VariedCells).intersects(UsefulCells);
 }
 
 bool Activity::hasActiveCell(const ObjectSet &Objects, bool Integers) const {
@@ -158,7 +158,7 @@ bool Activity::hasActiveCell(const ObjectSet &Objects, bool Integers) const {
 }
 
 bool Activity::isPunned(const Op &O) const {
-  if (!accessedType(O)->isInt())
+  if (!accessedType(O)->isInt() || O.IsCovered)
     return false;
   for (unsigned Id : Mem.targets(O.operand(0))) {
     const Type *Ty = Mem[Id].Declared;

@@ -13,8 +13,14 @@ clad_add_library(CladDifferentiator
     Pressure.cpp
     Reverse.cpp
     Rounding.cpp
+    Rules/Bodies.cpp
+    Rules/Model.cpp
+    Rules/Preserve.cpp
+    Rules/Pullback.cpp
+    Rules/PullbackForm.cpp
+    Rules/Sites.cpp
     Shadows.cpp
     Storage.cpp
     TangentSteps.cpp
     Undo.cpp
-  LIBS CladAnalysis)
+  LIBS CladAnalysis CladTransforms)

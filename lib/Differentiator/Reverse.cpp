@@ -8,6 +8,7 @@
 #include "Differentiator/Fusion.h"
 #include "Differentiator/Jacobian.h"
 #include "Differentiator/Partials.h"
+#include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Shadows.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -21,15 +22,16 @@ class Reverser {
 public:
   Reverser(Function &Entry, const std::vector<bool> &Selected,
            const Memory &Mem, const Activity &Act, Ownership &Owners,
-           LaunchFacts &Launch, bool Undoes, const Options &Opts,
-           Diagnostics &Diags)
+           RuleSites &Rules, LaunchFacts &Launch, bool Undoes,
+           const Options &Opts, Diagnostics &Diags)
       : Entry(Entry), M(Entry.module()), Mem(Mem), Act(Act), Owners(Owners),
-        Opts(Opts), Primal(snapshotOf(Entry)),
+        Rules(Rules), Opts(Opts), Primal(snapshotOf(Entry)),
         Shadow(Entry, Selected, Mem, Act, Launch, Diags),
         Steps(Entry, Mem, Act, Shadow, Undoes) {}
 
   Sweeps run() {
     Result.Entry = &Entry;
+    Rules.startSweep(Owners, Shadow, Steps, Result);
     std::vector<Function *> Functions = Entry.reachable();
     for (Function *F : llvm::drop_begin(Functions))
       declareHalf(*F);
@@ -129,6 +131,8 @@ private:
   }
 
   void reverse(Op &O, Builder &B, Adjoints &Sums) {
+    if (Rules.reverse(O, B, Sums))
+      return;
     switch (O.Code) {
     case Opcode::If:
       return reverseIf(O, B, Sums);
@@ -206,7 +210,7 @@ private:
   void reverseStore(Op &O, Builder &B, Adjoints &Sums) {
     Value *Pointer = O.operand(0), *V = O.operand(1);
     markWrite(O, B);
-    if (V->Ty->isPointer() && Act.hasShadow(Pointer))
+    if (V->Ty->isPointer() && Act.hasShadow(Pointer) && !Rules.storesShadow(O))
       return storeShadow(O, B);
     if (!Act.hasActiveCell(O) && !(Act.isPunned(O) && Act.hasShadow(Pointer)))
       return;
@@ -231,8 +235,9 @@ private:
           In.store(Cell, New);
           return Held;
         });
-    if (Mem.allTargets(Pointer,
-                       [](auto &Object) { return !Object.isOutside(); }))
+    if (!Rules.restoresShadow(O) && Mem.allTargets(Pointer, [](auto &Object) {
+          return !Object.isOutside();
+        }))
       return;
     withShadow(B, Pointer, nullptr, [&](Builder &In, Value *Cell) {
       In.store(Cell, Old);
@@ -368,6 +373,7 @@ private:
   const Memory &Mem;
   const Activity &Act;
   Ownership &Owners;
+  RuleSites &Rules;
   const Options &Opts;
   /// The operations that were there before any shadow was added.
   llvm::DenseSet<Op *> Primal;
@@ -392,11 +398,11 @@ void hoistLocals(Function &F) {
 
 Sweeps reverseSweep(Function &Entry, const std::vector<bool> &Selected,
                     const Memory &Mem, const Activity &Act, Ownership &Owners,
-                    LaunchFacts &Launch, bool Undoes, const Options &Opts,
-                    Diagnostics &Diags) {
-  Sweeps S =
-      Reverser(Entry, Selected, Mem, Act, Owners, Launch, Undoes, Opts, Diags)
-          .run();
+                    RuleSites &Rules, LaunchFacts &Launch, bool Undoes,
+                    const Options &Opts, Diagnostics &Diags) {
+  Sweeps S = Reverser(Entry, Selected, Mem, Act, Owners, Rules, Launch, Undoes,
+                      Opts, Diags)
+                 .run();
   findFused(S, Owners, Opts);
   for (Function *F : Entry.reachable())
     hoistLocals(*F);

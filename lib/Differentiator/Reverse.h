@@ -8,6 +8,8 @@
 
 namespace clad {
 
+class RuleSites;
+
 /// A forward sweep and its reverse, which are not yet one program: the reverse
 /// uses the forward's values wherever it likes. Storage planning settles that.
 struct Sweeps {
@@ -35,8 +37,8 @@ struct Sweeps {
 /// \p Undoes says that the writes to the caller's memory will be undone.
 Sweeps reverseSweep(ir::Function &Entry, const std::vector<bool> &Selected,
                     const Memory &Mem, const Activity &Act, Ownership &Owners,
-                    LaunchFacts &Launch, bool Undoes, const Options &Opts,
-                    Diagnostics &Diags);
+                    RuleSites &Rules, LaunchFacts &Launch, bool Undoes,
+                    const Options &Opts, Diagnostics &Diags);
 
 } // namespace clad
 

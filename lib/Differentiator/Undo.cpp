@@ -12,7 +12,7 @@
 namespace clad {
 using namespace ir;
 
-static void undo(const Sweeps::Write &W, Ownership &Owners) {
+void undoStore(const Sweeps::Write &W, Ownership &Owners) {
   Op &Store = *W.Forward;
   Value *Cell = Store.operand(0), *New = Store.operand(1);
   Builder Forward(&Store), Back(W.Place->Regions[0], Store.Loc);
@@ -91,7 +91,7 @@ void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
     else if (S.Entry->Original && !O.is(Opcode::Free))
       continue; // The launcher protects what such a kernel still writes.
     else if (O.is(Opcode::Store))
-      undo(W, Owners);
+      undoStore(W, Owners);
     else if (O.is(Opcode::Free) || !requestCopy(*S.Entry, Cell, Mem, Launch))
       Diags.report(Diag::CannotRestore, O.Loc);
   }
@@ -183,7 +183,7 @@ llvm::DenseSet<Value *> restoreArrays(Sweeps &S, const Memory &Mem,
       Builder Back(W.Place->Regions[0], O.Loc);
       Back.store(O.operand(0), storedBefore(O, *For, Back));
     } else {
-      undo(W, Owners);
+      undoStore(W, Owners);
     }
   }
   return Roots;

@@ -7,6 +7,9 @@
 
 namespace clad {
 
+/// Makes the reverse sweep put back what one Store overwrites.
+void undoStore(const Sweeps::Write &W, Ownership &Owners);
+
 /// Leaves the caller's memory as it was: a write that nothing reads is deleted,
 /// and any other is undone. An atomic cannot be, so it is made on a copy.
 /// \p Mem is the analysis that the sweeps were made

@@ -6,6 +6,7 @@
 #include "Differentiator/InKernel.h"
 #include "Differentiator/LoopForms.h"
 #include "Differentiator/Pressure.h"
+#include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Shadows.h"
 #include "Differentiator/Storage.h"
 #include "Differentiator/Undo.h"
@@ -93,7 +94,7 @@ private:
     std::vector<Function *> Functions = Entry.reachable();
     for (Function *F : llvm::drop_begin(Functions))
       F->Body->walk([&](Op &O) {
-        if (O.isCollective() && !Diags.hasErrors())
+        if (O.isCollective() && !F->Custom && !Diags.hasErrors())
           Diags.report(Diag::CollectiveInCall, O.Loc, F->Name);
       });
   }
@@ -187,8 +188,11 @@ private:
   }
 
   Variant differentiate(Function &F, std::vector<Checkpoint> &Checkpoints) {
+    std::vector<Op *> Loops = loopsOf(F);
+    RuleSites Rules(F, RuleSites::Reverse, Diags);
     Variant V{&F, std::make_unique<Memory>(F), nullptr, nullptr};
     V.Act = std::make_unique<Activity>(F, *V.Mem, Request.Selected);
+    Rules.choose(*V.Mem, *V.Act, Request.AdjointOnly);
     // That has been done, and more exactly, for a program and its kernels
     // together.
     if (!F.UsesDevice)
@@ -198,18 +202,18 @@ private:
     V.Owners = std::make_unique<Ownership>(F, *V.Mem, *V.Act, Opts);
     if (F.IsKernel)
       Launch.describe(F, *V.Mem, *V.Act);
-    std::vector<Op *> Loops = loopsOf(F);
     llvm::SmallVector<unsigned> Lengths;
     Lengths.reserve(Loops.size());
     for (Op *L : Loops)
       Lengths.push_back(longestSegment(*L, *V.Mem));
 
     Sweeps S = reverseSweep(F, Request.Selected, *V.Mem, *V.Act, *V.Owners,
-                            Launch, Request.AdjointOnly, Opts, Diags);
+                            Rules, Launch, Request.AdjointOnly, Opts, Diags);
     if (Request.AdjointOnly)
       preserveCallerMemory(S, *V.Mem, *V.Owners, Launch, Diags);
     if (Diags.hasErrors())
       return V;
+    Rules.finishSweep(S);
     llvm::DenseSet<Value *> Restored;
     if (Opts.Recompute)
       Restored = restoreArrays(S, *V.Mem, *V.Owners);
@@ -224,7 +228,8 @@ private:
     F.Body->walk([&](Op &O) {
       auto Record =
           llvm::find_if(Taped, [&](auto &T) { return T.Record == O.Imm; });
-      if (!O.is(Opcode::Push) || Record == Taped.end())
+      if (!O.is(Opcode::Push) || Record == Taped.end() ||
+          !llvm::is_contained(Loops, Record->Forward))
         return;
       unsigned Position = llvm::find(Loops, Record->Forward) - Loops.begin();
       uint64_t Bytes = 0;
@@ -250,6 +255,7 @@ Function &preparePrimal(Function &Primal, const Options &Opts,
   Function &Copy = *cloneFunction(Primal);
   PassRunner Passes(Opts, Diags);
   Passes.check("lowering", Copy);
+  dropDeviceRules(Copy, Diags);
   Passes.pass("inline", inlineCalls, Copy);
   if (Copy.IsInKernel)
     refuseCooperation(Copy, Diags);

@@ -4,6 +4,7 @@
 
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Polynomial.h"
+#include "Differentiator/Rules/Sites.h"
 #include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
@@ -63,6 +64,8 @@ public:
 
   WholeProgram run(Diagnostics &Diags, Diagnostics &KernelDiags) {
     buildModel();
+    Diagnostics Repeated; // Each gradient reports on its own rules.
+    RuleSites Rules(Model, RuleSites::Reverse, Repeated);
     joinRoamers();
     Memory Mem(Model);
     Activity Act(Model, Mem, Selected);

@@ -19,6 +19,10 @@ clad_add_library(CladFrontend
     Names.cpp
     Program.cpp
     Request.cpp
+    RuleAdapters.cpp
+    RuleCalls.cpp
+    RuleLookup.cpp
+    RuleSignature.cpp
     RuntimeModels.cpp
     Types.cpp
   LIBS CladIR CladSupport)

@@ -86,7 +86,7 @@ static Facility facilityOf(const FunctionDecl &F) {
   return Facility::None;
 }
 
-std::optional<std::string> whyOpaque(const Invocation &Call) {
+std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call) {
   const FunctionDecl &F = Call.Callee;
   if (Call.IsVirtual)
     return "the call is virtual; call it on an object whose class is known, or "
@@ -99,21 +99,40 @@ std::optional<std::string> whyOpaque(const Invocation &Call) {
     return "it is variadic; give it a fixed list of parameters";
   if (F.hasBody())
     return std::nullopt;
-  return isInSystemHeader(F) || F.getBuiltinID()
-             ? "no derivative is known for it; write it in terms of supported "
-               "functions"
-             : "its definition is not visible; define it in this file";
+  std::string Reason =
+      isInSystemHeader(F) || F.getBuiltinID()
+          ? "no derivative is known for it; write it in terms of supported "
+            "functions"
+          : "its definition is not visible; define it in this file";
+  return isa<CXXDestructorDecl>(F)
+             ? Reason
+             : Reason + ", or write the rule '" + P.ruleToWrite(F) + "'";
 }
 
 /// Whether one who may only read an object of type \p Ty can write elsewhere.
-static bool reachesWritable(const ir::Type *Ty,
-                            llvm::SmallPtrSetImpl<const ir::Type *> &Seen) {
-  return Ty->contains([&](const ir::Type &Part) {
+static bool reachesWritable(QualType Ty,
+                            llvm::SmallPtrSetImpl<const Decl *> &Seen) {
+  Ty = QualType(Ty->getBaseElementTypeUnsafe(), 0);
+  if (Ty->isPointerOrReferenceType()) {
+    QualType Target = Ty->getPointeeType();
     // An untyped pointer is most often a function or a table of them.
-    return Part.isPointer() && !Part.Element->isVoid() &&
-           Seen.insert(&Part).second &&
-           (!Part.IsElementConst || reachesWritable(Part.Element, Seen));
-  });
+    return !Target->isVoidType() && !Target->isFunctionType() &&
+           (!Target.isConstQualified() || reachesWritable(Target, Seen));
+  }
+  const CXXRecordDecl *Class = Ty->getAsCXXRecordDecl();
+  if (!Class || !Class->hasDefinition() || !Seen.insert(Class).second ||
+      facilityOf(Class) != Facility::None)
+    return false;
+  // A constant container has constant elements.
+  if (const auto *Instance = dyn_cast<ClassTemplateSpecializationDecl>(Class);
+      Instance && Class->isInStdNamespace() &&
+      llvm::is_contained({"vector", "valarray", "deque"}, Class->getName()))
+    return reachesWritable(Instance->getTemplateArgs()[0].getAsType(), Seen);
+  auto Reaches = [&](QualType Part) { return reachesWritable(Part, Seen); };
+  return llvm::any_of(Class->bases(),
+                      [&](auto &Base) { return Reaches(Base.getType()); }) ||
+         llvm::any_of(Class->getDefinition()->fields(),
+                      [&](auto *Field) { return Reaches(Field->getType()); });
 }
 
 /// Whether a pointer to \p Ty is a library's token, such as a stream or a file.
@@ -135,11 +154,8 @@ static char effectOf(QualType Ty, Types &Lowered) {
   // An argument by value is moved from.
   if (!IsIndirect && Ty.isDestructedType())
     return 'w';
-  llvm::SmallPtrSet<const ir::Type *, 8> Seen;
-  return facilityOf(Object) == Facility::None &&
-                 reachesWritable(Lowered.memory(Object), Seen)
-             ? 'w'
-             : 'r';
+  llvm::SmallPtrSet<const Decl *, 8> Seen;
+  return reachesWritable(Object, Seen) ? 'w' : 'r';
 }
 
 std::string ExternalCall::operand(Value *V, QualType Ty, char Effect) {

@@ -32,7 +32,7 @@ inline std::string argumentList(llvm::ArrayRef<std::string> Arguments) {
 }
 
 /// Why the lowering does not look into the callee, if it does not.
-std::optional<std::string> whyOpaque(const Invocation &Call);
+std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call);
 
 /// Emits the call as an External. \p Reason completes "cannot differentiate".
 ir::Op *callExternal(Program &P, Invocation &Call, llvm::StringRef Reason);

@@ -42,6 +42,13 @@ public:
       : P(P), Ctx(P.Ctx), M(P.M), Decl(Decl), F(F), B(F.Body, F.Loc) {}
 
   std::optional<Obstacle> run();
+  /// Instead, lowers only \p E, at the end of the function. The glvalues
+  /// \p Opaque in it have the addresses \p Addresses, and an aggregate that it
+  /// gives goes to \p Result.
+  std::optional<Obstacle> runExpression(const clang::Expr &E,
+                                        llvm::ArrayRef<clang::Expr *> Opaque,
+                                        llvm::ArrayRef<Value *> Addresses,
+                                        Value *Result);
 
 private:
   /// A set of the ways in which a statement may be left early.

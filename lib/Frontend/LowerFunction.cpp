@@ -38,6 +38,19 @@ std::optional<Obstacle> FunctionLowering::run() {
   return Failure;
 }
 
+std::optional<Obstacle>
+FunctionLowering::runExpression(const Expr &E, ArrayRef<Expr *> Opaque,
+                                ArrayRef<Value *> Addresses, Value *Result) {
+  for (auto [Operand, Address] : llvm::zip_equal(Opaque, Addresses))
+    Bound[llvm::cast<OpaqueValueExpr>(Operand)] = Address;
+  if (Result)
+    initialize({Result, E.getType()}, &E);
+  else
+    discard(&E);
+  leaveScope(0);
+  return Failure;
+}
+
 void FunctionLowering::bindParameters() {
   ArrayRef<Value *> Arguments = F.Body->Args;
   if (hasObject(Decl))

@@ -9,16 +9,12 @@ using namespace clang;
 
 namespace clad::frontend {
 
-static bool isNonDifferentiable(QualType Ty) {
-  const RecordDecl *Record = Ty->getAsRecordDecl();
-  return Record && isNonDifferentiable(*Record->getDefinitionOrSelf());
-}
-
 Place FunctionLowering::place(const Expr *E) {
   auto Here = at(E->getExprLoc());
   Place Result = designate(E);
   Result.Ty = E->getType();
-  Result.IsDetached |= isNonDifferentiable(Result.Ty);
+  if (const RecordDecl *Record = Result.Ty->getAsRecordDecl())
+    Result.IsDetached |= P.isConstant(*Record);
   if (!Result.Address || !Result.Address->Ty->isPointer()) {
     unsupported(*E);
     Result.Address = M.undefined(P.Ty.pointerTo(Result.Ty));
@@ -144,7 +140,7 @@ Place FunctionLowering::variable(const ValueDecl &D, const Expr &Use) {
 Place FunctionLowering::member(Place Object, const FieldDecl &Field) {
   Object.Ty = Field.getType().getNonReferenceType();
   Object.IsDetached |=
-      isNonDifferentiable(Field) || isNonDifferentiable(*Field.getParent());
+      isNonDifferentiable(Field) || P.isConstant(*Field.getParent());
   if (Field.isBitField()) {
     Object.BitField = &Field;
     return Object;

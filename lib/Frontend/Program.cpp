@@ -16,7 +16,7 @@ using namespace clang;
 
 namespace clad::frontend {
 
-static bool hasAnnotation(const Decl &D, StringRef Text) {
+bool hasAnnotation(const Decl &D, StringRef Text) {
   const Decl *Latest = isa<TagDecl>(D) ? &D : D.getMostRecentDecl();
   return llvm::any_of(Latest->specific_attrs<AnnotateAttr>(),
                       [&](auto *A) { return A->getAnnotation() == Text; });
@@ -112,28 +112,32 @@ ir::Function *Program::function(const FunctionDecl &Declared) {
 
 Value *Program::call(Invocation &Call) {
   const auto *Class = dyn_cast<CXXRecordDecl>(Call.Callee.getDeclContext());
-  if (!isNonDifferentiable(Call.Callee) &&
-      !(Class && isNonDifferentiable(*Class)))
-    return callUndetached(Call);
+  if (!isNonDifferentiable(Call.Callee) && !(Class && isConstant(*Class))) {
+    const ir::CustomRule *Rule =
+        Call.IsVirtual ? nullptr : ruleFor(Call.Callee);
+    return Rule ? callWithRules(Call, *Rule) : callWithoutRules(Call);
+  }
 
   ir::Builder &B = Call.B;
   if (Call.Object)
     Call.Object = detach(B, Call.Object);
   for (Value *&Arg : Call.Args)
     Arg = detach(B, Arg);
-  Value *Result = callUndetached(Call);
+  Value *Result = callWithoutRules(Call);
   return Result ? detach(B, Result) : nullptr;
 }
 
-Value *Program::callUndetached(Invocation &Call) {
+Value *Program::callWithoutRules(Invocation &Call) {
   const FunctionDecl &Callee = Call.Callee;
   if (!Call.IsVirtual && isLibraryFunction(Callee))
     if (Modelled Result = modelLibraryCall(*this, Call))
       return *Result;
   Host.instantiate(Callee);
-  if (std::optional<std::string> Reason = whyOpaque(Call))
+  if (std::optional<std::string> Reason = whyOpaque(*this, Call))
     return resultOf(callExternal(*this, Call, *Reason));
 
+  if (GivesHints)
+    hintAtRule(Call);
   QualType Type = Callee.getReturnType();
   ir::Op *O = Call.B.create(Opcode::Call, Call.operands(),
                             isScalar(Type) ? Ty.value(Type) : nullptr);
@@ -337,6 +341,7 @@ void Program::finish(ir::Function &Root, Diagnostics &Diags) {
   if (!Diags.hasErrors())
     for (auto [Decl, Named] : Kernels)
       finishKernel(*Decl, *Named);
+  Diags.take(Messages);
 }
 
 void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
@@ -368,10 +373,12 @@ void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
           Need(Operand->Var->Body);
       if (!O.is(Opcode::Call))
         return;
-      if (const Lowered &Callee = Bodies[O.Callee]; Callee.Failure)
-        replaceWithExternal(O, Callee, Here, Diags);
-      else
-        Need(O.Callee);
+      const auto *Callee = Bodies.find(O.Callee);
+      if (Callee != Bodies.end() && Callee->second.Failure)
+        return replaceWithExternal(O, Callee->second, Here, Diags);
+      Need(O.Callee);
+      if (const ir::CustomRule *Rule = O.Callee->Custom)
+        llvm::for_each(Rule->functions(), Need);
     });
   }
 }

@@ -11,6 +11,7 @@
 #define CLAD_FRONTEND_PROGRAM_H
 
 #include "Frontend/Types.h"
+#include "IR/CustomRule.h"
 #include "Support/Diagnostics.h"
 
 #include "clang/AST/ExprCXX.h"
@@ -26,6 +27,7 @@ inline ir::Location locationOf(clang::SourceLocation Loc) {
   return {Loc.getRawEncoding()};
 }
 
+bool hasAnnotation(const clang::Decl &D, llvm::StringRef Text);
 /// Whether \p D is annotated as a constant.
 bool isNonDifferentiable(const clang::Decl &D);
 /// Whether \p F takes `this`.
@@ -94,6 +96,8 @@ public:
   RuleKinds Needs = Pullbacks;
   /// Whether to name the functions of headers that could be given a rule.
   bool GivesHints = false;
+  /// What the lowering has to say. finish() passes it on.
+  Diagnostics Messages;
 
   /// The function for \p Decl. It has parameters, and gets its body in
   /// finish().
@@ -113,6 +117,12 @@ public:
   /// Emits a model of the callee, a Call or an External, and returns the result
   /// if that is a scalar.
   Value *call(Invocation &Call);
+  /// The same, whatever rules and annotations the callee has.
+  Value *callWithoutRules(Invocation &Call);
+  /// The declaration of the custom derivative that \p F would need.
+  std::string ruleToWrite(const clang::FunctionDecl &F) const;
+  /// Whether \p Class is marked non-differentiable, itself or by its Tag.
+  bool isConstant(const clang::RecordDecl &Class);
 
   /// The addresses of things that outlive a call.
   Value *global(const clang::VarDecl &Var);
@@ -126,7 +136,11 @@ private:
     bool OnDevice;
   };
 
-  Value *callUndetached(Invocation &Call);
+  // RuleCalls.cpp
+  ir::CustomRule *ruleFor(const clang::FunctionDecl &F);
+  Value *callWithRules(Invocation &Call, const ir::CustomRule &Rule);
+  void hintAtRule(const Invocation &Call);
+
   ir::Function *forwarder(const clang::FunctionDecl &Target);
   void finishSide(ir::Function &Root, Diagnostics &Diags);
   void finishKernel(const clang::FunctionDecl &Decl, ir::Global &Named);
@@ -150,6 +164,9 @@ private:
   llvm::DenseMap<Key, ir::Function *> Functions;
   llvm::MapVector<ir::Function *, Lowered> Bodies;
   llvm::DenseMap<const void *, Value *> Globals;
+  std::deque<ir::CustomRule> Rules;
+  llvm::DenseMap<Key, ir::CustomRule *> RuleOf;
+  llvm::DenseMap<const clang::RecordDecl *, bool> Constants;
 };
 
 inline Value *resultOf(ir::Op *O) {

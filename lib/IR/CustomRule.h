@@ -31,22 +31,31 @@ struct CustomRule {
   /// Whether the call could also be differentiated through its body.
   bool HasBody = false;
 
-  /// (operands..., [state], [seed], adjoints...) -> (adjoints...). It has a
-  /// seed if the result is a number. It takes the adjoint of each operand that
-  /// is a pointer, and gives that of each other.
+  // Each of these takes the operands, and then a derivative for each: the
+  // shadow of a pointer, or a number.
+
+  /// (..., [state], [seed]) -> (the adjoint of each operand that is a number).
+  /// It has a seed if the result is a number.
   Function *Pullback = nullptr;
-  /// (operands..., [state], adjoints...) -> ([result, [its adjoint]]), with the
-  /// adjoints of pointers only. It replaces the call in the forward sweep.
+  /// (..., [state]) -> ([result, its adjoint]). It replaces the call in the
+  /// forward sweep.
   Function *ReverseForward = nullptr;
-  /// What that constructs for the pullback, and what destroys it.
+  /// (...) -> ([result, its tangent])
+  Function *Pushforward = nullptr;
+
+  /// What ReverseForward constructs for the pullback, and what destroys it.
   const Type *State = nullptr;
   Function *DestroyState = nullptr;
   /// Whether the pullback sees even the call's outputs as they were before.
   bool Restores = false;
 
-  /// (operands..., their tangents...) -> ([result, its tangent]). The tangent
-  /// of a pointer is a pointer.
-  Function *Pushforward = nullptr;
+  llvm::SmallVector<Function *> functions() const {
+    llvm::SmallVector<Function *> All;
+    for (Function *F : {Pullback, ReverseForward, Pushforward, DestroyState})
+      if (F)
+        All.push_back(F);
+    return All;
+  }
 };
 
 } // namespace clad::ir

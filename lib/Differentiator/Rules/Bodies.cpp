@@ -1,0 +1,103 @@
+//===- Bodies.cpp - Copies of wrappers and rules, and what they do --------===//
+
+#include "Differentiator/Rules/Bodies.h"
+
+#include "IR/Roles.h"
+#include "Transforms/Passes.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clad::rules {
+using namespace ir;
+
+void forgetRule(Function &Wrapper) {
+  Wrapper.Custom = nullptr;
+  Wrapper.Body->walk([](Op &O) {
+    if (O.Role == role::Rule)
+      O.erase();
+  });
+}
+
+Function &inlinedCopy(Function &F, bool KeepsRules) {
+  Function &Copy = *cloneProgram(F);
+  for (Function *Reached : Copy.reachable())
+    if (Reached->Custom && (Reached == &Copy || !KeepsRules))
+      forgetRule(*Reached);
+  inlineCalls(Copy);
+  resolveDetachedPointers(Copy);
+  // Inlining may have found the targets of function pointers, which are shared.
+  return *cloneProgram(Copy);
+}
+
+void cover(Function &F) {
+  F.walkAll([](Op &O) { O.IsCovered = true; });
+}
+
+Values spliceCall(Builder &B, Function &F, llvm::ArrayRef<Value *> Arguments) {
+  for (auto [Param, Argument] : llvm::zip_equal(F.Body->Args, Arguments))
+    Param->replaceWith(Argument);
+  Op *Call = B.create(Opcode::Call);
+  Call->Callee = &F;
+  placeWithin(*F.Body, *Call);
+  Call->erase();
+  F.Body->spliceBefore(B.position());
+  return F.Body->yield()->operands();
+}
+
+bool drivesDevice(Function &F) {
+  return F.any([](Op &O) {
+    return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
+           llvm::is_contained({role::Launch, role::Runtime, role::Symbol},
+                              O.Role);
+  });
+}
+
+/// The numbers that \p O itself reads and writes behind its operands.
+static Effects ownEffects(Op &O, const Memory &Mem) {
+  if (isAccess(O) && accessedType(O)->isPointer() && O.is(Opcode::Load))
+    return {};
+  return O.Regions.empty() && !O.is(Opcode::Call) ? Mem.effectsOf(O)
+                                                  : Effects();
+}
+
+CallEffects::CallEffects(Function &Call, const CustomRule &Rule)
+    : Operands(Rule.Operands.size() + 1) {
+  Memory Mem(Call);
+  for (unsigned Id : Mem.total().Writes)
+    if (Mem[Id].Kind == MemoryObject::Variable)
+      WrittenVariables.insert(Mem[Id].Root);
+  Operands.back() = {true, true, true};
+
+  for (auto [Param, Operand, Use] :
+       llvm::zip(Call.Body->Args, Rule.Operands, Operands)) {
+    ObjectSet Behind = Mem.reachableFrom(Param);
+    bool IsRead = false, IsWrittenFirst = false;
+    Call.walkAll([&, &Use = Use](Op &O) {
+      Effects Does = ownEffects(O, Mem);
+      bool Writes = Does.Writes.intersects(Behind);
+      IsWrittenFirst |= Writes && !IsRead;
+      IsRead |= !Writes && Does.Reads.intersects(Behind);
+      Use.IsWritten |= Writes;
+      if (!Writes || !isAccess(O))
+        return;
+      Use.IsReshaped |= accessedType(O)->isPointer();
+      WritesReals |= accessedType(O)->isReal();
+      Op *Load = O.operand(1)->definedBy(Opcode::Load);
+      if (Load && Load->result()->Ty->isReal() &&
+          Behind.contains(Mem.targets(Load->operand(0))) &&
+          !Mem.allTargets(Load->operand(0),
+                          [](auto &From) { return !From.isOutside(); }) &&
+          Mem.allTargets(O.operand(0), [](const MemoryObject &To) {
+            return To.Kind == MemoryObject::Heap;
+          }))
+        Relocations.append({Load, &O});
+    });
+    // Of a record, one field may be written and another read.
+    Use.IsOutput = Operand.IsResult ||
+                   (IsWrittenFirst && !Operand.IsReference && !Rule.Restores &&
+                    !(IsRead && Param->Ty->Element->isRecord()));
+    Use.IsReshaped |= Operand.IsResult;
+  }
+}
+
+} // namespace clad::rules

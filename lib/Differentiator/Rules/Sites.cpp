@@ -1,0 +1,449 @@
+//===- Sites.cpp - The calls of a program that have custom derivatives ----===//
+
+#include "Differentiator/Rules/Sites.h"
+
+#include "Analysis/Control.h"
+#include "Differentiator/Rules/Preserve.h"
+#include "Differentiator/Rules/Pullback.h"
+#include "Differentiator/Rules/PullbackForm.h"
+#include "Differentiator/Shadows.h"
+#include "IR/Roles.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace clad {
+using namespace ir;
+using namespace rules;
+
+static constexpr const char *DrivesDevice =
+    "rules cannot stand for work that host code gives the GPU";
+static constexpr const char *Reallocates =
+    "its pullback replaces the buffer of an adjoint; change its elements "
+    "instead";
+
+struct rules::Site : Call {
+  explicit Site(Call Basis) : Call(std::move(Basis)) {}
+
+  /// Where the shadow of an operand will go.
+  struct Placeholder {
+    Op *Stand;
+    Value *Primal;
+    /// What it points to if there is no shadow; null for a null pointer.
+    const Type *Dummy;
+  };
+
+  Value *placeholder(Builder &B, Value *Primal, const Type *Dummy,
+                     bool IsConstant = false) {
+    Module &M = B.module();
+    Value *None = M.undefined(M.pointerTo(Primal->Ty->Element));
+    Op *Stand =
+        B.create(Opcode::Select, {M.boolean(true), None, None}, None->Ty);
+    Placeholders.push_back({Stand, IsConstant ? None : Primal, Dummy});
+    return Stand->result();
+  }
+
+  /// The derivative that a rule is given for operand \p I.
+  Value *derivative(Builder &Before, Builder &B, unsigned I, bool HasTangents) {
+    Value *Operand = Operands[I];
+    const Type *Ty = Operand->Ty;
+    if (Ty->isPointer()) {
+      bool IsReference = Rule.Operands[I].IsReference;
+      if (IsConstant[I] && !IsReference)
+        Obstacle = "it needs the derivative of a buffer that is marked "
+                   "non-differentiable";
+      return placeholder(B, Operand, IsReference ? pointee(I) : nullptr,
+                         IsConstant[I]);
+    }
+    if (!HasTangents || Ty->isBool())
+      return B.constantLike(Operand, 0);
+    Value *Cell = Before.allocaOf(Ty);
+    Before.store(Cell, Operand);
+    Flow.addInput(Before, Cell, Ty);
+    return B.load(placeholder(B, Cell, Ty), Ty);
+  }
+
+  /// Builds a choice between \p Replacement and \p Plain, which builds the
+  /// primal. Returns the result, if there is one.
+  Value *replace(Builder &B, Function &Replacement, bool HasTangents,
+                 llvm::function_ref<Value *(Builder &)> Plain) {
+    Values Returned = Replacement.Body->yield()->operands();
+    Value *Cell = Returned.empty() ? nullptr : B.allocaOf(Returned[0]->Ty);
+    Choice = B.createIf(B.module().boolean(true));
+    Builder Before(Choice), Then(Choice->Regions[0], Loc),
+        Else(Choice->Regions[1], Loc);
+    unsigned Count = Rule.Operands.size();
+    Values Arguments(llvm::ArrayRef(Operands).take_front(Count));
+    for (unsigned I = 0; I < Count; ++I)
+      Arguments.push_back(derivative(Before, Then, I, HasTangents));
+    Arguments.append(Operands.begin() + Count, Operands.end());
+    cover(Replacement);
+    Returned = spliceCall(Then, Replacement, Arguments);
+    if (Value *Result = Plain(Else); Result && Cell)
+      Else.store(Cell, Result);
+    if (Cell)
+      Then.store(Cell, Returned[0]);
+    bool GivesPointer = Cell && Returned[0]->Ty->isPointer();
+    if (Cell && (HasTangents || GivesPointer))
+      Then.store(placeholder(Then, Cell, Cell->Ty->Element), Returned[1]);
+    Choice->walk([](Op &O) { O.IsCovered = true; });
+
+    for (unsigned I = 0; I < Count; ++I)
+      if (Operands[I]->Ty->isPointer())
+        demand(B, I);
+    if (GivesPointer)
+      Flow.demand(B, Cell, Cell->Ty->Element);
+    else if (Cell && HasTangents)
+      Flow.addOutput(B, Cell, Cell->Ty->Element);
+    return Cell ? B.load(Cell, Cell->Ty->Element) : nullptr;
+  }
+
+  /// The first region has the rule, and the second the plain call.
+  Op *Choice = nullptr;
+  llvm::SmallVector<Placeholder> Placeholders;
+  std::optional<CallEffects> Primal;
+  std::optional<SplitPullback> Pullback;
+  /// The call's result, if that is a number.
+  Value *Result = nullptr;
+  /// Where it stands, and an If that destroys its state.
+  Op *Position = nullptr, *Destruction = nullptr;
+  bool HasBarrier = false, Runs = false;
+};
+
+void dropDeviceRules(Function &Entry, Diagnostics &Diags) {
+  llvm::SetVector<Function *> Functions;
+  Functions.insert(&Entry);
+  for (unsigned I = 0; I < Functions.size(); ++I) {
+    Function &F = *Functions[I];
+    if (const CustomRule *Rule = F.Custom;
+        Rule && Rule->HasBody &&
+        (drivesDevice(F) || llvm::any_of(Rule->functions(), [](Function *Part) {
+           return drivesDevice(*Part);
+         }))) {
+      Diags.report(Diag::IgnoredRule, F.Loc, Rule->Name, DrivesDevice);
+      forgetRule(F);
+    }
+    F.Body->walk([&](Op &O) {
+      if (O.is(Opcode::Call))
+        Functions.insert(O.Callee);
+      for (Value *V : O.operands())
+        if (V->Var && V->Var->Body && !V->Var->Body->IsKernel)
+          Functions.insert(V->Var->Body);
+    });
+  }
+}
+
+RuleSites::RuleSites(Function &Entry, Mode Kind, Diagnostics &Diags)
+    : Entry(Entry), Kind(Kind), Diags(Diags) {
+  llvm::DenseSet<Function *> Seen;
+  visit(Entry, Seen);
+}
+
+RuleSites::~RuleSites() = default;
+
+void RuleSites::visit(Function &F, llvm::DenseSet<Function *> &Seen) {
+  if (!Seen.insert(&F).second)
+    return;
+  std::vector<Op *> Calls;
+  F.Body->walk([&](Op &O) {
+    if (O.is(Opcode::Call))
+      Calls.push_back(&O);
+  });
+  for (Op *Call : Calls) {
+    Function &Callee = *Call->Callee;
+    if (Callee.Custom && expand(*Call))
+      continue;
+    // Without a body, its pullback may yet serve a gradient of this tangent.
+    if (Callee.Custom && (Kind == Reverse || Callee.Custom->HasBody))
+      forgetRule(Callee);
+    visit(Callee, Seen);
+  }
+}
+
+static Call describeCall(Op &O, Builder &B) {
+  const CustomRule &Rule = *O.Callee->Custom;
+  Call Site{Rule, O.Loc, O.operands(), {}, Model(B)};
+  // Passes may have added parameters.
+  Site.Operands.truncate(Rule.Operands.size());
+  O.Callee->Body->walk([&](Op &Marker) {
+    if (Marker.Role == role::Rule)
+      for (Value *V : Marker.operands())
+        Site.IsConstant.push_back(V->Ty->isPointer() &&
+                                  V->definedBy(Opcode::Detach));
+  });
+  if (llvm::any_of(Rule.functions(),
+                   [](Function *F) { return drivesDevice(*F); }))
+    Site.Obstacle = DrivesDevice;
+  return Site;
+}
+
+/// An object that is only read goes in as a copy, which can always be given a
+/// tangent.
+static void copyInputs(Site &S, const CallEffects &Primal, Builder &B) {
+  for (auto [I, Operand] : llvm::enumerate(S.Rule.Operands)) {
+    if (!Operand.IsReference || Primal.Operands[I].IsWritten ||
+        S.IsConstant[I] || S.pointee(I)->contains(Type::Pointer))
+      continue;
+    Value *Copy = B.allocaOf(S.pointee(I));
+    B.copy(Copy, S.Operands[I], S.pointee(I));
+    S.Operands[I] = Copy;
+  }
+}
+
+static void expandPushforward(Op &O, Site &S, Builder &B) {
+  Function &Pushforward = inlinedCopy(*S.Rule.Pushforward, /*KeepsRules=*/true);
+  CallEffects Primal(Pushforward, S.Rule);
+  Values Returned = Pushforward.Body->yield()->operands();
+  if ((Returned.empty() || !Returned[0]->Ty->isPointer()) &&
+      llvm::none_of(Primal.Operands,
+                    [](auto &Use) { return Use.IsReshaped && !Use.IsOutput; }))
+    copyInputs(S, Primal, B);
+  Value *Result = S.replace(B, Pushforward, true, [&](Builder &Else) {
+    ValueMap Unchanged;
+    Op *Plain = Else.clone(O, Unchanged);
+    cover(*(Plain->Callee = cloneProgram(*O.Callee)));
+    return Plain->Results.empty() ? nullptr : Plain->result();
+  });
+  for (Value *V : O.Results)
+    V->replaceWith(V->position() ? O.module().undefined(V->Ty) : Result);
+}
+
+static bool leadsToReals(const Type *Ty) {
+  return Ty->contains([](const Type &Part) {
+    return Part.isPointer() && Part.Element->contains(Type::Real);
+  });
+}
+
+/// The `_reverse_forw` to run, if any. One that allocates would take the
+/// adjoint's memory out of our hands, so the function's body is preferred.
+static Function *reverseForwardOf(const CustomRule &Rule) {
+  if (!Rule.ReverseForward)
+    return nullptr;
+  Function &F = inlinedCopy(*Rule.ReverseForward);
+  bool Allocates = F.any([](Op &O) { return O.is(Opcode::Allocate); });
+  return Allocates && Rule.HasBody && !Rule.State ? nullptr : &F;
+}
+
+bool RuleSites::expand(Op &O) {
+  const CustomRule &Rule = *O.Callee->Custom;
+  Builder B(&O);
+  if (Kind == Forward) {
+    if (!Rule.Pushforward)
+      return false;
+    Sites.push_back(std::make_unique<Site>(describeCall(O, B)));
+    expandPushforward(O, *Sites.back(), B);
+    O.erase();
+    return true;
+  }
+
+  Function &Plain = inlinedCopy(*O.Callee);
+  Function *Replacement = reverseForwardOf(Rule);
+  CallEffects Primal(Replacement ? *Replacement : Plain, Rule);
+  bool GivesNumber = !O.Results.empty() && !O.result()->Ty->isPointer();
+  if (!Rule.Pullback && (!Replacement || GivesNumber || Primal.WritesReals ||
+                         (!Rule.HasBody && O.Results.empty())))
+    return false;
+  Function *Pullback =
+      Rule.Pullback ? normalisedPullback(*Rule.Pullback) : nullptr;
+  if (Rule.Pullback && !Pullback && Rule.HasBody) {
+    Diags.report(Diag::IgnoredRule, O.Loc, Rule.Name, Reallocates);
+    return false;
+  }
+
+  Site &S = *Sites.emplace_back(std::make_unique<Site>(describeCall(O, B)));
+  if (Rule.Pullback && !Pullback)
+    S.Obstacle = Reallocates;
+  for (auto [I, Operand] : llvm::enumerate(Rule.Operands))
+    if (Operand.IsResult && !Rule.HasBody && !Replacement &&
+        leadsToReals(S.pointee(I)))
+      S.Obstacle = "the adjoint of what it makes needs memory; write a "
+                   "'_reverse_forw' too";
+  if (Rule.State) {
+    S.Operands.push_back(B.allocaOf(Rule.State, "state"));
+    S.IsConstant.push_back(false);
+  }
+  auto HasBarrier = [](Function *F) {
+    return F && F->any([](Op &Inner) { return isBlockBarrier(Inner); });
+  };
+  S.HasBarrier = HasBarrier(&Plain) || HasBarrier(Pullback);
+
+  // Two blocks take what goes on either side of the primal.
+  Block *Sides[] = {O.module().createBlock(), O.module().createBlock()};
+  Builder Before(Sides[0], O.Loc), After(Sides[1], O.Loc);
+  Op *Start = B.external("(void)0", {});
+  Start->IsPure = true;
+  cover(Plain);
+  if (!Replacement)
+    for (Op *Move : Primal.Relocations)
+      Move->IsCovered = false;
+  Values Results;
+  auto BuildPlain = [&](Builder &At) {
+    Results = spliceCall(At, Plain, O.operands());
+    return Results.empty() ? nullptr : Results[0];
+  };
+  if (!Replacement) {
+    BuildPlain(B);
+  } else if (Value *Result = S.replace(B, *Replacement, false, BuildPlain);
+             !Results.empty()) {
+    for (Value *&V : Results)
+      V = O.module().undefined(V->Ty);
+    Results[0] = Result;
+  }
+
+  if (Pullback && S.Obstacle.empty())
+    S.Pullback.emplace(*Pullback, S, S.Primal.emplace(Primal), Before, After);
+  for (auto [I, Operand] : llvm::enumerate(S.Operands)) {
+    if (!Operand->Ty->isPointer())
+      S.Flow.addInput(After, Operand);
+    else if (!S.Obstacle.empty())
+      S.demand(After, I);
+  }
+  if (GivesNumber)
+    Results[0] = S.Result = S.Flow.addOutput(After, Results[0]);
+  for (Block *Side : Sides)
+    for (Op &Inner : Side->Ops)
+      Added[&Inner] = &S;
+  for (Op *Inner : S.Flow.ops())
+    Added[Inner] = &S;
+  Sides[0]->spliceBefore(Start);
+  Sides[1]->spliceBefore(&O);
+  if (Rule.State) {
+    Op *Destroy = B.createIf(O.module().boolean(true));
+    Builder Inside(Destroy->Regions[0], O.Loc);
+    Function &Destructor = inlinedCopy(*Rule.DestroyState);
+    cover(Destructor);
+    spliceCall(Inside, Destructor, S.Operands.back());
+    S.Destruction = Destroy;
+  }
+  S.Position = Start;
+  O.replaceWith(Results);
+  return true;
+}
+
+void RuleSites::checkBarriers(Site &S) const {
+  Uniformity Uniform(Entry, *Mem);
+  for (Op *O = S.Position->parentOp(); O; O = O->parentOp())
+    if (Uniform.ofControl(*O) & Uniformity::WithinBlock)
+      S.Obstacle = "it has a barrier, and not every thread of the block is "
+                   "known to make the call";
+}
+
+void RuleSites::choose(const Memory &Known, const Activity &Active,
+                       bool Undoes) {
+  Mem = &Known;
+  Act = &Active;
+  Kept = std::make_unique<Preserver>(Entry, Known, Undoes);
+  for (auto &S : Sites) {
+    S->Runs = S->Pullback ? S->Pullback->runs(*Mem, *Act)
+                          : S->Flow.isActive(*Mem, *Act);
+    if (S->Destruction)
+      S->Destruction->setOperand(0, Entry.module().boolean(S->Runs));
+    if (!S->Choice)
+      continue;
+    Block &Chosen = *S->Choice->Regions[!S->Runs];
+    if (S->Runs)
+      Chosen.walk([&](Op &O) { Replaced.insert(&O); });
+    Chosen.spliceBefore(S->Choice);
+    S->Choice->erase();
+  }
+
+  for (auto &S : Sites) {
+    bool Matters = S->Runs || S->HasBarrier;
+    if (S->HasBarrier)
+      checkBarriers(*S);
+    for (auto [I, Operand] : llvm::enumerate(S->Rule.Operands)) {
+      if (S->Pullback && Operand.LacksAdjoint && !S->IsConstant[I] &&
+          S->Flow.isUseful(*Mem, *Act) &&
+          Act->isVaried(Mem->reachableFrom(S->Operands[I]))) {
+        Matters = true;
+        S->Obstacle = "its pullback has no parameter for the adjoint of a "
+                      "buffer that derivatives depend on";
+      }
+    }
+    if (S->Runs && S->Pullback && Entry.isOnDevice())
+      S->Pullback->checkRaces(*Mem);
+    if (S->Runs && S->Pullback && !keepLateReads(*S))
+      S->Obstacle =
+          "its pullback reads memory that is overwritten by then, and those "
+          "reads are not visible or depend on an adjoint; pass the call a copy";
+    if (Matters && !S->Obstacle.empty())
+      Diags.report(Diag::InapplicableRule, S->Loc, S->Rule.Name, S->Obstacle);
+    if (Kind == Forward)
+      S->Flow.erase();
+  }
+}
+
+bool RuleSites::keepLateReads(Site &S) {
+  if (S.Pullback->lateReads().empty())
+    return true;
+  std::vector<Op *> Writes;
+  Entry.walkAll([&](Op &O) {
+    if (O.Regions.empty() && !O.is(Opcode::Call) && !O.isPure() &&
+        !(Added.contains(&O) && Added[&O]->Flow.ops().contains(&O)))
+      Writes.push_back(&O);
+  });
+  return llvm::all_of(S.Pullback->lateReads(),
+                      [&](Op *Read) { return Kept->keep(*Read, Writes); });
+}
+
+void RuleSites::bind(Shadows &Shadow) {
+  for (auto &S : Sites) {
+    if (!S->Runs)
+      continue;
+    for (auto [Stand, Primal, Dummy] : S->Placeholders) {
+      Builder B(Stand);
+      Value *Found = B.constantLike(Stand->result(), 0);
+      if (Act->hasShadow(Primal->resolve()))
+        Found = Shadow.of(Primal->resolve());
+      else if (Dummy)
+        B.zero(Found = B.allocaOf(Dummy), Dummy);
+      Stand->replaceWith(Found);
+    }
+  }
+}
+
+void RuleSites::startSweep(Ownership &Owners, Shadows &Shadow,
+                           DeviceSteps &Steps, Sweeps &Result) {
+  bind(Shadow);
+  Tools = std::make_unique<ReverseTools>(
+      ReverseTools{*Mem, *Act, Owners, Shadow, Steps, Result});
+}
+
+bool RuleSites::reverse(Op &O, Builder &B, Adjoints &Sums) {
+  Kept->reverse(O, B);
+  Site *S = Added.lookup(&O);
+  if (!S)
+    return false;
+  if (!S->Pullback || &O != S->Pullback->anchor() || !S->Runs)
+    return true;
+  if (S->HasBarrier)
+    B.create(Opcode::Barrier);
+  S->Pullback->reverse(B, Sums, S->Result, *Tools);
+  if (S->HasBarrier)
+    B.create(Opcode::Barrier);
+  return true;
+}
+
+bool RuleSites::restoresShadow(Op &Store) const {
+  return Kept->isUndone(Store);
+}
+
+void RuleSites::finishSweep(Sweeps &Result) {
+  Kept->finish(Result, Tools->Owners);
+  for (auto &S : Sites) {
+    S->Flow.erase();
+    S->Position->erase();
+    if (!S->Pullback)
+      continue;
+    S->Pullback->anchor()->erase();
+    for (Op *Read : S->Pullback->lateReads())
+      Read->erase();
+  }
+}
+
+void RuleSites::uncover() {
+  if (!Sites.empty())
+    Entry.walkAll([](Op &O) { O.IsCovered = false; });
+}
+
+} // namespace clad
