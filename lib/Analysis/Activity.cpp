@@ -157,11 +157,31 @@ bool Activity::hasActiveCell(const ObjectSet &Objects, bool Integers) const {
   return (cellsOf(Objects, Integers) & VariedCells).intersects(UsefulCells);
 }
 
+/// Whether \p Pointer is the address of an integer member of \p Object that
+/// lies in no union.
+static bool isPlainMember(Value *Pointer, const MemoryObject &Object) {
+  if (!Pointer->definedBy(Opcode::Field) || !Pointer->Ty->Element->isInt())
+    return false;
+  const Type *Outermost = nullptr, *Declared = Object.Declared;
+  for (; Pointer->definedBy(Opcode::Field) || Pointer->definedBy(Opcode::Index);
+       Pointer = Pointer->Def->operand(0)) {
+    if (Pointer->Def->Ty->IsUnion)
+      return false;
+    if (Pointer->Def->is(Opcode::Field))
+      Outermost = Pointer->Def->Ty;
+  }
+  while (Declared->isArray())
+    Declared = Declared->Element;
+  return Outermost == Declared;
+}
+
 bool Activity::isPunned(const Op &O) const {
   if (!accessedType(O)->isInt() || O.IsCovered)
     return false;
   for (unsigned Id : Mem.targets(O.operand(0))) {
     const Type *Ty = Mem[Id].Declared;
+    if (isPlainMember(O.operand(0), Mem[Id]))
+      continue;
     bool Overlaid = Ty->contains([](const Type &Part) {
       return Part.IsUnion && Part.contains(Type::Real);
     });

@@ -12,6 +12,7 @@
 #include "Differentiator/Undo.h"
 #include "Driver/Optimise.h"
 #include "Emit/Emit.h"
+#include "Transforms/IndirectCalls.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -257,6 +258,7 @@ Function &preparePrimal(Function &Primal, const Options &Opts,
   Passes.check("lowering", Copy);
   dropDeviceRules(Copy, Diags);
   Passes.pass("inline", inlineCalls, Copy);
+  Passes.pass("resolve-indirect-calls", resolveIndirectCalls, Copy);
   if (Copy.IsInKernel)
     refuseCooperation(Copy, Diags);
   Passes.pass("excuse-exits", excuseExits, Copy);

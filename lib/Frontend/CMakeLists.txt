@@ -12,11 +12,14 @@ clad_add_library(CladFrontend
     LowerExpr.cpp
     LowerFunction.cpp
     LowerInit.cpp
+    LowerJumps.cpp
+    LowerLengths.cpp
     LowerPlace.cpp
     LowerStmt.cpp
     MathModels.cpp
     MemoryModels.cpp
     Names.cpp
+    OwnerModels.cpp
     Program.cpp
     Request.cpp
     RuleAdapters.cpp
@@ -25,4 +28,5 @@ clad_add_library(CladFrontend
     RuleSignature.cpp
     RuntimeModels.cpp
     Types.cpp
+    Virtuals.cpp
   LIBS CladIR CladSupport)

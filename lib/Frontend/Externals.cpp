@@ -41,6 +41,10 @@ static Facility facilityOf(const CXXRecordDecl *Class) {
       llvm::is_contained({"basic_string", "basic_ios", "ios_base", "locale"},
                          Name))
     return Facility::Text;
+  // These only shift and scale a draw, so their parameters have derivatives.
+  if (llvm::is_contained({"normal_distribution", "uniform_real_distribution"},
+                         Name))
+    return Facility::None;
   if (Name.ends_with("_engine") || Name.ends_with("_distribution") ||
       Name.ends_with("mutex") || Name.ends_with("_error") ||
       llvm::is_contained({"random_device", "seed_seq", "exception",
@@ -89,8 +93,8 @@ static Facility facilityOf(const FunctionDecl &F) {
 std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call) {
   const FunctionDecl &F = Call.Callee;
   if (Call.IsVirtual)
-    return "the call is virtual; call it on an object whose class is known, or "
-           "make the method 'final'";
+    return "the call is virtual, and this file constructs no class that "
+           "implements it; include the definition of one";
   if (facilityOf(F) != Facility::None || isOpaqueIntrinsic(F) ||
       (F.isNoReturn() && isLibraryFunction(F)))
     return "it is library code that has no derivative; keep differentiated "
@@ -255,7 +259,10 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
 
   std::string Text = argumentList(Arguments);
   if (isa<CXXDestructorDecl>(F)) {
-    Text = "::clad::detail::destroy(" + Object + ")";
+    bool IsPart = Method->isVirtual() && !Call.IsVirtual;
+    Text = (IsPart ? "::clad::detail::destroy_part("
+                   : "::clad::detail::destroy(") +
+           Object + ")";
   } else if (isa<CXXConstructorDecl>(F)) {
     QualType Class = Method->getFunctionObjectParameterType();
     Text = "::new ((void *)$0) " + P.Spell.specifier(Class) + Text;

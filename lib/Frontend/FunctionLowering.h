@@ -1,9 +1,9 @@
 //===- FunctionLowering.h - Lowers the body of one function ---------------===//
 //
-// Note [Exits]. The IR has no jumps. `break`, `continue` and `return` set a
-// flag, and whatever follows a statement that may have set one runs inside
-// `if (!flag)`. Control thus always reaches the end of each block, which is the
-// only place where destructors have to be called.
+// Note [Exits]. The IR has no jumps. `break`, `continue`, `return` and `goto`
+// set a flag, and whatever follows a statement that may have set one runs
+// inside `if (!flag)`. Control thus always reaches the end of each block, which
+// is the only place where destructors have to be called.
 //
 // A construct that the IR cannot express is recorded as the function's
 // obstacle. Lowering carries on with undefined values, and its result is not
@@ -53,7 +53,8 @@ public:
 private:
   /// A set of the ways in which a statement may be left early.
   using Exits = unsigned;
-  enum Exit : Exits { Break = 1, Continue = 2, Return = 4 };
+  /// The higher bits are those of labels.
+  enum Exit : Exits { Break = 1, Continue = 2, Return = 4, FirstLabel = 8 };
 
   /// A flag of Note [Exits], which is declared when it is first needed.
   struct Flag {
@@ -99,11 +100,33 @@ private:
   Exits loopStatement(const clang::Stmt &S, int Unroll);
   Exits loop(const LoopParts &Parts, int Unroll);
   Exits returnStatement(const clang::ReturnStmt &S);
+  void statementExpression(const clang::StmtExpr &E,
+                           llvm::function_ref<void(const clang::Expr *)> Last);
+
+  // LowerJumps.cpp
   Exits take(Exit Kind);
   Flag &flag(Exit Kind);
   Value *hasNotTaken(Exits Set);
-  void statementExpression(const clang::StmtExpr &E,
-                           llvm::function_ref<void(const clang::Expr *)> Last);
+  Exits jump(const clang::GotoStmt &S);
+  /// The exits that lead to the labels in front of \p S.
+  Exits exitsTo(const clang::Stmt *S) const;
+  /// Lowers \p Statements up to the first that one of \p Taken leads to, and
+  /// drops them. Returns the exits that are then still under way.
+  Exits skipToLabel(llvm::ArrayRef<const clang::Stmt *> &Statements,
+                    Exits Taken);
+  /// Lowers \p Statements as a loop, if one of them jumps back to the first.
+  std::optional<Exits>
+  loopOfJumps(llvm::ArrayRef<const clang::Stmt *> Statements);
+  /// Declares here what \p S declares, since a jump may pass over it.
+  void hoistDeclarations(const clang::Stmt *S);
+  void refuseStrayJumps(Exits Taken);
+
+  // LowerLengths.cpp: variable-length arrays.
+  void evaluateLengths(clang::QualType Ty);
+  /// How many of its innermost elements an object of type \p Ty has.
+  Value *elementCount(clang::QualType Ty);
+  Value *variableSize(clang::QualType Ty);
+  void declareVariableArray(const clang::VarDecl &Var);
 
   // LowerExpr.cpp: values of scalar type.
   Value *rvalue(const clang::Expr *E);
@@ -188,6 +211,7 @@ private:
                              const clang::BinaryOperator &Callee,
                              Value *Result);
   Value *argument(const clang::Expr *E);
+  Value *sharedCount(const clang::AtomicExpr &E);
   Value *finishCall(Invocation &Call);
   void launch(const clang::CUDAKernelCallExpr &E);
   void launchFromDevice(const clang::CUDAKernelCallExpr &E);
@@ -238,6 +262,16 @@ private:
   Value *ElementIndex = nullptr;
 
   Flag Broke, Continued, Returned;
+  /// The labels that are jumped to, in the order of their exits.
+  struct Label {
+    const clang::LabelDecl *Decl;
+    clang::SourceLocation FirstJump;
+    Flag Jumped;
+  };
+  std::deque<Label> Labels;
+  /// Those whose loops are being lowered.
+  llvm::DenseSet<const clang::LabelDecl *> Repeating;
+  llvm::DenseMap<const clang::Expr *, Value *> Lengths;
   std::vector<Cleanup> Cleanups;
   /// The outermost If of the expression being lowered, if it is inside one.
   /// Temporaries are declared before it, as they outlive its branches.

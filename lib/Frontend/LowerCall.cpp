@@ -2,7 +2,7 @@
 
 #include "Frontend/Externals.h"
 #include "Frontend/FunctionLowering.h"
-#include "Frontend/Library.h"
+#include "Frontend/OwnerModels.h"
 #include "IR/Roles.h"
 
 #include "clang/Basic/Builtins.h"
@@ -114,6 +114,10 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
   if (Method->isTrivial())
     return nullptr; // A destructor.
   Call.IsVirtual = !resolve(*Method, E, *Object);
+  // While an object is made or destroyed, it is of the class that does so.
+  if (Call.IsVirtual && isa<CXXConstructorDecl, CXXDestructorDecl>(Decl) &&
+      isa<CXXThisExpr>(Object->IgnoreParens()))
+    Call.IsVirtual = false;
   return finishCall(Call);
 }
 
@@ -211,6 +215,19 @@ void FunctionLowering::launchFromDevice(const CUDAKernelCallExpr &E) {
   O->Spelling = "the launch of " + describe(*Kernel);
   O->Reason =
       "launches from device code are not supported; launch it from the host";
+}
+
+// The one atomic builtin that is lowered: see OwnerModels.cpp.
+Value *FunctionLowering::sharedCount(const AtomicExpr &E) {
+  const auto *Class = dyn_cast<CXXRecordDecl>(Decl.getDeclContext());
+  if (E.getOp() != AtomicExpr::AO__atomic_load_n || !Class ||
+      !isSharedCount(*Class))
+    return nullptr;
+  ExternalCall Call(P, B);
+  std::string Cell =
+      Call.operand(rvalue(E.getPtr()), E.getPtr()->getType(), 'v');
+  return resultOf(Call.finish("__atomic_load_n(" + Cell + ", __ATOMIC_ACQUIRE)",
+                              E.getType(), nullptr));
 }
 
 void FunctionLowering::throwExpression(const CXXThrowExpr &E) {

@@ -213,6 +213,16 @@ Value *FunctionLowering::scalarExpression(const Expr *E) {
         Text.getLValueBase().dyn_cast<const Expr *>());
     return Literal ? P.global(*Literal) : nullptr;
   }
+  case Stmt::UnaryExprOrTypeTraitExprClass: {
+    // Any other has been folded.
+    const auto *Trait = llvm::cast<UnaryExprOrTypeTraitExpr>(E);
+    evaluateLengths(Trait->getTypeOfArgument());
+    return Trait->getKind() == UETT_SizeOf
+               ? variableSize(Trait->getTypeOfArgument())
+               : nullptr;
+  }
+  case Stmt::AtomicExprClass:
+    return sharedCount(*llvm::cast<AtomicExpr>(E));
   case Stmt::CXXNewExprClass:
     return newExpression(*llvm::cast<CXXNewExpr>(E));
   case Stmt::CXXDeleteExprClass:
@@ -353,7 +363,12 @@ Value *FunctionLowering::binary(const BinaryOperator &E) {
 
 Value *FunctionLowering::advance(Value *Pointer, Value *Count,
                                  QualType PointerTy) {
-  const ir::Type *Element = P.Ty.memory(PointerTy->getPointeeType());
+  QualType Pointee = PointerTy->getPointeeType();
+  if (Pointee->isVariablyModifiedType() && Pointee->isArrayType()) {
+    Count = B.mul(B.convert(Count, M.intTy(64)), elementCount(Pointee));
+    Pointee = Ctx.getBaseElementType(Pointee);
+  }
+  const ir::Type *Element = P.Ty.memory(Pointee);
   if (Count->Ty->Size < 4)
     Count = B.convert(Count, M.intTy());
   return B.index(Pointer, Count, Element->isVoid() ? M.intTy(8) : Element);
@@ -381,6 +396,9 @@ Value *FunctionLowering::arithmetic(BinaryOperatorKind Kind, Value *L, Value *R,
     return advance(L, R, LeftTy);
   if (Kind == BO_Sub && RightTy->isPointerType()) {
     Value *Bytes = B.distance(L, R);
+    if (QualType Row = LeftTy->getPointeeType(); Row->isVariablyModifiedType())
+      return B.binary(Opcode::Div, Bytes,
+                      B.convert(variableSize(Row), Bytes->Ty));
     uint64_t Size = P.Ty.memory(LeftTy->getPointeeType())->Size;
     return B.binary(Opcode::Div, Bytes,
                     B.constantLike(Bytes, std::max<uint64_t>(Size, 1)));

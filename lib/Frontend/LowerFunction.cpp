@@ -20,16 +20,18 @@ std::optional<Obstacle> FunctionLowering::run() {
 
   const auto *Method = dyn_cast<CXXMethodDecl>(&Decl);
   if (isa<CXXConstructorDecl, CXXDestructorDecl>(Decl) &&
-      Method->getParent()->isDynamicClass()) {
-    unsupported(Decl.getLocation(), "a class with virtual members");
+      Method->getParent()->getNumVBases()) {
+    unsupported(Decl.getLocation(), "a virtual base class");
     return Failure;
   }
+  if (isa<CXXDestructorDecl>(Decl))
+    P.Dispatch.setTables(B, This, *Method->getParent());
   if (const auto *Constructor = dyn_cast<CXXConstructorDecl>(&Decl))
     initializeMembers(*Constructor);
   if (Method && Method->isLambdaStaticInvoker())
     forwardToLambda(*Method);
   else
-    sequence(Decl.getBody());
+    refuseStrayJumps(sequence(Decl.getBody()));
   if (isa<CXXDestructorDecl>(Decl))
     destroyMembers(*Method->getParent());
 
@@ -58,7 +60,8 @@ void FunctionLowering::bindParameters() {
   for (const ParmVarDecl *Param : Decl.parameters()) {
     Value *Storage = Arguments.consume_front();
     if (Param->getType()->isVariablyModifiedType())
-      unsupported(Param->getLocation(), "a variable-length array");
+      unsupported(Param->getLocation(),
+                  "a variable-length array as a parameter");
     if (isScalar(Param->getType())) {
       Value *Argument = Storage;
       Storage = allocate(B, Param->getType(), Param->getName());
@@ -100,8 +103,15 @@ void FunctionLowering::forwardToLambda(const CXXMethodDecl &Invoker) {
 
 void FunctionLowering::initializeMembers(
     const CXXConstructorDecl &Constructor) {
+  bool HasTables = Constructor.isDelegatingConstructor();
+  auto SetTables = [&] {
+    if (!std::exchange(HasTables, true))
+      P.Dispatch.setTables(B, This, *Constructor.getParent());
+  };
   for (const CXXCtorInitializer *Init : Constructor.inits()) {
     auto Here = at(Init->getSourceLocation());
+    if (!Init->isBaseInitializer())
+      SetTables();
     size_t Depth = Cleanups.size();
     Value *Object = This;
     if (Init->isDelegatingInitializer()) {
@@ -118,6 +128,7 @@ void FunctionLowering::initializeMembers(
     }
     leaveScope(Depth);
   }
+  SetTables();
 }
 
 void FunctionLowering::destroyMembers(const CXXRecordDecl &Class) {
@@ -152,8 +163,9 @@ Value *FunctionLowering::temporary(QualType Ty, StringRef Name) {
 void FunctionLowering::declare(const VarDecl &Var) {
   auto Here = at(Var.getLocation());
   QualType Ty = Var.getType();
-  if (Ty->isVariablyModifiedType())
-    unsupported(Var.getLocation(), "a variable-length array");
+  evaluateLengths(Ty);
+  if (Ty->isArrayType() && Ty->isVariablyModifiedType())
+    return declareVariableArray(Var);
   if (Var.hasAttr<CleanupAttr>())
     unsupported(Var.getLocation(), "the 'cleanup' attribute");
   if (!Hoisted.erase(&Var))
@@ -234,6 +246,10 @@ void FunctionLowering::destroy(Value *Address, QualType Ty) {
 }
 
 void FunctionLowering::runCleanup(const Cleanup &C) {
+  if (C.Ty->isVariablyModifiedType()) {
+    B.create(Opcode::Free, C.Address)->Text = "::free((void *)$0)";
+    return;
+  }
   Inside Guard(B, C.IsLive
                       ? B.createIf(B.load(C.IsLive, M.boolTy()))->Regions[0]
                       : B.block());
@@ -261,17 +277,16 @@ void FunctionLowering::unsupported(SourceLocation Loc, const Twine &What) {
 
 static std::string nameOf(const Stmt &S) {
   switch (S.getStmtClass()) {
-  case Stmt::GotoStmtClass:
   case Stmt::IndirectGotoStmtClass:
   case Stmt::AddrLabelExprClass:
-    return "'goto'";
+    return "a computed 'goto'";
   case Stmt::CXXTryStmtClass:
     return "'try'";
   case Stmt::CaseStmtClass:
   case Stmt::DefaultStmtClass:
     return "a 'case' label inside another statement";
   case Stmt::CXXTypeidExprClass:
-    return "'typeid'";
+    return "'typeid' of an object";
   case Stmt::CXXDynamicCastExprClass:
     return "'dynamic_cast'";
   case Stmt::VAArgExprClass:

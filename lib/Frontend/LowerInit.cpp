@@ -254,14 +254,23 @@ void FunctionLowering::construct(const CXXConstructExpr &E, Value *To,
   Invocation Call{Constructor, B, To};
   for (const Expr *Argument : E.arguments())
     Call.Args.push_back(argument(Argument));
+  P.Host.instantiate(Constructor);
+  if (Constructor.getParent()->isAbstract() && !Constructor.hasBody())
+    return unsupported(E.getLocation(),
+                       "an abstract base whose constructor is not visible");
   if (Constructor.isVariadic())
     return unsupported(E.getLocation(), "a variadic constructor");
   finishCall(Call);
 }
 
-/// Whether `new[]` stores the length before the elements.
-static bool hasCookie(QualType Element, bool DeleteWantsSize) {
-  return DeleteWantsSize || Element.isDestructedType();
+/// The bytes before the elements of a `new[]`, which end with their number.
+static int64_t cookieSize(const ASTContext &Ctx, QualType Element,
+                          bool DeleteWantsSize) {
+  if (!DeleteWantsSize && !Element.isDestructedType())
+    return 0;
+  return std::max(Ctx.getTypeSizeInChars(Ctx.getSizeType()),
+                  Ctx.getTypeAlignInChars(Element))
+      .getQuantity();
 }
 
 Value *FunctionLowering::newExpression(const CXXNewExpr &E) {
@@ -275,20 +284,30 @@ Value *FunctionLowering::newExpression(const CXXNewExpr &E) {
   Value *Object = nullptr;
   if (Operator.isReservedGlobalPlacementOperator()) {
     Object = rvalue(E.getPlacementArg(0));
-  } else if (Operator.isVariadic() ||
-             (E.isArray() && hasCookie(Ty, E.doesUsualArrayDeleteWantSize()))) {
-    unsupported(E.getBeginLoc(), "'new[]' of a class with a destructor");
+  } else if (Operator.isVariadic()) {
+    unsupported(E.getBeginLoc(), "a variadic 'operator new'");
     return nullptr;
   } else {
     const ir::Type *Element = P.Ty.memory(Ty);
     Invocation Call{Operator, B};
-    Call.Args = {B.mul(Count, M.constant(SizeTy, Element->Size))};
+    int64_t Cookie =
+        E.isArray() ? cookieSize(Ctx, Ty, E.doesUsualArrayDeleteWantSize()) : 0;
+    Call.Args = {B.add(B.mul(Count, M.constant(SizeTy, Element->Size)),
+                       M.constant(SizeTy, Cookie))};
     if (E.passAlignment())
       Call.Args.push_back(M.constant(SizeTy, Element->Align));
     for (const Expr *Argument : E.placement_arguments())
       Call.Args.push_back(argument(Argument));
     Object = finishCall(Call);
-    noteElementType(Object, Element);
+    if (!Cookie) {
+      noteElementType(Object, Element);
+    } else {
+      int64_t Parts =
+          Element->Size / P.Ty.memory(Ctx.getBaseElementType(Ty))->Size;
+      Object = B.index(Object, integer(Cookie), M.intTy(8));
+      B.store(B.index(Object, integer(-1), SizeTy),
+              B.mul(Count, M.constant(SizeTy, Parts)));
+    }
   }
   if (!E.hasInitializer())
     return Object;
@@ -337,27 +356,52 @@ void FunctionLowering::deleteExpression(const CXXDeleteExpr &E) {
   const FunctionDecl &Operator = *E.getOperatorDelete();
   Value *Object = rvalue(E.getArgument());
   const CXXRecordDecl *Class = Ty->getAsCXXRecordDecl();
-  bool IsVirtual = Class && Class->hasDefinition() && Class->isPolymorphic();
-  if (IsVirtual || Operator.isDestroyingOperatorDelete() ||
-      (E.isArrayForm() && hasCookie(Ty, E.doesUsualArrayDeleteWantSize()))) {
+  const CXXDestructorDecl *Destructor =
+      Class && Class->hasDefinition() ? Class->getDestructor() : nullptr;
+  bool IsVirtual = Destructor && Destructor->isVirtual() && !E.isArrayForm() &&
+                   !Class->isEffectivelyFinal();
+  ir::Function *Dispatcher =
+      IsVirtual && Operator.isReplaceableGlobalAllocationFunction()
+          ? P.Dispatch.dispatcher(*Destructor)
+          : nullptr;
+  if ((IsVirtual && !Dispatcher) || Operator.isDestroyingOperatorDelete()) {
     std::string Text = E.isGlobalDelete() ? "::delete" : "delete";
     Text += E.isArrayForm() ? "[] (" : " (";
     ir::Op *O = B.external(Text + P.Spell.type(Ctx.getPointerType(Ty)) + ")$0",
                            Object, nullptr, "w");
     O->Spelling = "'delete'";
-    O->Reason = "the object has virtual members, or is an array of objects "
-                "with destructors";
+    O->Reason = "the class of the object is not known, or it frees itself";
     return;
   }
 
   const ir::Type *Element = P.Ty.memory(Ty);
+  int64_t Cookie = E.isArrayForm()
+                       ? cookieSize(Ctx, Ty, E.doesUsualArrayDeleteWantSize())
+                       : 0;
   auto Delete = [&]() -> Value * {
-    destroy(Object, Ty);
-    Invocation Call{Operator, B, nullptr, {Object}};
+    const ir::Type *SizeTy = P.Ty.value(Ctx.getSizeType());
+    Value *Block = Object, *Bytes = M.constant(SizeTy, Element->Size);
+    if (Dispatcher) {
+      Block = callOf(B, *Dispatcher, Object)->result();
+    } else if (Cookie) {
+      QualType Part = Ctx.getBaseElementType(Ty);
+      const ir::Type *Lowered = P.Ty.memory(Part);
+      Value *Count = B.load(B.index(Object, integer(-1), SizeTy), SizeTy);
+      Value *Last = B.sub(Count, M.constant(SizeTy, 1));
+      repeat(M.constant(SizeTy, 0), Count, [&](Value *I) {
+        destroy(B.index(Object, B.sub(Last, I), Lowered), Part);
+      });
+      Block = B.index(Object, integer(-Cookie), M.intTy(8));
+      Bytes = B.add(B.mul(Count, M.constant(SizeTy, Lowered->Size)),
+                    M.constant(SizeTy, Cookie));
+    } else {
+      destroy(Object, Ty);
+    }
+    Invocation Call{Operator, B, nullptr, {Block}};
     for (const ParmVarDecl *Extra : llvm::drop_begin(Operator.parameters()))
-      Call.Args.push_back(M.constant(
-          P.Ty.value(Extra->getType()),
-          Extra->getType()->isAlignValT() ? Element->Align : Element->Size));
+      Call.Args.push_back(Extra->getType()->isAlignValT()
+                              ? M.constant(SizeTy, Element->Align)
+                              : Bytes);
     return finishCall(Call);
   };
   bool IgnoresNull = !Ty.isDestructedType() &&

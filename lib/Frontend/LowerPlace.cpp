@@ -96,6 +96,12 @@ Place FunctionLowering::designate(const Expr *E) {
     return {Bound.lookup(llvm::cast<OpaqueValueExpr>(E)), Ty};
   case Stmt::StringLiteralClass:
     return {P.global(*llvm::cast<StringLiteral>(E)), Ty};
+  case Stmt::CXXTypeidExprClass: {
+    const auto *Typeid = llvm::cast<CXXTypeidExpr>(E);
+    return Typeid->isTypeOperand()
+               ? Place{P.typeInfo(Typeid->getTypeOperand(Ctx)), Ty}
+               : Place();
+  }
   case Stmt::PredefinedExprClass:
     return {P.global(*llvm::cast<PredefinedExpr>(E)->getFunctionName()), Ty};
   default:

@@ -43,8 +43,9 @@ static int unrollCount(const AttributedStmt &S, const ASTContext &Ctx) {
 static bool onlyCleansUp(const CXXTryStmt &S, const FunctionDecl &Owner) {
   const auto *Handler = cast<CompoundStmt>(S.getHandler(0)->getHandlerBlock());
   const auto *Last = dyn_cast_or_null<CXXThrowExpr>(Handler->body_back());
-  return isInSystemHeader(Owner) && S.getNumHandlers() == 1 && Last &&
-         !Last->getSubExpr();
+  // `shrink_to_fit` gives up if memory runs out.
+  return isInSystemHeader(Owner) && S.getNumHandlers() == 1 &&
+         ((Last && !Last->getSubExpr()) || baseName(Owner) == "_S_do_it");
 }
 
 static bool isLoop(const Stmt *S) {
@@ -73,6 +74,8 @@ FunctionLowering::Exits FunctionLowering::statement(const Stmt *S) {
         declareStatic(*Var, *llvm::cast<DeclStmt>(S));
       else if (Var && Var->hasLocalStorage())
         declare(*Var);
+      else if (const auto *Typedef = dyn_cast<TypedefNameDecl>(D))
+        evaluateLengths(Typedef->getUnderlyingType());
     }
     return 0;
   case Stmt::AttributedStmtClass: {
@@ -93,6 +96,8 @@ FunctionLowering::Exits FunctionLowering::statement(const Stmt *S) {
     return take(Break);
   case Stmt::ContinueStmtClass:
     return take(Continue);
+  case Stmt::GotoStmtClass:
+    return jump(*llvm::cast<GotoStmt>(S));
   case Stmt::CXXTryStmtClass:
     if (!onlyCleansUp(*llvm::cast<CXXTryStmt>(S), Decl))
       unsupported(*S);
@@ -110,45 +115,18 @@ FunctionLowering::Exits
 FunctionLowering::sequence(ArrayRef<const Stmt *> Statements) {
   size_t Depth = Cleanups.size();
   Exits Taken = 0;
-  while (!Statements.empty() && !Taken)
-    Taken = statement(Statements.consume_front());
-  if (!Statements.empty()) {
-    Inside Rest(B, B.createIf(hasNotTaken(Taken))->Regions[0]);
-    Taken |= sequence(Statements);
+  while (!Statements.empty()) {
+    if (Taken) {
+      Taken = skipToLabel(Statements, Taken);
+    } else if (std::optional<Exits> Left = loopOfJumps(Statements)) {
+      Taken = *Left;
+      break;
+    } else {
+      Taken = statement(Statements.consume_front());
+    }
   }
   leaveScope(Depth);
   return Taken;
-}
-
-FunctionLowering::Flag &FunctionLowering::flag(Exit Kind) {
-  if (Kind == Return)
-    return Returned;
-  return Kind == Break ? Broke : Continued;
-}
-
-FunctionLowering::Exits FunctionLowering::take(Exit Kind) {
-  Flag &Taken = flag(Kind);
-  if (!Taken.Home) {
-    unsupported(here(), "a jump out of the head of a loop");
-    return 0;
-  }
-  if (!Taken.Address) {
-    ir::Builder Start(Taken.Home->front());
-    Taken.Address = Start.allocaOf(M.boolTy(), Kind == Return  ? "returned"
-                                               : Kind == Break ? "stopped"
-                                                               : "skipped");
-    Start.store(Taken.Address, M.boolean(false));
-  }
-  B.store(Taken.Address, M.boolean(true));
-  return Kind;
-}
-
-Value *FunctionLowering::hasNotTaken(Exits Set) {
-  Value *None = M.boolean(true);
-  for (Exit Kind : {Break, Continue, Return})
-    if (Set & Kind)
-      None = B.both(None, B.invert(B.load(flag(Kind).Address, M.boolTy())));
-  return None;
 }
 
 FunctionLowering::Exits FunctionLowering::returnStatement(const ReturnStmt &S) {
@@ -225,7 +203,7 @@ FunctionLowering::Exits FunctionLowering::loop(const LoopParts &Parts,
     llvm::SaveAndRestore OuterBreak(Broke, Flag{B.block()});
     llvm::SaveAndRestore OuterContinue(Continued, Flag{B.block()});
     Taken = sequence(Parts.Body);
-    Value *Stays = hasNotTaken(Taken & (Break | Return));
+    Value *Stays = hasNotTaken(Taken & ~Continue);
     auto Step = [&] {
       if (Parts.Increment)
         discard(Parts.Increment);
@@ -239,7 +217,7 @@ FunctionLowering::Exits FunctionLowering::loop(const LoopParts &Parts,
     if (auto Again = Parts.Condition->getIntegerConstantExpr(Ctx);
         Again && Again->isZero()) {
       Trip(/*TestsAgain=*/false);
-      return Taken & Return;
+      return Taken & ~(Break | Continue);
     }
   }
 
@@ -250,7 +228,7 @@ FunctionLowering::Exits FunctionLowering::loop(const LoopParts &Parts,
   Inside Body(B, Carried.body());
   if (!Parts.ConditionVariable) {
     Carried.setNext(0, Trip(/*TestsAgain=*/true));
-    return Taken & Return;
+    return Taken & ~(Break | Continue);
   }
   // The variable lives for one trip, so the test moves into the body.
   size_t Depth = Cleanups.size();
@@ -262,7 +240,7 @@ FunctionLowering::Exits FunctionLowering::loop(const LoopParts &Parts,
         0, ir::addIfResult(*If, Trip(/*TestsAgain=*/false), M.boolean(false)));
   }
   leaveScope(Depth);
-  return Taken & Return;
+  return Taken & ~(Break | Continue);
 }
 
 /// Whether control cannot reach the end of \p S.
@@ -315,11 +293,7 @@ FunctionLowering::Exits FunctionLowering::switchStatement(const SwitchStmt &S) {
       Current.IsTarget = B.binary(Opcode::Or, Current.IsTarget, Matches);
       AnyCase = B.binary(Opcode::Or, AnyCase, Matches);
     }
-    if (const auto *Declaration = dyn_cast<DeclStmt>(Next))
-      for (const clang::Decl *D : Declaration->decls())
-        if (const auto *Var = dyn_cast<VarDecl>(D);
-            Var && Var->hasLocalStorage() && Hoisted.insert(Var).second)
-          Locals[Var] = allocate(B, Var->getType(), Var->getName());
+    hoistDeclarations(Next);
     if (!Sections.empty())
       Sections.back().Body.push_back(Next);
     else if (!isa<DeclStmt, NullStmt>(Next))

@@ -230,6 +230,20 @@ Modelled MathModel::complex(StringRef Name) {
     Value *Radius = B.math("exp", B.sub(T[0], T[1]));
     return Polar(Radius, B.add(T[2], T[3]));
   }
+  if (Name == "ctan" || Name == "ctanh") {
+    // (sinh 2x + i sin 2y) / (cosh 2x + cos 2y), with x and y swapped for tan.
+    bool Swaps = Name == "ctan";
+    Value *X = Swaps ? Im : Re, *Y = Swaps ? Re : Im;
+    X = B.add(X, X);
+    Y = B.add(Y, Y);
+    Value *Cosh = B.math("cosh", X), *One = B.constantLike(X, 1);
+    Value *Scale = B.add(One, B.binary(Opcode::Div, B.math("cos", Y), Cosh));
+    Number Z = {B.math("tanh", X),
+                B.binary(Opcode::Div, B.math("sin", Y), Cosh)};
+    for (Value *&Half : Z)
+      Half = B.binary(Opcode::Div, Half, Scale);
+    return Give({Z[Swaps], Z[!Swaps]});
+  }
   if (Name == "csin")
     return Give({Times("sin", "cosh"), Times("cos", "sinh")});
   if (Name == "ccos")

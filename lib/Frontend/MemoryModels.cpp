@@ -1,7 +1,7 @@
 //===- MemoryModels.cpp - Allocation, copying and identity builtins -------===//
 
 #include "Frontend/Externals.h"
-#include "Frontend/Library.h"
+#include "Frontend/OwnerModels.h"
 
 #include "clang/Basic/Builtins.h"
 
@@ -18,7 +18,7 @@ void noteElementType(Value *Pointer, const ir::Type *Element) {
   Allocation->Text = "(" + ir::spell(Pointer->Ty) + ")" + Allocation->Text;
 }
 
-static Value *allocate(ir::Builder &B, Value *Bytes, StringRef Text) {
+Value *allocate(ir::Builder &B, Value *Bytes, StringRef Text) {
   ir::Module &M = B.module();
   ir::Op *O = B.create(Opcode::Allocate, Bytes, M.pointerTo(M.voidTy()));
   O->Ty = M.voidTy();

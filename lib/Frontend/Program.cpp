@@ -5,6 +5,7 @@
 #include "Frontend/Externals.h"
 #include "Frontend/FunctionLowering.h"
 #include "Frontend/Library.h"
+#include "Frontend/OwnerModels.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
@@ -53,8 +54,35 @@ uint32_t hashOf(const ValueDecl &D) {
   return llvm::xxh3_64bits(Text);
 }
 
+ir::Op *callOf(ir::Builder &B, ir::Function &Callee,
+               ArrayRef<Value *> Operands) {
+  ir::Op *Call = B.create(Opcode::Call, Operands);
+  Call->Callee = &Callee;
+  for (Value *Result : Callee.Body->yield()->operands())
+    Call->addResult(Result->Ty);
+  return Call;
+}
+
 Value *detach(ir::Builder &B, Value *V) {
   return V->Ty->isBool() || V->isConstant() ? V : B.unary(Opcode::Detach, V);
+}
+
+bool leadsToReals(const ir::Type *Ty, unsigned Depth) {
+  return Ty->contains([&](const ir::Type &Part) {
+    return Part.isReal() ||
+           (Part.isPointer() && Depth && leadsToReals(Part.Element, Depth - 1));
+  });
+}
+
+Invocation Invocation::of(const FunctionDecl &Callee, ir::Builder &B,
+                          ArrayRef<Value *> Operands) {
+  Invocation Call{Callee, B};
+  if (hasObject(Callee))
+    Call.Object = Operands.consume_front();
+  if (isAggregate(Callee.getReturnType()))
+    Call.Result = Operands.consume_back();
+  Call.Args.assign(Operands);
+  return Call;
 }
 
 ir::Values Invocation::operands() const {
@@ -86,25 +114,30 @@ static unsigned launchBound(const FunctionDecl &Kernel, const ASTContext &Ctx) {
   return Threads && Threads->isStrictlyPositive() ? Threads->getZExtValue() : 0;
 }
 
+ir::Function *Program::declare(const FunctionDecl &Decl) {
+  ir::Function *F = M.createFunction(identifierFor(Decl));
+  F->Loc = locationOf(Decl.getLocation());
+  F->IsKernel = Decl.hasAttr<CUDAGlobalAttr>();
+  F->MaxThreads = launchBound(Decl, Ctx);
+  if (hasObject(Decl))
+    F->addParam(Ty.value(cast<CXXMethodDecl>(Decl).getThisType()), "self");
+  for (const ParmVarDecl *Param : Decl.parameters()) {
+    QualType Type = Param->getType();
+    F->addParam(Ty.value(Type), Param->getName(),
+                {F->IsKernel && isAggregate(Type), Type.isRestrictQualified()});
+  }
+  if (isAggregate(Decl.getReturnType()))
+    F->addParam(Ty.value(Decl.getReturnType()), "result");
+  return F;
+}
+
 ir::Function *Program::function(const FunctionDecl &Declared) {
   if (ir::Function *Known = Functions.lookup(keyOf(Declared)))
     return Known;
   const FunctionDecl *Decl = Declared.getDefinition();
   if (!Decl)
     Decl = &Declared;
-  ir::Function *F = M.createFunction(identifierFor(*Decl));
-  F->Loc = locationOf(Decl->getLocation());
-  F->IsKernel = Decl->hasAttr<CUDAGlobalAttr>();
-  F->MaxThreads = launchBound(*Decl, Ctx);
-  if (hasObject(*Decl))
-    F->addParam(Ty.value(cast<CXXMethodDecl>(Decl)->getThisType()), "self");
-  for (const ParmVarDecl *Param : Decl->parameters()) {
-    QualType Type = Param->getType();
-    F->addParam(Ty.value(Type), Param->getName(),
-                {F->IsKernel && isAggregate(Type), Type.isRestrictQualified()});
-  }
-  if (isAggregate(Decl->getReturnType()))
-    F->addParam(Ty.value(Decl->getReturnType()), "result");
+  ir::Function *F = declare(*Decl);
   Functions[keyOf(Declared)] = F;
   Bodies.insert({F, {Decl, std::nullopt, OnDevice}});
   return F;
@@ -130,8 +163,12 @@ Value *Program::call(Invocation &Call) {
 Value *Program::callWithoutRules(Invocation &Call) {
   const FunctionDecl &Callee = Call.Callee;
   if (!Call.IsVirtual && isLibraryFunction(Callee))
-    if (Modelled Result = modelLibraryCall(*this, Call))
-      return *Result;
+    for (auto *Model : {modelLibraryCall, modelOwners})
+      if (Modelled Result = Model(*this, Call))
+        return *Result;
+  if (Call.IsVirtual)
+    if (ir::Function *F = Dispatch.dispatcher(cast<CXXMethodDecl>(Callee)))
+      return resultOf(callOf(Call.B, *F, Call.operands()));
   Host.instantiate(Callee);
   if (std::optional<std::string> Reason = whyOpaque(*this, Call))
     return resultOf(callExternal(*this, Call, *Reason));
@@ -227,6 +264,19 @@ Value *Program::global(const StringLiteral &Literal) {
   return Address;
 }
 
+Value *Program::typeInfo(QualType Of) {
+  Value *&Address = Globals[Of.getCanonicalType().getAsOpaquePtr()];
+  if (!Address) {
+    ir::Global G;
+    G.Name = "type";
+    G.Spelling = "*(const char *)&typeid(" + Spell.type(Of) + ")";
+    G.Ty = Ty.memory(Ctx.CharTy);
+    G.IsConst = true;
+    Address = M.createGlobal(G);
+  }
+  return Address;
+}
+
 namespace {
 /// What a function that runs as it is does besides using its arguments.
 struct HiddenEffects {
@@ -302,13 +352,11 @@ void Program::replaceWithExternal(ir::Op &O, const Lowered &Callee,
              Twine(Where.getLine()))
                 .str();
   ir::Builder B(&O);
-  Invocation Call{Decl, B, nullptr, O.operands()};
-  if (isAggregate(Decl.getReturnType()))
-    Call.Result = Call.Args.pop_back_val();
-  if (hasObject(Decl)) {
-    Call.Object = Call.Args.front();
-    Call.Args.erase(Call.Args.begin());
-  }
+  // Only the constructor of a derived class could call that.
+  if (const auto *Constructor = dyn_cast<CXXConstructorDecl>(&Decl);
+      Constructor && Constructor->getParent()->isAbstract())
+    return Diags.report(Diag::Unsupported, Here, describe(Decl), What);
+  Invocation Call = Invocation::of(Decl, B, O.operands());
   ir::Op *External =
       callExternal(*this, Call, "it uses " + What + ", which is not supported");
   bool Cooperates = addHiddenEffects(Decl, *External);
@@ -346,12 +394,17 @@ void Program::finish(ir::Function &Root, Diagnostics &Diags) {
 
 void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
   // Lowering a function adds those that it calls.
-  for (; Finished < Bodies.size(); ++Finished) {
-    auto [F, Entry] = Bodies.begin()[Finished];
-    std::optional<Obstacle> Failure =
-        FunctionLowering(*this, *Entry.Decl, *F).run();
-    Bodies[F].Failure = Failure;
-  }
+  do {
+    for (; Finished < Bodies.size(); ++Finished) {
+      auto [F, Entry] = Bodies.begin()[Finished];
+      std::optional<Obstacle> Failure =
+          FunctionLowering(*this, *Entry.Decl, *F).run();
+      Bodies[F].Failure = Failure;
+    }
+  } while (Dispatch.extend());
+  Dispatch.close();
+  if (CallsRealloc && !OnDevice)
+    noteBlockSizes(M);
   if (const Lowered &Entry = Bodies[&Root]; Entry.Failure)
     return Diags.report(Entry.Failure->IsFatal ? Diag::UnsupportedCollective
                                                : Diag::Unsupported,

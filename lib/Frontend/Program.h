@@ -10,7 +10,7 @@
 #ifndef CLAD_FRONTEND_PROGRAM_H
 #define CLAD_FRONTEND_PROGRAM_H
 
-#include "Frontend/Types.h"
+#include "Frontend/Virtuals.h"
 #include "IR/CustomRule.h"
 #include "Support/Diagnostics.h"
 
@@ -72,6 +72,9 @@ struct Invocation {
   /// Set by a model that knows the callee, but cannot express this use of it.
   bool IsUnsupported = false;
 
+  /// The call whose operands() are \p Operands.
+  static Invocation of(const clang::FunctionDecl &Callee, ir::Builder &B,
+                       llvm::ArrayRef<Value *> Operands);
   ir::Values operands() const;
   /// The type of parameter \p I, or of the argument if it has no parameter.
   clang::QualType argumentType(unsigned I) const;
@@ -90,7 +93,8 @@ public:
   Compiler &Host;
   ir::Module M;
   Types Ty;
-  bool CallsRuntime = false;
+  Virtuals Dispatch{*this};
+  bool CallsRuntime = false, CallsRealloc = false;
   /// Which custom derivatives to look for. Set it before anything is lowered.
   enum RuleKinds : uint8_t { Pullbacks = 1, Pushforwards = 2, BothRules = 3 };
   RuleKinds Needs = Pullbacks;
@@ -102,6 +106,8 @@ public:
   /// The function for \p Decl. It has parameters, and gets its body in
   /// finish().
   ir::Function *function(const clang::FunctionDecl &Decl);
+  /// A new function with the parameters of \p Decl.
+  ir::Function *declare(const clang::FunctionDecl &Decl);
   /// Lowers every function that \p Root needs. Those that cannot be lowered
   /// become Externals where that is sound, and errors elsewhere. So do the
   /// kernels that host code names.
@@ -128,6 +134,7 @@ public:
   Value *global(const clang::VarDecl &Var);
   Value *global(const clang::FunctionDecl &Function);
   Value *global(const clang::StringLiteral &Literal);
+  Value *typeInfo(clang::QualType Of);
 
 private:
   struct Lowered {
@@ -172,6 +179,13 @@ private:
 inline Value *resultOf(ir::Op *O) {
   return O->Results.empty() ? nullptr : O->result();
 }
+
+/// A call of a function whose results are known by now.
+ir::Op *callOf(ir::Builder &B, ir::Function &Callee,
+               llvm::ArrayRef<Value *> Operands);
+
+/// Whether a value of type \p Ty holds a real, or soon leads to one.
+bool leadsToReals(const ir::Type *Ty, unsigned Depth = 3);
 
 /// \p V without its derivative, or without its adjoint if it is a pointer.
 Value *detach(ir::Builder &B, Value *V);

@@ -165,12 +165,7 @@ ir::Function *RuleAdapters::stateDestructor(QualType State) {
 
 ir::Values RuleAdapters::callPrimal(ir::Builder &B,
                                     ArrayRef<Value *> Operands) {
-  Invocation Call{Primal, B};
-  if (hasObject(Primal))
-    Call.Object = Operands.consume_front();
-  if (isAggregate(Primal.getReturnType()))
-    Call.Result = Operands.consume_back();
-  Call.Args.assign(Operands);
+  Invocation Call = Invocation::of(Primal, B, Operands);
   Value *Result = P.callWithoutRules(Call);
   return Result ? ir::Values{Result} : ir::Values();
 }
@@ -186,15 +181,6 @@ ir::Function *RuleAdapters::elided() {
   Results.append(callPrimal(B, Operands));
   F.Body->yield()->setOperands(Results);
   return &F;
-}
-
-static ir::Op *callOf(ir::Builder &B, ir::Function &Callee,
-                      ArrayRef<Value *> Operands) {
-  ir::Op *Call = B.create(Opcode::Call, Operands);
-  Call->Callee = &Callee;
-  for (Value *Result : Callee.Body->yield()->operands())
-    Call->addResult(Result->Ty);
-  return Call;
 }
 
 ir::Function *RuleAdapters::pullbackFrom(ir::Function &Pushforward) {

@@ -137,12 +137,9 @@ Value *Program::callWithRules(Invocation &Call, const ir::CustomRule &Rule) {
   }
   ir::Builder Inside(Wrapper.Body);
   ArrayRef<Value *> Params = Wrapper.Body->Args;
-  Invocation Plain{Call.Callee, Inside, nullptr, {}, nullptr, Call.Site};
-  if (Call.Object)
-    Plain.Object = Params.consume_front();
-  if (Call.Result || Copy)
-    Plain.Result = Copy ? nullptr : Params.back();
-  Plain.Args.assign(Params.take_front(Call.Args.size()));
+  Invocation Plain =
+      Invocation::of(Call.Callee, Inside, Params.drop_back(Copy != nullptr));
+  Plain.Site = Call.Site;
   Value *Result = callWithoutRules(Plain);
   Call.IsUnsupported = Plain.IsUnsupported;
   if (Copy && Result)
@@ -165,14 +162,6 @@ std::string Program::ruleToWrite(const FunctionDecl &F) const {
   return RuleSignature(F, GivesAddress ? RuleKind::ReverseForward
                                        : RuleKind::Pullback)
       .spelled();
-}
-
-/// Whether a value of type \p Ty holds a real, or leads to one.
-static bool leadsToReals(const ir::Type *Ty, unsigned Depth = 3) {
-  return Ty->contains([&](const ir::Type &Part) {
-    return Part.isReal() ||
-           (Part.isPointer() && Depth && leadsToReals(Part.Element, Depth - 1));
-  });
 }
 
 void Program::hintAtRule(const Invocation &Call) {

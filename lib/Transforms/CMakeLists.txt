@@ -10,6 +10,7 @@ clad_add_library(CladTransforms
     FixShape.cpp
     ForwardMemory.cpp
     Idioms.cpp
+    IndirectCalls.cpp
     Inline.cpp
     Interchange.cpp
     LastTrips.cpp

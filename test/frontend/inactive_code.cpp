@@ -52,7 +52,7 @@ static int withGoto(int n) {
 again:
   if (n > 10) {
     n /= 2;
-    goto again;
+    goto *&&again;
   }
   return n;
 }
@@ -79,7 +79,7 @@ template <int N> struct Counter {
     return lengths[0];
   }
   friend int hiddenFriend(Counter) {
-    goto done;
+    goto *&&done;
   done:
     return N;
   }
@@ -88,7 +88,7 @@ static std::atomic<int> visits;
 double unlowerableCallees(double x, double y) {
   ++visits;
   auto local = [](int n) {
-    goto done;
+    goto *&&done;
   done:
     return n;
   };

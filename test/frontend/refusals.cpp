@@ -5,9 +5,12 @@
 #include <random>
 
 double jumps(double x) {
-  // expected-error@+1 {{cannot differentiate 'jumps': it uses 'goto', which is not supported}}
+  // expected-error@+1 {{cannot differentiate 'jumps': it uses 'goto' into a block or a loop, which is not supported}}
   goto end;
-end:
+  while (x < 1) {
+  end:
+    x *= 2;
+  }
   return x;
 }
 
@@ -21,9 +24,9 @@ double catches(double x) {
 }
 
 double sized(double x, int n) {
-  // expected-error@+1 {{it uses a variable-length array}}
-  double v[n];
-  return v[0] = x;
+  // expected-error@+1 {{it uses a variable-length array with destructors}}
+  std::vector<double> v[n];
+  return x;
 }
 
 double interleaved(double x, int n) {
@@ -47,11 +50,11 @@ double remembers(double x) {
 double viaGoto(double x) {
 again:
   if ((x *= 2) < 1)
-    goto again;
+    goto *&&again;
   return x;
 }
 double middle(double x) {
-  // expected-error-re@+1 {{cannot differentiate 'viaGoto': it uses 'goto' at refusals.cpp:{{[0-9]+}}, which is not supported}}
+  // expected-error-re@+1 {{cannot differentiate 'viaGoto': it uses a computed 'goto' at refusals.cpp:{{[0-9]+}}, which is not supported}}
   return viaGoto(x);
 }
 double chain(double x) {
@@ -61,7 +64,7 @@ double chain(double x) {
 
 double hidden;
 void stash(double x) {
-  goto store;
+  goto *&&store;
 store:
   hidden = x;
 }
@@ -85,9 +88,9 @@ double indirect(double x, double (*f)(double)) {
 }
 
 double samples(double x, std::mt19937 &engine) {
-  std::normal_distribution<double> normal(x, 1);
+  std::gamma_distribution<double> gamma(x, 1);
   // expected-error@+1 {{it is library code that has no derivative}}
-  return normal(engine);
+  return gamma(engine);
 }
 
 double inner(double), outer(double);

@@ -16,18 +16,18 @@ __global__ void inside() {
 #else
 
 __device__ void waitWithGoto() {
-  goto wait;
+  goto *&&wait;
 wait:
   __syncthreads();
 }
 __global__ void hidesBarrier(double *v) {
-  // expected-error@+1 {{'waitWithGoto': it cooperates with other threads and uses 'goto'}}
+  // expected-error@+1 {{'waitWithGoto': it cooperates with other threads and uses a computed 'goto'}}
   waitWithGoto();
 }
 
 __device__ int countWithGoto() {
   __shared__ int count;
-  goto read;
+  goto *&&read;
 read:
   return count;
 }

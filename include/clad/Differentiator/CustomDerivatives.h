@@ -9,9 +9,6 @@
 
 #include "clad/Differentiator/CladConfig.h"
 
-#include <cstdio>
-#include <cstdlib>
-
 /// On a `_reverse_forw` without a body: the function itself will do.
 #define elidable_reverse_forw __attribute__((annotate("elidable_reverse_forw")))
 
@@ -56,23 +53,6 @@ class restore_tracker {
 public:
   template <class T> CUDA_HOST_DEVICE void store(const T &) {}
 };
-
-namespace detail {
-
-/// Stands where a pullback would give an adjoint another buffer.
-CUDA_HOST_DEVICE inline void refuse_reallocation() {
-  constexpr const char *problem =
-      "clad: a pullback resizes an adjoint; it must have its primal's size\n";
-#ifdef __CUDA_ARCH__
-  printf(problem);
-  __builtin_trap();
-#else
-  std::fputs(problem, stderr);
-  std::abort();
-#endif
-}
-
-} // namespace detail
 
 namespace custom_derivatives {
 namespace class_functions {}
