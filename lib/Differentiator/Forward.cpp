@@ -15,6 +15,7 @@
 
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/Partials.h"
+#include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Shadows.h"
 #include "Differentiator/TangentSteps.h"
 
@@ -73,7 +74,8 @@ public:
         Unbounded(findUnbounded(Ops, Mem, Act)),
         Shadow(Entry, passedByAddress(), Mem, Act, Launch, Diags) {}
 
-  Values run() {
+  Values run(RuleSites &Rules) {
+    Rules.bind(Shadow);
     seedParameters();
     std::vector<Function *> Functions = Entry.reachable();
     for (Function *F : llvm::drop_begin(Functions))
@@ -159,7 +161,7 @@ private:
 
   void visit(Block &B) {
     for (Op *O : B.snapshot())
-      if (Primal.contains(O) && !O->is(Opcode::Yield))
+      if (Primal.contains(O) && !O->is(Opcode::Yield) && !O->IsCovered)
         visit(*O);
   }
 
@@ -384,8 +386,10 @@ Values pushTangents(Function &Entry, const Direction &Along,
   Varied.resize(Entry.Params.size());
   if (Along.Unit)
     Varied[Along.Unit->position()] = true;
+  RuleSites Rules(Entry, RuleSites::Forward, Diags);
   Memory Mem(Entry);
   Activity Act(Entry, Mem, Varied);
+  Rules.choose(Mem, Act);
   // A program has been diagnosed together with its kernels. Threads may hand
   // values over in any way, as no order has to be reversed.
   if (!Entry.UsesDevice)
@@ -394,7 +398,10 @@ Values pushTangents(Function &Entry, const Direction &Along,
     return {};
   if (Entry.IsKernel)
     Launch.describe(Entry, Mem, Act);
-  return TangentBuilder(Entry, Along, Mem, Act, Launch, Diags).run();
+  Values Tangents =
+      TangentBuilder(Entry, Along, Mem, Act, Launch, Diags).run(Rules);
+  Rules.uncover();
+  return Tangents;
 }
 
 } // namespace clad

@@ -4,6 +4,7 @@
 
 #include "Analysis/Memory.h"
 #include "Analysis/Polynomial.h"
+#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -66,7 +67,7 @@ static Value *addressOf(Builder &B, Value *Param, const Input &In) {
 static bool disturbs(Op &O, const ObjectSet &Objects, const Type *Ty,
                      const Memory &Mem) {
   if (O.isOpaque())
-    return (O.isStep() || !O.Reason.empty()) &&
+    return (O.isStep() || !O.Reason.empty() || O.Role == role::Rule) &&
            llvm::any_of(O.operands(), [&](Value *V) {
              return Mem.reachableFrom(V).intersects(Objects);
            });

@@ -3,6 +3,7 @@
 #include "Driver/Tangent.h"
 
 #include "Differentiator/Forward.h"
+#include "Differentiator/Rules/Sites.h"
 #include "Emit/Emit.h"
 #include "IR/Builder.h"
 #include "Transforms/Passes.h"
@@ -15,7 +16,7 @@ using namespace ir;
 void tidyPrimal(Function &F, PassRunner &Passes) {
   std::vector<Function *> Functions = F.reachable();
   for (Function *Callee : llvm::drop_begin(Functions))
-    if (Callee->any([](Op &O) { return O.isCollective(); }))
+    if (!Callee->Custom && Callee->any([](Op &O) { return O.isCollective(); }))
       return Passes.Diags.report(Diag::CollectiveInCall, Callee->Loc,
                                  Callee->Name);
   Passes.pass("clean-up", cleanUp, F);
@@ -55,6 +56,7 @@ std::optional<GradientSource> finishTangent(const GradientRequest &Request,
                                             PassRunner &Passes) {
   Function &F = *Request.Primal;
   Passes.check("differentiation", F);
+  Passes.pass("drop-rules", dropRules, F);
   if (F.IsKernel) {
     Passes.pass("clean-up", cleanUp, F);
     Passes.pass("converge-collectives", convergeCollectives, F);

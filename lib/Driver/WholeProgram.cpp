@@ -65,7 +65,7 @@ public:
   WholeProgram run(Diagnostics &Diags, Diagnostics &KernelDiags) {
     buildModel();
     Diagnostics Repeated; // Each gradient reports on its own rules.
-    RuleSites Rules(Model, RuleSites::Reverse, Repeated);
+    RuleSites Rules(Model, RuleSites::Either, Repeated);
     joinRoamers();
     Memory Mem(Model);
     Activity Act(Model, Mem, Selected);

@@ -405,7 +405,7 @@ void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
   Dispatch.close();
   if (CallsRealloc && !OnDevice)
     noteBlockSizes(M);
-  if (const Lowered &Entry = Bodies[&Root]; Entry.Failure)
+  if (Lowered Entry = Bodies.lookup(&Root); Entry.Failure)
     return Diags.report(Entry.Failure->IsFatal ? Diag::UnsupportedCollective
                                                : Diag::Unsupported,
                         locationOf(Entry.Failure->Loc), describe(*Entry.Decl),

@@ -106,6 +106,15 @@ public:
   /// The function for \p Decl. It has parameters, and gets its body in
   /// finish().
   ir::Function *function(const clang::FunctionDecl &Decl);
+  /// The same, for the function of a request whose derivative is called \p
+  /// Name. If the user has written a gradient of that name, it gets that
+  /// gradient.
+  ir::Function *withGradient(const clang::FunctionDecl &Decl,
+                             llvm::StringRef Name,
+                             const std::vector<bool> &Selected);
+  /// Likewise, for the derivative by the number that is operand \p By.
+  ir::Function *withPartial(const clang::FunctionDecl &Decl,
+                            llvm::StringRef Name, unsigned By);
   /// A new function with the parameters of \p Decl.
   ir::Function *declare(const clang::FunctionDecl &Decl);
   /// Lowers every function that \p Root needs. Those that cannot be lowered

@@ -53,11 +53,8 @@ void RuleAdapters::call(ir::Function &F, const FoundRule &Found, Value *Result,
   ir::Builder B(F.Body);
   ir::Values Addresses;
   for (const Slot &S : Found.Slots) {
-    Value *V = S.Role == Slot::Primal ? F.Body->Args[S.Operand] : nullptr;
-    if (S.Role == Slot::Tag || S.Role == Slot::Tracker)
-      V = B.allocaOf(P.Ty.memory(S.Ty));
-    else if (!V)
-      V = ValueOf(S);
+    bool IsEmpty = S.Role == Slot::Tag || S.Role == Slot::Tracker;
+    Value *V = IsEmpty ? B.allocaOf(P.Ty.memory(S.Ty)) : ValueOf(S);
     if (isScalar(S.Ty) && !S.Ty->isReferenceType()) {
       Value *Cell = B.allocaOf(P.Ty.memory(S.Ty));
       B.store(Cell, V);
@@ -89,6 +86,8 @@ ir::Function *RuleAdapters::pullback(const FoundRule &Found) {
     Rule.Operands[I].LacksAdjoint = I != ResultOperand;
   }
   call(F, Found, nullptr, [&](const Slot &S) {
+    if (S.Role == Slot::Primal)
+      return F.Body->Args[S.Operand];
     if (S.Role == Slot::Derivative) {
       Rule.Operands[S.Operand].LacksAdjoint = false;
       return Cells[S.Operand];
@@ -131,6 +130,8 @@ ir::Function *RuleAdapters::forward(const FoundRule &Found) {
   Value *Pair =
       PairTy->isVoidType() ? nullptr : B.allocaOf(P.Ty.memory(PairTy));
   call(F, Found, Pair, [&](const Slot &S) {
+    if (S.Role == Slot::Primal)
+      return F.Body->Args[S.Operand];
     return S.Role == Slot::State ? State : derivative(F, S.Operand);
   });
   if (!Pair)
@@ -149,6 +150,23 @@ ir::Function *RuleAdapters::forward(const FoundRule &Found) {
       F.Body->yield()->addOperand(
           Half->Ty->isPointer() ? Half : B.convert(Half, P.Ty.value(Result)));
   }
+  return &F;
+}
+
+// f(x) + slope * (x - x), where only the first x of that difference varies.
+ir::Function *RuleAdapters::withPartial(const FoundRule &Found, unsigned By) {
+  ir::Function &F = *P.declare(Primal);
+  ir::Builder B(F.Body, F.Loc);
+  const ir::Type *Ty = P.Ty.value(Found.Call->getType());
+  Value *Slope = B.allocaOf(Ty);
+  ir::Values Constants;
+  for (Value *Param : F.Body->Args)
+    Constants.push_back(detach(B, Param));
+  call(F, Found, Slope, [&](const Slot &S) { return Constants[S.Operand]; });
+  Value *Result = detach(B, callPrimal(B, Constants)[0]);
+  Value *Step = B.convert(B.sub(F.Body->Args[By], Constants[By]), Result->Ty);
+  Slope = B.convert(detach(B, B.load(Slope, Ty)), Result->Ty);
+  F.Body->yield()->addOperand(B.add(Result, B.mul(Slope, Step)));
   return &F;
 }
 

@@ -19,6 +19,9 @@ public:
   ir::Function *pullback(const FoundRule &Found);
   /// Of a `_reverse_forw` or a `_pushforward`.
   ir::Function *forward(const FoundRule &Found);
+  /// The function, changed to have the derivative by its operand \p By that
+  /// \p Found computes. It takes the operands alone.
+  ir::Function *withPartial(const FoundRule &Found, unsigned By);
   ir::Function *stateDestructor(clang::QualType State);
   /// A `_reverse_forw` that calls the function on the adjoints too.
   ir::Function *elided();

@@ -8,6 +8,7 @@
 #include "Frontend/RuleAdapters.h"
 #include "IR/Roles.h"
 
+#include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
 
 using namespace clang;
@@ -153,6 +154,49 @@ Value *Program::callWithRules(Invocation &Call, const ir::CustomRule &Rule) {
   ir::Op *O = B.create(Opcode::Call, Operands, Result ? Result->Ty : nullptr);
   O->Callee = &Wrapper;
   return Copy ? Copy : resultOf(O);
+}
+
+ir::Function *Program::withGradient(const FunctionDecl &F, StringRef Name,
+                                    const std::vector<bool> &Selected) {
+  RuleSignature Wanted(F, RuleKind::Pullback);
+  Wanted.Name = Name;
+  llvm::erase_if(Wanted.Slots, [&](Slot &S) {
+    S.IsOptional = false;
+    return S.Role == Slot::Seed ||
+           (S.Role == Slot::Derivative && !Selected[S.Operand]);
+  });
+  std::optional<FoundRule> Found =
+      F.hasAttr<CUDAGlobalAttr>() || F.getReturnType()->isReferenceType()
+          ? std::nullopt
+          : findRule(Host.sema(), Wanted, Messages);
+  if (!Found)
+    return function(F);
+  ir::CustomRule &Rule = Rules.emplace_back();
+  Rule.Name = describe(F);
+  Rule.HasBody = true;
+  Rule.Pullback = RuleAdapters(*this, F, Rule, false).pullback(*Found);
+  for (ir::CustomRule::Operand &Operand : Rule.Operands)
+    Operand.LacksAdjoint = false;
+  ir::Function *Entry = declare(F);
+  ir::Builder B(Entry->Body, Entry->Loc);
+  Invocation Call = Invocation::of(F, B, Entry->Body->Args);
+  if (Value *Result = callWithRules(Call, Rule))
+    Entry->Body->yield()->addOperand(Result);
+  return Entry;
+}
+
+ir::Function *Program::withPartial(const FunctionDecl &F, StringRef Name,
+                                   unsigned By) {
+  RuleSignature Wanted(F, RuleKind::Partial);
+  Wanted.Name = Name;
+  QualType Result = F.getReturnType();
+  std::optional<FoundRule> Found =
+      isScalar(Result) && Result->isArithmeticType()
+          ? findRule(Host.sema(), Wanted, Messages)
+          : std::nullopt;
+  ir::CustomRule Unused;
+  return Found ? RuleAdapters(*this, F, Unused, false).withPartial(*Found, By)
+               : function(F);
 }
 
 std::string Program::ruleToWrite(const FunctionDecl &F) const {

@@ -57,8 +57,6 @@ static Candidates candidatesFor(const FunctionDecl &F, StringRef Name) {
   // Which of the two declares a function of C is up to the library.
   Search(Root);
   Search(Root + "std");
-  if (Found.empty())
-    Search("clad::detail::builtin_rules");
   return Found;
 }
 
@@ -306,6 +304,8 @@ private:
   }
 
   bool returnsRight(QualType Ty) const {
+    if (Wanted.Kind == RuleKind::Partial)
+      return Ty->isArithmeticType();
     if (Wanted.Kind == RuleKind::Pullback || Wanted.Result->isVoidType())
       return Ty->isVoidType();
     const CXXRecordDecl *Pair = Ty->getAsCXXRecordDecl();

@@ -33,7 +33,7 @@ RuleSignature::RuleSignature(const FunctionDecl &F, RuleKind Kind)
   ASTContext &Ctx = F.getASTContext();
   bool IsConstructor = isa<CXXConstructorDecl>(F);
   static constexpr std::array Suffixes = {"_pullback", "_reverse_forw",
-                                          "_pushforward"};
+                                          "_pushforward", "_darg"};
   Name = (IsConstructor ? "constructor" : identifierFor(F)) +
          Suffixes[llvm::to_underlying(Kind)];
 
@@ -58,6 +58,8 @@ RuleSignature::RuleSignature(const FunctionDecl &F, RuleKind Kind)
     Slots.push_back(Operand);
   }
 
+  if (Kind == RuleKind::Partial)
+    return;
   if (Kind != RuleKind::Pullback) {
     for (const Slot &Operand : llvm::drop_begin(Operands, IsConstructor))
       Slots.push_back(
@@ -92,8 +94,9 @@ std::string RuleSignature::spelled() const {
     else
       S.Ty.getCanonicalType().print(OS, Policy, S.Name);
   }
-  std::string Returned = "void";
-  if (Kind != RuleKind::Pullback && !Result->isVoidType())
+  std::string Returned = Kind == RuleKind::Partial ? Value : "void";
+  if (Kind != RuleKind::Pullback && Kind != RuleKind::Partial &&
+      !Result->isVoidType())
     Returned = (Kind == RuleKind::Pushforward ? "clad::ValueAndPushforward<"
                                               : "clad::ValueAndAdjoint<") +
                Value + ", " + Value + ">";

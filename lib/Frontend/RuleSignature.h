@@ -7,7 +7,13 @@
 
 namespace clad::frontend {
 
-enum class RuleKind : uint8_t { Pullback, ReverseForward, Pushforward };
+enum class RuleKind : uint8_t {
+  Pullback,
+  ReverseForward,
+  Pushforward,
+  /// The derivative by one number, as in `f_darg0`.
+  Partial
+};
 
 /// A parameter of a rule.
 struct Slot {

@@ -1,5 +1,5 @@
 // Allocation, and copies of memory by the C library.
-// RUN: %cladcxx %s -o %t
+// RUN: %cladcxx -Wno-vla %s -o %t
 // RUN: %t
 #include "Inputs/check.h"
 
@@ -77,7 +77,22 @@ double readsBits(double x, double y) {
   return bits < 0 ? x * y : x + y;
 }
 
+double reallocated(double x, double y) {
+double *p = nullptr; for (int n = 1; n < 4 + y; ++n) { p = (double *)realloc(p, n * sizeof(double)); p[n - 1] = n > 1 ? sin(p[n - 2] * y) + p[0] : x; } p = (double *)realloc(p, 3 * sizeof(double)); double result = p[2] * p[0]; free(p); return result;
+}
+
+double variableLengths(double x, double y) {
+int n = 2 + (y > 1); double v[n][n + 1]; for (int i = 0; i < n; ++i) for (double &cell : v[i]) cell = x = sin(x * y + i); return v[0][n] * v[n - 1][1] * sizeof v;
+}
+
+double arraysOfOwners(double x, double y) {
+struct Owner { double *cell = new double; ~Owner() { delete cell; } }; auto *owners = new Owner[2 + (y > 1)]; *owners[1].cell = x * y; double result = *owners[1].cell * x; delete[] owners; return result;
+}
+
 int main() {
+  CHECK_GRADIENT(reallocated);
+  CHECK_GRADIENT(variableLengths);
+  CHECK_GRADIENT(arraysOfOwners);
   CHECK_GRADIENT(newAndDelete);
   CHECK_GRADIENT(mallocAndFree);
   CHECK_GRADIENT(placementNew);

@@ -16,20 +16,24 @@ __global__ void inside() {
 #else
 
 __device__ void waitWithGoto() {
-  goto *&&wait;
-wait:
-  __syncthreads();
+  goto wait;
+  {
+  wait:
+    __syncthreads();
+  }
 }
 __global__ void hidesBarrier(double *v) {
-  // expected-error@+1 {{'waitWithGoto': it cooperates with other threads and uses a computed 'goto'}}
+  // expected-error@+1 {{'waitWithGoto': it cooperates with other threads and uses 'goto'}}
   waitWithGoto();
 }
 
 __device__ int countWithGoto() {
   __shared__ int count;
-  goto *&&read;
-read:
-  return count;
+  goto read;
+  {
+  read:
+    return count;
+  }
 }
 __global__ void hidesShared(double *v) {
   // expected-error@+1 {{it cooperates with other threads}}

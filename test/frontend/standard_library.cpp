@@ -10,6 +10,9 @@
 #include <string>
 #include <unordered_map>
 #include <variant>
+#include <random>
+#include <tuple>
+#include <valarray>
 #include <vector>
 
 double arrays(double x, double y) {
@@ -99,7 +102,57 @@ double stringBesideReal(double x, double y) {
   return copy.weight * copy.name.size();
 }
 
+double vectorMembers(double x, double y) {
+std::vector<double> v(3,x); v.reserve(10); v.push_back(y); v.emplace_back(x*y); v.insert(v.begin()+1, 2, y*y); v.erase(v.begin()); v.pop_back(); v.resize(9,x); v.shrink_to_fit(); return v.front()*v.at(3)+v.back()*v[4];
+}
+
+double assignedVectors(double x, double y) {
+std::vector<double> v, w{x,y}; v.assign(4,x*y); v.assign({x,y,x}); v.insert(v.end(), w.begin(), w.end()); w=v; v.clear(); v.push_back(w[3]*w[4]); w.swap(v); v.erase(v.begin(), v.begin()+2); v.emplace(v.begin(), x*x); return w[0]*v[0]+*v.rbegin()+v.data()[1];
+}
+
+double valarrays(double x, double y) {
+std::valarray<double> a{x,y,x*y}, b(y,3); std::valarray<double> c=a*b+std::sin(a)*2.0; c+=a; c=std::exp(-c/10.0); return c.sum()+c.max()*c.min()+(a*a).sum();
+}
+
+double tuples(double x, double y) {
+auto t=std::make_tuple(x,2,y); double a,b; int n; std::tie(a,n,b)=t; auto u=std::tuple_cat(t,std::make_tuple(a*b)); return std::apply([](double p,int k,double q,double r){return p*k*q+r*r;},u);
+}
+
+double referenceWrappers(double x, double y) {
+auto r=std::ref(x); std::vector<std::reference_wrapper<double>> v{x,y}; v[1].get()*=r; return v[0]*v[1];
+}
+
+double numerics(double x, double y) {
+std::vector<double> v{x,y,x*y,x-y,2.0}; std::stable_sort(v.begin(),v.end()); std::partial_sum(v.begin(),v.end(),v.begin()); std::adjacent_difference(v.begin(),v.end(),v.begin(),std::multiplies<>()); return v[3]+std::reduce(v.begin(),v.end())+std::transform_reduce(v.begin(),v.end(),v.begin(),0.0);
+}
+
+double optionalBesideSize(double x, double y) {
+std::optional<double> o=x; struct W{std::optional<double> o; size_t n;} w[2]={{o,1},{y,2}}; w[y>1].n++; return *w[0].o**w[1].o*w[1].n;
+}
+
+double complexTangents(double x, double y) {
+std::complex<double> z(x, y); return std::tanh(z).imag() * std::tan(z).real() + std::tan(z).imag();
+}
+
+double specialFunctions(double x, double y) {
+return std::beta(x * x + 1, y) * std::expint(x * y) + std::comp_ellint_1(x / 2) * std::comp_ellint_2(y / 3) + std::comp_ellint_3(x / 2, y / 3);
+}
+
+double reparameterised(double x, double y) {
+std::mt19937 engine(1); return std::normal_distribution<double>(x, y)(engine) * std::uniform_real_distribution<double>(x, 3)(engine);
+}
+
 int main() {
+  CHECK_GRADIENT(vectorMembers);
+  CHECK_GRADIENT(assignedVectors);
+  CHECK_GRADIENT(valarrays);
+  CHECK_GRADIENT(tuples);
+  CHECK_GRADIENT(referenceWrappers);
+  CHECK_GRADIENT(numerics);
+  CHECK_GRADIENT(optionalBesideSize);
+  CHECK_GRADIENT(complexTangents);
+  CHECK_GRADIENT(specialFunctions);
+  CHECK_GRADIENT(reparameterised);
   CHECK_GRADIENT(sorting);
   CHECK_GRADIENT(nestedContainers);
   CHECK_GRADIENT(variants);

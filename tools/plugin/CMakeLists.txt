@@ -1,5 +1,6 @@
 # Clang's and LLVM's symbols come from the process that loads the plugin.
 add_library(clad MODULE
+  Checkpoints.cpp
   Consumer.cpp
   Entry.cpp
   Macros.cpp

@@ -132,6 +132,22 @@ static void publish(const FunctionDecl &F, StringRef Namespace,
                       Source.UsesDevice ? Source.Dumped : Source.Definitions);
 }
 
+/// The IR of \p F, with the custom derivatives that the request can use.
+static ir::Function *primalOf(Program &P, const FunctionDecl &F,
+                              const Request &R, const Selection &Chosen) {
+  if (R.Kind == Mode::Gradient)
+    return P.withGradient(F, Chosen.Name, Chosen.Selected);
+  if (R.Kind == Mode::Vector || R.Kind == Mode::Hessian ||
+      R.Kind == Mode::HessianProduct)
+    P.Needs = Program::BothRules;
+  else if (R.Kind != Mode::Error)
+    P.Needs = Program::Pushforwards;
+  if (R.Kind == Mode::Derivative && R.order() == 1 &&
+      Chosen.Inputs.size() == 1 && Chosen.Inputs[0].Path.empty())
+    return P.withPartial(F, Chosen.Name, Chosen.Inputs[0].Parameter);
+  return P.function(F);
+}
+
 std::string defineEntry(const Entry &E, Session &S) {
   const Request &R = E.Request;
   std::string Head =
@@ -144,6 +160,7 @@ std::string defineEntry(const Entry &E, Session &S) {
 
   Diagnostics Diags, Context;
   Program P(S.Ctx, S.Spell, S.Host, IsKernel || E.IsInKernel);
+  P.GivesHints = S.Chosen.GivesHints;
   std::optional<Selection> Chosen = select(R, P.Ty, Diags);
   if (Chosen && E.IsInKernel && R.Kind == Mode::Jacobian)
     Diags.report(Diag::BadResult, R.specLocation(), describe(*R.Function),
@@ -155,8 +172,8 @@ std::string defineEntry(const Entry &E, Session &S) {
     return Empty;
   }
   const FunctionDecl &F = *R.Function->getDefinition();
-  DerivativeRequest Asked{{P.function(F), Chosen->Selected, Chosen->Name,
-                           R.has(Request::AdjointOnly), S.Side,
+  DerivativeRequest Asked{{primalOf(P, F, R, *Chosen), Chosen->Selected,
+                           Chosen->Name, R.has(Request::AdjointOnly), S.Side,
                            E.Function->getNameAsString()},
                           R.Kind,
                           R.order(),

@@ -1,5 +1,6 @@
 //===- Plugin.cpp - Registers the plugin and reads its flags --------------===//
 
+#include "Checkpoints.h"
 #include "Consumer.h"
 #include "ManagedDecls.h"
 #include "Report.h"
@@ -123,7 +124,11 @@ public:
     if (llvm::is_contained({"ON", "OFF", "DEFAULT"}, PP.getSpelling(Word)))
       return;
     Diagnostics Diags;
-    Diags.report(Diag::UnknownPragma, {Word.getLocation().getRawEncoding()});
+    ir::Location Loc{Word.getLocation().getRawEncoding()};
+    if (!readCheckpoint(PP, Word))
+      Diags.report(Diag::UnknownPragma, Loc);
+    else if (!precedesLoop(PP, Word.getLocation()))
+      Diags.report(Diag::MisplacedCheckpoint, Loc);
     show(Diags, PP.getDiagnostics());
   }
 };

@@ -1,6 +1,6 @@
-//===- BuiltinDerivatives.h - Rules for the math library ------------------===//
+//===- BuiltinDerivatives.h - Kept for programs that include it -----------===//
 //
-// The plugin knows most of the math library by itself.
+// The plugin knows the math library by itself.
 //
 //===----------------------------------------------------------------------===//
 
@@ -8,7 +8,5 @@
 #define CLAD_DIFFERENTIATOR_BUILTINDERIVATIVES_H
 
 #include "clad/Differentiator/CustomDerivatives.h"
-
-#include <cmath>
 
 #endif // CLAD_DIFFERENTIATOR_BUILTINDERIVATIVES_H

@@ -8,6 +8,7 @@
 #include "Differentiator/Rules/PullbackForm.h"
 #include "Differentiator/Shadows.h"
 #include "IR/Roles.h"
+#include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
@@ -133,6 +134,17 @@ void dropDeviceRules(Function &Entry, Diagnostics &Diags) {
   }
 }
 
+void dropRules(Function &Entry) {
+  bool Found = false;
+  for (Function *F : Entry.reachable()) {
+    Found |= F->Custom != nullptr;
+    if (F->Custom)
+      forgetRule(*F);
+  }
+  if (Found)
+    inlineCalls(Entry);
+}
+
 RuleSites::RuleSites(Function &Entry, Mode Kind, Diagnostics &Diags)
     : Entry(Entry), Kind(Kind), Diags(Diags) {
   llvm::DenseSet<Function *> Seen;
@@ -144,19 +156,26 @@ RuleSites::~RuleSites() = default;
 void RuleSites::visit(Function &F, llvm::DenseSet<Function *> &Seen) {
   if (!Seen.insert(&F).second)
     return;
-  std::vector<Op *> Calls;
-  F.Body->walk([&](Op &O) {
+  std::deque<Op *> Calls;
+  auto Collect = [&](Op &O) {
     if (O.is(Opcode::Call))
       Calls.push_back(&O);
-  });
-  for (Op *Call : Calls) {
-    Function &Callee = *Call->Callee;
-    if (Callee.Custom && expand(*Call))
+  };
+  for (F.Body->walk(Collect); !Calls.empty(); Calls.pop_front()) {
+    Op &Call = *Calls.front();
+    const CustomRule *Rule = Call.Callee->Custom;
+    if (Rule && expand(Call))
       continue;
     // Without a body, its pullback may yet serve a gradient of this tangent.
-    if (Callee.Custom && (Kind == Reverse || Callee.Custom->HasBody))
-      forgetRule(Callee);
-    visit(Callee, Seen);
+    if (!Rule || (Kind == Forward && !Rule->HasBody)) {
+      visit(*Call.Callee, Seen);
+      continue;
+    }
+    Function &Plain = *cloneFunction(*Call.Callee);
+    forgetRule(Plain);
+    Plain.Body->walk(Collect);
+    Builder B(&Call);
+    Call.replaceWith(spliceCall(B, Plain, Call.operands()));
   }
 }
 
@@ -227,7 +246,7 @@ static Function *reverseForwardOf(const CustomRule &Rule) {
 bool RuleSites::expand(Op &O) {
   const CustomRule &Rule = *O.Callee->Custom;
   Builder B(&O);
-  if (Kind == Forward) {
+  if (Kind == Forward || (Kind == Either && Rule.Pushforward)) {
     if (!Rule.Pushforward)
       return false;
     Sites.push_back(std::make_unique<Site>(describeCall(O, B)));

@@ -36,10 +36,14 @@ struct Site;
 /// to see their steps. It must come before inlining.
 void dropDeviceRules(ir::Function &Entry, Diagnostics &Diags);
 
+/// Inlines the wrappers that are left once nothing more is differentiated.
+void dropRules(ir::Function &Entry);
+
 /// The methods are to be called in the order in which they stand here.
 class RuleSites {
 public:
-  enum Mode : uint8_t { Reverse, Forward };
+  /// Either is for an analysis alone, and models whichever rule there is.
+  enum Mode : uint8_t { Reverse, Forward, Either };
 
   /// Replaces each call of a wrapper by its covered body and a model of its
   /// rule. It must come just before the analyses, with no pass in between.

@@ -7,8 +7,10 @@ void callsElsewhere(double *v) { elsewhere<<<1, 1>>>(v); }
 
 __global__ void jumps(double *v) {
   goto end; // expected-error {{cannot differentiate 'jumps': it uses 'goto'}}
-end:
-  *v *= *v;
+  {
+  end:
+    *v *= *v;
+  }
 }
 void callsJumps(double *v) { jumps<<<1, 1>>>(v); }
 
