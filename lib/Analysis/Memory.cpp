@@ -216,7 +216,8 @@ void Memory::flow(Value *From, Value *To) {
 
 void Memory::addVariable(Value *V) {
   Global *Var = V->Var;
-  if (!Var)
+  // A constant byte, such as stands for a virtual table, is only ever compared.
+  if (!Var || (Var->IsConst && Var->Ty->isInt() && Var->Ty->Size == 1))
     return;
   MemoryObject New{MemoryObject::Variable, V, Var->Ty, Var->Where,
                    Var->IsAdjoint};
@@ -259,6 +260,11 @@ ObjectSet Memory::load(unsigned Id, Cell Where, const Type *Ty) {
 void Memory::transferAccess(Op &O) {
   Value *Pointer = O.operand(0);
   for (unsigned Id : ObjectSet(targets(Pointer))) {
+    // A string, say, that shares a record with the true target.
+    if (Objects[Id].Kind == MemoryObject::Variable &&
+        Objects[Id].Root->Var->IsConst &&
+        !Objects[Id].Declared->contains(Type::Pointer))
+      continue;
     if (!O.Results.empty()) {
       const Type *Ty = O.result()->Ty;
       ObjectSet Found = load(Id, cellAt(Pointer, Id, Ty), Ty);

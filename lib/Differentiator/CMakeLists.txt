@@ -19,6 +19,7 @@ clad_add_library(CladDifferentiator
     Rules/Pullback.cpp
     Rules/PullbackForm.cpp
     Rules/Sites.cpp
+    Seeds.cpp
     Shadows.cpp
     Storage.cpp
     TangentSteps.cpp

@@ -9,6 +9,7 @@
 #include "Differentiator/Jacobian.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Rules/Sites.h"
+#include "Differentiator/Seeds.h"
 #include "Differentiator/Shadows.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -38,6 +39,7 @@ public:
     for (auto [Forward, Half] : Result.Halves)
       defineHalf(*Forward, *Half);
     defineEntry();
+    carrySeeds(Entry, *Result.Reverse, Mem, Shadow);
     return Result;
   }
 

@@ -119,8 +119,7 @@ static bool reachesWritable(QualType Ty,
   Ty = QualType(Ty->getBaseElementTypeUnsafe(), 0);
   if (Ty->isPointerOrReferenceType()) {
     QualType Target = Ty->getPointeeType();
-    // An untyped pointer is most often a function or a table of them.
-    return !Target->isVoidType() && !Target->isFunctionType() &&
+    return !Target->isFunctionType() &&
            (!Target.isConstQualified() || reachesWritable(Target, Seen));
   }
   const CXXRecordDecl *Class = Ty->getAsCXXRecordDecl();

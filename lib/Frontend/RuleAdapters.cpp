@@ -51,6 +51,7 @@ static Value *zeroedLocal(ir::Builder &B, const ir::Type *Ty) {
 void RuleAdapters::call(ir::Function &F, const FoundRule &Found, Value *Result,
                         llvm::function_ref<Value *(const Slot &)> ValueOf) {
   ir::Builder B(F.Body);
+  llvm::SaveAndRestore Quiet(P.GivesHints, false);
   ir::Values Addresses;
   for (const Slot &S : Found.Slots) {
     bool IsEmpty = S.Role == Slot::Tag || S.Role == Slot::Tracker;
@@ -231,7 +232,9 @@ ir::Function *RuleAdapters::pushforwardFrom(ir::Function &Pullback) {
   ir::Function &F = *declare(Pullback.Name, Primal.getLocation());
   ir::Builder B(F.Body);
   ir::Values Operands(ArrayRef(F.Body->Args).take_front(Types.size()));
-  Value *Result = callPrimal(B, Operands)[0];
+  // With its rules, for the next order.
+  Invocation Call = Invocation::of(Primal, B, Operands);
+  Value *Result = P.call(Call);
   for (const ir::Type *Ty : Types)
     Operands.push_back(Ty->isPointer() ? zeroedLocal(B, Ty->Element)
                                        : M.constant(Ty, 0));

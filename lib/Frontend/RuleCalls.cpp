@@ -59,7 +59,8 @@ struct Choice {
     }
     if (Reverses || (!Pushforward && AreExchangeable && !F.hasBody()))
       Pullback = Find(Back);
-    ReversesPushforward = Reverses && !Pullback && AreExchangeable &&
+    ReversesPushforward = Reverses && !Pullback && !P.Messages.hasErrors() &&
+                          AreExchangeable &&
                           (F.getNumParams() == 1 || IsOpaque);
     if (ReversesPushforward && !Pushforward)
       Pushforward = Find(Ahead);

@@ -118,7 +118,9 @@ private:
         S = {Ty, A.Root->block(), pathOf(V),
              A.Root->Def->Imm ? O.module().constant(Ty, 0)
                               : O.module().undefined(Ty)};
-      if (S.Ty->Size != Ty->Size)
+      // A union of a real and a pointer never reads the one as the other.
+      if (S.Ty->Size != Ty->Size || (S.Ty->isReal() && Ty->isPointer()) ||
+          (S.Ty->isPointer() && Ty->isReal()))
         Kept.insert(A.Root);
     }
   }

@@ -2,7 +2,7 @@
 #include "clad/Differentiator/Differentiator.h"
 
 // expected-warning@+1 {{this '#pragma clad' is ignored}}
-#pragma clad checkpoint loop
+#pragma clad faster
 
 double f(double x, double y) { return x * y; }
 double constant() { return 1; }

@@ -162,15 +162,40 @@ double unusedLabel(double x, double y) {
 }
 
 double jumpsOut(double x, double y) {
-double s=x; for(int i=0;i<5;i++) for(int j=0;j<5;j++){ s=sin(s*y); if(i+j>3) goto done;} s*=2; done: return s*x;
+  double s = x;
+  for (int i = 0; i < 5; i++)
+    for (int j = 0; j < 5; j++) {
+      s = sin(s * y);
+      if (i + j > 3)
+        goto done;
+    }
+  s *= 2;
+done:
+  return s * x;
 }
 
 double jumpsBack(double x, double y) {
-int i=0; again: x=sin(x*y); if(++i<3) goto again; return x;
+  int i = 0;
+again:
+  x = sin(x * y);
+  if (++i < 3)
+    goto again;
+  return x;
 }
 
 double jumpsOver(double x, double y) {
-if (x > 1) goto late; if (x < 0) goto done; double t; t = x * y; x = sin(t); late: t = x * x; y *= t; done: return x * y;
+  if (x > 1)
+    goto late;
+  if (x < 0)
+    goto done;
+  double t;
+  t = x * y;
+  x = sin(t);
+late:
+  t = x * x;
+  y *= t;
+done:
+  return x * y;
 }
 
 int main() {

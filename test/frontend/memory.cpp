@@ -78,15 +78,36 @@ double readsBits(double x, double y) {
 }
 
 double reallocated(double x, double y) {
-double *p = nullptr; for (int n = 1; n < 4 + y; ++n) { p = (double *)realloc(p, n * sizeof(double)); p[n - 1] = n > 1 ? sin(p[n - 2] * y) + p[0] : x; } p = (double *)realloc(p, 3 * sizeof(double)); double result = p[2] * p[0]; free(p); return result;
+  double *p = nullptr;
+  for (int n = 1; n < 4 + y; ++n) {
+    p = (double *)realloc(p, n * sizeof(double));
+    p[n - 1] = n > 1 ? sin(p[n - 2] * y) + p[0] : x;
+  }
+  p = (double *)realloc(p, 3 * sizeof(double));
+  double result = p[2] * p[0];
+  free(p);
+  return result;
 }
 
 double variableLengths(double x, double y) {
-int n = 2 + (y > 1); double v[n][n + 1]; for (int i = 0; i < n; ++i) for (double &cell : v[i]) cell = x = sin(x * y + i); return v[0][n] * v[n - 1][1] * sizeof v;
+  int n = 2 + (y > 1);
+  double v[n][n + 1];
+  for (int i = 0; i < n; ++i)
+    for (double &cell : v[i])
+      cell = x = sin(x * y + i);
+  return v[0][n] * v[n - 1][1] * sizeof v;
 }
 
 double arraysOfOwners(double x, double y) {
-struct Owner { double *cell = new double; ~Owner() { delete cell; } }; auto *owners = new Owner[2 + (y > 1)]; *owners[1].cell = x * y; double result = *owners[1].cell * x; delete[] owners; return result;
+  struct Owner {
+    double *cell = new double;
+    ~Owner() { delete cell; }
+  };
+  auto *owners = new Owner[2 + (y > 1)];
+  *owners[1].cell = x * y;
+  double result = *owners[1].cell * x;
+  delete[] owners;
+  return result;
 }
 
 int main() {

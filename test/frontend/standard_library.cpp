@@ -7,12 +7,12 @@
 #include <memory>
 #include <numeric>
 #include <optional>
-#include <string>
-#include <unordered_map>
-#include <variant>
 #include <random>
+#include <string>
 #include <tuple>
+#include <unordered_map>
 #include <valarray>
+#include <variant>
 #include <vector>
 
 double arrays(double x, double y) {
@@ -103,46 +103,132 @@ double stringBesideReal(double x, double y) {
 }
 
 double vectorMembers(double x, double y) {
-std::vector<double> v(3,x); v.reserve(10); v.push_back(y); v.emplace_back(x*y); v.insert(v.begin()+1, 2, y*y); v.erase(v.begin()); v.pop_back(); v.resize(9,x); v.shrink_to_fit(); return v.front()*v.at(3)+v.back()*v[4];
+  std::vector<double> v(3, x);
+  v.reserve(10);
+  v.push_back(y);
+  v.emplace_back(x * y);
+  v.insert(v.begin() + 1, 2, y * y);
+  v.erase(v.begin());
+  v.pop_back();
+  v.resize(9, x);
+  v.shrink_to_fit();
+  return v.front() * v.at(3) + v.back() * v[4];
 }
 
 double assignedVectors(double x, double y) {
-std::vector<double> v, w{x,y}; v.assign(4,x*y); v.assign({x,y,x}); v.insert(v.end(), w.begin(), w.end()); w=v; v.clear(); v.push_back(w[3]*w[4]); w.swap(v); v.erase(v.begin(), v.begin()+2); v.emplace(v.begin(), x*x); return w[0]*v[0]+*v.rbegin()+v.data()[1];
+  std::vector<double> v, w{x, y};
+  v.assign(4, x * y);
+  v.assign({x, y, x});
+  v.insert(v.end(), w.begin(), w.end());
+  w = v;
+  v.clear();
+  v.push_back(w[3] * w[4]);
+  w.swap(v);
+  v.erase(v.begin(), v.begin() + 2);
+  v.emplace(v.begin(), x * x);
+  return w[0] * v[0] + *v.rbegin() + v.data()[1];
 }
 
 double valarrays(double x, double y) {
-std::valarray<double> a{x,y,x*y}, b(y,3); std::valarray<double> c=a*b+std::sin(a)*2.0; c+=a; c=std::exp(-c/10.0); return c.sum()+c.max()*c.min()+(a*a).sum();
+  std::valarray<double> a{x, y, x * y}, b(y, 3);
+  std::valarray<double> c = a * b + std::sin(a) * 2.0;
+  c += a;
+  c = std::exp(-c / 10.0);
+  return c.sum() + c.max() * c.min() + (a * a).sum();
 }
 
 double tuples(double x, double y) {
-auto t=std::make_tuple(x,2,y); double a,b; int n; std::tie(a,n,b)=t; auto u=std::tuple_cat(t,std::make_tuple(a*b)); return std::apply([](double p,int k,double q,double r){return p*k*q+r*r;},u);
+  auto t = std::make_tuple(x, 2, y);
+  double a, b;
+  int n;
+  std::tie(a, n, b) = t;
+  auto u = std::tuple_cat(t, std::make_tuple(a * b));
+  return std::apply(
+      [](double p, int k, double q, double r) { return p * k * q + r * r; }, u);
 }
 
 double referenceWrappers(double x, double y) {
-auto r=std::ref(x); std::vector<std::reference_wrapper<double>> v{x,y}; v[1].get()*=r; return v[0]*v[1];
+  auto r = std::ref(x);
+  std::vector<std::reference_wrapper<double>> v{x, y};
+  v[1].get() *= r;
+  return v[0] * v[1];
 }
 
 double numerics(double x, double y) {
-std::vector<double> v{x,y,x*y,x-y,2.0}; std::stable_sort(v.begin(),v.end()); std::partial_sum(v.begin(),v.end(),v.begin()); std::adjacent_difference(v.begin(),v.end(),v.begin(),std::multiplies<>()); return v[3]+std::reduce(v.begin(),v.end())+std::transform_reduce(v.begin(),v.end(),v.begin(),0.0);
+  std::vector<double> v{x, y, x * y, x - y, 2.0};
+  std::stable_sort(v.begin(), v.end());
+  std::partial_sum(v.begin(), v.end(), v.begin());
+  std::adjacent_difference(v.begin(), v.end(), v.begin(), std::multiplies<>());
+  return v[3] + std::reduce(v.begin(), v.end()) +
+         std::transform_reduce(v.begin(), v.end(), v.begin(), 0.0);
 }
 
 double optionalBesideSize(double x, double y) {
-std::optional<double> o=x; struct W{std::optional<double> o; size_t n;} w[2]={{o,1},{y,2}}; w[y>1].n++; return *w[0].o**w[1].o*w[1].n;
+  std::optional<double> o = x;
+  struct W {
+    std::optional<double> o;
+    size_t n;
+  } w[2] = {{o, 1}, {y, 2}};
+  w[y > 1].n++;
+  return *w[0].o * *w[1].o * w[1].n;
 }
 
 double complexTangents(double x, double y) {
-std::complex<double> z(x, y); return std::tanh(z).imag() * std::tan(z).real() + std::tan(z).imag();
+  std::complex<double> z(x, y);
+  return std::tanh(z).imag() * std::tan(z).real() + std::tan(z).imag();
 }
 
 double specialFunctions(double x, double y) {
-return std::beta(x * x + 1, y) * std::expint(x * y) + std::comp_ellint_1(x / 2) * std::comp_ellint_2(y / 3) + std::comp_ellint_3(x / 2, y / 3);
+  return std::beta(x * x + 1, y) * std::expint(x * y) +
+         std::comp_ellint_1(x / 2) * std::comp_ellint_2(y / 3) +
+         std::comp_ellint_3(x / 2, y / 3);
 }
 
 double reparameterised(double x, double y) {
-std::mt19937 engine(1); return std::normal_distribution<double>(x, y)(engine) * std::uniform_real_distribution<double>(x, 3)(engine);
+  std::mt19937 engine(1);
+  return std::normal_distribution<double>(x, y)(engine) *
+         std::uniform_real_distribution<double>(x, 3)(engine);
+}
+
+using Vector = std::vector<double>;
+struct Results {
+  int count;
+  Vector moved, grown;
+  std::vector<Vector> rows;
+};
+void fillResults(const Vector &x, Results &results) {
+  results.moved = Vector{x[0] * x[0], x[1]};
+  for (double v : x)
+    results.grown.push_back(v * results.grown[0]);
+  results.rows.assign(2, x);
+}
+void trade(Vector &u, Vector &v) {
+  v[0] = 3 * u[0];
+  u.swap(v);
+}
+
+// Seeds belong to the elements that a vector has at the end.
+static void outputVectors() {
+  for (int capacity : {1, 8}) {
+    Vector x = {2, 3}, d_x = {0, 0};
+    Results results{0, {}, {5}, {}};
+    Results d_results{0, {1, 10}, {0, 0, 100}, {{0, 0}, {1000, 0}}};
+    results.grown.reserve(capacity);
+    clad::gradient(fillResults).execute(x, results, &d_x, &d_results);
+    EXPECT_EQUAL(results.grown.at(2), 15);
+    EXPECT_EQUAL(d_x[0], 1004);
+    EXPECT_EQUAL(d_x[1], 510);
+    EXPECT_EQUAL(d_results.grown[0], 300);
+    EXPECT_EQUAL(d_results.moved.at(1) + d_results.rows.at(1).at(0), 0);
+  }
+  Vector u = {1}, v = {1}, d_u = {1}, d_v = {10};
+  clad::gradient(trade).execute(u, v, &d_u, &d_v);
+  EXPECT_EQUAL(d_u[0], 13);
+  EXPECT_EQUAL(d_v[0], 0);
 }
 
 int main() {
+  outputVectors();
   CHECK_GRADIENT(vectorMembers);
   CHECK_GRADIENT(assignedVectors);
   CHECK_GRADIENT(valarrays);

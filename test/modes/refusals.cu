@@ -12,8 +12,7 @@ __global__ void twice(double *x, double *scratch, double s) {
 }
 
 __global__ void rows(double **table) {
-  *table[threadIdx.x] *=
-      2; // expected-error {{a launched kernel that loads a pointer}}
+  *table[threadIdx.x] *= 2; // expected-error {{a launched kernel that loads a pointer}}
 }
 // expected-error@+1 {{cannot be taken of a function that uses the GPU}}
 double program(double **table, double s) {
@@ -21,9 +20,7 @@ double program(double **table, double s) {
   return s * s;
 }
 
-__host__ __device__ void pair(double x, double *_clad_out_y) {
-  *_clad_out_y = x;
-}
+__host__ __device__ void pair(double x, double *_clad_out_y) { *_clad_out_y = x; }
 __global__ void inside() {
   clad::jacobian(pair); // expected-error {{device code has no Jacobians}}
 }

@@ -57,7 +57,7 @@ double checkpointed(double x, double y) {
   while (y < 9)
     y *= 2 + x * x;
 #ifdef MISPLACED
-    // expected-error@+1 {{'#pragma clad checkpoint loop' must stand just before a loop}}
+  // expected-error@+1 {{'#pragma clad checkpoint loop' must stand just before a loop}}
 #pragma clad checkpoint loop
 #endif
   return x * y;

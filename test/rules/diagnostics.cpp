@@ -39,6 +39,7 @@ void weighted_pullback(const double *w, const double *, double d, double *d_v) {
 }
 void norm_pullback(const double *v, double d, double *d_v);
 void ramp_pullback(double, std::vector<double> d, double *d_step) {
+  // expected-remark@+1 {{'vector::operator[]' is differentiated through its body}}
   *d_step += d[1];
 }
 void clear_pullback(Box &, Box *d_box) { d_box->cells = new double(); }

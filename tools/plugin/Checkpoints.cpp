@@ -19,12 +19,15 @@ bool precedesLoop(Preprocessor &PP, SourceLocation Last) {
   auto Advance = [&](SourceLocation From) {
     return Lexer::findNextToken(From, PP.getSourceManager(), PP.getLangOpts());
   };
+  auto LineOf = [&](const Token &T) {
+    return PP.getSourceManager().getSpellingLineNumber(T.getLocation());
+  };
   std::optional<Token> Next = Advance(Last);
   // Other directives, such as `#pragma unroll`, may stand between.
   while (Next && Next->is(tok::hash)) {
-    do
+    unsigned Line = LineOf(*Next);
+    while (Next && Next->isNot(tok::eof) && LineOf(*Next) == Line)
       Next = Advance(Next->getLocation());
-    while (Next && Next->isNot(tok::eof) && !Next->isAtStartOfLine());
   }
   if (!Next || Next->isNot(tok::raw_identifier))
     return Next && Next->is(tok::l_square);

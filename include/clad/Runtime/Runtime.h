@@ -6,6 +6,7 @@
 #include "clad/Runtime/HostTape.h"
 #include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Scalars.h"
+#include "clad/Runtime/Seeds.h"
 
 #ifdef __CUDA__
 #include "clad/Runtime/DeviceTape.cuh"
