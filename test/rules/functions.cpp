@@ -141,7 +141,10 @@ double sumOfCubes(const std::vector<double> &v) {
 double &larger(double &a, double &b) { return a > b ? a : b; }
 double softplus(double a) { return hidden(std::log1p(std::exp(a))); }
 
+void squareInPlace(double &a) { a = hidden(a * a); }
+
 int forwards = 0;
+clad::tape<double> saved;
 
 namespace clad::custom_derivatives {
 void dot_pullback(const double *a, const double *b, int n, double d,
@@ -213,6 +216,12 @@ void softplus_pullback(double, double d, double *d_a,
                        pullback_state<double> &state) {
   *d_a += d * state.data / (1 + state.data);
 }
+void squareInPlace_reverse_forw(double &a, double &, restore_tracker &tracker) {
+  tracker.store(a);
+  push(saved, a);
+  a *= a;
+}
+void squareInPlace_pullback(double &a, double *d_a) { *d_a *= a + pop(saved); }
 } // namespace clad::custom_derivatives
 
 double overwritten(double x, double y) {
@@ -254,8 +263,10 @@ double returnedReference(double x, double y) {
   return x * y;
 }
 double withState(double x, double y) {
-  for (int i = 0; i < 3 + y; ++i)
-    x = softplus(x * y / 2);
+  for (int i = 0; i < 3 + y; ++i) {
+    squareInPlace(x);
+    x = sin(softplus(x * y / 2));
+  }
   return x;
 }
 

@@ -233,13 +233,17 @@ static bool leadsToReals(const Type *Ty) {
   });
 }
 
-/// The `_reverse_forw` to run, if any. One that allocates would take the
-/// adjoint's memory out of our hands, so the function's body is preferred.
+/// The `_reverse_forw` to run, if any. One that allocates an adjoint would
+/// take that memory out of our hands, so the function's body is preferred.
 static Function *reverseForwardOf(const CustomRule &Rule) {
   if (!Rule.ReverseForward)
     return nullptr;
   Function &F = inlinedCopy(*Rule.ReverseForward);
-  bool Allocates = F.any([](Op &O) { return O.is(Opcode::Allocate); });
+  Memory Mem(F);
+  bool Allocates = false;
+  for (Value *Twin : findTwins(F))
+    for (unsigned Id : Mem.reachableFrom(Twin))
+      Allocates |= Mem[Id].Kind == MemoryObject::Heap;
   return Allocates && Rule.HasBody && !Rule.State ? nullptr : &F;
 }
 
