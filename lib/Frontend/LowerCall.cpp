@@ -116,7 +116,7 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
   Call.IsVirtual = !resolve(*Method, E, *Object);
   // While an object is made or destroyed, it is of the class that does so.
   if (Call.IsVirtual && isa<CXXConstructorDecl, CXXDestructorDecl>(Decl) &&
-      isa<CXXThisExpr>(Object->IgnoreParens()))
+      isa<CXXThisExpr>(Object->IgnoreParenImpCasts()))
     Call.IsVirtual = false;
   return finishCall(Call);
 }

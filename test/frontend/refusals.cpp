@@ -104,6 +104,14 @@ double mixesMarked(CLAD_NONDIFFERENTIABLE const double *a, const double *b) {
   return *(*b > 0 ? a : b);
 }
 
+void scribble(void *const *buffers);
+double throughVoid(double x) {
+  void *buffers[] = {&x};
+  // expected-error@+1 {{cannot differentiate 'scribble'}}
+  scribble(buffers);
+  return x;
+}
+
 double special(double x) {
   // expected-error@+1 {{cannot differentiate 'significand': no derivative is known}}
   return significand(x);
@@ -136,4 +144,6 @@ void requests() {
   clad::gradient(composes);
   // expected-note@+1 {{requested here}}
   clad::gradient(mixesMarked);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(throughVoid);
 }

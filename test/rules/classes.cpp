@@ -288,7 +288,22 @@ double accessors(double x, double y) {
   return g.at(3) + g.cells[1];
 }
 
+void relaxes(const double *strain, double *out) {
+  out[0] = law(strain, {2, 0});
+  out[1] = out[0] + 1;
+}
+
+// A pullback that cannot be looked into sees what the caller's buffer held, and
+// the caller gets the results.
+static void callersMemory() {
+  double v[] = {3, 5}, d_v[] = {0, 1};
+  clad::gradient(relaxes).execute(v, v, d_v, d_v);
+  EXPECT_EQUAL(v[0] * 100 + v[1], 3031);
+  EXPECT_EQUAL(d_v[0] * 100 + d_v[1], 1006);
+}
+
 int main() {
+  callersMemory();
   CHECK_GRADIENT(methods);
   CHECK_GRADIENT(namesakes);
   CHECK_GRADIENT(owners);

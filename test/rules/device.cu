@@ -1,6 +1,6 @@
 // Custom derivatives in a kernel, in a request inside one, and in a kernel that
 // a host program launches. Their functions hide the derivative. The pullbacks
-// add with `+=` to adjoints that threads share.
+// add with `+=` to adjoints that threads share. One is behind a virtual call.
 // RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
 // RUN: %run %t
 // RUN: %sim --seed 1 %t
@@ -29,6 +29,18 @@ __device__ double from_next(double v) {
   v = tile[(threadIdx.x + 1) % 64];
   __syncthreads();
   return v;
+}
+// Neither of these has a body that the plugin can see.
+__device__ void law(const double *in, double *out) asm("law_body");
+extern "C" __device__ void law_body(const double *in, double *out) {
+  out[0] = in[0] * in[1];
+  out[1] = sin(in[0]);
+}
+extern "C" __device__ void law_adjoint(const double *in, double *, double *d_in,
+                                       double *d_out) {
+  d_in[0] += d_out[0] * in[1] + d_out[1] * cos(in[0]);
+  d_in[1] += d_out[0] * in[0];
+  d_out[0] = d_out[1] = 0;
 }
 struct Material {
   double stiffness;
@@ -67,6 +79,8 @@ __device__ void from_next_pullback(double, double d, double *d_v) {
   __syncthreads();
   *d_v += tile[threadIdx.x];
 }
+__device__ void law_pullback(const double *, double *, double *,
+                             double *) asm("law_adjoint");
 namespace class_functions {
 __device__ void stress_pullback(const Material *self, double e, double d,
                                 Material *d_self, double *d_e) {
@@ -76,6 +90,18 @@ __device__ void stress_pullback(const Material *self, double e, double d,
 } // namespace class_functions
 } // namespace clad::custom_derivatives
 
+struct Shape {
+  __device__ virtual double apply(double v) const = 0;
+};
+struct Bent : Shape {
+  __device__ explicit Bent(double by) : by(by) {}
+  __device__ double apply(double v) const override { return blend(by, v); }
+  double by;
+};
+struct Straight : Shape {
+  __device__ double apply(double v) const override { return 2 * v; }
+};
+
 constexpr int width = 3, threads = 128;
 
 __global__ void layer(const double *w, double *x, const Material *material,
@@ -84,8 +110,14 @@ __global__ void layer(const double *w, double *x, const Material *material,
   for (int i = 0; i < n; ++i) {
     own[i] = activation(dot(w, own, n));
     scale(own[i], w[i]);
+    double in[] = {own[i], w[i]}, out[2];
+    law(in, out);
+    own[i] = out[0] + out[1];
   }
   double v = blend(own[0], material->stress(own[1]));
+  Bent bent(w[0]);
+  Straight straight;
+  v = (threadIdx.x % 2 ? static_cast<Shape *>(&bent) : &straight)->apply(v);
   own[2] += from_next(v) * warp_sum(v) / 32;
 }
 

@@ -17,6 +17,7 @@ struct Spring {
 };
 double weighted(const double *w, const double *v) { return *w * *v; }
 double norm(const double *v);
+void shuffle(double *v);
 std::vector<double> ramp(double step);
 struct Box {
   double *cells;
@@ -37,6 +38,7 @@ void constructor_pullback(double k, Spring *d_self);
 void weighted_pullback(const double *w, const double *, double d, double *d_v) {
   *d_v += *w * d;
 }
+void shuffle_pullback(double *, double *) {}
 void norm_pullback(const double *v, double d, double *d_v);
 void ramp_pullback(double, std::vector<double> d, double *d_step) {
   // expected-remark@+1 {{'vector::operator[]' is differentiated through its body}}
@@ -55,9 +57,11 @@ double lacksAdjoint(const double *w, const double *v) {
   // expected-error@+1 {{cannot use the custom derivative of 'weighted' here: its pullback has no parameter for the adjoint}}
   return weighted(w, v);
 }
-void overwrites(double *v) {
+double overwrites(double *v) {
   // expected-error@+1 {{its pullback reads memory that is overwritten by then}}
-  *v = norm(v);
+  double length = norm(v);
+  shuffle(v);
+  return length;
 }
 double lacksMemory(double x) {
   // expected-error@+1 {{write a '_reverse_forw' too}}

@@ -61,17 +61,31 @@ bool Preserver::keep(Op &Read, llvm::ArrayRef<Op *> Writes) {
     if (Mem[Id].Kind == MemoryObject::Local &&
         Mem[Id].Root->Def->function() != &Entry)
       return false;
+  // What may only be another name for them is undone too, where it can be.
+  ObjectSet Aliases = Mem.aliasesOf(Objects);
   return llvm::all_of(Writes, [&](Op *O) {
-    if (!writtenBy(*O, Mem).intersects(Objects) || !mayFollow(Read, *O, Entry))
+    ObjectSet Written = writtenBy(*O, Mem);
+    if (!Written.intersects(Aliases) || !mayFollow(Read, *O, Entry) ||
+        (O->is(Opcode::Store) && undo(*O)) || !Written.intersects(Objects))
       return true;
-    if (O->is(Opcode::Free))
-      return deferFree(*O, Writes);
-    Undone.insert(O);
-    return O->is(Opcode::Store) &&
-           (Undoes || Mem.allTargets(O->operand(0), [](auto &Object) {
-             return !Object.isOutside();
-           }));
+    return O->is(Opcode::Free) && deferFree(*O, Writes);
   });
+}
+
+bool Preserver::undo(Op &Store) {
+  auto AllAre = [&](bool Outside) {
+    return Mem.allTargets(Store.operand(0), [&](const MemoryObject &Object) {
+      return Object.isOutside() == Outside;
+    });
+  };
+  if (!Undoes && !AllAre(false)) {
+    if (!AllAre(true) || Entry.isOnDevice() || Entry.UsesDevice ||
+        Store.function() != &Entry)
+      return false;
+    Redone.insert(&Store);
+  }
+  Undone.insert(&Store);
+  return true;
 }
 
 void Preserver::reverse(Op &O, Builder &B) const {
@@ -80,13 +94,29 @@ void Preserver::reverse(Op &O, Builder &B) const {
 }
 
 void Preserver::finish(Sweeps &S, Ownership &Owners) {
+  Module &M = Entry.module();
+  Value *Log = nullptr;
+  if (!Redone.empty()) {
+    Log = Builder(Entry.Body->front())
+              .external("(void *)new clad::detail::undo_log", {},
+                        M.pointerTo(M.voidTy()))
+              ->result();
+    Builder End(S.Reverse);
+    End.external("((clad::detail::undo_log *)$0)->undo()", Log);
+    End.external("delete (clad::detail::undo_log *)$0", Log);
+  }
   for (const Sweeps::Write &W : S.Writes) {
     Op &O = *W.Forward;
+    Block &Place = *W.Place->Regions[0];
     if (Deferred.contains(&O))
       O.erase();
-    else if (O.Parent && O.is(Opcode::Store) && isUndone(O) &&
-             W.Place->Regions[0]->empty())
-      undoStore(W, Owners);
+    if (!O.Parent || !isUndone(O) || !Place.empty())
+      continue;
+    if (Redone.contains(&O))
+      Builder(&Place).external("clad::detail::undo_log::save($0, $1, " +
+                                   std::to_string(O.operand(1)->Ty->Size) + ")",
+                               {Log, O.operand(0)}, nullptr, "vr");
+    undoStore(W, Owners);
   }
 }
 

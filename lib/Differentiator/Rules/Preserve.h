@@ -2,7 +2,8 @@
 //
 // Some loads of a pullback cannot move to the forward sweep: it has no visible
 // body, or they depend on an adjoint. Later stores to that memory are then
-// undone, and its frees wait for the reverse of its allocation.
+// undone, and its frees wait for the reverse of its allocation. Host code
+// puts the results back in the caller's memory at the very end.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,12 +30,13 @@ public:
   void finish(Sweeps &S, Ownership &Owners);
 
 private:
+  bool undo(ir::Op &Store);
   bool deferFree(ir::Op &Free, llvm::ArrayRef<ir::Op *> Writes);
 
   ir::Function &Entry;
   const Memory &Mem;
   bool Undoes;
-  llvm::DenseSet<ir::Op *> Undone, Deferred;
+  llvm::DenseSet<ir::Op *> Undone, Redone, Deferred;
   /// For each allocation whose free is deferred, the text of that free.
   llvm::DenseMap<ir::Op *, std::string> Releases;
 };
