@@ -30,6 +30,10 @@ public:
       describeTransfer(O);
     else if (O.is(Opcode::Allocate))
       describeAllocation(O);
+    else if (O.Role == role::Registered)
+      Diags.report(Diag::NotForward, O.Loc,
+                   "a function that calls 'cudaHostRegister'; register the "
+                   "memory and its tangent before the call");
     else if (O.isStep() || (O.is(Opcode::External) && !isKnown(O)))
       Diags.report(Diag::NotForward, O.Loc,
                    (O.Spelling.empty() ? "this call" : O.Spelling) +

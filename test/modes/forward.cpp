@@ -77,6 +77,7 @@ void memory() {
 struct Spring {
   double stiffness, length;
   double operator()() const { return stiffness * length * length; }
+  double force(double x) const volatile && { return stiffness * x; }
   double stretch(double by) {
     length *= by;
     return (*this)();
@@ -96,6 +97,7 @@ void objects() {
   EXPECT_EQUAL(clad::differentiate(Spring{1, 1}, "length").execute(s), 12);
   EXPECT_EQUAL(clad::differentiate(&Spring::stretch).execute(s, 2), 72);
   EXPECT_EQUAL(s.length, 6);
+  EXPECT_EQUAL(clad::differentiate(&Spring::force).execute(s, 1), 2);
   double k = 4;
   EXPECT_EQUAL(clad::differentiate([&](double x) { return k * x * x; })(3), 24);
   EXPECT_EQUAL(clad::differentiate(polar, "angle").execute(2, 0).y, 2);

@@ -125,6 +125,26 @@ void checkSingleInputs() {
   dy.expect("through a scratch buffer", {15, 15});
 }
 
+/// The last block to finish takes the others' results, which no gradient could.
+__global__ void handOver(const double *x, volatile double *parts,
+                         unsigned *done, double *y) {
+  parts[blockIdx.x] = x[blockIdx.x] * x[blockIdx.x];
+  __threadfence();
+  if (atomicInc(done, gridDim.x) == gridDim.x - 1) {
+    __threadfence();
+    *y = parts[0] * parts[1];
+  }
+}
+
+void checkHandOver() {
+  Cells<> x{2, 3}, parts{0, 0}, y{0}, dx{1, 10}, dy{0};
+  Cells<unsigned> done{0};
+  require(clad::jacobian_vector_product(handOver, "x, y")
+              .execute_kernel(2, 1, x.get(), parts.get(), done.get(), y.get(),
+                              dx.get(), dy.get()));
+  dy.expect("handed over", {36 + 240});
+}
+
 __host__ __device__ double potential(double r, const double *c) {
   return c[0] * r * r * r + c[1] * c[1] * r;
 }
@@ -147,6 +167,7 @@ int main() {
   checkProducts<energy>();
   checkProducts<crowded>();
   checkSingleInputs();
+  checkHandOver();
   Cells<> c{3, 5}, out(10, 0);
   requests<<<1, 1>>>(c.get(), out.get());
   out.expect("inside a kernel", {61, 36, 20, 34, 61, 36, 10, 10, 4, 208});

@@ -1,4 +1,6 @@
-// RUN: %cladxx -fsyntax-only --cuda-device-only -Xclang -verify \
+// RUN: %cladxx -fsyntax-only --cuda-device-only -Xclang -verify=expected,device \
+// RUN:   -Xclang -verify-ignore-unexpected=note %s
+// RUN: %cladxx -fsyntax-only --cuda-host-only -Xclang -verify=expected,host \
 // RUN:   -Xclang -verify-ignore-unexpected=note %s
 #include "clad/Differentiator/Differentiator.h"
 
@@ -12,7 +14,8 @@ __global__ void twice(double *x, double *scratch, double s) {
 }
 
 __global__ void rows(double **table) {
-  *table[threadIdx.x] *= 2; // expected-error {{a launched kernel that loads a pointer}}
+  // expected-error@+1 {{a launched kernel that loads a pointer}}
+  *table[threadIdx.x] *= 2;
 }
 // expected-error@+1 {{cannot be taken of a function that uses the GPU}}
 double program(double **table, double s) {
@@ -20,9 +23,15 @@ double program(double **table, double s) {
   return s * s;
 }
 
-__host__ __device__ void pair(double x, double *_clad_out_y) { *_clad_out_y = x; }
+void pin(double *x) {
+  cudaHostRegister(x, 8, 0); // host-error {{that calls 'cudaHostRegister'}}
+}
+
+__host__ __device__ void pair(double x, double *_clad_out_y) {
+  *_clad_out_y = x;
+}
 __global__ void inside() {
-  clad::jacobian(pair); // expected-error {{device code has no Jacobians}}
+  clad::jacobian(pair); // device-error {{device code has no Jacobians}}
 }
 
 void requests() {
@@ -30,5 +39,6 @@ void requests() {
   clad::differentiate(twice, "x[0]");
   clad::hessian_vector_product(twice, "x, s");
   clad::jacobian_vector_product(program);
+  clad::jacobian_vector_product(pin);
   clad::hessian(program, "s");
 }

@@ -151,6 +151,8 @@ def write_registration(code: Statements, seed: int, form: str, shared_bytes: int
         if form == "tuned":
             code.emit(f"addTangent({seed},")
             code.emit(f"  GRADIENT(clad::jacobian_vector_product({arguments}), {adjoints})),")
+        if form == "tuned" and seed % 4 == 0:
+            code.emit(f"addHessian({seed}, HESSIAN(kernel{seed})),")
 
 
 def kernel_source(seed: int, form: str) -> str:

@@ -4,6 +4,7 @@
 Each kernel is differentiated in the tuned form with and without adjoint_only, and in the plain
 form with one of the two. All three must agree with finite differences and with each other, leave
 the right primal memory, and not race. So must forward mode, which is held against the gradient.
+Every fourth kernel also gets a Hessian-vector product, which must be symmetric.
 
   run.py --build build --count 2000    seeds 0 to 1999
   run.py --build build --seed 17       one seed

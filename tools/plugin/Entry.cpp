@@ -71,6 +71,8 @@ static void explainNestedRequests(Program &P) {
       O.Loc = {};
       if (!O.IsIndirect)
         return;
+      // It writes through the untyped pointers that it is given.
+      llvm::replace(O.Effects, 'r', 'w');
       O.Spelling = "the call of a derivative";
       O.Reason = "requests cannot be nested; use clad::hessian, "
                  "clad::hessian_vector_product or clad::differentiate<2>";

@@ -327,16 +327,20 @@ private:
 // Only their result types are used. Deduction sees through noexcept.
 template <class Mode, class Copy, class R, class... P>
 function_derivative<Mode, R, P...> derivative_of(R (*)(P...));
-template <class Mode, class Copy, class R, class C, class... P>
-method_derivative<Mode, R, C, Copy, P...> derivative_of(R (C::*)(P...));
-template <class Mode, class Copy, class R, class C, class... P>
-method_derivative<Mode, R, C, Copy, P...> derivative_of(R (C::*)(P...) &);
-template <class Mode, class Copy, class R, class C, class... P>
-method_derivative<Mode, R, const C, Copy, P...> derivative_of(R (C::*)(P...)
-                                                                  const);
-template <class Mode, class Copy, class R, class C, class... P>
-method_derivative<Mode, R, const C, Copy, P...> derivative_of(R (C::*)(P...)
-                                                                  const &);
+#define CLAD_DETAIL_METHOD(qualifiers, reference)                              \
+  template <class Mode, class Copy, class R, class C, class... P>              \
+  method_derivative<Mode, R, qualifiers C, Copy, P...> derivative_of(          \
+      R (C::*)(P...) qualifiers reference);
+#define CLAD_DETAIL_METHODS(qualifiers)                                        \
+  CLAD_DETAIL_METHOD(qualifiers, )                                             \
+  CLAD_DETAIL_METHOD(qualifiers, &)                                            \
+  CLAD_DETAIL_METHOD(qualifiers, &&)
+CLAD_DETAIL_METHODS()
+CLAD_DETAIL_METHODS(const)
+CLAD_DETAIL_METHODS(volatile)
+CLAD_DETAIL_METHODS(const volatile)
+#undef CLAD_DETAIL_METHODS
+#undef CLAD_DETAIL_METHOD
 
 template <class F, class Copy, class Mode>
 using derivative_t = decltype(derivative_of<Mode, Copy>(std::declval<F>()));

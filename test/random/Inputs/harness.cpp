@@ -2,7 +2,7 @@
 // for each. It follows the rule of gradcheck.h: with
 //   L(memory before) = sum(seed * memory after),
 // a gradient turns the seeds into dL/d(memory before). Forward mode must find
-// the same slope of L along any direction.
+// the same slope of L along any direction, and the Hessian of L be symmetric.
 #include "harness.h"
 
 #include <algorithm>
@@ -34,6 +34,7 @@ struct Kernel {
   Plan plan;
   std::vector<Variant> variants;
   Gradient tangent = nullptr;
+  Hessian hessian = nullptr;
 };
 
 std::map<unsigned, Kernel> &kernels() {
@@ -75,7 +76,8 @@ public:
                                 : plan.cells + std::max(plan.yOffset, 0);
       input_[b].resize(cells);
       values_[b] = allocate<double>(cells);
-      adjoints_[b] = allocate<double>(cells);
+      for (Pointers *derivatives : {&adjoints_, &tangents_, &products_})
+        (*derivatives)[b] = allocate<double>(cells);
     }
     dim3 d = plan.domain;
     std::vector<int> index(plan.cells), order(d.x * d.y * d.z);
@@ -124,6 +126,8 @@ public:
     }
     if (kernel_.tangent)
       checkTangent(after, first);
+    if (kernel_.hessian)
+      checkHessian(first);
   }
 
 private:
@@ -179,18 +183,53 @@ private:
     cuda(kernel_.tangent(call_, aliased(adjoints_)), "forward mode");
     cuda(cudaDeviceSynchronize(), "forward mode");
     compare("forward mode leaves ", load(values_), after, 1e-11);
-    const Memory tangents = load(adjoints_);
-    double forward = 0, reverse = 0, size = 0;
-    for (int b = 0; b < Buffers; ++b) {
-      for (size_t i = 0; i < tangents[b].size(); ++i) {
-        forward += seeds_[b][i] * tangents[b][i];
-        reverse += adjoints[b][i] * direction[b][i];
-        size += std::fabs(adjoints[b][i] * direction[b][i]);
+    compareProducts("forward and reverse mode", load(adjoints_), seeds_,
+                    adjoints, direction);
+  }
+
+  // In each product, one direction goes through forward mode and the other
+  // meets what reverse mode gives.
+  void checkHessian(const Memory &adjoints) {
+    Memory directions[] = {input_, input_}, products[] = {input_, input_};
+    for (int k : {0, 1}) {
+      for (int b = 0; b < Buffers; ++b) {
+        for (double &component : directions[k][b])
+          component = awayFromZero();
+        products[k][b].assign(input_[b].size(), 0);
+      }
+      store(values_, input_);
+      store(adjoints_, seeds_);
+      store(tangents_, directions[k]);
+      store(products_, products[k]);
+      cuda(kernel_.hessian(call_, aliased(adjoints_), aliased(tangents_),
+                           aliased(products_)),
+           "the Hessian");
+      cuda(cudaDeviceSynchronize(), "the Hessian");
+      products[k] = load(products_);
+    }
+    compareProducts("the Hessian and its transpose", products[0], directions[1],
+                    products[1], directions[0]);
+    Memory got = load(adjoints_);
+    for (int b = 0; b < Buffers; ++b)
+      if (!isSelected(b))
+        got[b] = adjoints[b];
+    compare("the Hessian gives d_", got, adjoints, 1e-11);
+  }
+
+  // Expects a . b to equal c . d.
+  static void compareProducts(const char *what, const Memory &a,
+                              const Memory &b, const Memory &c,
+                              const Memory &d) {
+    double left = 0, right = 0, size = 0;
+    for (int k = 0; k < Buffers; ++k) {
+      for (size_t i = 0; i < a[k].size(); ++i) {
+        left += a[k][i] * b[k][i];
+        right += c[k][i] * d[k][i];
+        size += std::fabs(c[k][i] * d[k][i]);
       }
     }
-    if (!(std::fabs(forward - reverse) <= 1e-12 * size))
-      throw Failure{format("forward mode gives %.15g, reverse mode %.15g",
-                           forward, reverse)};
+    if (!(std::fabs(left - right) <= 1e-12 * size))
+      throw Failure{format("%s give %.15g and %.15g", what, left, right)};
   }
 
   Memory runPrimal(const Memory &input) {
@@ -282,7 +321,7 @@ private:
   const Kernel &kernel_;
   std::mt19937_64 random_;
   std::vector<void *> allocations_;
-  Pointers values_, adjoints_;
+  Pointers values_, adjoints_, tangents_, products_;
   Memory input_, seeds_;
   std::vector<Probe> probes_;
   Call call_;
@@ -306,6 +345,11 @@ int addGradient(unsigned seed, const char *form, bool adjointOnly,
 
 int addTangent(unsigned seed, Gradient tangent) {
   kernels().at(seed).tangent = tangent;
+  return 0;
+}
+
+int addHessian(unsigned seed, Hessian hessian) {
+  kernels().at(seed).hessian = hessian;
   return 0;
 }
 

@@ -37,6 +37,9 @@ int addKernel(const void *kernel, const char *spec, const Plan &plan);
 int addGradient(unsigned seed, const char *form, bool adjointOnly, Gradient);
 // Forward mode, whose call has the same form.
 int addTangent(unsigned seed, Gradient);
+using Hessian = cudaError_t (*)(const Call &, const Reals &adjoints,
+                                const Reals &tangents, const Reals &products);
+int addHessian(unsigned seed, Hessian);
 
 #ifdef __CUDA__
 
@@ -49,13 +52,20 @@ int addTangent(unsigned seed, Gradient);
 #include "clad/Differentiator/Differentiator.h"
 #endif
 
+#define LAUNCH(request, ...)                                                   \
+  (request).execute_kernel(c.plan.grid, c.plan.block, c.plan.sharedBytes,      \
+                           cudaStream_t(), c.primal.x, c.primal.y, c.primal.u, \
+                           c.primal.v, c.primal.out, c.primal.board,           \
+                           c.primal.sum, *c.primal.w, c.index, c.order, c.n,   \
+                           c.nx, c.ny, c.nz, c.plan.m, __VA_ARGS__)
 #define GRADIENT(request, ...)                                                 \
-  [](const Call &c, const Reals &d) {                                          \
-    const Reals &p = c.primal;                                                 \
-    return (request).execute_kernel(                                           \
-        c.plan.grid, c.plan.block, c.plan.sharedBytes, cudaStream_t(), p.x,    \
-        p.y, p.u, p.v, p.out, p.board, p.sum, *p.w, c.index, c.order, c.n,     \
-        c.nx, c.ny, c.nz, c.plan.m, __VA_ARGS__);                              \
+  [](const Call &c, const Reals &d) { return LAUNCH(request, __VA_ARGS__); }
+#define ALL(r) r.x, r.y, r.u, r.v, r.out, r.board, r.sum, r.w
+#define HESSIAN(kernel)                                                        \
+  [](const Call &c, const Reals &d, const Reals &t, const Reals &h) {          \
+    return LAUNCH(clad::hessian_vector_product(                                \
+                      kernel, "x, y, u, v, out, board, sum, w"),               \
+                  ALL(d), ALL(t), ALL(h));                                     \
   }
 
 extern __shared__ double pool[];
