@@ -151,12 +151,12 @@ private:
     for (Op *Load : Loads) {
       llvm::ArrayRef<Value *> Own = Known.at(Load->function());
       changeResult(*Load, [&](Builder &B, Value *V) {
-        Value *Bytes = distance(B, Load->operand(0), Own.back());
+        Value *Cell = Load->operand(0), *Bytes = distance(B, Cell, Own.back());
         Value *Size = B.constantLike(Bytes, static_cast<int64_t>(R.Ty->Size));
         Value *Zero = B.constantLike(Bytes, 0);
         Value *Hits =
-            R.Count == 1
-                ? B.binary(Opcode::Eq, Bytes, Zero)
+            R.Count == 1 && !Bytes->isConstant()
+                ? B.binary(Opcode::Eq, Cell, Own.back())
                 : B.both(B.binary(Opcode::Ge, Bytes, Zero),
                          B.binary(Opcode::Lt, Bytes,
                                   B.mul(Size, B.constantLike(Size, R.Count))));

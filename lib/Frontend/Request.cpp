@@ -44,7 +44,7 @@ static std::optional<Mode> modeOf(const FunctionDecl &F) {
   const auto *Namespace = dyn_cast<NamespaceDecl>(F.getDeclContext());
   if (F.getIdentifier() && Namespace && Namespace->getName() == "clad" &&
       Namespace->getParent()->isTranslationUnit() && F.getPrimaryTemplate() &&
-      F.getNumParams() == 3)
+      F.getNumParams() >= 3)
     for (auto [Name, Kind] : EntryPoints)
       if (F.getName() == Name)
         return Kind;

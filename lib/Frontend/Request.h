@@ -22,7 +22,8 @@ struct Request {
     /// Each is followed by the option that disables the same analysis.
     EnableTBR = 1U << 11,
     EnableVA = 1U << 13,
-    EnableUA = 1U << 15
+    EnableUA = 1U << 15,
+    Immediate = 1U << 18
   };
 
   Mode Kind = Mode::Gradient;

@@ -34,6 +34,9 @@ int main() {
   clad::gradient(f).execute(1, 2, &dy, &dx);
   // expected-error@* {{the arguments do not fit the gradient}}
   clad::gradient(&Line::at).execute(dLine, 1, &dLine, &dy);
+  // expected-error@+2 {{must be initialized by a constant expression}}
+  // expected-note@* {{needs_immediate_mode_in_a_constexpr_function}}
+  constexpr double slope = clad::differentiate(f, "x").execute(1, 2);
 #endif
   return runs != 0 || dx != 0 || dy != 0;
 }

@@ -197,10 +197,24 @@ void products() {
 }
 
 constexpr double average(double x, double y) { return (x + y) / 2; }
-constexpr double immediate() {
-  auto slope = clad::differentiate<clad::immediate_mode>(average, "x");
-  return slope.execute(4, 7);
+constexpr double fold(const double *a, const Vec &v, int n) {
+  double product = n > 3 ? fold(a, v, n - 1) : v.y;
+  for (int i = 0; i < n && i < 3; ++i)
+    product *= a[i] > 0 ? a[i] : 1;
+  return product;
 }
+#define product not_expanded
+constexpr double immediate(double y) {
+  const double a[] = {2, 3, 5};
+  auto slope = clad::differentiate<clad::immediate_mode>(average, "x");
+  return slope.execute(4, 7) +
+         clad::differentiate<clad::immediate_mode>(fold, "v.y")(a, Vec{0, y},
+                                                                3) +
+         clad::differentiate<2, clad::immediate_mode>(fold,
+                                                      "a[1]")(a, Vec{0, y}, 4);
+}
+static_assert(immediate(1) == 0.5 + 30 + 200);
+#undef product
 
 int main() {
   specs();
@@ -210,6 +224,6 @@ int main() {
   vectorMode();
   singularPoints();
   products();
-  EXPECT_EQUAL(immediate(), 0.5);
+  EXPECT_EQUAL(immediate(2), 0.5 + 30 + 400);
   return failures;
 }

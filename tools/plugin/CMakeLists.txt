@@ -3,6 +3,7 @@ add_library(clad MODULE
   Checkpoints.cpp
   Consumer.cpp
   Entry.cpp
+  Interject.cpp
   Macros.cpp
   ManagedDecls.cpp
   ManagedLowering.cpp

@@ -16,6 +16,7 @@
 #include "Consumer.h"
 
 #include "Entry.h"
+#include "Interject.h"
 #include "Macros.h"
 #include "RegisterLimit.h"
 #include "Report.h"
@@ -71,16 +72,22 @@ private:
   bool mayHaveRequests();
   void scan(Decl &D);
   void serve(const Request &R);
+  void serveImmediately(const Request &R);
+  void pass(FunctionDecl &Function, CallExpr &Call, unsigned Position);
   FunctionDecl *declareFunction(StringRef Name, QualType Ty);
   FunctionDecl *entryFor(const Request &R, bool IsInKernel);
 
   CompilerInstance &CI;
   Settings Chosen;
   Sema *S = nullptr;
+  Names Spell{CI.getASTContext()};
   std::vector<Entry> Entries;
+  unsigned Constants = 0;
   llvm::SmallPtrSet<const CallExpr *, 8> Served;
   llvm::DenseMap<const Stmt *, std::string> Outlined;
   bool HasRequests = false;
+  /// The parser is in the middle of a pragma from then on.
+  bool IsPastEnd = false;
   bool HasGenerated = false;
 };
 
@@ -158,9 +165,13 @@ void Consumer::scan(Decl &D) {
     return;
   std::vector<Request> Requests;
   findRequests(D, Requests);
-  for (const Request &R : Requests)
-    if (Served.insert(R.Call).second)
-      serve(R);
+  for (const Request &R : Requests) {
+    if (!Served.insert(R.Call).second)
+      continue;
+    serve(R);
+    if (R.has(Request::Immediate))
+      serveImmediately(R);
+  }
 }
 
 FunctionDecl *Consumer::declareFunction(StringRef Name, QualType Ty) {
@@ -219,15 +230,46 @@ void Consumer::serve(const Request &R) {
   FunctionDecl *Function = R.RunsOnHost ? entryFor(R, false) : nullptr;
   if (CI.getLangOpts().CUDAIsDevice)
     Function = R.RunsOnDevice && IsCallable ? entryFor(R, true) : nullptr;
-  if (!Function)
-    return;
+  if (Function)
+    pass(*Function, *R.Call, 2);
+}
+
+/// Makes \p Function the argument of \p Call at \p Position.
+void Consumer::pass(FunctionDecl &Function, CallExpr &Call, unsigned Position) {
   ASTContext &Ctx = CI.getASTContext();
   Expr *Name =
-      DeclRefExpr::Create(Ctx, {}, {}, Function, false, R.Call->getRParenLoc(),
-                          Function->getType(), VK_LValue);
-  R.Call->setArg(2, ImplicitCastExpr::Create(Ctx, R.Call->getArg(2)->getType(),
-                                             CK_FunctionToPointerDecay, Name,
-                                             nullptr, VK_PRValue, {}));
+      DeclRefExpr::Create(Ctx, {}, {}, &Function, false, Call.getRParenLoc(),
+                          Function.getType(), VK_LValue);
+  Call.setArg(Position,
+              ImplicitCastExpr::Create(Ctx, Call.getArg(Position)->getType(),
+                                       CK_FunctionToPointerDecay, Name, nullptr,
+                                       VK_PRValue, {}));
+}
+
+/// A constant expression cannot wait for the end of the file. If this gives up,
+/// the request still works at run time.
+void Consumer::serveImmediately(const Request &R) {
+  constexpr unsigned Position = 3;
+  if (R.Kind != Mode::Derivative || R.Call->getNumArgs() <= Position ||
+      R.RunsOnDevice || IsPastEnd || !canInterject(*S) ||
+      CI.getDiagnostics().hasUncompilableErrorOccurred())
+    return;
+  ASTContext &Ctx = CI.getASTContext();
+  std::string Name = "__clad_constant_" + std::to_string(Constants++);
+  Session Own{Ctx, Chosen, Spell, *this, CompilerPass::Host};
+  std::string Text = defineConstant(R, Name, Own);
+  if (Text.empty())
+    return;
+  bool ChecksAccess = CI.getLangOpts().AccessControl;
+  CI.getLangOpts().AccessControl = false;
+  interject(Text, *S);
+  CI.getLangOpts().AccessControl = ChecksAccess;
+  if (auto *Function = Ctx.getTranslationUnitDecl()
+                           ->lookup(&Ctx.Idents.get(Name))
+                           .find_first<FunctionDecl>()) {
+    Function->setIsUsed();
+    pass(*Function, *R.Call, Position);
+  }
 }
 
 void Consumer::instantiate(const FunctionDecl &F) {
@@ -280,6 +322,7 @@ static void writeSourceFile(const Session &S) {
 }
 
 void Consumer::generate() {
+  IsPastEnd = true;
   DiagnosticsEngine &Engine = CI.getDiagnostics();
   if (!S->CurContext->isTranslationUnit() ||
       Engine.hasUncompilableErrorOccurred())
@@ -298,7 +341,6 @@ void Consumer::generate() {
   HasGenerated = true;
 
   const CodeGenOptions &CodeGen = CI.getCodeGenOpts();
-  Names Spell(Ctx);
   CompilerPass Side = CompilerPass::Host;
   if (CI.getLangOpts().CUDAIsDevice)
     Side = CompilerPass::Device;

@@ -17,6 +17,7 @@
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace clang;
@@ -44,7 +45,7 @@ static void keepWantedResult(Program &P, const FunctionDecl &F,
   Yield->setOperands({});
   if (Primal.IsKernel)
     return;
-  if (Asked.Kind == Mode::Hessian || Asked.Kind == Mode::Error) {
+  if (Asked.Kind == Mode::Hessian) {
     Refuse("it does not return a number");
   } else if (Asked.Kind != Mode::Derivative) {
     if (!Ty->isVoidType())
@@ -226,6 +227,37 @@ std::string defineEntry(const Entry &E, Session &S) {
                        Namespace, Definitions, Head, quoted(Asked.Name),
                        quoted(IsDevicePass ? "" : Code), quoted(Chosen->Slots),
                        Addresses, Declared);
+}
+
+std::string defineConstant(const Request &R, StringRef Name, Session &S) {
+  Diagnostics Diags;
+  Program P(S.Ctx, S.Spell, S.Host, /*OnDevice=*/false);
+  std::optional<Selection> Chosen = select(R, P.Ty, Diags);
+  if (!Chosen || !R.Function->isConstexpr() ||
+      !R.Function->getReturnType()->isArithmeticType())
+    return "";
+  const FunctionDecl &F = *R.Function->getDefinition();
+  DerivativeRequest Asked{{P.function(F), Chosen->Selected, Chosen->Name},
+                          R.Kind,
+                          R.order(),
+                          Chosen->Inputs};
+  P.finish(*Asked.Primal, Diags);
+  std::optional<GradientSource> Source =
+      differentiate(P, F, Asked, {R, nullptr, false}, S, Diags);
+  if (!Source || Source->UsesDevice ||
+      StringRef(Source->Definitions).contains("host_scratch"))
+    return "";
+
+  // Of all lines, only the heads of functions begin with a word but `using`.
+  std::string Text = ("namespace " + Name + "_code { namespace {\n").str();
+  for (StringRef Line : llvm::split(Source->Definitions, '\n')) {
+    if (Line.ltrim().starts_with("#"))
+      continue;
+    bool IsHead =
+        !Line.empty() && llvm::isAlpha(Line[0]) && !Line.starts_with("using ");
+    Text += ((IsHead ? "constexpr " : "") + Line + "\n").str();
+  }
+  return Text + "} }\n" + Thunks(F, R, *Chosen, Asked, P).defineConstant(Name);
 }
 
 } // namespace clad::plugin

@@ -36,6 +36,12 @@ struct Session {
 /// The gradient and the definition of the entry. Shows any errors.
 std::string defineEntry(const Entry &E, Session &S);
 
+/// The derivative of a constexpr function as another, `Name`, of the type
+/// CladFunction::pointer. It is empty if there can be none, and shows no
+/// errors.
+std::string defineConstant(const frontend::Request &R, llvm::StringRef Name,
+                           Session &S);
+
 } // namespace clad::plugin
 
 #endif // CLAD_PLUGIN_ENTRY_H

@@ -196,6 +196,21 @@ std::string Thunks::definePointer() const {
          forward("__clad_run", Arguments, Adjoints);
 }
 
+std::string Thunks::defineConstant(StringRef Name) const {
+  Texts Declared, Arguments;
+  for (auto [I, Ty] : llvm::enumerate(Parameters)) {
+    Declared.push_back(formatv("{0} __argument{1}", P.Spell.type(Ty), I));
+    Arguments.push_back(formatv(
+        "({0}){1}(__argument{2})", ir::spell(Asked.Primal->Body->Args[I]->Ty),
+        Ty->isReferenceType() || isAggregate(Ty) ? "__builtin_addressof" : "",
+        I));
+  }
+  return formatv(
+      "static constexpr {0} {1}{2} {{\n  return {1}_code::{3}{4};\n}\n",
+      P.Spell.type(Result), Name, argumentList(Declared), Asked.Name,
+      argumentList(Arguments));
+}
+
 /// The type of the numbers behind each pointer that a call takes.
 std::vector<QualType> Thunks::expectedPointees() const {
   if (R.Kind == Mode::Hessian)

@@ -22,6 +22,9 @@ public:
   std::string defineRun(bool UsesDevice) const;
   /// `__clad_thunk`, its `function`.
   std::string definePointer() const;
+  /// The same as a constexpr function \p Name, which calls the derivative in
+  /// the namespace `Name_code` directly.
+  std::string defineConstant(llvm::StringRef Name) const;
   /// The functions that the user has declared with the derivative's name and
   /// signature, unless they are in \p Defined. \p Scope holds `__clad_run`.
   std::string

@@ -43,6 +43,8 @@ enum opts : unsigned {
   enable_ua = 1U << 15,
   disable_ua = 1U << 16,
   use_enzyme = 1U << 17,
+
+  /// Let constant expressions use the derivative of a constexpr function.
   immediate_mode = 1U << 18,
 };
 

@@ -43,20 +43,25 @@ __device__ inline bool on_device() { return true; }
 #endif
 
 /// It is not constexpr, so that a compiler names it when a constant expression
-/// asks for a derivative.
-CLAD_DETAIL_INLINE gradient_entry
-derivatives_exist_only_at_run_time(gradient_entry entry) {
-  return entry;
+/// asks for a derivative that only exists at run time.
+CLAD_DETAIL_INLINE bool needs_immediate_mode_in_a_constexpr_function() {
+  return on_device();
 }
+
+/// The derivative as a constexpr function.
+template <class Mode, class R, class... P>
+using constant_t = typename Mode::template pointer<R, P...>;
 
 /// What all derivatives have. P are the parameters, the object first.
 template <class Mode, class R, class... P> class derivative_base {
 public:
   using pointer = typename Mode::template pointer<R, P...>;
 
-  CUDA_HOST_DEVICE constexpr explicit derivative_base(gradient_entry entry)
-      : entry(derivatives_exist_only_at_run_time(entry)),
-        made_on_device(on_device()) {}
+  CUDA_HOST_DEVICE constexpr explicit derivative_base(gradient_entry entry,
+                                                      bool is_constant = false)
+      : entry(entry),
+        made_on_device(!is_constant &&
+                       needs_immediate_mode_in_a_constexpr_function()) {}
 
   /// The source of the derivative.
   const char *getCode() const { return info().code; }
@@ -167,12 +172,17 @@ class function_derivative : public derivative_base<Mode, R, P...> {
   using report = outcome_t<typename Mode::template reported<R>>;
 
 public:
-  using base::base;
+  CUDA_HOST_DEVICE constexpr explicit function_derivative(
+      gradient_entry entry, typename base::pointer constant = nullptr)
+      : base(entry, constant != nullptr), constant(constant) {}
 
   /// Runs the function and its derivative.
   template <class... A, typename base::template if_call_takes<A...> = 0>
   CLAD_DETAIL_INLINE constexpr result execute(P... arguments,
                                               A &&...adjoints) const {
+    if constexpr (!Mode::call_takes_more)
+      if (__builtin_is_constant_evaluated())
+        return constant(static_cast<P &&>(arguments)...);
     return run<result>(static_cast<P &&>(arguments)...,
                        static_cast<A &&>(adjoints)...);
   }
@@ -234,6 +244,8 @@ private:
     return given.after(
         this->call(given.place(), static_cast<A &&>(arguments)...));
   }
+
+  typename base::pointer constant;
 };
 
 /// C is the class, const if the method is. Copy is the type of a functor that

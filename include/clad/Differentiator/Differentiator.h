@@ -64,19 +64,22 @@ CUDA_HOST_DEVICE constexpr auto request_for(F &&functor, gradient_entry entry) {
 
 } // namespace detail
 
-// The plugin finds each call of these functions, and replaces its last argument
-// with the entry of the code that it generates. The first overload takes a
-// function, a static method or a kernel, and the second a method. The third
-// takes a functor or a lambda, which must have one call operator; a temporary
-// is copied, and any other object is remembered by its address.
+// The plugin finds each call of these functions, and replaces `entry` with that
+// of the code that it generates. With `immediate_mode` it may also fill
+// `constant`. The first overload takes a function, a static method or a kernel,
+// and the second a method. The third takes a functor or a lambda, which must
+// have one call operator; a temporary is copied, and any other object is
+// remembered by its address.
 #define CLAD_DETAIL_REQUEST(name, mode)                                        \
   template <unsigned... Options, class R, class... P,                          \
             class Spec = detail::all_parameters>                               \
   CUDA_HOST_DEVICE constexpr CladFunction<R (*)(P...), std::nullptr_t,         \
                                           detail::mode>                        \
-  name(R (*)(P...), Spec = {}, detail::gradient_entry entry = nullptr) {       \
+  name(R (*)(P...), Spec = {}, detail::gradient_entry entry = nullptr,         \
+       detail::constant_t<detail::mode, R, P...> constant = nullptr) {         \
     detail::require_plugin<R>();                                               \
-    return CladFunction<R (*)(P...), std::nullptr_t, detail::mode>(entry);     \
+    return CladFunction<R (*)(P...), std::nullptr_t, detail::mode>(entry,      \
+                                                                   constant);  \
   }                                                                            \
   template <unsigned... Options, class M, class C,                             \
             class Spec = detail::all_parameters>                               \

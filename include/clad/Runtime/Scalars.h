@@ -22,7 +22,7 @@ namespace clad::detail {
 /// \p value, which is a multiple of \p adjoint, but exactly 0 where that is 0.
 /// An unused infinity or NaN would otherwise spread through `0 * x`.
 template <class A, class T>
-CLAD_DETAIL_INLINE T if_nonzero(A adjoint, T value) {
+CLAD_DETAIL_INLINE constexpr T if_nonzero(A adjoint, T value) {
   return adjoint != 0 ? value : T(0);
 }
 
