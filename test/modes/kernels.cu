@@ -45,10 +45,10 @@ struct State : Cells<> {
   double *total() const { return get() + 2 * n; }
   double *s() const { return total() + 1; }
 };
-#define PARTS(state) state.x(), state.y(), state.total(), state.s()
+#define PARTS(state) (state).x(), (state).y(), (state).total(), (state).s()
 #define LAUNCH(state)                                                          \
-  2, threads, threads * sizeof(double), cudaStream_t(), state.x(), state.y(),  \
-      state.total(), state.read().back()
+  2, threads, threads * sizeof(double), cudaStream_t(), (state).x(),           \
+      (state).y(), (state).total(), (state).read().back()
 
 /// Expects \p got to be the derivative of \p f at \p at along \p direction.
 template <class F>

@@ -237,10 +237,11 @@ std::string defineConstant(const Request &R, StringRef Name, Session &S) {
       !R.Function->getReturnType()->isArithmeticType())
     return "";
   const FunctionDecl &F = *R.Function->getDefinition();
-  DerivativeRequest Asked{{P.function(F), Chosen->Selected, Chosen->Name},
-                          R.Kind,
-                          R.order(),
-                          Chosen->Inputs};
+  DerivativeRequest Asked{
+      {primalOf(P, F, R, *Chosen), Chosen->Selected, Chosen->Name},
+      R.Kind,
+      R.order(),
+      Chosen->Inputs};
   P.finish(*Asked.Primal, Diags);
   std::optional<GradientSource> Source =
       differentiate(P, F, Asked, {R, nullptr, false}, S, Diags);
