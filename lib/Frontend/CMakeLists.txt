@@ -27,6 +27,8 @@ clad_add_library(CladFrontend
     RuleLookup.cpp
     RuleSignature.cpp
     RuntimeModels.cpp
+    StandIns.cpp
+    ThrustModels.cpp
     Types.cpp
     Virtuals.cpp
   LIBS CladIR CladSupport)

@@ -2,6 +2,8 @@
 
 #include "Frontend/Library.h"
 
+#include "Frontend/StandIns.h"
+
 #include "clang/Basic/SourceManager.h"
 
 using namespace clang;
@@ -38,8 +40,8 @@ StringRef baseName(const FunctionDecl &F) {
 }
 
 Modelled modelLibraryCall(Program &P, Invocation &Call) {
-  for (auto *Model :
-       {modelCuda, modelRuntime, modelMath, modelMemory, modelGroups, modelCub})
+  for (auto *Model : {modelCuda, modelRuntime, modelMath, modelMemory,
+                      modelGroups, modelCub, modelThrust, modelUntraced})
     if (Modelled Result = Model(P, Call))
       return Result;
   return std::nullopt;

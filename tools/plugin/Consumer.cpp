@@ -133,11 +133,13 @@ void Consumer::enter(StringRef Text) {
 }
 
 void Consumer::reachEnd() {
+  const std::string Padding =
+      "static_assert(true, \"\");\nstatic_assert(true, \"\");\n";
   // The main file may include itself.
   if (CI.getPreprocessor().isInPrimaryFile() &&
       !CI.getDiagnostics().hasUncompilableErrorOccurred() &&
       !requestTemplates(CI.getASTContext()).empty())
-    enter("static_assert(true, \"\");\nstatic_assert(true, \"\");\n"
+    enter(Padding + includeStandIns(CI.getPreprocessor()) + Padding +
           "#pragma __clad_generate\n");
 }
 

@@ -21,12 +21,9 @@ static StringRef attributeFor(StringRef Word) {
   return IsAttribute ? Word.trim('_') : "";
 }
 
-/// Directives that include the runtime of host programs, out of the reach of
-/// the user's macros.
-static std::string includeProgramRuntime(Preprocessor &PP) {
-  const IdentifierTable &Seen = PP.getIdentifierTable();
-  if (Seen.find("program_runtime_is_included") != Seen.end())
-    return "";
+/// Directives that include \p Header of the runtime, out of the reach of the
+/// user's macros.
+static std::string includeRuntime(StringRef Header, Preprocessor &PP) {
   std::string Directives;
   for (const auto &[Name, State] : PP.macros()) {
     const MacroInfo *Macro = PP.getMacroInfo(Name);
@@ -36,7 +33,22 @@ static std::string includeProgramRuntime(Preprocessor &PP) {
         !PP.getSourceManager().isInSystemHeader(Macro->getDefinitionLoc()))
       Directives += ("#undef " + Word + "\n").str();
   }
-  return Directives + "#include \"clad/Runtime/Program/Program.cuh\"\n";
+  return Directives + ("#include \"clad/Runtime/" + Header + "\"\n").str();
+}
+
+static std::string includeProgramRuntime(Preprocessor &PP) {
+  const IdentifierTable &Seen = PP.getIdentifierTable();
+  return Seen.find("program_runtime_is_included") == Seen.end()
+             ? includeRuntime("Program/Program.cuh", PP)
+             : "";
+}
+
+std::string includeStandIns(Preprocessor &PP) {
+  bool UsesLibrary =
+      PP.isMacroDefined("THRUST_VERSION") || PP.isMacroDefined("CUBLAS_API_H_");
+  return PP.getLangOpts().CUDA && UsesLibrary
+             ? includeRuntime("Libraries.cuh", PP)
+             : "";
 }
 
 std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {

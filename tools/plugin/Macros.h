@@ -19,6 +19,9 @@ namespace clad::plugin {
 /// programs if it uses that.
 std::string shieldFromMacros(llvm::StringRef Text, clang::Preprocessor &PP);
 
+/// Directives that include the stand-ins of the libraries that the file uses.
+std::string includeStandIns(clang::Preprocessor &PP);
+
 } // namespace clad::plugin
 
 #endif // CLAD_PLUGIN_MACROS_H

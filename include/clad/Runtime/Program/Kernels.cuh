@@ -245,8 +245,9 @@ private:
     find_owners();
     for (const kernel_argument &a : arguments_) {
       if (a.sum >= 0 || (a.owner && a.owner->is_varied))
-        return refuse("has no gradient, as its launch is hidden from the "
-                      "device pass; Thrust and CUB are not supported");
+        return refuse(
+            "has no gradient, as its launch is hidden from the "
+            "device pass, as CUB hides those of its device-wide algorithms");
       if (a.owner)
         touch(*a.owner).writes = true;
     }
