@@ -15,7 +15,7 @@ ifneq ($(REQUIRE_GPU),)
 $(if $(gpu),,$(error $(no_gpu)))
 endif
 
-.PHONY: all configure demo wave-demo test lint benchmark bundle sanitize clean
+.PHONY: all configure demo thrust-demo wave-demo test lint benchmark bundle sanitize clean
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
@@ -30,6 +30,10 @@ configure:
 demo: configure
 	$(compile) --target clad-demo clad-sim
 	$(run) $(BUILD)/bin/clad-demo
+
+thrust-demo: configure
+	$(compile) --target clad-thrust-demo clad-sim
+	$(run) $(BUILD)/bin/clad-thrust-demo $(if $(gpu),,--tiny)
 
 wave-demo: configure
 	$(compile) --target clad-wave-demo clad-sim

@@ -3,6 +3,7 @@
 #   CLAD_CUDA_PATH         the folder that Clang's --cuda-path takes
 #   CLAD_CUDA_LIBRARY_DIR  the folder of libcudart.so
 #   CLAD_CUDA_ARCH         for example sm_90
+#   CLAD_HAS_CUBLAS        whether the toolkit has cuBLAS
 #   CladCUDAHeaders        the toolkit's headers, for host code
 #
 # FindCUDAToolkit is of no use here: it wants nvcc, which Clang does not need.
@@ -25,6 +26,12 @@ endif()
 find_path(CLAD_CUDA_LIBRARY_DIR libcudart.so
           HINTS "${CLAD_CUDA_PATH}/lib64" "${CLAD_CUDA_PATH}/lib"
           NO_DEFAULT_PATH REQUIRED)
+
+set(CLAD_HAS_CUBLAS OFF)
+if(EXISTS "${CLAD_CUDA_PATH}/include/cublas_v2.h" AND
+   EXISTS "${CLAD_CUDA_LIBRARY_DIR}/libcublas.so")
+  set(CLAD_HAS_CUBLAS ON)
+endif()
 
 add_library(CladCUDAHeaders INTERFACE)
 target_include_directories(CladCUDAHeaders SYSTEM INTERFACE

@@ -43,6 +43,8 @@ find_cuda() {
   for path in "${CUDA_PATH:-}" "${CUDA_HOME:-}" "$dir/cuda" "$on_path" \
     /usr/local/cuda /opt/cuda; do
     [[ -f $path/include/cuda.h && -d $path/nvvm/libdevice ]] || continue
+    # One that the user names will do without cuBLAS, whose tests are skipped.
+    [[ -f $path/include/cublas_v2.h || $path == "${CUDA_PATH:-}" ]] || continue
     version=$(sed -n 's/^#define CUDA_VERSION //p' "$path/include/cuda.h")
     if ((version >= 12090)); then
       echo "$path"
@@ -108,11 +110,12 @@ pip_install() {
 # Debian and Ubuntu package no recent toolkit, but NVIDIA publishes its parts as
 # wheels, which together have a toolkit's layout.
 install_cuda_wheels() {
-  say "no CUDA toolkit of release 12.9 or later: installing $cuda in $dir"
+  say "no CUDA toolkit of release 12.9 or later, with cuBLAS: installing $cuda in $dir"
   pip_install --upgrade --target "$dir/wheels" \
-    "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand]==$cuda.*"
+    "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand,cublas]==$cuda.*"
   local toolkit=$dir/wheels/nvidia/cu${cuda%.*}
   ln -sf "libcudart.so.${cuda%.*}" "$toolkit/lib/libcudart.so"
+  ln -sf "libcublas.so.${cuda%.*}" "$toolkit/lib/libcublas.so"
   ln -sfn "$toolkit" "$dir/cuda"
 }
 
@@ -157,7 +160,7 @@ conda_install() {
     "clangdev=$llvm" "llvmdev=$llvm" "clangxx=$llvm" "llvm-tools=$llvm" lit
     cmake ninja gtest gmock zlib zstd
     "cuda-version=$cuda" cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev
-    cuda-cccl libcurand-dev "cuda-crt-dev_$platform"
+    cuda-cccl libcurand-dev libcublas-dev "cuda-crt-dev_$platform"
     "clang-tools=$llvm" ruff mypy shellcheck actionlint
   )
   [[ $(cat "$stamp" 2>/dev/null) != "${packages[*]}" ]] || return 0

@@ -8,6 +8,6 @@ configure_file(support/clad-lit.in "${lit}" @ONLY)
 
 add_custom_target(test-depends)
 add_dependencies(test-depends clad clad-opt clad-sim clad-benchmark clad-demo
-  clad-wave-demo)
+  clad-thrust-demo clad-wave-demo)
 
 add_test(NAME lit COMMAND "${lit}" --verbose "${CMAKE_CURRENT_SOURCE_DIR}")

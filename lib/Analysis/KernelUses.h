@@ -24,7 +24,8 @@ public:
     Followed = 32,  ///< Pointers in it are used.
     Constant = 64,  ///< It would have been active, had it been varied.
     Captured = 128, ///< See Driver/Capture.h.
-    Unused = 256    ///< It would have been active, had it been useful.
+    Unused = 256,   ///< It would have been active, had it been useful.
+    Retracted = 512 ///< See Driver/EndPointers.h.
   };
 
   /// The way from the kernel's arguments to some memory.

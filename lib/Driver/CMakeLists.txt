@@ -2,6 +2,7 @@ clad_add_library(CladDriver
   SOURCES
     Capture.cpp
     Derivative.cpp
+    EndPointers.cpp
     Gradient.cpp
     Optimise.cpp
     Pipeline.cpp

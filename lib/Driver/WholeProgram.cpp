@@ -5,6 +5,7 @@
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Polynomial.h"
 #include "Differentiator/Rules/Sites.h"
+#include "Driver/EndPointers.h"
 #include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
@@ -112,6 +113,7 @@ private:
       K.FirstLaunch = &Original;
       K.Selected.resize(K.Kernel->Params.size());
       K.Facts.Uses.addPrimal(*K.Kernel);
+      retractEndPointers(*K.Kernel, K.Facts.Uses);
     }
     Builder B(&O);
     Values Arguments;

@@ -1,5 +1,6 @@
 clad_add_library(CladFrontend
   SOURCES
+    BlasModels.cpp
     Collectives.cpp
     CubModels.cpp
     CudaModels.cpp

@@ -40,8 +40,9 @@ StringRef baseName(const FunctionDecl &F) {
 }
 
 Modelled modelLibraryCall(Program &P, Invocation &Call) {
-  for (auto *Model : {modelCuda, modelRuntime, modelMath, modelMemory,
-                      modelGroups, modelCub, modelThrust, modelUntraced})
+  for (auto *Model :
+       {modelCuda, modelRuntime, modelMath, modelMemory, modelGroups, modelCub,
+        modelThrust, modelBlas, modelUntraced})
     if (Modelled Result = Model(P, Call))
       return Result;
   return std::nullopt;

@@ -45,12 +45,10 @@ static const FunctionDecl *withType(NamedDecl &Candidate, QualType Ty,
   return F && ASTContext::hasSameType(F->getType(), Ty) ? F : nullptr;
 }
 
-Modelled callStandIn(Program &P, Invocation &Call,
-                     const DeclContext &StandIns) {
+Modelled callStandIn(Program &P, Invocation &Call, const DeclContext &StandIns,
+                     StringRef Name) {
   const FunctionDecl &Callee = Call.Callee;
-  if (!Callee.getIdentifier())
-    return std::nullopt;
-  for (NamedDecl *Candidate : StandIns.lookup(Callee.getDeclName())) {
+  for (NamedDecl *Candidate : StandIns.lookup(&P.Ctx.Idents.get(Name))) {
     const FunctionDecl *StandIn =
         withType(*Candidate, standInType(Callee, P.Ctx), Callee.getLocation(),
                  P.Host.sema());

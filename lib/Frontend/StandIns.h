@@ -20,12 +20,13 @@ namespace clad::frontend {
 /// The namespace \p Path within `clad::detail`, if the file has it.
 const clang::DeclContext *findStandIns(clang::ASTContext &Ctx,
                                        llvm::ArrayRef<llvm::StringRef> Path);
-/// Calls the first function of \p StandIns that fits the callee, if any does.
+/// Calls the function \p Name of \p StandIns that fits the callee, if any does.
 Modelled callStandIn(Program &P, Invocation &Call,
-                     const clang::DeclContext &StandIns);
+                     const clang::DeclContext &StandIns, llvm::StringRef Name);
 Modelled modelUntraced(Program &P, Invocation &Call);
 
-// ThrustModels.cpp
+// BlasModels.cpp and ThrustModels.cpp
+Modelled modelBlas(Program &P, Invocation &Call);
 Modelled modelThrust(Program &P, Invocation &Call);
 
 } // namespace clad::frontend

@@ -45,7 +45,7 @@ Modelled modelThrust(Program &P, Invocation &Call) {
   const DeclContext *StandIns = findStandIns(
       P.Ctx, {"parallel", P.isOnDevice() ? "in_kernels" : "on_host"});
   if (StandIns)
-    if (Modelled Result = callStandIn(P, Call, *StandIns))
+    if (Modelled Result = callStandIn(P, Call, *StandIns, baseName(F)))
       return Result;
   if (Scope != "thrust::cuda_cub" || !takesCudaPolicy(F))
     return std::nullopt;

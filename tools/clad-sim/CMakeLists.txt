@@ -71,23 +71,40 @@ if(CLAD_SIM_AVX2)
   target_compile_options(CladSimCore PRIVATE -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 endif()
 
-# The library takes the real runtime's name and symbol version, so the real one
-# is never loaded, and it defines every one of its functions.
-execute_process(
-  COMMAND "${CMAKE_NM}" -D --defined-only "${CLAD_CUDA_LIBRARY_DIR}/libcudart.so"
-  OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCH "libcudart\\.so\\.[0-9]+" soname "${symbols}")
-string(REGEX MATCHALL " T _*cuda[A-Za-z0-9_]+" functions "${symbols}")
-if(NOT soname OR NOT functions)
-  message(FATAL_ERROR "Cannot list the functions of libcudart.so")
-endif()
-list(TRANSFORM functions REPLACE " T (.+)" "CLAD_RUNTIME_FUNCTION(\\1)\n")
-list(JOIN functions "" functions)
-file(CONFIGURE OUTPUT RuntimeFunctions.inc CONTENT "${functions}")
-file(CONFIGURE OUTPUT exports.map
-     CONTENT "${soname} { global: cuda*; __cuda*; local: *; };\n")
+# A library that takes the name and the symbol version of the toolkit's `real`,
+# so that this is never loaded, and defines each of its functions that start with
+# `prefix`.
+function(clad_sim_library target output real prefix)
+  execute_process(
+    COMMAND "${CMAKE_NM}" -D --defined-only "${CLAD_CUDA_LIBRARY_DIR}/${real}.so"
+    OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "${real}\\.so\\.[0-9]+" soname "${symbols}")
+  string(REGEX MATCHALL " T _*${prefix}[A-Za-z0-9_]+" functions "${symbols}")
+  if(NOT soname OR NOT functions)
+    message(FATAL_ERROR "Cannot list the functions of ${real}.so")
+  endif()
+  list(TRANSFORM functions REPLACE " T (.+)" "CLAD_RUNTIME_FUNCTION(\\1)\n")
+  list(JOIN functions "" functions)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${real}")
+  file(CONFIGURE OUTPUT "${folder}/RuntimeFunctions.inc" CONTENT "${functions}")
+  file(CONFIGURE OUTPUT "${folder}/exports.map"
+       CONTENT "${soname} { global: ${prefix}*; __${prefix}*; local: *; };\n")
 
-add_library(CladSimRuntime MODULE
+  add_library(${target} MODULE ${ARGN} Runtime/Unsupported.cpp)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${output})
+  target_include_directories(${target} SYSTEM PRIVATE "${folder}")
+  target_link_libraries(${target} PRIVATE CladSimCore CladCUDAHeaders)
+  target_link_options(${target} PRIVATE
+    "LINKER:-soname,${soname}" "LINKER:--version-script=${folder}/exports.map")
+  add_dependencies(clad-sim ${target})
+endfunction()
+
+add_executable(clad-sim Launcher.cpp)
+target_link_libraries(clad-sim PRIVATE CladSimSupport)
+target_compile_definitions(clad-sim PRIVATE
+  $<$<BOOL:${CLAD_SIM_AVX2}>:CLAD_SIM_AVX2>)
+
+clad_sim_library(CladSimRuntime clad-sim libcudart cuda
   Runtime/CopyAPI.cpp
   Runtime/Device.cpp
   Runtime/DeviceAPI.cpp
@@ -95,19 +112,7 @@ add_library(CladSimRuntime MODULE
   Runtime/LaunchAPI.cpp
   Runtime/MemoryAPI.cpp
   Runtime/PoolAPI.cpp
-  Runtime/StreamAPI.cpp
-  Runtime/Unsupported.cpp)
-set_target_properties(CladSimRuntime PROPERTIES OUTPUT_NAME clad-sim)
-target_include_directories(CladSimRuntime SYSTEM PRIVATE
-  "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(CladSimRuntime PRIVATE CladSimCore CladCUDAHeaders)
-target_link_options(CladSimRuntime PRIVATE
-  "LINKER:-soname,${soname}"
-  "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map")
-
-add_executable(clad-sim Launcher.cpp)
-target_link_libraries(clad-sim PRIVATE CladSimSupport)
-target_compile_definitions(clad-sim PRIVATE
-  CLAD_SIM_LIBRARY="$<TARGET_FILE_NAME:CladSimRuntime>"
-  $<$<BOOL:${CLAD_SIM_AVX2}>:CLAD_SIM_AVX2>)
-add_dependencies(clad-sim CladSimRuntime)
+  Runtime/StreamAPI.cpp)
+if(CLAD_HAS_CUBLAS)
+  clad_sim_library(CladSimBlas clad-sim-blas libcublas cublas Blas/Blas.cpp)
+endif()

@@ -38,33 +38,40 @@ Options are also read from CLAD_SIM_OPTIONS. The exit status is the program's,
 or 66 if a check fails, or 69 if the program cannot be simulated.
 )";
 
-std::string findLibrary() {
+std::string findLibrary(const char *Name) {
   std::error_code Error;
   std::filesystem::path Self =
       std::filesystem::read_symlink("/proc/self/exe", Error);
   std::filesystem::path Library =
-      Self.parent_path().parent_path() / "lib" / CLAD_SIM_LIBRARY;
+      Self.parent_path().parent_path() / "lib" / Name;
   if (!std::filesystem::exists(Library, Error))
     reportUnsupported("cannot find " + quote(Library.native()));
   return Library;
 }
 
-// A static runtime never asks the dynamic linker for anything, so nothing could
-// be put in its place.
-void checkLinkage(const std::string &Program) {
+/// The libraries that stand in for those that \p Program uses.
+std::vector<std::string> findStandIns(const std::string &Program) {
   std::ostringstream Contents;
   Contents << std::ifstream(Program, std::ios::binary).rdbuf();
   const std::string Bytes = Contents.str();
   ElfFile File(Bytes);
   std::vector<ElfFile::Symbol> Symbols = File.symbols(".dynsym");
-  bool Imports =
-      std::any_of(Symbols.begin(), Symbols.end(), [](ElfFile::Symbol S) {
-        return !S.Defined && S.Name == "__cudaRegisterFatBinary";
-      });
-  if (!Imports && !File.section(".nvFatBinSegment").empty())
+  auto Imports = [&](std::string_view Prefix) {
+    return std::any_of(Symbols.begin(), Symbols.end(), [&](ElfFile::Symbol S) {
+      return !S.Defined && S.Name.substr(0, Prefix.size()) == Prefix;
+    });
+  };
+  // A static runtime never asks the dynamic linker for anything, so nothing
+  // could be put in its place.
+  if (!Imports("__cudaRegisterFatBinary") &&
+      !File.section(".nvFatBinSegment").empty())
     reportUnsupported(quote(Program) +
                       " contains a static CUDA runtime; link it with -lcudart "
                       "(with nvcc, -cudart shared)");
+  std::vector<std::string> Libraries = {findLibrary("libclad-sim.so")};
+  if (Imports("cublas"))
+    Libraries.push_back(findLibrary("libclad-sim-blas.so"));
+  return Libraries;
 }
 
 void appendToVariable(const char *Name, const std::string &Value) {
@@ -81,7 +88,7 @@ void preload(std::string Library) {
         Earlier && *Earlier)
       Search += std::string(":") + Earlier;
     setenv("LD_LIBRARY_PATH", Search.c_str(), 1);
-    Library = CLAD_SIM_LIBRARY;
+    Library.erase(0, Library.rfind('/') + 1);
   }
   appendToVariable("LD_PRELOAD", Library);
 }
@@ -111,8 +118,8 @@ int main(int argc, char **argv) {
         "this build needs AVX2; configure with -DCLAD_SIM_AVX2=OFF");
 #endif
 
-  checkLinkage(Words[Next]);
-  preload(findLibrary());
+  for (const std::string &Library : findStandIns(Words[Next]))
+    preload(Library);
   execvp(argv[Next + 1], argv + Next + 1);
   reportUnsupported("cannot run " + quote(Words[Next]) + ": " +
                     std::strerror(errno));

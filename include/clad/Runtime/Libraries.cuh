@@ -5,6 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#ifdef CUBLAS_API_H_
+#include "clad/Runtime/Blas/Blas.cuh"
+#endif
 #ifdef THRUST_VERSION
 #include "clad/Runtime/Thrust/Thrust.cuh"
 #endif

@@ -100,7 +100,9 @@ struct use {
     /// The kernel's twin can save what it reads of it.
     captured = 128,
     /// It depends on a selected input, but is taken not to matter.
-    unused = 256
+    unused = 256,
+    /// The argument points past it, and our kernels take one byte less.
+    retracted = 512
   };
 };
 

@@ -22,6 +22,7 @@
 // This takes long to compile, so the plugin includes it where a request needs
 // it. It cannot do so in text that has been preprocessed.
 #if defined(__CLAD__) && !defined(__CLAD_COMPILING__)
+#include "clad/Runtime/Libraries.cuh"
 #include "clad/Runtime/Program/Program.cuh"
 #endif
 #endif

@@ -1,4 +1,4 @@
-//===- Unsupported.cpp - The rest of the runtime API ----------------------===//
+//===- Unsupported.cpp - The rest of a library's functions ----------------===//
 
 #include "Support/Report.h"
 

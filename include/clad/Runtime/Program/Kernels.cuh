@@ -5,6 +5,7 @@
 
 #include "clad/Runtime/Program/History.cuh"
 #include "clad/Runtime/Program/Launched.cuh"
+#include "clad/Runtime/Program/Routines.cuh"
 #include "clad/Runtime/Program/Tables.cuh"
 
 namespace clad::detail {
@@ -19,12 +20,16 @@ public:
         arguments_(arguments) {}
 
   /// Launches the user's kernel. The accesses may have moved its buffers.
-  cudaError_t launch_primal() {
+  cudaError_t launch_primal(bool is_repeated = false) {
+    std::vector<unsigned long long> words = moved_arguments();
+    if (routine_)
+      return routine_->run(words.data(), stream, is_repeated);
     if (captures_)
       return launch_twin();
     std::vector<char> block(kernel_.starts[kernel_.parameters]);
     const unsigned *place = kernel_.places;
-    for (unsigned long long bits : moved_arguments()) {
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      unsigned long long bits = words[i] + arguments_[i].is_retracted;
       std::memcpy(&block[place[0]], &bits, place[1]);
       place += 2;
     }
@@ -45,6 +50,7 @@ public:
       return refuse("was differentiated for other host code, which must not "
                     "depend on __CUDA_ARCH__ through macros");
     is_repeatable = summary_.is_repeatable;
+    retract_end_pointers();
     find_owners();
     for (const plan::use &use : summary_.uses)
       if (use.depth == 0)
@@ -58,7 +64,8 @@ public:
       a.needs &= is_active_;
       a.clobbers &= is_active_;
     }
-    choose_captures();
+    if (!routine_)
+      choose_captures();
     for (const reach &r : reached_) {
       if (!is_active_ || !r.pointer.shadow)
         continue;
@@ -71,7 +78,8 @@ public:
   }
 
   cudaError_t repeat() override {
-    return summary_.prints ? launch_twin() : launch_primal();
+    return summary_.prints ? launch_twin()
+                           : launch_primal(/*is_repeated=*/true);
   }
 
   bool has_seed() const override {
@@ -100,6 +108,31 @@ public:
           !place_of(argument.owner))
         words[i] = words.back();
     }
+    CLAD_DETAIL_TRY(routine_ ? reverse_routine(words) : reverse_kernel(words));
+    for (stand_in &s : stand_ins_) {
+      if (s.home)
+        CLAD_DETAIL_TRY(context_.download(s.home, s.memory, s.owner->bytes));
+      context_.memory.release(s.memory);
+    }
+    return cudaSuccess;
+  }
+
+private:
+  /// \p words are the arguments, and then the selected ones' adjoints.
+  cudaError_t reverse_routine(const std::vector<unsigned long long> &words) {
+    std::vector<char *> adjoints(arguments_.size());
+    const unsigned long long *word = &words[arguments_.size()];
+    for (long long i : summary_.selected) {
+      const kernel_argument &a = arguments_[i];
+      if (a.sum >= 0 || (a.owner && a.owner->is_varied))
+        adjoints[i] = reinterpret_cast<char *>(*word);
+      ++word;
+    }
+    CLAD_DETAIL_TRY(context_.streams.before_own(stream));
+    return routine_->reverse(words.data(), adjoints.data(), stream, context_);
+  }
+
+  cudaError_t reverse_kernel(std::vector<unsigned long long> &words) {
     std::vector<void *> variables;
     for (long long id : summary_.scratch) {
       char *adjoint = nullptr;
@@ -110,18 +143,11 @@ public:
     CLAD_DETAIL_TRY(fill_tables());
     std::vector<void *> addresses = addresses_of(words);
     CLAD_DETAIL_TRY(context_.streams.before_own(stream));
-    CLAD_DETAIL_TRY(context_.launch(
-        kernel_.gradient, shape_.grid, shape_.block, shape_.shared_bytes,
-        stream, addresses.data(), addresses.size(), variables.data()));
-    for (stand_in &s : stand_ins_) {
-      if (s.home)
-        CLAD_DETAIL_TRY(context_.download(s.home, s.memory, s.owner->bytes));
-      context_.memory.release(s.memory);
-    }
-    return cudaSuccess;
+    return context_.launch(kernel_.gradient, shape_.grid, shape_.block,
+                           shape_.shared_bytes, stream, addresses.data(),
+                           addresses.size(), variables.data());
   }
 
-private:
   /// A pointer whose adjoint the gradient uses.
   struct reach {
     buffer *owner;
@@ -221,6 +247,17 @@ private:
     return flags;
   }
 
+  void retract_end_pointers() {
+    for (const plan::use &use : summary_.uses) {
+      if (!(use.flags & plan::use::retracted))
+        continue;
+      kernel_argument &a = arguments_[use.source];
+      a.is_retracted = a.pointer.primal;
+      a.pointer = a.pointer + -std::ptrdiff_t{a.is_retracted};
+      a.bits -= a.is_retracted;
+    }
+  }
+
   void find_owners() {
     for (kernel_argument &a : arguments_)
       a.owner = context_.buffers.find(a.pointer.primal);
@@ -247,7 +284,7 @@ private:
       if (a.sum >= 0 || (a.owner && a.owner->is_varied))
         return refuse(
             "has no gradient, as its launch is hidden from the "
-            "device pass, as CUB hides those of its device-wide algorithms");
+            "device pass; use Thrust in place of CUB's device-wide algorithms");
       if (a.owner)
         touch(*a.owner).writes = true;
     }
@@ -387,6 +424,7 @@ private:
   program_context &context_;
   const variable_table &variables_;
   const launched_kernel &kernel_;
+  const library_routine *routine_ = routine_for(kernel_.primal);
   launch_shape shape_;
   std::vector<kernel_argument> arguments_;
   kernel_summary summary_;

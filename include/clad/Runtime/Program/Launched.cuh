@@ -34,6 +34,8 @@ struct kernel_argument {
   /// The number of the sum that takes a number's adjoint, if any.
   int sum = -1;
   bool is_pointer = false;
+  /// Whether the pointer is one byte less than the user's.
+  bool is_retracted = false;
   buffer *owner = nullptr;
 
   kernel_argument(const volatile void *primal, const volatile void *shadow)

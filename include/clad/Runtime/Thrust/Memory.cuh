@@ -11,6 +11,7 @@
 #include "clad/Runtime/Program/Pools.cuh"
 
 #include <cuda/std/iterator>
+#include <thrust/detail/allocator/no_throw_allocator.h>
 #include <thrust/device_allocator.h>
 #include <thrust/execution_policy.h>
 #include <thrust/system/cuda/detail/cross_system.h>
@@ -28,12 +29,6 @@ inline void check_allocation(cudaError_t status) {
     return;
   cudaGetLastError();
   throw thrust::system::detail::bad_alloc(cudaGetErrorString(status));
-}
-
-inline cudaMemPool_t memory_pool() {
-  cudaMemPool_t pool = nullptr;
-  check(pool_table::get().find(pool));
-  return pool;
 }
 
 template <class Resource> Resource *global_resource() {
@@ -132,6 +127,12 @@ void deallocate(thrust::mr::allocator<T, Resource> &, Pointer data,
     untraced::check(cudaFreeHost(data.get()));
   else
     untraced::check(cudaFree(data.get()));
+}
+
+template <class Base, class Pointer, class Size>
+void deallocate(thrust::detail::no_throw_allocator<Base> &allocator,
+                Pointer data, Size n) {
+  static_cast<Base &>(allocator).deallocate(data, n);
 }
 
 template <class D> void *malloc(policy<D> &, std::size_t bytes) {

@@ -1,0 +1,298 @@
+//===- Calls.cuh - Products and their adjoints, by cuBLAS -------*- C++ -*-===//
+//
+// primal:  C = alpha A B + beta C
+// adjoint: d_alpha += <d_C, A B>      d_A += alpha d_C B'
+//          d_beta  += <d_C, C>        d_B += alpha A' d_C       d_C *= beta
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_RUNTIME_BLAS_CALLS_CUH
+#define CLAD_RUNTIME_BLAS_CALLS_CUH
+#pragma clang system_header
+
+#include "clad/Runtime/Blas/Product.cuh"
+#include "clad/Runtime/Program/Routines.cuh"
+
+namespace clad::detail::blas {
+
+inline cudaError_t as_error(cublasStatus_t status) {
+  switch (status) {
+  case CUBLAS_STATUS_SUCCESS:
+    return cudaSuccess;
+  case CUBLAS_STATUS_INVALID_VALUE:
+    return cudaErrorInvalidValue;
+  case CUBLAS_STATUS_ALLOC_FAILED:
+    return cudaErrorMemoryAllocation;
+  default:
+    return cudaErrorLaunchFailure;
+  }
+}
+
+/// Calls whichever function is for T.
+template <class T, class Single, class Double, class... Arguments>
+cudaError_t call(Single for_floats, Double for_doubles,
+                 Arguments... arguments) {
+  if constexpr (std::is_same_v<T, float>)
+    return as_error(for_floats(arguments...));
+  else
+    return as_error(for_doubles(arguments...));
+}
+
+/// The user's handle may be gone by the reverse sweep. Ours are slow to make,
+/// so each thread keeps one for each device.
+inline cudaError_t own_handle(cublasHandle_t &handle, cudaStream_t stream,
+                              cublasMath_t math) {
+  thread_local std::map<int, cublasHandle_t> handles;
+  int device = 0;
+  CLAD_DETAIL_TRY(cudaGetDevice(&device));
+  if (!handles.count(device)) {
+    CLAD_DETAIL_TRY(as_error(cublasCreate_v2(&handle)));
+    handles[device] = handle;
+  }
+  handle = handles[device];
+  CLAD_DETAIL_TRY(as_error(cublasSetMathMode(handle, math)));
+  return as_error(cublasSetStream_v2(handle, stream));
+}
+
+template <class T> product<T> unpack(const unsigned long long *word) {
+  product<T> p;
+  auto take = [&](auto &...members) {
+    (std::memcpy(&members, word++, sizeof members), ...);
+  };
+  take(p.alpha, p.beta, p.a, p.b, p.c, p.lda, p.ldb, p.ldc, p.m, p.n, p.k,
+       p.op_a, p.op_b, p.handle, p.math);
+  return p;
+}
+
+/// The handle must expect factors on the host, and a result on the device.
+template <routine R, class T>
+cudaError_t multiply(cublasHandle_t handle, const product<T> &p) {
+  bool is_plain = p.op_a == CUBLAS_OP_N;
+  if constexpr (R == routine::gemm)
+    return call<T>(cublasSgemm_v2, cublasDgemm_v2, handle, p.op_a, p.op_b, p.m,
+                   p.n, p.k, &p.alpha, p.a, p.lda, p.b, p.ldb, &p.beta, p.c,
+                   p.ldc);
+  else if constexpr (R == routine::gemv)
+    return call<T>(cublasSgemv_v2, cublasDgemv_v2, handle, p.op_a,
+                   is_plain ? p.m : p.k, is_plain ? p.k : p.m, &p.alpha, p.a,
+                   p.lda, p.b, p.ldb, &p.beta, p.c, p.ldc);
+  else if constexpr (R == routine::dot)
+    return call<T>(cublasSdot_v2, cublasDdot_v2, handle, p.k, p.a, p.lda, p.b,
+                   p.ldb, p.c);
+  else if constexpr (R == routine::nrm2)
+    return call<T>(cublasSnrm2_v2, cublasDnrm2_v2, handle, p.k, p.a, p.lda,
+                   p.c);
+  else if constexpr (R == routine::axpy)
+    return call<T>(cublasSaxpy_v2, cublasDaxpy_v2, handle, p.m, &p.alpha, p.a,
+                   p.lda, p.c, p.ldc);
+  else
+    return call<T>(cublasSscal_v2, cublasDscal_v2, handle, p.m, &p.beta, p.c,
+                   p.ldc);
+}
+
+template <routine R, class T>
+cudaError_t run(const unsigned long long *arguments, cudaStream_t stream,
+                bool is_repeated) {
+  product<T> p = unpack<T>(arguments);
+  auto handle = reinterpret_cast<cublasHandle_t>(p.handle);
+  if (is_repeated)
+    CLAD_DETAIL_TRY(own_handle(handle, stream, p.math));
+  cublasPointerMode_t mode = CUBLAS_POINTER_MODE_HOST;
+  CLAD_DETAIL_TRY(as_error(cublasGetPointerMode_v2(handle, &mode)));
+  cublasSetPointerMode_v2(handle, R == routine::dot || R == routine::nrm2
+                                      ? CUBLAS_POINTER_MODE_DEVICE
+                                      : CUBLAS_POINTER_MODE_HOST);
+  cudaError_t status = multiply<R>(handle, p);
+  cublasSetPointerMode_v2(handle, mode);
+  return status;
+}
+
+// cuBLAS has no elementwise operations on a matrix with gaps.
+
+/// *sum += factor <U, V>, where a null V holds ones.
+template <class T>
+__global__ void add_products(index rows, index cells, T factor, const T *u,
+                             layout of_u, const T *v, layout of_v, T *sum) {
+  T total = 0;
+  for (index cell = index{blockIdx.x} * block_size + threadIdx.x; cell < cells;
+       cell += index{gridDim.x} * block_size)
+    if (T seed = u[of_u(cell % rows, cell / rows)]; seed != 0)
+      total += v ? seed * v[of_v(cell % rows, cell / rows)] : seed;
+  for (int distance = 16; distance > 0; distance /= 2)
+    total += __shfl_down_sync(~0U, total, distance);
+  if (threadIdx.x % 32 == 0 && total != 0)
+    atomicAdd(sum, factor * total);
+}
+
+template <class T>
+__global__ void scale(index rows, index cells, T factor, T *u, layout of_u) {
+  for (index cell = index{blockIdx.x} * block_size + threadIdx.x; cell < cells;
+       cell += index{gridDim.x} * block_size) {
+    T &seed = u[of_u(cell % rows, cell / rows)];
+    seed = factor == 0 ? 0 : factor * seed;
+  }
+}
+
+template <routine R, class T> class adjoint {
+public:
+  adjoint(const unsigned long long *arguments, char *const *adjoints,
+          cudaStream_t stream, program_context &context)
+      : p(unpack<T>(arguments)), d_alpha(reinterpret_cast<T *>(adjoints[0])),
+        d_beta(reinterpret_cast<T *>(adjoints[1])),
+        d_a(reinterpret_cast<T *>(adjoints[2])),
+        d_b(reinterpret_cast<T *>(adjoints[3])),
+        d_c(reinterpret_cast<T *>(adjoints[4])), stream(stream),
+        context(context) {}
+
+  cudaError_t run() {
+    if (!d_c || p.m <= 0 || p.n <= 0)
+      return cudaSuccess;
+    CLAD_DETAIL_TRY(own_handle(handle, stream, p.math));
+    if (d_beta)
+      CLAD_DETAIL_TRY(add_to(d_beta, p.c, of_c));
+    if (p.k > 0)
+      CLAD_DETAIL_TRY(pass_to_factors());
+    return p.beta == 1
+               ? cudaSuccess
+               : launch(scale<T>, p.m, index{p.m} * p.n, p.beta, d_c, of_c);
+  }
+
+private:
+  template <class... Parameters, class... Arguments>
+  cudaError_t launch(void (*kernel)(index, index, Parameters...), index rows,
+                     index cells, Arguments... arguments) const {
+    constexpr index most_blocks = 1024;
+    cudaLaunchConfig_t shape = {};
+    shape.gridDim = std::min(most_blocks, (cells - 1) / block_size + 1);
+    shape.blockDim = block_size;
+    shape.stream = stream;
+    return cudaLaunchKernelEx(&shape, kernel, rows, cells, arguments...);
+  }
+
+  /// *sum += <d_C, V>
+  cudaError_t add_to(T *sum, const T *v, layout of_v) const {
+    return launch(add_products<T>, p.m, index{p.m} * p.n, T{1}, d_c, of_c, v,
+                  of_v, sum);
+  }
+
+  /// to += factor * from. Without an increment, one cell takes it all.
+  cudaError_t add_vector(int length, T factor, const T *from, int from_step,
+                         T *to, int to_step) const {
+    if (!to || factor == 0)
+      return cudaSuccess;
+    if (to_step == 0)
+      return launch(add_products<T>, length, length, factor, from,
+                    column(length, from_step), nullptr, layout(), to);
+    return call<T>(cublasSaxpy_v2, cublasDaxpy_v2, handle, length, &factor,
+                   from, from_step, to, to_step);
+  }
+
+  cudaError_t pass_to_factors() {
+    if constexpr (R == routine::axpy) {
+      if (d_alpha)
+        CLAD_DETAIL_TRY(add_to(d_alpha, p.a, column(p.m, p.lda)));
+      return add_vector(p.m, p.alpha, d_c, p.ldc, d_a, p.lda);
+    } else if constexpr (R == routine::dot || R == routine::nrm2) {
+      T seed = 0;
+      CLAD_DETAIL_TRY(context.download(&seed, d_c, sizeof seed));
+      CLAD_DETAIL_TRY(context.streams.before_own(stream));
+      return R == routine::dot ? pass_dot(seed) : pass_norm(seed);
+    } else {
+      if (d_alpha)
+        CLAD_DETAIL_TRY(pass_to_alpha());
+      return R == routine::gemm ? pass_matrices() : pass_vector();
+    }
+  }
+
+  cudaError_t pass_dot(T seed) const {
+    CLAD_DETAIL_TRY(add_vector(p.k, seed, p.b, p.ldb, d_a, p.lda));
+    return add_vector(p.k, seed, p.a, p.lda, d_b, p.ldb);
+  }
+
+  // d_x += seed x / |x|, or nothing at 0.
+  cudaError_t pass_norm(T seed) const {
+    T norm = 0;
+    if (d_a && seed != 0)
+      CLAD_DETAIL_TRY(call<T>(cublasSnrm2_v2, cublasDnrm2_v2, handle, p.k, p.a,
+                              p.lda, &norm));
+    return add_vector(p.k, norm == 0 ? 0 : seed / norm, p.a, p.lda, d_a, p.lda);
+  }
+
+  cudaError_t pass_to_alpha() {
+    char *memory = nullptr;
+    CLAD_DETAIL_TRY(context.memory.allocate(memory, sizeof(T) * p.m * p.n));
+    product<T> plain = p;
+    plain.alpha = 1;
+    plain.beta = 0;
+    plain.c = reinterpret_cast<T *>(memory);
+    plain.ldc = R == routine::gemm ? p.m : 1;
+    CLAD_DETAIL_TRY(multiply<R>(handle, plain));
+    CLAD_DETAIL_TRY(add_to(d_alpha, plain.c, plain.template layout_of_c<R>()));
+    context.memory.release(memory);
+    return cudaSuccess;
+  }
+
+  static cublasOperation_t flipped(cublasOperation_t op) {
+    return op == CUBLAS_OP_N ? CUBLAS_OP_T : CUBLAS_OP_N;
+  }
+
+  struct factor {
+    const T *data;
+    int leading;
+    cublasOperation_t op;
+  };
+
+  /// op(to) += alpha X Y, which is \p rows by \p columns.
+  cudaError_t add_product(T *to, int leading, cublasOperation_t op, int rows,
+                          int columns, int inner, factor x, factor y) const {
+    if (!to)
+      return cudaSuccess;
+    if (op != CUBLAS_OP_N)
+      return add_product(to, leading, CUBLAS_OP_N, columns, rows, inner,
+                         {y.data, y.leading, flipped(y.op)},
+                         {x.data, x.leading, flipped(x.op)});
+    return multiply<routine::gemm>(
+        handle, product<T>{p.alpha, 1, x.data, y.data, to, x.leading, y.leading,
+                           leading, rows, columns, inner, x.op, y.op});
+  }
+
+  cudaError_t pass_matrices() const {
+    factor seeds = {d_c, p.ldc, CUBLAS_OP_N};
+    CLAD_DETAIL_TRY(add_product(d_a, p.lda, p.op_a, p.m, p.k, p.n, seeds,
+                                {p.b, p.ldb, flipped(p.op_b)}));
+    return add_product(d_b, p.ldb, p.op_b, p.k, p.n, p.m,
+                       {p.a, p.lda, flipped(p.op_a)}, seeds);
+  }
+
+  cudaError_t pass_vector() const {
+    const T *seeds = d_c;
+    if (d_a && p.op_a == CUBLAS_OP_N)
+      CLAD_DETAIL_TRY(call<T>(cublasSger_v2, cublasDger_v2, handle, p.m, p.k,
+                              &p.alpha, seeds, p.ldc, p.b, p.ldb, d_a, p.lda));
+    else if (d_a)
+      CLAD_DETAIL_TRY(call<T>(cublasSger_v2, cublasDger_v2, handle, p.k, p.m,
+                              &p.alpha, p.b, p.ldb, seeds, p.ldc, d_a, p.lda));
+    if (!d_b)
+      return cudaSuccess;
+    return multiply<routine::gemv>(
+        handle, product<T>{p.alpha, 1, p.a, seeds, d_b, p.lda, p.ldc, p.ldb,
+                           p.k, 1, p.m, flipped(p.op_a)});
+  }
+
+  const product<T> p;
+  const layout of_c = p.template layout_of_c<R>();
+  T *const d_alpha, *const d_beta, *const d_a, *const d_b, *const d_c;
+  cudaStream_t stream;
+  program_context &context;
+  cublasHandle_t handle = nullptr;
+};
+
+template <routine R, class T>
+cudaError_t reverse(const unsigned long long *arguments, char *const *adjoints,
+                    cudaStream_t stream, program_context &context) {
+  return adjoint<R, T>(arguments, adjoints, stream, context).run();
+}
+
+} // namespace clad::detail::blas
+
+#endif // CLAD_RUNTIME_BLAS_CALLS_CUH

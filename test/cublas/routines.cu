@@ -1,0 +1,119 @@
+// Every routine, by all of its factors, with gaps between the elements.
+//
+// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t -lcublas
+// RUN: %run %t
+#include <cublas_v2.h>
+
+#include "clad/Runtime/Blas/Blas.cuh"
+#include "gradcheck.h"
+
+constexpr int M = 5, N = 4, K = 7, Leading = 9, Cells = Leading * Leading;
+constexpr int Outputs = 9;
+
+// The stand-ins launch the kernels that say what the routines mean.
+#define CALL(name, ...)                                                        \
+  (ByKernels ? clad::detail::blas::on_host::name(handle, __VA_ARGS__)          \
+             : cublasD##name(handle, __VA_ARGS__))
+
+template <bool ByKernels>
+double routines(const double *a, const double *b, double alpha, double beta,
+                const double *factors, double *out) {
+  cublasHandle_t handle = nullptr;
+  cublasCreate(&handle);
+  cudaStream_t stream = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  cublasSetStream(handle, stream);
+  auto op = [](int bit) { return bit ? CUBLAS_OP_T : CUBLAS_OP_N; };
+
+  for (int i = 0; i < 4; ++i)
+    CALL(gemm, op(i % 2), op(i / 2), M, N, K, &alpha, a, Leading, b,
+         Leading - 1, &beta, out + i * Cells, Leading - 2);
+  for (int i = 0; i < 2; ++i)
+    CALL(gemv, op(i), M, K, &alpha, a, Leading, b, 2 - 5 * i, &beta,
+         out + (4 + i) * Cells, 5 * i - 2);
+  double *x = out + 6 * Cells, *y = x + Cells, *z = y + Cells;
+  CALL(axpy, K, &alpha, a, -2, x, 3);
+  CALL(axpy, K, &beta, b, 0, x, 1);
+  CALL(scal, K, &beta, x, 2);
+  double product = 0, square = 0, norm = 0;
+  CALL(dot, K, x, 2, b, -3, &product);
+  CALL(dot, K, x, 1, x, 1, &square);
+  CALL(nrm2, K, x, 3, &norm);
+
+  cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE);
+  CALL(gemm, CUBLAS_OP_N, CUBLAS_OP_N, M, M, M, factors, x, M, x, M,
+       factors + 1, y, M);
+  CALL(dot, K, a, 0, y, 1, z);
+  CALL(nrm2, K, y, 2, z + 1);
+  CALL(scal, K, z + 1, z + 2, 1);
+  cudaStreamSynchronize(stream);
+  cublasDestroy(handle);
+  cudaStreamDestroy(stream);
+  return product * square + norm;
+}
+
+// A recurrent layer in floats, from the host. Its first product overwrites
+// NaNs.
+__global__ void squash(float *y) { y[threadIdx.x] = tanhf(y[threadIdx.x]); }
+float layer(const float *w, const float *x, int steps) {
+  cublasHandle_t handle = nullptr;
+  cublasCreate(&handle);
+  float *d = nullptr, *u = nullptr, *v = nullptr, result = 0;
+  const float zero = 0, one = 1, rate = 1.0f / steps;
+  cudaMalloc(&d, M * M * sizeof(float));
+  cudaMalloc(&u, M * sizeof(float));
+  cudaMalloc(&v, M * sizeof(float));
+  cublasSetMatrix(M, M, sizeof(float), w, M + 1, d, M);
+  cublasSetVector(M, sizeof(float), x, 1, u, 1);
+  for (int step = 0; step < steps; ++step) {
+    cublasSgemv(handle, CUBLAS_OP_N, M, M, &rate, d, M, u, 1, &zero, v, 1);
+    squash<<<1, M>>>(v);
+    cublasSaxpy(handle, M, &one, u, 1, v, 1);
+    std::swap(u, v);
+  }
+  cublasSnrm2(handle, M, u, 1, &result);
+  for (float *buffer : {d, u, v})
+    cudaFree(buffer);
+  cublasDestroy(handle);
+  return result;
+}
+
+void checkRoutines() {
+  gradcheck::Case t("routines");
+  auto a = t.device<double>("a", Cells), b = t.device<double>("b", Cells);
+  auto alpha = t.host<double>("alpha", 1, 0.5, 1);
+  auto beta = t.host<double>("beta", 1, -1, -0.5);
+  auto factors = t.device<double>("factors", 2, 0.5, 1);
+  auto out = t.device<double>("out", Outputs * Cells);
+  auto grad = clad::gradient(routines<false>);
+  for (auto *primal : {routines<false>, routines<true>})
+    t.check(
+        [&] {
+          return primal(a.val, b.val, *alpha.val, *beta.val, factors.val,
+                        out.val);
+        },
+        [&] {
+          grad.execute(a.val, b.val, *alpha.val, *beta.val, factors.val,
+                       out.val, a.adj, b.adj, alpha.adj, beta.adj, factors.adj,
+                       out.adj);
+        });
+}
+
+// The second budget has the routines run again, after the handle is gone.
+void checkLayer() {
+  constexpr int Steps = 12;
+  gradcheck::Case t("layer");
+  auto w = t.host<float>("w", M * (M + 1));
+  auto x = t.host<float>("x", M);
+  auto grad = clad::gradient(layer, "w, x");
+  for (size_t budget : {0, 500}) {
+    clad::set_memory_budget(budget);
+    t.check([&] { return layer(w.val, x.val, Steps); },
+            [&] { grad.execute(w.val, x.val, Steps, w.adj, x.adj); });
+  }
+}
+
+int main() {
+  checkRoutines();
+  checkLayer();
+}

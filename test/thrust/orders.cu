@@ -1,0 +1,54 @@
+// Sorts and selections, by values that carry derivatives. Each result has a row
+// of `out` to itself.
+//
+// RUN: %cladxx -O2 -Xarch_host -O0 -Wno-pass-failed %s -o %t
+// RUN: %run %t
+#include "gradcheck.h"
+
+#include <thrust/device_vector.h>
+#include <thrust/find.h>
+#include <thrust/remove.h>
+#include <thrust/sort.h>
+#include <thrust/unique.h>
+
+using Reals = thrust::device_vector<double>;
+constexpr int N = 600, Rows = 4;
+
+struct ByDistance {
+  double centre;
+  __host__ __device__ bool operator()(double u, double v) const {
+    return fabs(u - centre) < fabs(v - centre);
+  }
+};
+struct IsAbove {
+  double bound;
+  __host__ __device__ bool operator()(double v) const { return v > bound; }
+};
+struct HaveOneSign {
+  __host__ __device__ bool operator()(double u, double v) const {
+    return u * v > 0;
+  }
+};
+
+double orders(const Reals &x, double a, Reals &out) {
+  auto row = [&](int number) { return out.begin() + number * N; };
+  thrust::sort(row(0), row(1), ByDistance{a});
+  auto end = thrust::copy_if(x.begin(), x.end(), row(1), IsAbove{a});
+  auto kept = thrust::remove_if(row(2), row(3), IsAbove{a});
+  thrust::fill(kept, row(3), 0.0);
+  thrust::unique_copy(x.begin(), x.end(), row(3), HaveOneSign());
+  return a * end[-1] * *thrust::find_if(x.begin(), x.end(), IsAbove{0.9});
+}
+
+int main() {
+  gradcheck::Case t("orders");
+  Reals x(N), d_x(N), out(Rows * N), d_out(Rows * N);
+  t.adopt(gradcheck::Device, "x", x.data().get(), d_x.data().get(), N);
+  auto a = t.host<double>("a", 1, 0.2, 0.4);
+  t.adopt(gradcheck::Device, "out", out.data().get(), d_out.data().get(),
+          out.size(), -20, 20);
+
+  auto grad = clad::gradient(orders);
+  return t.check([&] { return orders(x, *a.val, out); },
+                 [&] { grad.execute(x, *a.val, out, &d_x, a.adj, &d_out); });
+}
