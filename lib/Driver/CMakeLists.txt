@@ -3,6 +3,7 @@ clad_add_library(CladDriver
     Capture.cpp
     Derivative.cpp
     EndPointers.cpp
+    EqualArguments.cpp
     Gradient.cpp
     Optimise.cpp
     Pipeline.cpp

@@ -4,6 +4,7 @@
 
 #include "Differentiator/Shadows.h"
 #include "Driver/Capture.h"
+#include "Driver/EqualArguments.h"
 #include "Driver/Pipeline.h"
 #include "Driver/Tangent.h"
 #include "Driver/WholeProgram.h"
@@ -157,6 +158,8 @@ GradientSource generateKernels(const GradientRequest &Request,
     return Request.Side == CompilerPass::HostAfterDevice ? Ignored = {} : Diags;
   };
   cleanUp(*Request.Primal);
+  if (Opts.Specialise && !Request.HostCodeMayDiffer)
+    mergeEqualArguments(*Request.Primal);
   WholeProgram Whole =
       analyseProgram(*Request.Primal, Request.Selected, Diags, KernelDiags());
   GradientSource Source{"", "", "", /*UsesDevice=*/true};

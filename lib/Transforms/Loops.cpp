@@ -158,6 +158,9 @@ bool shouldUnroll(Op &O) {
       *Trips * sizeOf(*O.Regions[0]) > MostOps ||
       O.any([&](Op &Inner) { return &Inner != &O && Inner.isLoop(); }))
     return false;
+  bool IsNested = false;
+  for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
+    IsNested |= Outer->isLoop();
   return O.any([&](Op &Inner) {
     if (!Inner.is(Opcode::Index))
       return false;
@@ -166,6 +169,10 @@ bool shouldUnroll(Op &O) {
     Function *Of = Root->Owner ? Root->Owner->Of : nullptr;
     bool IsPassed =
         Of && (Of->IsInKernel || Of->Params[Root->position()].IsByValue);
+    // Each of a few weights can then be summed in a register of an outer loop.
+    if (Of && Of->IsKernel && IsNested && Inner.operand(0) == Root &&
+        stripConversions(Inner.operand(1)) == Loop(O).variable())
+      return true;
     return (IsPassed || Root->definedBy(Opcode::Alloca)) &&
            dependsOn(Inner.operand(1), Loop(O).variable());
   });

@@ -11,6 +11,7 @@
 #pragma clang system_header
 
 #include "clad/Runtime/Blas/Calls.cuh"
+#include "clad/Runtime/Untraced.cuh"
 
 namespace clad::detail::untraced {
 

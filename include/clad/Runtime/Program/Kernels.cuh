@@ -92,8 +92,10 @@ public:
 
   cudaError_t reverse() override {
     std::vector<unsigned long long> words = moved_arguments();
-    CLAD_DETAIL_TRY(context_.sums.reserve(summary_.selected.last -
-                                          summary_.selected.first));
+    if (auto numbers = std::count_if(
+            summary_.selected.begin(), summary_.selected.end(),
+            [&](long long i) { return !arguments_[i].is_pointer; }))
+      CLAD_DETAIL_TRY(context_.sums.reserve(numbers));
     for (long long i : summary_.selected) {
       const kernel_argument &argument = arguments_[i];
       char *adjoint = nullptr;

@@ -69,16 +69,6 @@ private:
   std::size_t budget_ = 0;
 };
 
-namespace untraced {
-
-/// For the temporaries of stand-ins. If it is null, their allocation fails.
-inline cudaMemPool_t memory_pool() {
-  cudaMemPool_t pool = nullptr;
-  pool_table::get().find(pool);
-  return pool;
-}
-
-} // namespace untraced
 } // namespace detail
 
 /// Sets the most device memory that a later call of a host function's gradient

@@ -8,7 +8,7 @@
 #define CLAD_RUNTIME_THRUST_MEMORY_CUH
 #pragma clang system_header
 
-#include "clad/Runtime/Program/Pools.cuh"
+#include "clad/Runtime/Untraced.cuh"
 
 #include <cuda/std/iterator>
 #include <thrust/detail/allocator/no_throw_allocator.h>
