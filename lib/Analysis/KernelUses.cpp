@@ -79,7 +79,7 @@ void KernelUses::addGradient(Function &Kernel,
   Kernel.walkAll([&](Op &O) {
     if (O.is(Opcode::Scratch))
       for (unsigned Id : Mem.targets(O.operand(0)))
-        add(Mem, Id, Needed);
+        add(Mem, Id, Mem[Id].IsAdjoint ? Active : Needed);
   });
   // The adjoint of a number is no buffer.
   for (unsigned I = 0; I < Selected.size(); ++I)

@@ -31,6 +31,13 @@ inline constexpr llvm::StringLiteral RoomHook = "room";
 /// pure, but do not depend on which block makes them.
 inline constexpr llvm::StringLiteral HandOverHook = "hand over";
 
+/// A Scratch that is the wide twin of an adjoint of narrow reals, whose type is
+/// Ty. Text has the source and the offset of a clad::detail::plan::wide_sum.
+inline constexpr llvm::StringLiteral WideHook = "wide";
+
+/// How many bytes after the adjoint of dynamic shared memory its wide twin is.
+inline constexpr llvm::StringLiteral WideSharedHook = "wide shared";
+
 } // namespace clad
 
 #endif // CLAD_ANALYSIS_LAUNCHHOOKS_H

@@ -150,6 +150,7 @@ static void addRuns(const Type *Ty, uint64_t Offset, bool Integers,
       (Integers && Ty->isInt() && (Ty->Size == 4 || Ty->Size == 8))) {
     Run *Last = Runs.empty() ? nullptr : &Runs.back();
     if (Last && Last->Ty->Kind == Ty->Kind && Last->Ty->Size == Ty->Size &&
+        Last->Ty->IsBfloat == Ty->IsBfloat &&
         Last->Offset + Last->Count * Ty->Size == Offset)
       ++Last->Count;
     else
@@ -171,7 +172,10 @@ std::string DeviceSteps::layoutOf(Op &Copy) const {
           Runs);
   llvm::SmallVector<std::string> Parts;
   for (auto [Offset, Count, Ty] : Runs) {
-    const char *Kind = Ty->isReal() ? "'f'" : Ty->isInt() ? "'i'" : "'p'";
+    const char *Kind = Ty->IsBfloat   ? "'b'"
+                       : Ty->isReal() ? "'f'"
+                       : Ty->isInt()  ? "'i'"
+                                      : "'p'";
     Parts.push_back("{" + std::to_string(Offset) + ", " +
                     std::to_string(Count) + ", " + std::to_string(Ty->Size) +
                     ", " + Kind + "}");

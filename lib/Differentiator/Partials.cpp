@@ -239,6 +239,8 @@ const Row &rowOf(const Op &O) {
 } // namespace
 
 const Type *derivativeType(Module &M, Value *V) {
+  if (V->Ty->isNarrow())
+    return M.realTy(32);
   return V->Ty->isReal() ? V->Ty : M.realTy();
 }
 

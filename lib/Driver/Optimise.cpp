@@ -2,6 +2,7 @@
 
 #include "Driver/Optimise.h"
 
+#include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
 
 namespace clad {
@@ -9,6 +10,7 @@ using namespace ir;
 
 void optimiseGradient(Function &F, PassRunner &Passes) {
   const Options &Opts = Passes.Opts;
+  Passes.pass("widen-narrow-sums", widenNarrowSums, F);
   Passes.pass("clean-up", cleanUp, F);
   if (Opts.Gather)
     Passes.pass("unroll-neighbourhoods", unrollNeighbourhoods, F);

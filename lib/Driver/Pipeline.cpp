@@ -13,6 +13,7 @@
 #include "Driver/Optimise.h"
 #include "Emit/Emit.h"
 #include "Transforms/IndirectCalls.h"
+#include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -263,6 +264,7 @@ Function &preparePrimal(Function &Primal, const Options &Opts,
     refuseCooperation(Copy, Diags);
   Passes.pass("excuse-exits", excuseExits, Copy);
   Passes.pass("resolve-detached-pointers", resolveDetachedPointers, Copy);
+  Passes.pass("unpack-narrow-moves", unpackNarrowMoves, Copy);
   Passes.pass("localise-storage", localiseStorage, Copy);
   return Copy;
 }

@@ -7,6 +7,7 @@
 #include "Differentiator/Rules/Sites.h"
 #include "Driver/EndPointers.h"
 #include "IR/Roles.h"
+#include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -30,6 +31,7 @@ Function *prepared(Function &Flat) {
   resolveDetachedPointers(*Kernel);
   localiseStorage(*Kernel);
   cleanUp(*Kernel);
+  unpackNarrowMoves(*Kernel);
   recogniseIdioms(*Kernel);
   cleanUp(*Kernel);
   return Kernel;
@@ -327,7 +329,8 @@ private:
       auto Known = K.Facts.Constants.find(I);
       // A plan cannot spell the least integer, which has the bits of -0.
       if (IsFirst && V->isConstant() && V->Ty->Size <= 8 &&
-          V->Int != INT64_MIN && !(V->Real == 0 && std::signbit(V->Real)))
+          !V->Ty->isNarrow() && V->Int != INT64_MIN &&
+          !(V->Real == 0 && std::signbit(V->Real)))
         K.Facts.Constants[I] = V;
       else if (Known != K.Facts.Constants.end() && Known->second != V)
         K.Facts.Constants.erase(Known);

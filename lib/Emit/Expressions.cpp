@@ -42,7 +42,7 @@ Place Place::named(const Code &Object, const Type *Ty, bool IsConst) {
 }
 
 static const char *realSuffix(const Type *Ty) {
-  return Ty->Size == 4 ? "f" : Ty->Size == 8 ? "" : "l";
+  return Ty->Size <= 4 ? "f" : Ty->Size == 8 ? "" : "l";
 }
 
 static Code realLiteral(const Type *Ty, long double N) {
@@ -57,7 +57,7 @@ static Code realLiteral(const Type *Ty, long double N) {
     Text.assign(Buffer.begin(),
                 std::to_chars(Buffer.begin(), Buffer.end(), Number).ptr);
   };
-  if (Ty->Size == 4)
+  if (Ty->Size <= 4)
     Shortest(static_cast<float>(N));
   else if (Ty->Size == 8)
     Shortest(static_cast<double>(N));
@@ -70,6 +70,8 @@ static Code realLiteral(const Type *Ty, long double N) {
 
 static Code literal(Value *V) {
   const Type *Ty = V->Ty;
+  if (Ty->isNarrow())
+    return cast(realLiteral(Ty, V->Real), spell(Ty));
   if (Ty->isReal())
     return realLiteral(Ty, V->Real);
   if (Ty->isBool())

@@ -44,9 +44,11 @@ std::string needsOf(Function &Kernel) {
     if (O.is(Opcode::External) && O.Spelling == RoomHook)
       Room = std::max(Room, O.Imm);
   });
+  bool HasWideTwin =
+      Kernel.any([](Op &O) { return O.Spelling == WideSharedHook; });
   return "{" + llvm::toStringRef(contains(Kernel, Opcode::Push)).str() + ", " +
          std::to_string(Layout.ExtraBytes) + ", " +
-         llvm::toStringRef(Layout.MirrorsDynamic).str() + ", " +
+         std::to_string(HasWideTwin ? 3 : Layout.MirrorsDynamic) + ", " +
          llvm::toStringRef(!hooksOf(Kernel, PrimalBlocksHook).empty()).str() +
          ", " + std::to_string(Room) + "}";
 }
@@ -90,6 +92,16 @@ public:
     for (unsigned I = 0; I < Selected.size(); ++I)
       if (Selected[I] && !isBuffer(I))
         add("required", {adjointOf(I)});
+  }
+
+  void addWideSums(Function &Variant) {
+    Variant.Body->walk([&](Op &O) {
+      if (O.Spelling != WideHook)
+        return;
+      auto [Source, Offset] = llvm::StringRef(O.Text).split(' ');
+      add("wide", {Variant.HasDistinctArguments, std::stoll(Source.str()),
+                   std::stoll(Offset.str()), O.Imm, O.Ty->IsBfloat});
+    });
   }
 
   /// What sends a launch to the general kernel, or refuses it.
@@ -219,6 +231,8 @@ std::string planOf(llvm::StringRef Name, Function &Tuned, Function &General,
                    llvm::ArrayRef<int64_t> Summary) {
   Assembler Essential(Tuned, Selected, Facts, Index);
   Essential.addEssentials();
+  Essential.addWideSums(Tuned);
+  Essential.addWideSums(General);
   Assembler Whole = Essential;
   Whole.addChecks(Conditions);
   Essential.addRefusal();

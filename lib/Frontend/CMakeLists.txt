@@ -20,6 +20,7 @@ clad_add_library(CladFrontend
     MathModels.cpp
     MemoryModels.cpp
     Names.cpp
+    NarrowModels.cpp
     OwnerModels.cpp
     Program.cpp
     Request.cpp

@@ -119,7 +119,9 @@ Value *shuffle(ir::Builder &B, ir::ShuffleKind Kind, Value *Mask, Value *V,
                Value *Lane, Value *Width) {
   const ir::Type *Int = B.module().intTy();
   // The hardware moves whole words.
-  Value *Word = V->Ty->Size < 4 ? B.convert(V, Int) : V;
+  Value *Word = V;
+  if (V->Ty->Size < 4)
+    Word = B.convert(V, V->Ty->isReal() ? B.module().realTy(32) : Int);
   ir::Op *O = B.create(
       Opcode::Shuffle,
       {Mask, Word, B.convert(Lane, Int), B.convert(Width, Int)}, Word->Ty);

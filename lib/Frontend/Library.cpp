@@ -41,8 +41,8 @@ StringRef baseName(const FunctionDecl &F) {
 
 Modelled modelLibraryCall(Program &P, Invocation &Call) {
   for (auto *Model :
-       {modelCuda, modelRuntime, modelMath, modelMemory, modelGroups, modelCub,
-        modelThrust, modelBlas, modelUntraced})
+       {modelNarrow, modelCuda, modelRuntime, modelMath, modelMemory,
+        modelGroups, modelCub, modelThrust, modelBlas, modelUntraced})
     if (Modelled Result = Model(P, Call))
       return Result;
   return std::nullopt;

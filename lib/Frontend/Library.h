@@ -41,9 +41,10 @@ void noteElementType(Value *Pointer, const ir::Type *Element);
 const ir::Type *elementBehind(Program &P, const Invocation &Call,
                               unsigned Number);
 
-// GroupModels.cpp and CubModels.cpp
+// GroupModels.cpp, CubModels.cpp and NarrowModels.cpp
 Modelled modelGroups(Program &P, Invocation &Call);
 Modelled modelCub(Program &P, Invocation &Call);
+Modelled modelNarrow(Program &P, Invocation &Call);
 
 // RuntimeModels.cpp
 Modelled modelRuntime(Program &P, Invocation &Call);

@@ -205,7 +205,7 @@ readSpec(StringRef Spec, ArrayRef<StringRef> Names, const FunctionDecl &F,
   return Picked;
 }
 
-/// A type of 16-bit or other unusual reals that \p Ty holds or points to.
+/// A type of unusual reals that \p Ty holds or points to.
 static QualType findUnusualReal(QualType Ty,
                                 llvm::DenseSet<const Type *> &Seen) {
   Ty = Ty.getCanonicalType();
@@ -221,9 +221,8 @@ static QualType findUnusualReal(QualType Ty,
   const CXXRecordDecl *Class = Ty->getAsCXXRecordDecl();
   if (!Class || !Class->hasDefinition())
     return {};
-  for (StringRef Prefix : {"__half", "__nv_bfloat", "__nv_fp"})
-    if (Class->getName().starts_with(Prefix))
-      return Ty;
+  if (Class->getName().starts_with("__nv_fp"))
+    return Ty;
   SmallVector<QualType> Parts;
   for (const CXXBaseSpecifier &Base : Class->bases())
     Parts.push_back(Base.getType());

@@ -201,6 +201,11 @@ void Types::addFields(ir::Type &Record, const RecordDecl &Decl) {
       return !T.IsTrivial;
     });
     FieldNumbers[Field] = Record.Fields.size();
+    // CUDA keeps these reals in an integer.
+    if (Decl.getName() == "__half" || Decl.getName() == "__nv_bfloat16") {
+      Record.Fields.push_back({"", 0, M.narrowTy(Decl.getName() != "__half")});
+      continue;
+    }
     Record.Fields.push_back(
         {Ty->isReferenceType() ? "" : Field->getNameAsString(), Bit / 8,
          Lowered, IsConst});

@@ -2,6 +2,7 @@
 
 #include "IR/IR.h"
 
+#include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallPtrSet.h"
@@ -302,7 +303,14 @@ Value *Module::constant(const Type *Ty, int64_t Number) {
 
 Value *Module::realConstant(const Type *Ty, long double Number) {
   Ty = Ty->Canonical;
-  if (Ty->Size == 4)
+  if (Ty->isNarrow()) {
+    llvm::APFloat Rounded(static_cast<float>(Number));
+    bool IsInexact = false;
+    Rounded.convert(Ty->IsBfloat ? llvm::APFloat::BFloat()
+                                 : llvm::APFloat::IEEEhalf(),
+                    llvm::APFloat::rmNearestTiesToEven, &IsInexact);
+    Number = Rounded.convertToFloat();
+  } else if (Ty->Size == 4)
     Number = static_cast<float>(Number);
   else if (Ty->Size == 8)
     Number = static_cast<double>(Number);

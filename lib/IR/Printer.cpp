@@ -114,6 +114,8 @@ std::string Printer::typeText(const Type *Ty) {
     return "[" + std::to_string(Ty->Count) + "]" + typeText(Ty->Element);
   if (Ty->isVoid() || Ty->isBool())
     return Ty->Spelling;
+  if (Ty->IsBfloat)
+    return "bf16";
   return (Ty->isReal()   ? "f"
           : Ty->IsSigned ? "i"
                          : "u") +

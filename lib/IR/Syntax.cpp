@@ -88,6 +88,8 @@ const Type *builtinType(llvm::StringRef Name, Module &M) {
     return M.voidTy();
   if (Name == "bool")
     return M.boolTy();
+  if (Name == "f16" || Name == "bf16")
+    return M.narrowTy(Name == "bf16");
   unsigned Bits = 0;
   if (Name.empty() || Name.drop_front().getAsInteger(10, Bits) ||
       !llvm::is_contained({8U, 16U, 32U, 64U, 128U}, Bits))

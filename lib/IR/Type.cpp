@@ -57,6 +57,18 @@ const Type *TypeTable::scalar(Type::KindType Kind, uint64_t Size, bool Signed) {
   return Slot;
 }
 
+const Type *TypeTable::narrowTy(bool IsBfloat) {
+  const Type *&Slot = Unique[{Type::Real, nullptr, 2, IsBfloat}];
+  if (!Slot) {
+    Type *Ty = create(Type::Real, 2, 2);
+    Ty->IsSigned = true;
+    Ty->IsBfloat = IsBfloat;
+    Ty->Spelling = IsBfloat ? "clad::detail::bfloat16" : "clad::detail::half";
+    Slot = Ty;
+  }
+  return Slot;
+}
+
 const Type *TypeTable::pointerTo(const Type *Element, bool IsConst) {
   const Type *&Slot = Unique[{Type::Pointer, Element, 0, IsConst}];
   if (!Slot) {

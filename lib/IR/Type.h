@@ -43,6 +43,8 @@ struct Type {
   uint64_t Size = 0;
   uint64_t Align = 1;
   bool IsSigned = false;
+  /// Of a narrow real: whether it has the exponent of a float.
+  bool IsBfloat = false;
   /// C++ text that can stand before a declared name. Empty for pointers and
   /// arrays, which are spelled from their elements.
   std::string Spelling;
@@ -65,6 +67,8 @@ struct Type {
   bool isBool() const { return Kind == Bool; }
   bool isInt() const { return Kind == Int; }
   bool isReal() const { return Kind == Real; }
+  /// Whether it is a real of 16 bits; see Transforms/NarrowReals.h.
+  bool isNarrow() const { return Kind == Real && Size == 2; }
   bool isPointer() const { return Kind == Pointer; }
   bool isArray() const { return Kind == Array; }
   bool isRecord() const { return Kind == Record; }
@@ -90,6 +94,7 @@ public:
   const Type *realTy(unsigned Bits = 64) {
     return scalar(Type::Real, Bits / 8, true);
   }
+  const Type *narrowTy(bool IsBfloat);
   const Type *pointerTo(const Type *Element, bool IsConst = false);
   const Type *arrayOf(const Type *Element, uint64_t Count);
   /// A scalar in memory that C++ distinguishes from \p Canonical.

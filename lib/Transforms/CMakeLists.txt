@@ -16,6 +16,8 @@ clad_add_library(CladTransforms
     LastTrips.cpp
     LocaliseStorage.cpp
     Loops.cpp
+    NarrowMoves.cpp
+    NarrowSums.cpp
     Neighbours.cpp
     PromoteLocals.cpp
     RemoveBarriers.cpp

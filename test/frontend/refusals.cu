@@ -57,14 +57,13 @@ __global__ void wideTile(double *v) {
 }
 
 __global__ void throughHalf(float *v) {
-  __half rounded = __float2half(*v);
   // expected-note@* {{the problem is in library code here}}
-  // expected-error@+1 {{cannot differentiate inline assembly}}
-  *v = __half2float(rounded);
+  // expected-error@+1 {{a real that is rebuilt from the bits of another}}
+  *v = __half2float(__float2half_rz(*v));
 }
 
-// expected-error@+1 {{cannot differentiate by 'x', which holds '__half'}}
-__global__ void fromHalf(const __half *x, float *y) { *y = *x; }
+// expected-error@+1 {{cannot differentiate by 'x', which holds '_Float16'}}
+__global__ void fromHalf(const _Float16 *x, float *y) { *y = *x; }
 
 void requests() {
   // expected-note@+1 {{requested here}}

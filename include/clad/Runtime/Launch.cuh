@@ -7,6 +7,7 @@
 #include "clad/Runtime/LaunchCheck.cuh"
 #include "clad/Runtime/Mirrors.cuh"
 #include "clad/Runtime/Tables.cuh"
+#include "clad/Runtime/WideSums.cuh"
 
 #include <climits>
 #include <cmath>
@@ -116,7 +117,7 @@ inline std::size_t lay_out_shared(const kernel_needs &needs,
                                   launch_context &context) {
   context.shared_offset = (primal_bytes + 15) / 16 * 16;
   context.shared_bytes =
-      needs.shared_bytes + (needs.mirrors_dynamic ? context.shared_offset : 0);
+      needs.shared_bytes + needs.mirrors_dynamic * context.shared_offset;
   std::size_t end = context.shared_offset + context.shared_bytes;
   context.room = (end + 15) / 16;
   if (needs.room_bytes)
@@ -196,6 +197,8 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   CLAD_DETAIL_TRY(scratch.supply_adjoints(check, scratch_adjoints, context));
   CLAD_DETAIL_TRY(stand_ins.replace_arguments(
       check, tuned ? plan::copied_for_tuned : plan::copied_for_general));
+  wide_sums sums(stream);
+  CLAD_DETAIL_TRY(sums.supply(check, tuned, arguments, context));
 
   std::vector<void *> all(arguments, arguments + count);
   all.push_back(&context);
@@ -235,6 +238,7 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                                                       stream)
                         : cudaLaunchKernel(function, grid, block, all.data(),
                                            dynamic, stream));
+    CLAD_DETAIL_TRY(sums.fold());
     return copies.fold(room, stream);
   };
   bool wants_arena = needs.uses_tape || context.shared_is_spilled;

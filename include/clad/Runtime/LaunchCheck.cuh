@@ -37,6 +37,7 @@ public:
   std::vector<std::pair<unsigned, unsigned>> replicable;
   /// The numbers of those among them that may go into shared memory.
   std::vector<unsigned> tables;
+  std::vector<plan::wide_sum> wide_sums;
 
   launch_check(const kernel_plan &kernel, dim3 grid, dim3 block,
                void *const *arguments)
@@ -169,6 +170,9 @@ private:
     }
     case plan::table:
       return tables.push_back(operand());
+    case plan::wide:
+      return wide_sums.push_back(
+          {operand(), operand(), operand(), operand(), operand()});
     case plan::distinct:
       are_distinct_ = true;
       return;

@@ -40,6 +40,9 @@ enum instruction : long long {
   /// shared memory; see Tables.cuh.
   table,
 
+  /// (the members of a wide_sum)
+  wide,
+
   /// (): no two of the pointers that follow overlap.
   distinct,
   /// (0 to 5, number): the tuned kernel needs that extent of the launch.
@@ -73,6 +76,18 @@ enum pointer_flag : long long {
   /// That kernel makes writes that it cannot take back, so it gets a copy.
   copied_for_tuned = 8,
   copied_for_general = 16
+};
+
+/// Floats in which one of the kernels sums a 16-bit adjoint; see WideSums.cuh.
+struct wide_sum {
+  long long is_tuned;
+  /// The position of an argument, or -1 less the number of a scratch adjoint.
+  long long source;
+  /// Where the adjoint's address is in the record that this leads to, or -1.
+  long long offset;
+  /// The number of the scratch adjoint that the floats are.
+  long long slot;
+  long long is_bfloat16;
 };
 
 /// Memory that a kernel touches when a host program launches it.
@@ -113,8 +128,8 @@ struct kernel_needs {
   bool uses_tape;
   /// Room for the adjoints of static shared memory.
   unsigned shared_bytes;
-  /// Whether room for the adjoint of dynamic shared memory must follow that.
-  bool mirrors_dynamic;
+  /// How many times the size of dynamic shared memory must follow that.
+  unsigned char mirrors_dynamic;
   /// Whether each block takes several of the grid's, along x.
   bool loops_over_blocks;
   /// The shared memory through which each thread passes values to others.

@@ -9,11 +9,13 @@
 
 namespace clad::detail {
 
-/// The block's threads clear a multiple of 4 bytes. A barrier must follow.
+/// The block's threads clear a multiple of 2 bytes. A barrier must follow.
 __device__ __forceinline__ void clear_together(void *memory, unsigned bytes) {
 #pragma unroll 1
   for (unsigned i = thread_rank(); i < bytes / 4; i += block_size())
     static_cast<aliasing<unsigned> *>(memory)[i] = 0;
+  if (bytes % 4 && thread_rank() == 0)
+    static_cast<aliasing<short> *>(memory)[bytes / 2 - 1] = 0;
 }
 
 __device__ __forceinline__ char *dynamic_shared_memory() {

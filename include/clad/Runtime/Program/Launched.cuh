@@ -42,8 +42,9 @@ struct kernel_argument {
       : pointer(primal, shadow), is_pointer(true) {
     std::memcpy(&bits, &pointer.primal, sizeof bits);
   }
-  template <class T, std::enable_if_t<
-                         std::is_arithmetic_v<T> || std::is_enum_v<T>, int> = 0>
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T> ||
+                                          std::is_enum_v<T> || is_narrow<T>,
+                                      int> = 0>
   kernel_argument(T number, int sum = -1) : sum(sum) {
     static_assert(sizeof number <= sizeof bits,
                   "a launch cannot take so wide a number");

@@ -17,7 +17,9 @@ namespace clad::detail {
 struct cell_run {
   std::size_t offset, count;
   unsigned bytes;
-  char kind; ///< 'f' for reals, 'i' for integers or 'p' for pointers.
+  /// 'b' for bfloat16, 'f' for other reals, 'i' for integers or 'p' for
+  /// pointers.
+  char kind;
 };
 
 /// The type of the elements of a copy. Its size is 0 if it is unknown.
@@ -58,9 +60,11 @@ struct cell_grid {
     T &seed = *reinterpret_cast<T *>(d_to.start + row * d_to.pitch + offset);
     if (T value = seed; value != 0) {
       seed = 0;
-      if (d_from.start)
-        *reinterpret_cast<T *>(d_from.start + row * d_from.pitch + offset) +=
-            value;
+      if (!d_from.start)
+        return;
+      T &sum =
+          *reinterpret_cast<T *>(d_from.start + row * d_from.pitch + offset);
+      sum = sum + value;
     }
   }
 };
@@ -77,6 +81,8 @@ __global__ void move_adjoints(rows d_from, rows d_to, cell_grid cells) {
 template <class Visit> auto with_type(unsigned bytes, char kind, Visit visit) {
   if (kind == 'i')
     return bytes == 4 ? visit(0) : visit(0LL);
+  if (bytes == 2)
+    return kind == 'b' ? visit(bfloat16()) : visit(half());
   return bytes == 4 ? visit(0.f) : visit(0.0);
 }
 
@@ -211,6 +217,9 @@ public:
     rows d_to = {nullptr, to_.pitch}, d_from = {nullptr, from_.pitch};
     CLAD_DETAIL_TRY(
         context_.buffers.adjoint_of(to_.owner, to_.pointer, d_to.start));
+    if (is_supplied(from_) && !from_.owner->adjoint && !is_of_cuda(d_to) &&
+        is_all_of(*from_.owner))
+      return start_adjoint(d_to);
     if (from_.pointer.shadow)
       CLAD_DETAIL_TRY(context_.buffers.adjoint_of(from_.owner, from_.pointer,
                                                   d_from.start));
@@ -226,6 +235,29 @@ public:
 private:
   static bool is_of_cuda(rows r) { return allocation_if_any(r.start).bytes; }
   bool is_undone() const { return !to_.owner && !kept_.empty(); }
+
+  /// Whether its adjoint is device memory of ours.
+  static bool is_supplied(const transfer_side &side) {
+    return side.owner && side.owner->kind == cudaMemoryTypeDevice &&
+           side.pointer.shadow == side.pointer.primal;
+  }
+
+  /// Whether it moves all of \p b, and nothing but numbers.
+  bool is_all_of(const buffer &b) const {
+    return height_ == 1 && width_ == b.bytes && layout_.runs.size() == 1 &&
+           layout_.runs[0].kind != 'p' &&
+           layout_.runs[0].count * layout_.runs[0].bytes == layout_.bytes;
+  }
+
+  /// The host's seeds are all that the source's adjoint has got so far.
+  cudaError_t start_adjoint(rows d_to) {
+    char *&adjoint = from_.owner->adjoint;
+    CLAD_DETAIL_TRY(context_.memory.allocate(adjoint, width_));
+    CLAD_DETAIL_TRY(context_.streams.before_own(stream));
+    CLAD_DETAIL_TRY(copy_rows({adjoint, 0}, d_to, width_, 1, stream));
+    std::memset(d_to.start, 0, width_);
+    return cudaSuccess;
+  }
 
   void keep(const transfer_side &side) {
     kept_.resize(width_ * height_);
