@@ -28,8 +28,10 @@ static std::string includeRuntime(StringRef Header, Preprocessor &PP) {
   for (const auto &[Name, State] : PP.macros()) {
     const MacroInfo *Macro = PP.getMacroInfo(Name);
     StringRef Word = Name->getName();
-    if (Macro && !Word.starts_with("_") && !Word.starts_with("CLAD_") &&
-        !Word.starts_with("CUDA_") &&
+    bool IsReserved = llvm::any_of(
+        std::array{"_", "CLAD_", "CUDA_", "CUB_", "CCCL_", "THRUST_"},
+        [&](const char *Prefix) { return Word.starts_with(Prefix); });
+    if (Macro && !IsReserved &&
         !PP.getSourceManager().isInSystemHeader(Macro->getDefinitionLoc()))
       Directives += ("#undef " + Word + "\n").str();
   }
@@ -44,8 +46,8 @@ static std::string includeProgramRuntime(Preprocessor &PP) {
 }
 
 std::string includeStandIns(Preprocessor &PP) {
-  bool UsesLibrary =
-      PP.isMacroDefined("THRUST_VERSION") || PP.isMacroDefined("CUBLAS_API_H_");
+  bool UsesLibrary = PP.isMacroDefined("THRUST_CDP_DISPATCH") ||
+                     PP.isMacroDefined("CUBLAS_API_H_");
   return PP.getLangOpts().CUDA && UsesLibrary
              ? includeRuntime("Libraries.cuh", PP)
              : "";

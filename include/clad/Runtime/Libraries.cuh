@@ -8,6 +8,9 @@
 #ifdef CUBLAS_API_H_
 #include "clad/Runtime/Blas/Blas.cuh"
 #endif
-#ifdef THRUST_VERSION
+
+// The first of these comes with the algorithms of Thrust's CUDA back end.
+#if defined(THRUST_CDP_DISPATCH) && !defined(THRUST_WRAPPED_NAMESPACE) &&      \
+    !defined(CUB_WRAPPED_NAMESPACE)
 #include "clad/Runtime/Thrust/Thrust.cuh"
 #endif
