@@ -55,6 +55,8 @@ DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
       describeTransfer(*O);
     else if (O->is(Opcode::Allocate) || O->is(Opcode::Free))
       describeOwnership(*O);
+    else if (O->is(Opcode::Store))
+      describeReplacement(*O);
     else if (O->Role == role::Registered && mayBeCallers(O->operand(0)))
       O->erase();
   }
@@ -164,12 +166,9 @@ static void addRuns(const Type *Ty, uint64_t Offset, bool Integers,
 }
 
 /// A clad::detail::cell_layout.
-std::string DeviceSteps::layoutOf(Op &Copy) const {
+static std::string layoutOf(const Type *Element, bool Integers) {
   std::vector<Run> Runs;
-  addRuns(Copy.Ty, 0,
-          Copy.Ty->isInt() &&
-              Act.hasActiveCell(Mem.targets(Copy.operand(0)), true),
-          Runs);
+  addRuns(Element, 0, Integers, Runs);
   llvm::SmallVector<std::string> Parts;
   for (auto [Offset, Count, Ty] : Runs) {
     const char *Kind = Ty->IsBfloat   ? "'b'"
@@ -180,7 +179,7 @@ std::string DeviceSteps::layoutOf(Op &Copy) const {
                     std::to_string(Count) + ", " + std::to_string(Ty->Size) +
                     ", " + Kind + "}");
   }
-  return "{" + std::to_string(Copy.Ty->Size) + ", {" + llvm::join(Parts, ", ") +
+  return "{" + std::to_string(Element->Size) + ", {" + llvm::join(Parts, ", ") +
          "}}";
 }
 
@@ -195,8 +194,10 @@ void DeviceSteps::describeTransfer(Op &O) {
     return;
   }
   bool IsUndone = Undoes && mayBeCallers(O.operand(0));
+  bool Integers =
+      O.Ty->isInt() && Act.hasActiveCell(Mem.targets(O.operand(0)), true);
   O.Text = "program.copy(" + To + ", {" + withShadow(O, 2) +
-           ", $3}, $4, $5, $6, " + Queue + ", " + layoutOf(O) +
+           ", $3}, $4, $5, $6, " + Queue + ", " + layoutOf(O.Ty, Integers) +
            (IsUndone ? ", true)" : ")");
 }
 
@@ -219,6 +220,19 @@ void DeviceSteps::describeOwnership(Op &O) {
     Builder(O.next()).external(std::string("program.hold($0, ") + Release + ")",
                                O.result());
   }
+}
+
+void DeviceSteps::describeReplacement(Op &Store) {
+  Value *Cell = Store.operand(0), *Pointer = Store.operand(1);
+  const Type *Held = Cell->Ty->Element;
+  if (!Pointer->Ty->isPointer() || !Held->isPointer() ||
+      !Held->Element->contains(Type::Real))
+    return;
+  for (unsigned Id : Mem.targets(Cell))
+    if (Act.isListed(Id))
+      return (void)Builder(&Store).external(
+          "program.replace($0, $1, $2, " + layoutOf(Held->Element, false) + ")",
+          {Cell, Shadow.of(Cell), Pointer}, nullptr, "rrv");
 }
 
 // The halves of a callee have different locals, so the runtime is told again

@@ -33,9 +33,9 @@ private:
   void describeLaunch(ir::Op &O);
   void describeTransfer(ir::Op &O);
   void describeOwnership(ir::Op &O);
+  void describeReplacement(ir::Op &Store);
   void reverseStep(ir::Op &O, ir::Builder &B);
   std::string withShadow(ir::Op &O, unsigned Operand);
-  std::string layoutOf(ir::Op &Copy) const;
   ObjectSet findEscaping(ir::Function &Entry) const;
 
   const Memory &Mem;

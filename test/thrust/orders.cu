@@ -40,7 +40,23 @@ double orders(const Reals &x, double a, Reals &out) {
   return a * end[-1] * *thrust::find_if(x.begin(), x.end(), IsAbove{0.9});
 }
 
+Reals sorted(Reals x) {
+  thrust::sort(x.begin(), x.end(), ByDistance{0});
+  return x;
+}
+void replace(const Reals &x, Reals &out) { out = sorted(x); }
+
+// The seeds are those of the vector, though its buffer is now another.
+bool movesSeeds() {
+  Reals x = {3, -1, 2}, out(3), d_x(3), d_out = {10, 20, 30};
+  clad::gradient(replace).execute(x, out, &d_x, &d_out);
+  return out == Reals{-1, 2, 3} && d_x == Reals{30, 10, 20} &&
+         d_out == Reals(3);
+}
+
 int main() {
+  if (!movesSeeds())
+    return std::puts("FAIL: the seeds of a replaced vector"), 1;
   gradcheck::Case t("orders");
   Reals x(N), d_x(N), out(Rows * N), d_out(Rows * N);
   t.adopt(gradcheck::Device, "x", x.data().get(), d_x.data().get(), N);

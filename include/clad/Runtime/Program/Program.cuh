@@ -10,7 +10,7 @@
 #define CLAD_RUNTIME_PROGRAM_PROGRAM_CUH
 
 #include "clad/Runtime/Program/Kernels.cuh"
-#include "clad/Runtime/Program/Transfers.cuh"
+#include "clad/Runtime/Program/Outputs.cuh"
 
 namespace clad::detail {
 
@@ -129,6 +129,14 @@ public:
       b->bind(pointer);
   }
 
+  /// A pointer in a listed object is about to change.
+  void replace(const volatile void *cell, const volatile void *shadow,
+               const volatile void *pointer, cell_layout layout) {
+    if (pointer_pair place(cell, shadow); place.is_listed())
+      outputs_.note(place, pointer_pair(pointer, nullptr).primal,
+                    std::move(layout));
+  }
+
   /// Host code, or a library, is about to write where \p pointer leads.
   void host_writes(const volatile void *pointer) {
     char *address = pointer_pair(pointer, nullptr).primal;
@@ -189,8 +197,9 @@ public:
     is_reversing_ = true;
     if (device_ < 0 || has_failed_)
       return;
-    if (check(cudaGetDevice(&last_device_)) && check(cudaSetDevice(device_)))
-      check(log_.turn(context_.buffers.all));
+    if (check(cudaGetDevice(&last_device_)) && check(cudaSetDevice(device_)) &&
+        check(log_.turn(context_.buffers.all)))
+      check(outputs_.move_seeds(context_));
   }
 
   void reverse() {
@@ -369,6 +378,7 @@ private:
   variable_table variables_;
   table_reader tables_{context_};
   history log_;
+  replaced_outputs outputs_;
   std::vector<std::pair<void *, cudaError_t (*)(void *)>> late_frees_;
   std::map<void *, void (*)(void *)> held_;
   std::uintptr_t pageable_page_ = 0;
