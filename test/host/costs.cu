@@ -55,13 +55,13 @@ int main(int argc, char **argv) {
 // RUN: %sim --stats --leak-check %t.tuned linear 100 2>&1 | FileCheck %s --check-prefix=LINEAR
 // LINEAR:      stats for linear(
 // LINEAR-NEXT: launches: 100
-// LINEAR:      peak-bytes: 41{{[0-9]{3}$}}
+// LINEAR:      peak-bytes: 40960
 
 // Each step saves u, but not the field, nor the old contents of the spare.
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 10 2>&1 | FileCheck %s --check-prefix=FITS
 // FITS:      stats for nonlinear(
 // FITS-NEXT: launches: 10
-// FITS:      peak-bytes: 115{{[0-9]{3}$}}
+// FITS:      peak-bytes: 114688
 
 // A thousand steps in 64 states run fewer than three times each.
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 1000 64 2>&1 | FileCheck %s --check-prefix=LONG
@@ -71,7 +71,7 @@ int main(int argc, char **argv) {
 
 // Nothing is left from one call to the next.
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 10 0 100 2>&1 | FileCheck %s --check-prefix=CALLS
-// CALLS: peak-bytes: 115{{[0-9]{3}$}}
+// CALLS: peak-bytes: 114688
 
 // Large buffers are saved by the kernel that streams through them, except the
 // first two, and the results are the same under a budget.

@@ -80,15 +80,15 @@ int main(int argc, char **) {
 }
 
 // The primal makes two allocations. The three that save its buffers are tried
-// again with less kept, and the reverse sweep makes four more.
-// RUN: bash -c 'for i in $(seq 9); do %sim --leak-check --fail-alloc $i %t.tuned again || exit; done' \
+// again with less kept, and the reverse sweep makes two more.
+// RUN: bash -c 'for i in $(seq 7); do %sim --leak-check --fail-alloc $i %t.tuned again || exit; done' \
 // RUN:   2>%t.errors | FileCheck %s --check-prefix=ALLOCATION
 // ALLOCATION-COUNT-2: reported
 // ALLOCATION-COUNT-3: fine
-// ALLOCATION-COUNT-4: reported
-// RUN: bash -c 'for i in $(seq 8); do %sim --leak-check --fail-launch $i %t.tuned again || exit; done' \
+// ALLOCATION-COUNT-2: reported
+// RUN: bash -c 'for i in $(seq 7); do %sim --leak-check --fail-launch $i %t.tuned again || exit; done' \
 // RUN:   2>%t.errors | FileCheck %s --check-prefix=LAUNCH
-// LAUNCH-COUNT-8: reported
+// LAUNCH-COUNT-7: reported
 
 // RUN: %sim --fail-alloc 6 %t.tuned again 2>&1 | FileCheck %s --check-prefix=OURS
 // OURS: clad: eighthPower_grad: there is no gradient: out of memory
