@@ -5,7 +5,7 @@
 #include <cublas_v2.h>
 
 #include "clad/Runtime/Blas/Blas.cuh"
-#include "gradcheck.h"
+#include "kernelcheck.h"
 
 constexpr int M = 5, N = 4, K = 7, Leading = 9, Cells = Leading * Leading;
 constexpr int Outputs = 9;
@@ -106,6 +106,13 @@ void checkLayer() {
   auto w = t.host<float>("w", M * (M + 1));
   auto x = t.host<float>("x", M);
   auto grad = clad::gradient(layer, "w, x");
+  float d_w[M * (M + 1)] = {}, d_x[M] = {};
+  const float ones[M * (M + 1)] = {1, 1, 1, 1, 1, 1, 1, 1};
+  grad.execute(ones, ones, Steps, d_w, d_x);
+  float slope = clad::differentiate(layer, "x[1]").execute(ones, ones, Steps);
+  gradcheck::require(std::abs(slope / d_x[1] - 1) < 1e-5,
+                     "forward mode disagrees");
+
   for (size_t budget : {0, 500}) {
     clad::set_memory_budget(budget);
     t.check([&] { return layer(w.val, x.val, Steps); },

@@ -175,7 +175,19 @@ void checkRecord() {
   cudaFree(m);
 }
 
+float power(float a) {
+  half *x = nullptr;
+  cudaMallocManaged(&x, 2 * sizeof(half));
+  x[0] = x[1] = a;
+  product<<<1, 1>>>(x, x + 1, half(a));
+  cudaDeviceSynchronize();
+  float result = x[1];
+  cudaFree(x);
+  return result;
+}
+
 int main() {
+  compare("forward", {clad::differentiate(power).execute(3)}, {12}, 0);
   checkRecord();
   CHECK_ALL(true, crowded)
 #ifndef FEW

@@ -7,6 +7,7 @@
 
 #include <thrust/device_vector.h>
 #include <thrust/find.h>
+#include <thrust/inner_product.h>
 #include <thrust/remove.h>
 #include <thrust/sort.h>
 #include <thrust/unique.h>
@@ -54,7 +55,17 @@ bool movesSeeds() {
          d_out == Reals(3);
 }
 
+double convolved(const Reals &x, double a) {
+  Reals y = x;
+  y[0] *= a;
+  thrust::sort(y.begin(), y.end(), ByDistance{0});
+  return thrust::inner_product(y.begin(), y.end(), y.rbegin(), 0.0);
+}
+
 int main() {
+  // The sorted values are -1, 2 and 3 a, whose convolution is 4 - 6 a.
+  if (clad::differentiate(convolved, "a").execute(Reals{3, -1, 2}, 1) != -6)
+    return std::puts("FAIL: forward mode"), 1;
   if (!movesSeeds())
     return std::puts("FAIL: the seeds of a replaced vector"), 1;
   gradcheck::Case t("orders");

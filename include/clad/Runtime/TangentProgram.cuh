@@ -13,6 +13,7 @@
 #define CLAD_RUNTIME_TANGENTPROGRAM_CUH
 
 #include "clad/Runtime/Program/Launched.cuh"
+#include "clad/Runtime/Program/Routines.cuh"
 #include "clad/Runtime/Program/Transfers.cuh"
 
 #include <set>
@@ -34,7 +35,8 @@ public:
     argument(const volatile void *primal, const volatile void *shadow)
         : bits(reinterpret_cast<unsigned long long>(primal)),
           pointer(primal, shadow), is_pointer(true) {}
-    template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
+    template <class T, std::enable_if_t<std::is_arithmetic_v<T> || is_narrow<T>,
+                                        int> = 0>
     argument(T number, double tangent)
         : bits(kernel_argument(number).bits), tangent(tangent) {}
   };
@@ -71,6 +73,7 @@ public:
     if (summary.fingerprint && summary.fingerprint != fingerprint_)
       fail(cudaErrorInvalidValue,
            "its host code must not depend on __CUDA_ARCH__ through macros");
+    retract_end_pointers(summary, arguments);
     refuse_second_names(summary, arguments);
 
     // The plan of a kernel that no derivative reaches has no code.
@@ -78,7 +81,7 @@ public:
     if (loaded->plan.summary > 1)
       gather(summary, arguments, addresses, variables);
     if (addresses.empty() || status_ != cudaSuccess)
-      return launch_primal(kernel, shape, arguments);
+      return launch_primal(kernel, shape, list);
     cudaError_t status = launch_tangent_(
         kernel.gradient, shape.grid, shape.block, shape.shared_bytes,
         static_cast<cudaStream_t>(shape.stream), addresses.data(),
@@ -265,6 +268,17 @@ private:
       check(cudaStreamSynchronize(nullptr));
   }
 
+  static void retract_end_pointers(const kernel_summary &summary,
+                                   std::vector<argument> &arguments) {
+    for (const plan::use &use : summary.uses) {
+      if (!(use.flags & plan::use::retracted) || !arguments[use.source].bits)
+        continue;
+      argument &a = arguments[use.source];
+      a.pointer = a.pointer + -1;
+      --a.bits;
+    }
+  }
+
   /// The analysis takes pointers that are not listed to lead to different
   /// buffers. It has marked those where derivatives would be lost otherwise.
   void refuse_second_names(const kernel_summary &summary,
@@ -334,6 +348,13 @@ private:
   static cudaError_t launch_primal(const launched_kernel &kernel,
                                    const launch_shape &shape,
                                    const std::vector<argument> &arguments) {
+    auto stream = static_cast<cudaStream_t>(shape.stream);
+    if (const library_routine *routine = routine_for(kernel.primal)) {
+      std::vector<unsigned long long> words(arguments.size());
+      for (std::size_t i = 0; i < arguments.size(); ++i)
+        words[i] = arguments[i].bits;
+      return routine->run(words.data(), stream, /*is_repeated=*/false);
+    }
     std::vector<char> packed(kernel.starts[kernel.parameters]);
     for (std::size_t i = 0; i < arguments.size(); ++i)
       std::memcpy(&packed[kernel.places[2 * i]], &arguments[i].bits,
@@ -341,7 +362,6 @@ private:
     std::vector<void *> addresses;
     while (addresses.size() < kernel.parameters)
       addresses.push_back(&packed[kernel.starts[addresses.size()]]);
-    auto stream = static_cast<cudaStream_t>(shape.stream);
     if (shape.is_cooperative)
       return cudaLaunchCooperativeKernel(kernel.primal, shape.grid, shape.block,
                                          addresses.data(), shape.shared_bytes,
