@@ -216,7 +216,7 @@ auto)
   elif complete_system; then
     use_system
   elif [[ -n $(find_conda) ]]; then
-    say "apt cannot install these: using conda-forge (about 3 GB, in $dir)"
+    say "apt cannot install these: using conda-forge (about 4 GB, in $dir)"
     use_conda
   else
     die "apt cannot install these. Install them, or micromamba, and try again."
