@@ -334,9 +334,10 @@ private:
   }
 
   /// Keeps the scratch tangents of each level apart from those of the others,
-  /// and from scratch adjoints.
+  /// and from scratch adjoints. Those of one level are one object, since the
+  /// next must see all that passes through them.
   void separateScratch() {
-    constexpr int64_t NumbersInALevel = 1 << 16;
+    constexpr int64_t FirstTangentNumber = 1 << 16;
     llvm::StringMap<Value *> Variables;
     for (Op *O : Ops)
       for (Value *V : O->operands())
@@ -348,14 +349,13 @@ private:
           continue;
         Op *Found = Builder(&O).create(Opcode::Scratch,
                                        Variables.at(V->Var->Spelling), V->Ty);
-        Found->Imm = V->Var->Scratch;
         O.setOperand(I, Found->result());
       }
     });
     Entry.walkAll([&](Op &O) {
       if (!O.is(Opcode::Scratch) || Primal.contains(&O))
         return;
-      O.Imm += (Along.Level + 1) * NumbersInALevel;
+      O.Imm = FirstTangentNumber + Along.Level;
       O.Text = "clad::detail::tangent_in(scratch, $0, " +
                std::to_string(Along.Level) + ")";
     });

@@ -28,6 +28,30 @@ passEverywhere(Function &Entry, llvm::ArrayRef<Value *> Shared) {
   return Known;
 }
 
+void disownEscapingBlocks(Function &Entry) {
+  Module &M = Entry.module();
+  Memory Mem(Entry);
+  ObjectSet Outside;
+  for (unsigned Id = 0; Id < Mem.size(); ++Id)
+    if (Mem[Id].isOutside())
+      Outside.set(Id);
+  Global Mailbox;
+  Mailbox.Name = "new_block";
+  Mailbox.Spelling = "clad::detail::new_block";
+  Mailbox.Ty = M.pointerTo(M.voidTy());
+  for (unsigned Id : Mem.closureOf(Outside)) {
+    Op *O = Mem[Id].Kind == MemoryObject::Heap ? Mem[Id].Root->Def : nullptr;
+    // The tangent at an address may be that of an earlier block, which only a
+    // store replaces.
+    if (!O || llvm::StringRef(O->Text).contains("calloc"))
+      continue;
+    Builder B(O);
+    Value *Cell = M.createGlobal(Mailbox);
+    B.external("*$1 = " + O->Text, {O->operand(0), Cell}, nullptr, "vo");
+    O->replaceWith(B.load(Cell, O->result()->Ty));
+  }
+}
+
 void changeResult(Op &O,
                   llvm::function_ref<Value *(Builder &, Value *)> Change) {
   Builder Before(&O);

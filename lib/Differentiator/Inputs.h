@@ -39,6 +39,11 @@ void perturbInputs(ir::Function &Entry, llvm::ArrayRef<Input> Inputs,
                    llvm::ArrayRef<ir::Value *> Extra, Perturbation Delta,
                    Diagnostics &Diags);
 
+/// Makes each block that the host function \p Entry allocates for its caller
+/// look like the caller's own memory. Its tangent is then found from its
+/// address, as the caller has no tangent to keep a shadow in.
+void disownEscapingBlocks(ir::Function &Entry);
+
 /// Passes \p Shared, which the start of \p Entry knows, to all that it calls.
 /// Returns what stands for them in each function.
 llvm::DenseMap<ir::Function *, ir::Values>

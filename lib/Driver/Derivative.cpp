@@ -16,6 +16,7 @@
 #include "Differentiator/Shadows.h"
 #include "Driver/Pipeline.h"
 #include "Driver/Tangent.h"
+#include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -60,6 +61,22 @@ static void adoptSharedTangents(Function &Kernel) {
   }
 }
 
+/// The analysis lets a pointer that opaque code has seen lead to that code's
+/// memory too. A write to a local or a block through one does not count.
+static bool changesCallersMemory(Function &F) {
+  Memory Mem(F);
+  return F.any([&](Op &O) {
+    if (O.Role == role::Rule)
+      return true;
+    if (O.is(Opcode::Load) || (!isAccess(O) && !O.is(Opcode::Free)))
+      return O.Role == role::Link;
+    Value *Cell = O.operand(0);
+    return Mem.allTargets(Cell, [](auto &At) { return At.isOutside(); }) ||
+           !Mem.allTargets(
+               Cell, [](auto &At) { return !At.isOutside() || !At.Root; });
+  });
+}
+
 namespace {
 
 class Deriver : PassRunner {
@@ -83,6 +100,9 @@ public:
     tidyPrimal(F, *this);
     if (Diags.hasErrors())
       return std::nullopt;
+    if ((Request.Kind == Mode::Derivative || Request.Kind == Mode::Vector) &&
+        !F.isOnDevice() && !F.UsesDevice)
+      pass("disown-escaping-blocks", disownEscapingBlocks, F);
     switch (Request.Kind) {
     case Mode::Derivative:
       return derivative();
@@ -241,6 +261,8 @@ private:
   /// arrays of zeros that are added to the inputs, so it needs no adjoint of
   /// the caller's memory.
   std::optional<GradientSource> hessian() {
+    // Every row starts from the same memory.
+    Request.AdjointOnly = changesCallersMemory(F);
     const Type *Long = M.intTy(64);
     Value *Row = F.addParam(Long, "row");
     Value *Reals = F.addParam(M.pointerTo(hessianType(F), true), "reals");
@@ -262,8 +284,6 @@ private:
     F.Body->yield()->setOperands(forwardBy(Step));
     Request.Selected.assign(F.Params.size() - 2, false);
     Request.Selected.resize(F.Params.size(), true);
-    // Every row starts from the same memory.
-    Request.AdjointOnly = true;
     return reverse();
   }
 

@@ -114,6 +114,13 @@ double roundabout(double x, double *work, int n) {
     powers.push_back(history[1] * work[1]);
   return powers[0] * powers[1];
 }
+/// The same, in a vector of the caller's that grows.
+double logged(double x, std::vector<double> &log) {
+  log.assign(1, x);
+  for (int i = 1; i < 4; ++i)
+    log.push_back(log.front() * log.back());
+  return log.back();
+}
 double bowl(double x) { return std::exp(x * x); }
 double logGamma(double x) { return std::lgamma(x); }
 
@@ -123,6 +130,10 @@ void orders() {
   EXPECT_EQUAL(clad::differentiate<2>(roundabout, "x").execute(2, work, 1), 48);
   EXPECT_EQUAL(
       clad::differentiate<clad::order::third>(roundabout, "x")(3, work, 1), 72);
+  std::vector<double> log;
+  EXPECT_EQUAL(clad::differentiate<2>(logged, "x").execute(2, log), 48);
+  EXPECT_EQUAL(clad::differentiate(logged, "x").execute(2, log), 32);
+  EXPECT_EQUAL(log.size(), 4);
   // Each tangent is 0 here, but its own tangent is not.
   EXPECT_EQUAL(clad::differentiate<clad::order::second>(bowl).execute(0), 2);
   EXPECT_EQUAL(clad::differentiate<4>(bowl).execute(0), 12);

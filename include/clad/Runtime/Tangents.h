@@ -17,6 +17,9 @@ inline void *tangent_in(host_scratch &scratch, const volatile void *pointer,
       (std::uintptr_t{level + 1} << unused_bits_from)));
 }
 
+/// Hands over a block whose tangent is to be found from its address.
+inline thread_local void *new_block;
+
 /// Clears a new block for the tangent of one that the primal has allocated.
 CLAD_DETAIL_INLINE void *zeroed(void *block, std::size_t bytes) {
   return block ? memset(block, 0, bytes) : nullptr;
