@@ -335,7 +335,8 @@ void Memory::transferExternal(Op &O) {
   ObjectSet Seen, Written;
   for (auto [I, V] : llvm::enumerate(O.operands())) {
     Seen |= O.Effects[I] == 'o' ? targets(V) : reachableFrom(V);
-    if ((O.Effects[I] == 'w' || O.Effects[I] == 'o') && !isPlainBuffer(O, I))
+    if ((O.Effects[I] == 'w' || O.Effects[I] == 'o') && !isPlainBuffer(O, I) &&
+        O.Role != role::Text)
       Written |= targets(V);
   }
   bool Returns = !O.Results.empty() && O.result()->Ty->isPointer();

@@ -8,6 +8,7 @@ clad_add_library(CladFrontend
     GroupModels.cpp
     Kernels.cpp
     Library.cpp
+    Links.cpp
     LowerCall.cpp
     LowerComplex.cpp
     LowerExpr.cpp

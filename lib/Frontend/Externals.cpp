@@ -3,6 +3,7 @@
 #include "Frontend/Externals.h"
 
 #include "Frontend/Library.h"
+#include "Frontend/Links.h"
 #include "IR/Roles.h"
 
 #include "clang/AST/Attr.h"
@@ -90,6 +91,13 @@ static Facility facilityOf(const FunctionDecl &F) {
   return Facility::None;
 }
 
+static bool readsArguments(const Stmt *S) {
+  const auto *Call = dyn_cast_or_null<CallExpr>(S);
+  const FunctionDecl *Callee = Call ? Call->getDirectCallee() : nullptr;
+  return (Callee && baseName(*Callee).ends_with("va_start")) ||
+         (S && llvm::any_of(S->children(), readsArguments));
+}
+
 std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call) {
   const FunctionDecl &F = Call.Callee;
   if (Call.IsVirtual)
@@ -99,7 +107,7 @@ std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call) {
       (F.isNoReturn() && isLibraryFunction(F)))
     return "it is library code that has no derivative; keep differentiated "
            "data out of it";
-  if (F.isVariadic())
+  if (F.isVariadic() && (!F.hasBody() || readsArguments(F.getBody())))
     return "it is variadic; give it a fixed list of parameters";
   if (F.hasBody())
     return std::nullopt;
@@ -220,18 +228,6 @@ static bool isInert(const Invocation &Call) {
          });
 }
 
-/// If \p F is a part of std::map, std::set or std::list that is compiled into
-/// the library, the type of the nodes that it links.
-static QualType linkedNode(const FunctionDecl &F) {
-  const auto *Method = dyn_cast<CXXMethodDecl>(&F);
-  if (!isLibraryFunction(F) ||
-      !(Method ? Method->getParent()->getName() == "_List_node_base"
-               : baseName(F).starts_with("_Rb_tree_")))
-    return {};
-  return hasObject(F) ? Method->getFunctionObjectParameterType()
-                      : F.parameters().back()->getType()->getPointeeType();
-}
-
 ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   const FunctionDecl &F = Call.Callee;
   const auto *Method = dyn_cast<CXXMethodDecl>(&F);
@@ -285,7 +281,10 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   if (QualType Node = linkedNode(F); !Node.isNull()) {
     O->Role = ir::role::Link;
     O->Ty = P.Ty.memory(Node);
+    P.Links.emplace_back(O, &F);
   }
+  if (facilityOf(F) == Facility::Text && isInert(Call))
+    O->Role = ir::role::Text;
   if (F.isNoReturn())
     O->Role = ir::role::Exit;
   return O;

@@ -5,17 +5,30 @@
 #include "Frontend/Externals.h"
 #include "Frontend/FunctionLowering.h"
 #include "Frontend/Library.h"
+#include "Frontend/Links.h"
 #include "Frontend/OwnerModels.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
 #include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace clang;
 
 namespace clad::frontend {
+
+NamedDecl *lookUp(ASTContext &Ctx, StringRef Path) {
+  NamedDecl *Found = nullptr;
+  const DeclContext *Scope = Ctx.getTranslationUnitDecl();
+  for (StringRef Name : llvm::split(Path.rtrim(':'), "::")) {
+    Found = Scope ? Scope->lookup(&Ctx.Idents.get(Name)).find_first<NamedDecl>()
+                  : nullptr;
+    Scope = dyn_cast_or_null<NamespaceDecl>(Found);
+  }
+  return Found;
+}
 
 bool hasAnnotation(const Decl &D, StringRef Text) {
   const Decl *Latest = isa<TagDecl>(D) ? &D : D.getMostRecentDecl();
@@ -173,6 +186,8 @@ Value *Program::callWithoutRules(Invocation &Call) {
   if (std::optional<std::string> Reason = whyOpaque(*this, Call))
     return resultOf(callExternal(*this, Call, *Reason));
 
+  // A variadic function that gets here ignores its other arguments.
+  Call.Args.truncate(Callee.getNumParams());
   if (GivesHints)
     hintAtRule(Call);
   QualType Type = Callee.getReturnType();
@@ -392,6 +407,19 @@ void Program::finish(ir::Function &Root, Diagnostics &Diags) {
   Diags.take(Messages);
 }
 
+// A host program finds adjoints by their addresses, so it needs no links in
+// them.
+bool Program::replaceLinks() {
+  if (usesCuda() || llvm::none_of(Links, [&](const auto &Link) {
+        const FunctionDecl *Caller = Bodies.lookup(Link.first->function()).Decl;
+        return Caller && linksReals(*this, *Caller);
+      }))
+    return false;
+  for (auto [External, Callee] : std::exchange(Links, {}))
+    replaceLink(*this, *External, *Callee);
+  return true;
+}
+
 void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
   // Lowering a function adds those that it calls.
   do {
@@ -401,7 +429,7 @@ void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
           FunctionLowering(*this, *Entry.Decl, *F).run();
       Bodies[F].Failure = Failure;
     }
-  } while (Dispatch.extend());
+  } while (Dispatch.extend() || replaceLinks());
   Dispatch.close();
   if (CallsRealloc && !OnDevice)
     noteBlockSizes(M);

@@ -27,6 +27,8 @@ inline ir::Location locationOf(clang::SourceLocation Loc) {
   return {Loc.getRawEncoding()};
 }
 
+/// What a name such as `clad::Tag` means; the first, if it is overloaded.
+clang::NamedDecl *lookUp(clang::ASTContext &Ctx, llvm::StringRef Path);
 bool hasAnnotation(const clang::Decl &D, llvm::StringRef Text);
 /// Whether \p D is annotated as a constant.
 bool isNonDifferentiable(const clang::Decl &D);
@@ -95,6 +97,8 @@ public:
   Types Ty;
   Virtuals Dispatch{*this};
   bool CallsRuntime = false, CallsRealloc = false;
+  /// The Externals with role::Link, and their callees.
+  std::vector<std::pair<ir::Op *, const clang::FunctionDecl *>> Links;
   /// Which custom derivatives to look for. Set it before anything is lowered.
   enum RuleKinds : uint8_t { Pullbacks = 1, Pushforwards = 2, BothRules = 3 };
   RuleKinds Needs = Pullbacks;
@@ -159,6 +163,8 @@ private:
 
   ir::Function *forwarder(const clang::FunctionDecl &Target);
   void finishSide(ir::Function &Root, Diagnostics &Diags);
+  /// Returns whether there is more to lower.
+  bool replaceLinks();
   void finishKernel(const clang::FunctionDecl &Decl, ir::Global &Named);
   /// Adds the variables that \p Decl uses, directly or not, to \p External.
   /// Returns whether it cooperates with other threads.

@@ -15,18 +15,8 @@ namespace clad::frontend {
 
 using Candidates = llvm::SmallSetVector<NamedDecl *, 4>;
 
-/// What \p Path, as in `clad::detail`, names in \p Scope.
-template <class T> static T *lookUp(const DeclContext *Scope, StringRef Path) {
-  if (!Scope)
-    return nullptr;
-  auto [Outer, Inner] = Path.split("::");
-  auto Found = Scope->lookup(&Scope->getParentASTContext().Idents.get(Outer));
-  return Inner.empty() ? Found.find_first<T>()
-                       : lookUp<T>(Found.find_first<NamespaceDecl>(), Inner);
-}
-
 static ClassTemplateDecl *tagTemplate(ASTContext &Ctx) {
-  return lookUp<ClassTemplateDecl>(Ctx.getTranslationUnitDecl(), "clad::Tag");
+  return dyn_cast_or_null<ClassTemplateDecl>(lookUp(Ctx, "clad::Tag"));
 }
 
 static Candidates candidatesFor(const FunctionDecl &F, StringRef Name) {
@@ -34,7 +24,7 @@ static Candidates candidatesFor(const FunctionDecl &F, StringRef Name) {
   Candidates Found;
   auto Search = [&](const Twine &Path) {
     for (const auto *Scope =
-             lookUp<NamespaceDecl>(Ctx.getTranslationUnitDecl(), Path.str());
+             dyn_cast_or_null<NamespaceDecl>(lookUp(Ctx, Path.str()));
          Scope; Scope = Scope->getAnonymousNamespace())
       for (NamedDecl *D : Scope->lookup(&Ctx.Idents.get(Name)))
         if (D->getAsFunction())

@@ -47,10 +47,8 @@ static Value *advance(ir::Builder &B, Value *Pointer, int64_t Bytes) {
 /// Gives \p Class the constructor that clad::detail::table_of calls. It has no
 /// initialisers at all, which C++ cannot say.
 static void addTablesConstructor(ASTContext &Ctx, CXXRecordDecl &Class) {
-  const DeclContext *Scope = Ctx.getTranslationUnitDecl();
-  for (const char *Name : {"clad", "detail", "tables_only"})
-    Scope = cast<DeclContext>(Scope->lookup(&Ctx.Idents.get(Name)).front());
-  QualType Tag = Ctx.getCanonicalTagType(cast<TagDecl>(Scope));
+  QualType Tag = Ctx.getCanonicalTagType(
+      cast<TagDecl>(lookUp(Ctx, "clad::detail::tables_only")));
   DeclarationName Name = Ctx.DeclarationNames.getCXXConstructorName(
       Ctx.getCanonicalTagType(&Class));
   for (const NamedDecl *D : Class.lookup(Name))

@@ -23,6 +23,8 @@ inline constexpr llvm::StringLiteral Escape = "escape";
 inline constexpr llvm::StringLiteral Refused = "refused";
 /// It only walks or links the nodes of a standard container.
 inline constexpr llvm::StringLiteral Link = "link";
+/// It works on strings or streams, and stores no pointer to anything else.
+inline constexpr llvm::StringLiteral Text = "text";
 /// It does not return.
 inline constexpr llvm::StringLiteral Exit = "exit";
 /// It ends the forward sweep. The reverse may change what the GPU can reach.

@@ -4,6 +4,8 @@
 #include "Inputs/check.h"
 
 #include <complex>
+#include <list>
+#include <map>
 #include <memory>
 #include <numeric>
 #include <optional>
@@ -190,6 +192,56 @@ double reparameterised(double x, double y) {
          std::uniform_real_distribution<double>(x, 3)(engine);
 }
 
+double maps(double x, double y) {
+  std::map<int, double> m;
+  for (int i = 0; i < 40; i++)
+    m[i * 7 % 41] = sin(x * i + y);
+  for (int i = 0; i < 30; i++)
+    m.erase(i * 11 % 41);
+  auto c = m;
+  c.insert({100, x});
+  double s = 1;
+  for (auto &[k, v] : c)
+    s = sin(s * v + k);
+  for (auto it = m.rbegin(); it != m.rend(); ++it)
+    s = sin(s + it->second);
+  return s;
+}
+
+double namedValues(double x, double y) {
+  std::map<std::string, double> m{{"a", x}, {"b", y}};
+  m["c"] = m.at("a") * m["b"];
+  return m["c"] * x;
+}
+
+double lists(double x, double y) {
+  std::list<double> l{x, y}, k{x * x, y * x, 3};
+  l.push_front(x * y);
+  l.pop_back();
+  l.splice(l.begin(), k);
+  l.reverse();
+  l.swap(k);
+  k.sort();
+  double s = 1;
+  for (double v : k)
+    s = s * v + 1;
+  return s;
+}
+
+double visitors(double x, double y) {
+  std::variant<double, std::vector<double>> v = x;
+  if (y > 1)
+    v = std::vector<double>{x, y};
+  return std::visit(
+      [](auto &a) {
+        if constexpr (std::is_same_v<decltype(a), double &>)
+          return a * a;
+        else
+          return a[0] * a[1];
+      },
+      v);
+}
+
 using Vector = std::vector<double>;
 struct Results {
   int count;
@@ -229,6 +281,10 @@ static void outputVectors() {
 
 int main() {
   outputVectors();
+  CHECK_GRADIENT(maps);
+  CHECK_GRADIENT(namedValues);
+  CHECK_GRADIENT(lists);
+  CHECK_GRADIENT(visitors);
   CHECK_GRADIENT(vectorMembers);
   CHECK_GRADIENT(assignedVectors);
   CHECK_GRADIENT(valarrays);

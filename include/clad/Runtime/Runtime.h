@@ -4,6 +4,7 @@
 #define CLAD_RUNTIME_RUNTIME_H
 
 #include "clad/Runtime/HostTape.h"
+#include "clad/Runtime/Links.h"
 #include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Scalars.h"
 #include "clad/Runtime/Seeds.h"
