@@ -118,6 +118,10 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
   if (Call.IsVirtual && isa<CXXConstructorDecl, CXXDestructorDecl>(Decl) &&
       isa<CXXThisExpr>(Object->IgnoreParenImpCasts()))
     Call.IsVirtual = false;
+  // A container destroys its elements as what it made them.
+  if (isa<CXXDestructorDecl>(Method) && isInSystemHeader(Decl) &&
+      llvm::is_contained({"_Destroy", "destroy"}, baseName(Decl)))
+    Call.IsVirtual = false;
   return finishCall(Call);
 }
 

@@ -83,9 +83,10 @@ double sharedPointers(double x, double y) {
   std::weak_ptr<double> watcher = sum;
   std::vector<std::shared_ptr<State>> owners{state, state};
   state.reset();
+  auto unrelated = std::make_shared<Squashing>();
   for (auto owner : owners)
     *watcher.lock() *= owner->gain * owner->cells[2];
-  return *sum;
+  return unrelated->apply(*sum);
 }
 
 static double integrate(const std::function<double(double)> &f, double to) {
