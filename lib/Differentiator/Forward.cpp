@@ -14,6 +14,7 @@
 #include "Differentiator/Forward.h"
 
 #include "Differentiator/Adjoints.h"
+#include "Differentiator/Inputs.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Shadows.h"
@@ -265,6 +266,7 @@ private:
                        Value *Second = nullptr) {
     ValueMap Unchanged;
     Op *Copy = B.clone(O, Unchanged);
+    Copy->Role.clear();
     Copy->setOperand(0, First);
     if (Second)
       Copy->setOperand(1, Second);
@@ -304,7 +306,7 @@ private:
   // tangent: *d_p = d_v, or *d_p += d_v atomically
   void visitWrite(Op &O, Builder &B) {
     Value *Pointer = O.operand(0), *V = O.operand(1);
-    if (!Act.hasShadow(Pointer))
+    if (!Act.hasShadow(Pointer) || (Entry.UsesDevice && O.Role == SeedRole))
       return;
     bool IsStore = O.is(Opcode::Store);
     if (V->Ty->isPointer()) {

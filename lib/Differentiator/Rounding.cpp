@@ -23,9 +23,21 @@ static bool rounds(const Op &O, const Memory &Mem) {
   }
 }
 
+/// Takes every value to be useful, as a custom derivative may make it so.
+static Activity variedIn(Function &Entry, const Memory &Mem,
+                         const std::vector<bool> &Selected) {
+  Op &End = *Entry.Body->yield();
+  Values Results = End.operands(), All(Entry.Body->Args);
+  Entry.walkAll([&](Op &O) { All.append(O.Results); });
+  End.setOperands(All);
+  Activity Act(Entry, Mem, Selected);
+  End.setOperands(Results);
+  return Act;
+}
+
 void markRoundings(Function &Entry, const std::vector<bool> &Selected) {
   Memory Mem(Entry);
-  Activity Act(Entry, Mem, Selected);
+  Activity Act = variedIn(Entry, Mem, Selected);
   auto Counts = [&](Value *V) { return V->Ty->isReal() && Act.isActive(V); };
   std::vector<Op *> Sites;
   Entry.walkAll([&](Op &O) {

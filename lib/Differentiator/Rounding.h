@@ -8,7 +8,7 @@
 namespace clad {
 
 /// Gives \p Entry one more parameter, whose adjoint is the sum of
-/// `|v * adjoint of v| * epsilon` over the active reals `v` that it is given or
+/// `|v * adjoint of v| * epsilon` over the varied reals `v` that it is given or
 /// has to round. To first order, that bounds the rounding error of its result.
 void markRoundings(ir::Function &Entry, const std::vector<bool> &Selected);
 

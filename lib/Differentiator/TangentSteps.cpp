@@ -133,10 +133,11 @@ void describeTangentSteps(
   Entry.Body->walk([&](Op &O) {
     if (O.Role != SeedRole)
       return;
-    if (!llvm::is_contained(Primal, &O))
-      Builder(&O).external("program.seed($0, $1)",
-                           {O.operand(0), M.constant(O.operand(1)->Ty, 1)},
-                           nullptr, "w");
+    if (Act.hasActiveCell(O))
+      Builder(&O).external(
+          "program.seed($0, $1)",
+          {Shadow.of(O.operand(0)), M.constant(O.operand(1)->Ty, 1)}, nullptr,
+          "w");
     O.erase();
   });
 

@@ -5,6 +5,7 @@
 #include "Analysis/Clobbers.h"
 #include "Analysis/Control.h"
 #include "Analysis/Staging.h"
+#include "Differentiator/Inputs.h"
 #include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -75,6 +76,11 @@ void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
     Value *Cell = O.operand(0);
     if (Mem.allTargets(Cell, IsInside))
       continue;
+    // It changes nothing, and the memory may be read-only.
+    if (O.Role == SeedRole) {
+      O.erase();
+      continue;
+    }
     // Only the arguments can be pointed at a copy. So other memory is taken not
     // to be a second name for the cell of an atomic.
     ObjectSet Names = Mem.targets(Cell);

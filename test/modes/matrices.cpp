@@ -42,6 +42,14 @@ double recursive(double x, double y, int depth) {
 double unusedRoot(double x, double y) {
   return std::fmax(std::sqrt(x), 1.0) * y * y;
 }
+double first(const double *a) { return a[0]; }
+double ruled(const double *a, double s) { return first(a) * first(a) * s; }
+namespace clad::custom_derivatives {
+ValueAndPushforward<double, double> first_pushforward(const double *a,
+                                                      const double *d_a) {
+  return {a[0], d_a[0]};
+}
+} // namespace clad::custom_derivatives
 struct Well {
   double depth, width;
   double operator()(double x, double y) const { return depth * x * x * y; }
@@ -66,6 +74,8 @@ void hessians() {
   EXPECT_EQUAL(a[0], 2);
   EXPECT_HESSIAN(clad::hessian(recursive, "x, y"), ({0, 6, 6, 4}), 2, 3, 3);
   EXPECT_HESSIAN(clad::hessian(unusedRoot), ({0, 0, 0, 2}), 0, 3);
+  // A rule takes a real tangent of memory that cannot be written.
+  EXPECT_HESSIAN(clad::hessian(ruled, "a[0], s"), ({6, 2, 2, 0}), ones, 3);
   Well well{5, 2};
   EXPECT_HESSIAN(clad::hessian(well), ({30, 20, 20, 0}), 2, 3);
   EXPECT_HESSIAN(clad::hessian(&Well::volume), ({0, 4, 4, 10}), well);
@@ -119,6 +129,12 @@ template <class T> T series(T x, int n) {
   return sum;
 }
 
+extern "C" double ramp(double) asm("fabs");
+namespace clad::custom_derivatives {
+void ramp_pullback(double, double d_result, double *d_x) { *d_x += d_result; }
+} // namespace clad::custom_derivatives
+double throughRule(double x) { return ramp(x + 1); }
+
 void errors() {
   float dx = 0, dy = 0;
   double error = 0;
@@ -130,6 +146,9 @@ void errors() {
   clad::estimate_error(series<float>, "x").execute(0.7F, 500, &dx, error);
   double actual = std::fabs(series(0.7F, 500) - series(double(0.7F), 500));
   EXPECT_EQUAL(actual < error && error < 1e-3, true);
+  double slope = error = 0;
+  clad::estimate_error(throughRule).execute(2, &slope, error);
+  EXPECT_EQUAL(error / DBL_EPSILON, 2 + 3);
 }
 
 int main() {
