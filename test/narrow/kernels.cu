@@ -147,8 +147,10 @@ using bfloat = __nv_bfloat16;
     compare(#ofBfloats, results<bfloat, IsKernel>(clad::gradient(ofBfloats)),  \
             expected, 0x1p-8F);                                                \
   }
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define CHECK_ALL(IsKernel, name)                                              \
   CHECK(IsKernel, name<float>, name<half>, name<bfloat>)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // The adjoints that a record leads to are summed in float too.
 struct Weighted {

@@ -2,8 +2,9 @@
 // `out` to itself.
 //
 // RUN: %cladxx -O2 -Xarch_host -O0 -Wno-pass-failed %s -o %t
-// RUN: %run %t
-#include "gradcheck.h"
+// RUN: %run %t 270000
+// RUN: %if gpu %{ %run %t 135000000 %}
+#include "kernelcheck.h"
 
 #include <thrust/count.h>
 #include <thrust/device_vector.h>
@@ -79,7 +80,23 @@ void expectOnly(const std::vector<double> &adjoints, int place, double value) {
   }
 }
 
-int main() {
+double sumOfScan(Reals &x) {
+  thrust::inclusive_scan(x.begin(), x.end(), x.begin());
+  return thrust::reduce(x.begin(), x.end());
+}
+
+// A scan has three levels above 2^18 items, and four above 2^27.
+void checkLongScan(int n) {
+  Reals x(n, 1), d_x(n);
+  double value = clad::gradient(sumOfScan).evaluate(x, &d_x).value;
+  gradcheck::require(std::abs(value / (0.5 * n * (n + 1)) - 1) < 1e-14,
+                     "the long scan is wrong");
+  for (int i : {0, 511, 512, n / 2, n - 1})
+    gradcheck::require(d_x[i] == n - i, "its gradient is wrong");
+}
+
+int main(int, char **argv) {
+  checkLongScan(std::stoi(argv[1]));
   gradcheck::Case t("folds");
   Reals x(N), d_x(N), out(Rows * N), d_out(Rows * N);
   t.adopt(gradcheck::Device, "x", x.data().get(), d_x.data().get(), N, 0.95,
