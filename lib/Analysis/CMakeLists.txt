@@ -3,11 +3,13 @@ clad_add_library(CladAnalysis
     Activity.cpp
     Clobbers.cpp
     Control.cpp
+    Cost.cpp
     Indices.cpp
     KernelArguments.cpp
     KernelUses.cpp
     LaunchFacts.cpp
     Memory.cpp
+    OneThread.cpp
     OneToOne.cpp
     Ownership.cpp
     Polynomial.cpp

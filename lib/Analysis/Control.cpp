@@ -76,6 +76,11 @@ bool isSpeculatable(const Op &O) {
   return Divisor->isConstant() && Divisor->Int > 0;
 }
 
+bool isInLoop(const Op &O) {
+  Op *Outer = O.parentOp();
+  return Outer && (Outer->isLoop() || isInLoop(*Outer));
+}
+
 bool isInvariant(Value *V, const Op &O) {
   return llvm::none_of(O.Regions,
                        [&](Block *B) { return B->encloses(V->block()); });
@@ -313,6 +318,15 @@ unsigned sizeOf(Block &B) {
   unsigned Count = 0;
   B.walk([&](Op &) { ++Count; });
   return Count;
+}
+
+Value *tripsOf(Builder &B, Op &For, const ValueMap &Map) {
+  Op *Count = B.create(
+      Opcode::Trips,
+      {Map(For.operand(0)), Map(For.operand(1)), Map(For.operand(2))},
+      Loop(For).trips()->Ty);
+  Count->Imm = For.Imm;
+  return Builder::folded(Count);
 }
 
 Value *variableAt(Builder &B, Op &For, Value *First, Value *Trip) {

@@ -28,6 +28,8 @@ bool isBlockBarrier(const ir::Op &O);
 
 /// Whether \p O is pure and cannot trap, so that it may run where it did not.
 bool isSpeculatable(const ir::Op &O);
+bool isInLoop(const ir::Op &O);
+
 /// Whether \p V is defined outside the regions of \p O.
 bool isInvariant(ir::Value *V, const ir::Op &O);
 /// Moves the speculatable operations that \p V is made of to before \p
@@ -55,6 +57,9 @@ std::optional<uint64_t> maxTrips(ir::Op &L);
 /// The number of operations in \p B, nested ones included.
 unsigned sizeOf(ir::Block &B);
 
+/// Builds how often \p For runs, with its bounds taken through \p Map.
+ir::Value *tripsOf(ir::Builder &B, ir::Op &For,
+                   const ir::ValueMap &Map = ir::ValueMap());
 /// Builds the variable of \p For in trip \p Trip, given its first value.
 ir::Value *variableAt(ir::Builder &B, ir::Op &For, ir::Value *First,
                       ir::Value *Trip);

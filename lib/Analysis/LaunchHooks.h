@@ -15,6 +15,9 @@ namespace clad {
 /// The primal's `gridDim.x`, in a kernel that loops over blocks.
 inline constexpr llvm::StringLiteral PrimalBlocksHook = "primal blocks";
 
+/// Which of the primal's blocks this one runs: the first, the end, or the step.
+inline constexpr llvm::StringLiteral BlockRangeHook = "block range";
+
 /// How many elements of type Ty this block's copy of an adjoint lies from the
 /// first copy. Imm is the position of that parameter.
 inline constexpr llvm::StringLiteral ReplicaHook = "replica";
@@ -26,6 +29,12 @@ inline constexpr llvm::StringLiteral TableHook = "table";
 /// Where the room that the launcher provides for each thread starts in dynamic
 /// shared memory, in units of 16 bytes. Imm is the bytes that a thread needs.
 inline constexpr llvm::StringLiteral RoomHook = "room";
+
+/// The thread's place in its warp.
+inline constexpr llvm::StringLiteral LaneHook = "lane";
+
+/// Whether this is the second launch, which clears the seeds.
+inline constexpr llvm::StringLiteral SecondLaunchHook = "second launch";
 
 /// The Spelling of the calls into clad/Runtime/Neighbours.cuh. They are not
 /// pure, but do not depend on which block makes them.

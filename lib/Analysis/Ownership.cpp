@@ -161,6 +161,17 @@ bool Ownership::isOwned(Op &Access) {
              Group, llvm::ArrayRef(Coordinates, IsShared ? 3 : 6), IsCommon);
 }
 
+/// Lanes may well agree on such a pointer, and atomics on shared memory that
+/// collide are retried one by one.
+static bool comesFromData(Value *V, unsigned Depth = 0) {
+  constexpr unsigned MaxDepth = 6;
+  return V->Def && Depth < MaxDepth &&
+         (!V->Def->isPure() || V->Ty->isReal() ||
+          llvm::any_of(
+              V->Def->operands(),
+              [&](Value *X) { return comesFromData(X, Depth + 1); }));
+}
+
 Sharing Ownership::sharingOf(Op &Access) {
   Value *Pointer = Access.operand(0);
   if (!Entry.isOnDevice() || Mem.isIn(Pointer, Space::Local))
@@ -176,7 +187,8 @@ Sharing Ownership::sharingOf(Op &Access) {
       }))
     return Sharing::Unknown;
   if (Opts.Sums && Access.is(Opcode::Load) &&
-      !(Uniform.of(Pointer) & Uniformity::Lanes))
+      (!(Uniform.of(Pointer) & Uniformity::Lanes) ||
+       (Mem.isIn(Pointer, Space::Shared) && comesFromData(Pointer))))
     return Sharing::Neighbouring;
   return Sharing::Scattered;
 }

@@ -4,6 +4,7 @@
 
 #include "Analysis/Control.h"
 #include "Analysis/LaunchHooks.h"
+#include "Analysis/OneThread.h"
 
 namespace clad {
 using namespace ir;
@@ -17,50 +18,6 @@ static int64_t scattered(uint64_t Seed) {
   return static_cast<int64_t>((Seed + 1) * 0x9e3779b97f4a7c15U >> 20);
 }
 
-static std::optional<int64_t> combine(const Op &O, int64_t A, int64_t B) {
-  auto X = static_cast<uint64_t>(A), Y = static_cast<uint64_t>(B);
-  switch (O.Code) {
-  case Opcode::Add:
-    return X + Y;
-  case Opcode::Sub:
-    return X - Y;
-  case Opcode::Mul:
-    return X * Y;
-  case Opcode::Div:
-    return B > 0 ? std::optional(A / B) : std::nullopt;
-  case Opcode::Rem:
-    return B > 0 ? std::optional(A % B) : std::nullopt;
-  case Opcode::And:
-    return X & Y;
-  case Opcode::Or:
-    return X | Y;
-  case Opcode::Shl:
-    return X << Y % 64;
-  case Opcode::Shr:
-    return X >> Y % 64;
-  case Opcode::Eq:
-    return A == B;
-  case Opcode::Ne:
-    return A != B;
-  case Opcode::Lt:
-    return A < B;
-  case Opcode::Le:
-    return A <= B;
-  case Opcode::Gt:
-    return A > B;
-  case Opcode::Ge:
-    return A >= B;
-  case Opcode::Index:
-    return X + Y * O.Ty->Size;
-  case Opcode::Math:
-    if (O.Text == "min" || O.Text == "max")
-      return O.Text == "min" ? std::min(A, B) : std::max(A, B);
-    return std::nullopt;
-  default:
-    return std::nullopt;
-  }
-}
-
 std::optional<int64_t> Probe::resultOf(Op &O, const Offset &At) {
   if (O.is(Opcode::Geometry)) {
     if (O.kind<Geometry>() <= Geometry::ThreadZ)
@@ -69,7 +26,7 @@ std::optional<int64_t> Probe::resultOf(Op &O, const Offset &At) {
   }
   if (O.is(Opcode::External) && O.Spelling == PrimalBlocksHook)
     return LaunchExtent;
-  if (O.is(Opcode::External) && O.Spelling == ReplicaHook)
+  if (O.is(Opcode::External) && (O.Spelling == ReplicaHook || O.Spelling == BlockRangeHook))
     return 0;
   std::optional<int64_t> First =
       O.numOperands() ? valueOf(O.operand(0), At) : std::nullopt;
@@ -97,7 +54,7 @@ std::optional<int64_t> Probe::resultOf(Op &O, const Offset &At) {
   default:
     std::optional<int64_t> Second =
         O.numOperands() == 2 ? valueOf(O.operand(1), At) : std::nullopt;
-    return Second ? combine(O, *First, *Second) : std::nullopt;
+    return Second ? applyBinary(O, *First, *Second) : std::nullopt;
   }
 }
 

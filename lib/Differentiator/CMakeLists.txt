@@ -2,6 +2,7 @@ clad_add_library(CladDifferentiator
   SOURCES
     Adjoints.cpp
     DeviceSteps.cpp
+    Extremes.cpp
     Forward.cpp
     Fusion.cpp
     HostAccesses.cpp

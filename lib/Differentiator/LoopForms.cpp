@@ -105,10 +105,7 @@ bool hasUnrelatedTrips(Op &O, const Memory &Mem) {
 void keepLastTrip(Op &O) {
   Loop L(O);
   Builder B(&O);
-  Op *Count = B.create(
-      Opcode::Trips, {O.operand(0), O.operand(1), O.operand(2)}, L.trip()->Ty);
-  Count->Imm = O.Imm;
-  Value *Trips = Builder::folded(Count);
+  Value *Trips = tripsOf(B, O);
   Op *If = B.createIf(B.binary(O.kind<Opcode>(), O.operand(0), O.operand(1)));
   B.moveToEnd(If->Regions[0]);
   Value *Last = B.sub(Trips, B.constantLike(Trips, 1));

@@ -15,6 +15,10 @@ void promoteLoopCells(ir::Function &Entry);
 /// no trip reads what an earlier one computed.
 void keepLastTrips(ir::Function &Entry);
 
+/// Where a loop keeps the best of its candidates, takes the result from the
+/// winner, computed again after the loop.
+void recomputeWinners(ir::Function &Entry);
+
 } // namespace clad
 
 #endif // CLAD_DIFFERENTIATOR_LOOPFORMS_H

@@ -1,7 +1,7 @@
 //===- Storage.cpp - Gives the reverse sweep the primal's values ----------===//
 //
 // Each forward block is paired with its reverse, innermost first. Of the values
-// that the reverse needs from the block, a minimum cut picks the fewest bytes
+// that the reverse needs from the block, a minimum cut picks the cheapest ones
 // to save; the rest are computed again from those at the start of the reverse.
 // What that takes from outer blocks becomes their need in turn.
 //
@@ -15,6 +15,8 @@
 
 #include "Analysis/Clobbers.h"
 #include "Analysis/Control.h"
+#include "Analysis/Cost.h"
+#include "Analysis/Registers.h"
 #include "Support/MinCut.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -44,7 +46,9 @@ public:
   Planner(Sweeps &S, const llvm::DenseSet<Value *> &Restored,
           const Options &Opts)
       : S(S), M(S.Entry->module()), Mem(*S.Entry),
-        Order(*S.Entry, Mem, S.Fused), Opts(Opts) {
+        Order(*S.Entry, Mem, S.Fused), Opts(Opts),
+        IsCrowded(S.Entry->isOnDevice() &&
+                  peakRegisters(*S.Entry) > MostRegisters / 4) {
     for (Value *Root : Restored)
       RestoredObjects |= Mem.targets(Root);
   }
@@ -201,10 +205,27 @@ private:
     return !records(O) && isRepeatable(O, B);
   }
 
+  /// What it costs to keep a byte until the reverse, in the units of Cost.h.
+  unsigned costPerByte(const Context &Where) const {
+    constexpr unsigned InRegister = 2, MostRegisterTrips = 16;
+    double Trips = 1;
+    for (Op *L : Where.Loops)
+      Trips *= likelyTrips(*L);
+    bool IsFew = !Where.InCall && Trips <= MostRegisterTrips;
+    // Inside a kernel the tape is small, and a full one is an error.
+    constexpr unsigned Scarce = 1024;
+    if (!IsFew && S.Entry->IsInKernel)
+      return Scarce;
+    // A crowded thread would spill what it keeps, which is as dear as the tape.
+    return IsFew && !IsCrowded ? InRegister : TapeCostPerByte;
+  }
+
   /// Splits what \p Needed takes into values to save and operations to repeat.
   Values choose(Block &Forward, const Context &Where, const ValueMap &Free,
                 const llvm::SetVector<Value *> &Needed,
                 llvm::DenseSet<Op *> &Repeated) {
+    constexpr unsigned CheapestCharged = 8;
+    const unsigned PerByte = costPerByte(Where);
     MinCut Graph;
     Values Nodes;
     llvm::DenseMap<Value *, unsigned> Numbers;
@@ -224,7 +245,13 @@ private:
       bool MustRepeat =
           Inputs[V->Def] && V->Ty->isPointer() && V->Def->isPure();
       Nodes.push_back(V);
-      return Graph.addNode(MustRepeat ? MinCut::Uncuttable : V->Ty->Size);
+      unsigned Node = Graph.addNode(MustRepeat ? MinCut::Uncuttable
+                                               : V->Ty->Size * PerByte);
+      // Plain arithmetic hides behind the memory traffic that it saves.
+      if (Inputs[V->Def] && ownCost(*V->Def) >= CheapestCharged &&
+          V->Def->isPure())
+        Graph.chargeBeyondCut(Node, ownCost(*V->Def));
+      return Node;
     };
     for (Value *V : llvm::make_filter_range(Needed, Matters))
       Graph.markSink(NodeOf(V));
@@ -367,6 +394,7 @@ private:
   Memory Mem;
   Clobbers Order;
   const Options &Opts;
+  bool IsCrowded;
   ObjectSet RestoredObjects;
   /// The Pushes and the stores to arrays that this pass has made.
   llvm::DenseSet<Op *> Recording;

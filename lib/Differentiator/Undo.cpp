@@ -7,6 +7,7 @@
 #include "Analysis/Staging.h"
 #include "Differentiator/Inputs.h"
 #include "IR/Roles.h"
+#include "Analysis/Cost.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -103,19 +104,6 @@ void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
   }
 }
 
-/// A guess at how often \p O runs in a thread.
-static double frequency(Op &O) {
-  constexpr double UnknownTrips = 32;
-  double Product = 1;
-  for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp()) {
-    if (!Outer->isLoop())
-      continue;
-    std::optional<uint64_t> Trips = maxTrips(*Outer);
-    Product *= Trips ? static_cast<double>(*Trips) : UnknownTrips;
-  }
-  return Product;
-}
-
 /// The loads from which the values that the reverse sweep uses are computed.
 static llvm::DenseSet<Op *> neededLoads(Sweeps &S) {
   llvm::DenseSet<Op *> Seen;
@@ -148,11 +136,11 @@ llvm::DenseSet<Value *> restoreArrays(Sweeps &S, const Memory &Mem,
       Excluded |= Does.Writes;
     if (O.is(Opcode::Store))
       for (unsigned Id : Does.Writes)
-        Gain[Id] -= Order.isReadBefore(O, Does.Writes) ? frequency(O) : 0;
+        Gain[Id] -= Order.isReadBefore(O, Does.Writes) ? frequencyOf(O) : 0;
     if (O.is(Opcode::Load) && Needed.contains(&O) && Does.Reads.count() == 1 &&
-        Order.isWrittenAfter(O, Does.Reads) && frequency(O) > 1 &&
+        Order.isWrittenAfter(O, Does.Reads) && frequencyOf(O) > 1 &&
         !isDisturbedIn(*O.Parent, O, Mem))
-      Gain[Does.Reads.find_first()] += frequency(O);
+      Gain[Does.Reads.find_first()] += frequencyOf(O);
   });
 
   llvm::DenseSet<Value *> Roots;

@@ -5,8 +5,10 @@ clad_add_library(CladDriver
     EndPointers.cpp
     EqualArguments.cpp
     Gradient.cpp
+    Large.cpp
     Optimise.cpp
     Pipeline.cpp
+    Remarks.cpp
     Tangent.cpp
     WholeProgram.cpp
   LIBS CladDifferentiator CladEmit CladTransforms)

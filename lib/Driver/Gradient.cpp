@@ -75,7 +75,7 @@ public:
       Text = Source->Definitions;
     else
       Text =
-          empty("") + empty("_general") +
+          empty("") + empty("_general") + empty("_large") +
           emit::planOf(Name + "_plan", OnDevice ? emit::summaryOf(K.Facts, {})
                                                 : std::vector<int64_t>());
     Text += Twin && OnDevice ? defineTwin() : empty("_twin");
@@ -218,10 +218,9 @@ std::string generateKernelStubs(const GradientRequest &Request) {
   for (auto [I, Param] : llvm::enumerate(Primal.Body->Args))
     if (Request.Selected[I])
       Stub.addParam(adjointParameterType(Primal.module(), Param), "");
-  std::string Text = emit::stubOf(Stub);
-  Stub.Name += "_general";
-  return Text + emit::stubOf(Stub) + "__device__ clad::detail::kernel_plan " +
-         Request.Name + "_plan;\n";
+  return emit::stubOf(Stub) + emit::stubOf(Stub, "_general") +
+         emit::stubOf(Stub, "_large") +
+         "__device__ clad::detail::kernel_plan " + Request.Name + "_plan;\n";
 }
 
 } // namespace clad

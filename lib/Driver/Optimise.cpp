@@ -8,7 +8,7 @@
 namespace clad {
 using namespace ir;
 
-void optimiseGradient(Function &F, PassRunner &Passes) {
+void sumUpdates(Function &F, PassRunner &Passes) {
   const Options &Opts = Passes.Opts;
   Passes.pass("widen-narrow-sums", widenNarrowSums, F);
   Passes.pass("clean-up", cleanUp, F);
@@ -16,15 +16,30 @@ void optimiseGradient(Function &F, PassRunner &Passes) {
     Passes.pass("unroll-neighbourhoods", unrollNeighbourhoods, F);
   if (Opts.Sums)
     Passes.pass("sum-in-registers", sumInRegisters, F);
+}
+
+void shareOutWork(Function &F, PassRunner &Passes) {
+  const Options &Opts = Passes.Opts;
   Passes.pass("lower-owned-updates", lowerOwnedUpdates, F);
   Passes.pass("clean-up", cleanUp, F);
   if (!F.IsKernel)
     return;
   if (Opts.Recompute)
     Passes.pass("skip-overwritten-trips", skipOverwrittenTrips, F);
+  if (Opts.Broadcast)
+    Passes.pass("broadcast-seeds", broadcastSeeds, F);
   if (Opts.Interchange)
-    Passes.pass("interchange-loops", interchangeLoops, F);
-  // That leaves loops without effects.
+    Passes.pass(
+        "interchange-loops",
+        [&](Function &Kernel) { interchangeLoops(Kernel, Opts.Rotate); }, F);
+  Passes.pass("clean-up", cleanUp, F);
+}
+
+void finishKernel(Function &F, PassRunner &Passes, bool HandsOver) {
+  const Options &Opts = Passes.Opts;
+  if (Opts.Rotate)
+    Passes.pass("rotate-loops", rotateLoops, F);
+  // Interchange and rotation leave loops without effects.
   if (Opts.Ungate)
     Passes.pass("ungate-loops", ungateLoops, F);
   Passes.pass("clean-up", cleanUp, F);
@@ -34,8 +49,11 @@ void optimiseGradient(Function &F, PassRunner &Passes) {
     Passes.pass("pair-sin-cos", pairSinCos, F);
     // No cleaning up from here on, since that would move operations again.
     Passes.pass("schedule-memory", scheduleMemory, F);
+    Passes.pass("load-ahead-of-barriers", loadAheadOfBarriers, F);
   }
-  if (Opts.Gather)
+  if (Opts.Ungate)
+    Passes.pass("ungate-stretches", ungateStretches, F);
+  if (Opts.Gather && HandsOver)
     Passes.pass("gather-neighbours", gatherNeighbours, F);
   if (Opts.Sums) {
     Passes.pass("loop-over-blocks", loopOverBlocks, F);
@@ -47,6 +65,13 @@ void optimiseGradient(Function &F, PassRunner &Passes) {
     if (Opts.Tables)
       Passes.pass("share-tables", shareTables, F);
   }
+}
+
+void optimiseGradient(Function &F, PassRunner &Passes) {
+  sumUpdates(F, Passes);
+  shareOutWork(F, Passes);
+  if (F.IsKernel)
+    finishKernel(F, Passes, /*HandsOver=*/true);
 }
 
 } // namespace clad

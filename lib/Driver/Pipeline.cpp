@@ -3,6 +3,7 @@
 #include "Driver/Pipeline.h"
 
 #include "Analysis/Control.h"
+#include "Analysis/Cost.h"
 #include "Differentiator/InKernel.h"
 #include "Differentiator/LoopForms.h"
 #include "Differentiator/Pressure.h"
@@ -10,7 +11,9 @@
 #include "Differentiator/Shadows.h"
 #include "Differentiator/Storage.h"
 #include "Differentiator/Undo.h"
+#include "Driver/Large.h"
 #include "Driver/Optimise.h"
+#include "Driver/Remarks.h"
 #include "Emit/Emit.h"
 #include "Transforms/IndirectCalls.h"
 #include "Transforms/NarrowReals.h"
@@ -28,10 +31,22 @@ struct Variant {
   std::unique_ptr<Memory> Mem;
   std::unique_ptr<Activity> Act;
   std::unique_ptr<Ownership> Owners;
+  std::optional<emit::LargeKernel> Large = std::nullopt;
 };
 
-/// A loop of the primal, by its position in a walk, and a length of segments.
-using Checkpoint = std::pair<unsigned, unsigned>;
+/// How a loop of the primal is to take less of the tape.
+struct Checkpoint {
+  /// In a walk.
+  unsigned Position;
+  /// Of the segments that are replayed in registers, or 0.
+  unsigned Length;
+  /// Whether it is to be replayed from the tape beyond its first trips.
+  bool MayBeLong;
+};
+
+constexpr unsigned TapedTrips = 128;
+/// What a trip on the tape costs besides its bytes, in the units of Cost.h.
+constexpr double SlackOfReplay = 64;
 
 std::vector<Op *> loopsOf(Function &F) {
   std::vector<Op *> Loops;
@@ -45,16 +60,27 @@ std::vector<Op *> loopsOf(Function &F) {
 /// The records of a segment must fit in registers.
 constexpr uint64_t SegmentBytes = 256, ShortestSegment = 4;
 
-/// How many trips of \p L could be replayed as one unrolled segment.
-unsigned longestSegment(Op &L, const Memory &Mem) {
+/// What the choice of checkpoints must know of a loop.
+struct LoopFacts {
+  /// How many trips could be replayed as one unrolled segment.
+  unsigned LongestSegment = 0;
+  double CostOfTrip = 0;
+  bool MayBeLong = false;
+};
+
+LoopFacts factsOf(Op &L, const Memory &Mem) {
   constexpr unsigned MostOps = 400, Longest = 16;
   if (!Mem.effectsOf(L).isRepeatable() || L.any([&](Op &O) {
-        return (&O != &L && O.isLoop()) || O.is(Opcode::Call) ||
+        return O.is(Opcode::Call) ||
                (O.is(Opcode::Load) && Mem.aliasesOf(Mem.targets(O.operand(0)))
                                           .intersects(Mem.total().Writes));
       }))
-    return 0;
-  return std::min(MostOps / sizeOf(*L.Regions[0]), Longest);
+    return {};
+  unsigned Size = sizeOf(*L.Regions[0]);
+  bool IsInnermost = !L.any([&](Op &O) { return &O != &L && O.isLoop(); });
+  return {IsInnermost ? std::min(MostOps / Size, Longest) : 0,
+          costOf(*L.Regions[0]),
+          Size <= MostOps && maxTrips(L).value_or(UINT64_MAX) > 2 * TapedTrips};
 }
 
 class Pipeline : PassRunner {
@@ -77,6 +103,10 @@ public:
     emit::Preamble Before;
     Function &Shown = *(Primal.IsKernel ? Tuned : General).Entry;
     Shown.Name = Request.Name;
+    if (Primal.isOnDevice() && !IsShown)
+      remarkOn(Shown, nullptr, Opts, Diags);
+    if (Tuned.Large)
+      remarkOn(*Tuned.Large->Kernel, &*Tuned.Large, Opts, Diags);
     std::string Rest;
     if (Primal.IsKernel && !IsShown) {
       General.Entry->Name = Request.Name + "_general";
@@ -84,10 +114,18 @@ public:
           Request.Name + "_plan", Shown, *General.Entry, Request.Selected,
           Launch, Tuned.Owners->conditions(), Tuned.Owners->indices(),
           Primal.Original ? emit::summaryOf(Launch, Request.Selected)
-                          : std::vector<int64_t>());
+                          : std::vector<int64_t>(),
+          Tuned.Large ? &*Tuned.Large : nullptr);
+      if (!Tuned.Large)
+        Rest += emit::stubOf(Shown, "_large");
       Rest = emit::definitionsOf(*General.Entry, "_general", Before) + Rest;
     }
     std::string Readable = emit::definitionsOf(Shown, "", Before);
+    if (Tuned.Large) {
+      Tuned.Large->Kernel->Name = Request.Name + "_large";
+      Readable +=
+          "\n" + emit::definitionsOf(*Tuned.Large->Kernel, "_large", Before);
+    }
     return GradientSource{Before.text() + Readable + Rest, Readable, Readable};
   }
 
@@ -139,6 +177,10 @@ private:
       pass("keep-last-trips", keepLastTrips, F);
       pass("clean-up", cleanUp, F);
     }
+    if (Opts.Winners && F.isOnDevice()) {
+      pass("recompute-winners", recomputeWinners, F);
+      pass("clean-up", cleanUp, F);
+    }
     if (F.IsInKernel)
       pass(
           "detach-unlisted-inputs",
@@ -157,8 +199,18 @@ private:
     if ((IsTuned || F.IsInKernel) && Opts.Checkpoints && Opts.Recompute &&
         Opts.Arrays && !Checkpoints.empty()) {
       std::vector<Op *> Loops = loopsOf(F);
-      for (auto [Position, Length] : Checkpoints)
-        stripMine(*Loops[Position], Length);
+      // Inner loops first, as a split copies what it holds.
+      llvm::sort(Checkpoints,
+                 [](auto &A, auto &B) { return A.Position > B.Position; });
+      for (const Checkpoint &C : Checkpoints) {
+        Op *L = Loops[C.Position];
+        if (C.Length)
+          L = &stripMine(*L, C.Length);
+        if (C.MayBeLong && !L->any([&](Op &O) {
+              return &O != L && O.isLoop() && !maxTrips(O);
+            }))
+          splitLongLoop(*L, TapedTrips);
+      }
       pass("strip-mine", cleanUp, F);
       V = differentiate(F, Checkpoints);
     }
@@ -166,6 +218,9 @@ private:
       pass(
           "fix-shape",
           [&](Function &Kernel) { fixShape(Kernel, Launch.Shape); }, *V.Entry);
+    if (IsTuned && !Diags.hasErrors() &&
+        Request.Side != CompilerPass::HostAfterDevice)
+      V.Large = makeLargeKernel(*V.Entry, Launch.Shape, *this);
     if (!Diags.hasErrors())
       optimiseGradient(*V.Entry, *this);
     if (F.IsInKernel && !Diags.hasErrors())
@@ -204,10 +259,10 @@ private:
     V.Owners = std::make_unique<Ownership>(F, *V.Mem, *V.Act, Opts);
     if (F.IsKernel)
       Launch.describe(F, *V.Mem, *V.Act);
-    llvm::SmallVector<unsigned> Lengths;
-    Lengths.reserve(Loops.size());
+    llvm::SmallVector<LoopFacts> Facts;
+    Facts.reserve(Loops.size());
     for (Op *L : Loops)
-      Lengths.push_back(longestSegment(*L, *V.Mem));
+      Facts.push_back(factsOf(*L, *V.Mem));
 
     Sweeps S = reverseSweep(F, Request.Selected, *V.Mem, *V.Act, *V.Owners,
                             Rules, Launch, Request.AdjointOnly, Opts, Diags);
@@ -237,10 +292,16 @@ private:
       uint64_t Bytes = 0;
       for (Value *Saved : O.operands())
         Bytes += Saved->Ty->Size;
-      uint64_t Length = llvm::bit_floor(
-          std::min<uint64_t>(Lengths[Position], SegmentBytes / Bytes));
-      if (Length >= ShortestSegment)
-        Checkpoints.emplace_back(Position, Length);
+      uint64_t Length = llvm::bit_floor(std::min<uint64_t>(
+          Facts[Position].LongestSegment, SegmentBytes / Bytes));
+      if (Length < ShortestSegment ||
+          Facts[Position].CostOfTrip >
+              static_cast<double>(Bytes * TapeCostPerByte) + SlackOfReplay)
+        Length = 0;
+      bool MayBeLong = Facts[Position].MayBeLong;
+      if (Length || MayBeLong)
+        Checkpoints.push_back(
+            {Position, static_cast<unsigned>(Length), MayBeLong});
     });
     return V;
   }

@@ -76,7 +76,7 @@ std::optional<GradientSource> finishTangent(const GradientRequest &Request,
   std::string Rest;
   if (General) {
     General->Name = Request.Name + "_general";
-    Rest = planFor(F, *General, Request, Launch);
+    Rest = planFor(F, *General, Request, Launch) + emit::stubOf(F, "_large");
     Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
   }
   std::string Readable = emit::definitionsOf(F, "", Before);

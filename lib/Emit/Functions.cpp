@@ -1,9 +1,11 @@
 //===- Functions.cpp - Signatures and prologues ---------------------------===//
 
+#include "Analysis/Control.h"
 #include "Analysis/Registers.h"
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
 #include "Emit/Writer.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -48,7 +50,34 @@ std::string signature(llvm::StringRef Head,
 
 bool isCopy(const Parameter &Info) { return Info.IsByValue && !Info.IsAdjoint; }
 
-std::string kernelHead(Function &Kernel) {
+/// Left to itself, ptxas may take far more registers than the live values need,
+/// which leaves few warps to hide latency. Gives the launch bounds that prevent
+/// that, or nothing.
+std::string boundsForOccupancy(Function &Kernel, bool IsLarge) {
+  constexpr unsigned RegisterFile = 65536, MostBlocks = 16, FitsAnyBlock = 72;
+  auto Has = [&](auto Test) { return Kernel.any(Test); };
+  if (Has([](Op &O) { return O.is(Opcode::Alloca) || O.is(Opcode::Call); }))
+    return "";
+  unsigned Peak = peakRegisters(Kernel);
+  if (!Kernel.MaxThreads)
+    return Peak <= FitsAnyBlock && Has([](Op &O) { return O.is(Opcode::Push); })
+               ? "1024"
+               : "";
+  // The count includes addresses and conditions that ptxas computes again.
+  bool IsBrief = Peak <= 100 && Has(isBlockBarrier) &&
+                 !Has([](Op &O) { return O.isLoop(); });
+  unsigned Needed = IsBrief ? Peak / 2 : Peak * 2 / 3;
+  for (unsigned Limit : {40, 64, 96, 128, 168})
+    if (IsLarge && Needed > 32 && Needed <= Limit)
+      return llvm::formatv(
+          "{0}, {1}", Kernel.MaxThreads,
+          std::clamp<unsigned>(RegisterFile / Limit /
+                                   llvm::alignTo(Kernel.MaxThreads, 32),
+                               1, MostBlocks));
+  return "";
+}
+
+std::string kernelHead(Function &Kernel, bool IsLarge) {
   std::string Bounds =
       Kernel.MaxThreads ? std::to_string(Kernel.MaxThreads) : "";
   // The general kernel must fit any block that the primal does. With a grid
@@ -61,6 +90,11 @@ std::string kernelHead(Function &Kernel) {
         Bounds = "1024, clad::detail::resident_full_blocks";
     });
   }
+  if (std::string Tight = Kernel.HasDistinctArguments
+                              ? boundsForOccupancy(Kernel, IsLarge)
+                              : "";
+      !Tight.empty())
+    Bounds = Tight;
   // Given only the first bound, ptxas may spill a crowded kernel down to 32
   // registers.
   if (!Bounds.empty() && !llvm::is_contained(Bounds, ',') &&
@@ -128,6 +162,9 @@ void declareShared(Function &Kernel, Writer &Body) {
     }
     // An adjoint is cleared in whole words, and may be read as the primal is.
     uint64_t Align = std::max<uint64_t>(Var.Align, Var.IsAdjoint ? 4 : 1);
+    // Neighbouring cells can then be loaded together.
+    if (Kernel.HasDistinctArguments && Var.Ty->Size >= 16)
+      Align = std::max<uint64_t>(Align, 16);
     Body.declareObject(V, Var.Ty,
                        Align > Var.Ty->Align ? "__shared__ __align__(" +
                                                    std::to_string(Align) + ") "
@@ -146,7 +183,8 @@ void declareShared(Function &Kernel, Writer &Body) {
 class ProgramWriter {
 public:
   ProgramWriter(Function &Entry, llvm::StringRef Suffix)
-      : Entry(Entry), Functions(Entry.reachable()) {
+      : Entry(Entry), Functions(Entry.reachable()),
+        IsLarge(Suffix == "_large") {
     Context.OnDevice = Entry.isOnDevice();
     Context.InKernel = Entry.IsInKernel;
     Context.Reserved.reserve(Entry.Name);
@@ -256,7 +294,7 @@ private:
     Values Results = Entry.Body->yield()->operands();
     std::string Head = signature(
         Entry.IsKernel
-            ? kernelHead(Entry)
+            ? kernelHead(Entry, IsLarge)
             : spell(Results.empty() ? Entry.module().voidTy() : Results[0]->Ty,
                     Entry.Name),
         Params);
@@ -269,6 +307,7 @@ private:
 
   Function &Entry;
   std::vector<Function *> Functions;
+  bool IsLarge;
   ProgramContext Context;
   Needs All;
   std::vector<std::string> ExtraParameters;
@@ -284,12 +323,15 @@ std::string definitionsOf(Function &Entry, llvm::StringRef Suffix,
   return Text;
 }
 
-std::string stubOf(Function &Kernel) {
+std::string stubOf(Function &Kernel, llvm::StringRef Suffix) {
+  std::string Name = Kernel.Name + Suffix.str();
+  if (Kernel.Original)
+    return emptyKernel(Kernel.Label, Name);
   std::vector<std::string> Params;
   for (auto [Param, Info] : llvm::zip_equal(Kernel.Body->Args, Kernel.Params))
     Params.push_back(spell(isCopy(Info) ? Param->Ty->Element : Param->Ty));
   Params.emplace_back("clad::detail::launch_context");
-  return signature("__global__ void " + Kernel.Name, Params) + " {}\n";
+  return signature("__global__ void " + Name, Params) + " {}\n";
 }
 
 std::string Preamble::text() const {

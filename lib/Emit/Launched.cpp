@@ -62,7 +62,7 @@ std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
       "const unsigned starts[] = {{{0}{1}}, places[] = {{{2}0};\n"
       "const clad::detail::launched_kernel kernel = {{\n"
       "    {{\"{3}\", (const void *){4}, (const void *){4}_general, "
-      "&{4}_plan},\n"
+      "&{4}_plan, (const void *){4}_large},\n"
       "    (const void *)&{5}, (const void *){4}_twin, {6}, starts, "
       "places};\n",
       Starts, Start, Places, Kernel.Name, Name, Kernel.Original->Spelling,

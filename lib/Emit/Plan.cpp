@@ -3,6 +3,7 @@
 #include "Analysis/LaunchHooks.h"
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -39,6 +40,16 @@ std::vector<Op *> hooksOf(Function &Kernel, llvm::StringRef Hook) {
 
 std::string needsOf(Function &Kernel) {
   SharedLayout Layout(Kernel);
+  bool UsesDepth = Kernel.any(
+      [](Op &O) { return O.is(Opcode::Geometry) && O.Imm % 6 == 2; });
+  // Whatever follows the loop over blocks adds up what that has summed.
+  bool Sums = false;
+  for (Op *O = Kernel.Body->yield()->previous();
+       O && !Sums &&
+       !(O->is(Opcode::For) && O->operand(2)->Def &&
+         O->operand(2)->Def->Spelling == BlockRangeHook);
+       O = O->previous())
+    Sums = O->any([](Op &Inner) { return Inner.is(Opcode::Accumulate); });
   int64_t Room = 0;
   Kernel.Body->walk([&](Op &O) {
     if (O.is(Opcode::External) && O.Spelling == RoomHook)
@@ -49,8 +60,10 @@ std::string needsOf(Function &Kernel) {
   return "{" + llvm::toStringRef(contains(Kernel, Opcode::Push)).str() + ", " +
          std::to_string(Layout.ExtraBytes) + ", " +
          std::to_string(HasWideTwin ? 3 : Layout.MirrorsDynamic) + ", " +
-         llvm::toStringRef(!hooksOf(Kernel, PrimalBlocksHook).empty()).str() +
-         ", " + std::to_string(Room) + "}";
+         llvm::toStringRef(!hooksOf(Kernel, BlockRangeHook).empty()).str() +
+         ", " + std::to_string(Room) + ", " +
+         llvm::toStringRef(!UsesDepth && !Room).str() + ", " +
+         llvm::toStringRef(Sums).str() + "}";
 }
 
 std::string afterCode(llvm::ArrayRef<int64_t> Summary) {
@@ -72,7 +85,7 @@ class Assembler {
 public:
   Assembler(Function &Kernel, const std::vector<bool> &Selected,
             const LaunchFacts &Facts, const Indices &Index)
-      : Kernel(Kernel), Selected(Selected), Facts(Facts), Index(Index) {}
+      : Kernel(Kernel), Selected(Selected), Facts(Facts), Index(&Index) {}
 
   /// What both kernels need.
   void addEssentials() {
@@ -113,10 +126,7 @@ public:
       add("argument_is", {Position, static_cast<int64_t>(Constant->Ty->Size),
                           bitsOf(*Constant)});
 
-    for (Op *Hook : hooksOf(Kernel, ReplicaHook))
-      add("replicable", {Hook->Imm, static_cast<int64_t>(Hook->Ty->Size)});
-    for (Op *Hook : hooksOf(Kernel, TableHook))
-      add("table", {Hook->Imm});
+    addCopies(Kernel);
     for (const auto &[A, B] : Facts.Unequal)
       add("unequal", {numberOf(A), numberOf(B)});
     for (const auto &[Number, Divisor] : Conditions.Divisible)
@@ -126,6 +136,17 @@ public:
         push(D);
       add("one_to_one", {static_cast<int64_t>(Digits.size())});
     }
+  }
+
+  void addLarge(const LargeKernel &Large) {
+    add("large");
+    addCopies(*Large.Kernel);
+    for (auto [Axis, Extent] : llvm::enumerate(Large.Shape))
+      if (Extent)
+        add("dimension_is", {static_cast<int64_t>(Axis), Extent});
+    Index = Large.Index.get();
+    if (Large.AtLeast)
+      combine("at_least", Large.AtLeast->first, Large.AtLeast->second);
   }
 
   /// Sends every launch to the general kernel.
@@ -140,6 +161,13 @@ private:
     for (int64_t Operand : Operands)
       Text += " " + std::to_string(Operand) + ",";
     Words += 1 + Operands.size();
+  }
+
+  void addCopies(Function &Variant) {
+    for (Op *Hook : hooksOf(Variant, ReplicaHook))
+      add("replicable", {Hook->Imm, static_cast<int64_t>(Hook->Ty->Size)});
+    for (Op *Hook : hooksOf(Variant, TableHook))
+      add("table", {Hook->Imm});
   }
 
   bool isBuffer(unsigned Position) const {
@@ -175,7 +203,7 @@ private:
   }
 
   void pushVariable(unsigned Number) {
-    const IndexVariable &V = Index[Number];
+    const IndexVariable &V = (*Index)[Number];
     if (V.Kind == IndexVariable::Extent)
       return add("dimension", {Number - 6});
     if (V.Kind == IndexVariable::Quotient)
@@ -219,7 +247,7 @@ private:
   Function &Kernel;
   const std::vector<bool> &Selected;
   const LaunchFacts &Facts;
-  const Indices &Index;
+  const Indices *Index;
   std::vector<ArgumentPlace> Listed;
 };
 
@@ -228,13 +256,21 @@ private:
 std::string planOf(llvm::StringRef Name, Function &Tuned, Function &General,
                    const std::vector<bool> &Selected, const LaunchFacts &Facts,
                    const LaunchConditions &Conditions, const Indices &Index,
-                   llvm::ArrayRef<int64_t> Summary) {
+                   llvm::ArrayRef<int64_t> Summary, const LargeKernel *Large) {
   Assembler Essential(Tuned, Selected, Facts, Index);
   Essential.addEssentials();
   Essential.addWideSums(Tuned);
   Essential.addWideSums(General);
   Assembler Whole = Essential;
   Whole.addChecks(Conditions);
+  std::string OfLarge = "{}";
+  if (Large) {
+    Whole.addLarge(*Large);
+    OfLarge = llvm::formatv("{{{0}, {1}, {2}, {3}, {4}, {5}}",
+                            needsOf(*Large->Kernel), Large->LeastThreads,
+                            Large->Joined, Large->JoinedAxis,
+                            Large->NeedsWholeRows, Large->ClearsLater);
+  }
   Essential.addRefusal();
   const Assembler &Chosen =
       Whole.Words + Summary.size() <= MostWords ? Whole : Essential;
@@ -243,12 +279,12 @@ std::string planOf(llvm::StringRef Name, Function &Tuned, Function &General,
          llvm::toStringRef(contains(General, Opcode::GridBarrier)).str() +
          ", " + llvm::toStringRef(isRecursive(General)).str() + ", " +
          std::to_string(Chosen.Words + 1) + ", {" + Chosen.Text +
-         afterCode(Summary) + "}};\n";
+         afterCode(Summary) + "}, " + OfLarge + "};\n";
 }
 
 std::string planOf(llvm::StringRef Name, llvm::ArrayRef<int64_t> Summary) {
   return "__device__ clad::detail::kernel_plan " + Name.str() +
-         " = {{}, {}, false, false, 1, {" + afterCode(Summary) + "}};\n";
+         " = {{}, {}, false, false, 1, {" + afterCode(Summary) + "}, {}};\n";
 }
 
 } // namespace clad::emit

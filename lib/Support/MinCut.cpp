@@ -36,6 +36,10 @@ void MinCut::addEdge(unsigned From, unsigned To) {
 void MinCut::markSource(unsigned Node) {
   addArc(Source, entranceOf(Node), Uncuttable);
 }
+void MinCut::chargeBeyondCut(unsigned Node, int64_t Cost) {
+  addArc(Source, entranceOf(Node), Cost);
+}
+
 void MinCut::markSink(unsigned Node) { addArc(exitOf(Node), Sink, Uncuttable); }
 
 std::vector<unsigned> MinCut::distancesToSink() const {

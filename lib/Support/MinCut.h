@@ -17,6 +17,8 @@ public:
   void addEdge(unsigned From, unsigned To);
   void markSource(unsigned Node);
   void markSink(unsigned Node);
+  /// Adds \p Cost to every cut that leaves \p Node on the side of the sinks.
+  void chargeBeyondCut(unsigned Node, int64_t Cost);
 
   /// For each node, whether it is in the cheapest set that lies on every path
   /// from a source to a sink. Of equal sets, it is the one nearest the sinks.

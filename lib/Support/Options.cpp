@@ -7,17 +7,17 @@
 namespace clad {
 
 bool Options::parse(llvm::StringRef Flag) {
-  if (Flag == "-fdump-ir") {
-    DumpIR = true;
+  if (Flag == "-fdump-ir" || Flag == "-fassume-large") { (Flag == "-fdump-ir" ? DumpIR : AssumeLarge) = true;
     return true;
   }
-  const std::array<std::pair<llvm::StringRef, bool *>, 12> Switches = {{
+  const std::array<std::pair<llvm::StringRef, bool *>, 17> Switches = {{
       {"-fno-ownership", &Ownership},
       {"-fno-sums", &Sums},
       {"-fno-gather", &Gather},
       {"-fno-interchange", &Interchange},
       {"-fno-ungate", &Ungate},
       {"-fno-tables", &Tables},
+{"-fno-rotate", &Rotate},{"-fno-broadcast", &Broadcast},{"-fno-join", &Join},{"-fno-rows", &Rows},{"-fno-winners", &Winners},
       {"-fno-recompute", &Recompute},
       {"-fno-arrays", &Arrays},
       {"-fno-checkpoints", &Checkpoints},

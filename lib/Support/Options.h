@@ -22,6 +22,16 @@ struct Options {
   bool Ungate = true;
   /// Copies in shared memory of small adjoints that are indexed by data.
   bool Tables = true;
+  /// Passing the sums for a tile from lane to lane.
+  bool Rotate = true;
+  /// Copying the seed of a sum to all threads, in place of the reversed tree.
+  bool Broadcast = true;
+  /// Having a thread do the work of several, in a large launch.
+  bool Join = true;
+  /// Keeping a row in registers between the passes over it.
+  bool Rows = true;
+  /// Differentiating only the winner of a search for a maximum or a minimum.
+  bool Winners = true;
   /// Computing values again, or loading them again, instead of saving them.
   bool Recompute = true;
   /// Fixed local arrays instead of the tape, for short loops.
@@ -35,6 +45,10 @@ struct Options {
   /// Using what a host program knows of its launches: constant shapes and
   /// arguments, and distinct allocations.
   bool Specialise = true;
+  /// Use the kernel for large launches whatever their size, to test it.
+  bool AssumeLarge = false;
+  /// `-Rpass=clad` and `-Rpass-missed=clad`.
+  bool RemarksPassed = false, RemarksMissed = false;
   /// Print the IR to the standard error stream after each pass.
   bool DumpIR = false;
 

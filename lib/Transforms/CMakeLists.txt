@@ -1,6 +1,7 @@
 clad_add_library(CladTransforms
   SOURCES
     BindLaunches.cpp
+    Broadcast.cpp
     Contention.cpp
     Converge.cpp
     Cooperation.cpp
@@ -9,10 +10,12 @@ clad_add_library(CladTransforms
     Exits.cpp
     FixShape.cpp
     ForwardMemory.cpp
+    Gather.cpp
     Idioms.cpp
     IndirectCalls.cpp
     Inline.cpp
     Interchange.cpp
+    JoinThreads.cpp
     LastTrips.cpp
     LocaliseStorage.cpp
     Loops.cpp
@@ -21,7 +24,11 @@ clad_add_library(CladTransforms
     Neighbours.cpp
     PromoteLocals.cpp
     RemoveBarriers.cpp
+    Rotate.cpp
+    Rounds.cpp
+    Rows.cpp
     Schedule.cpp
+    Segments.cpp
     Simplify.cpp
     Sums.cpp
     Ungate.cpp

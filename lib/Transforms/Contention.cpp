@@ -6,6 +6,7 @@
 #include "Analysis/Probe.h"
 #include "Analysis/SharedLayout.h"
 #include "Analysis/Uniformity.h"
+#include "Transforms/Cooperation.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -39,15 +40,17 @@ static llvm::SmallVector<Op *> blockSumsOf(Function &Kernel) {
   return Sums;
 }
 
-static bool canLoopOverBlocks(Function &Kernel) {
+bool canLoopOverBlocks(Function &Kernel) {
   // Code that we cannot see may read blockIdx for itself.
   bool CanLoop = Kernel.HasDistinctArguments &&
                  Kernel.reachable().size() == 1 &&
                  SharedLayout(Kernel).Variables.empty();
   Kernel.Body->walk([&](Op &O) {
-    CanLoop &= !O.isBarrier() &&
-               (!O.is(Opcode::External) || (O.IsPure && O.numOperands()) ||
-                O.Spelling == RoomHook || O.Spelling == HandOverHook);
+    CanLoop &=
+        !O.isBarrier() &&
+        (!O.is(Opcode::External) || (O.IsPure && O.numOperands()) ||
+         llvm::is_contained(
+             {RoomHook, HandOverHook, LaneHook, SecondLaunchHook}, O.Spelling));
   });
   return CanLoop && llvm::all_of(blockSumsOf(Kernel), [](Op *Sum) {
            Address Cell = decompose(Sum->operand(0));
@@ -55,15 +58,20 @@ static bool canLoopOverBlocks(Function &Kernel) {
          });
 }
 
-static void putInBlockLoop(Function &Kernel) {
+Op &putInBlockLoop(Function &Kernel) {
   Block &Body = *Kernel.Body;
   llvm::SmallVector<Op *> Sums = blockSumsOf(Kernel);
   std::vector<Op *> Work = Body.snapshot();
   Builder B(&Body, Kernel.Loc);
   Value *Blocks = createHook(B, PrimalBlocksHook, "launch.blocks")->result();
-  Value *First = B.geometry(Geometry::BlockX),
-        *Step = B.geometry(Geometry::GridDimX);
-  Loop Each(*B.createFor(First, Blocks, Step));
+  auto Range = [&](const char *Text) {
+    return createHook(B, BlockRangeHook, Text)->result();
+  };
+  Value *First = Range("clad::detail::first_block(launch)");
+  Value *End = Range("clad::detail::end_block(launch)");
+  Op *For = B.createFor(First, End, Range("launch.stack"));
+  Loop Each(*For);
+  End->Name = "end";
   Blocks->Name = "blocks";
   Each.variable()->Name = "block";
   for (Op *O : llvm::drop_end(Work))
@@ -79,8 +87,19 @@ static void putInBlockLoop(Function &Kernel) {
     Each.setNext(I, Builder(Each.body()).add(Each.current(I), V));
     Sum->setOperand(1, Each.final(I));
     Sum->moveBefore(Body.yield());
-    hoistBefore(Sum->operand(0), *Each.body()->Parent);
+    hoistBefore(Sum->operand(0), *For);
   }
+  return *For;
+}
+
+/// Whether \p V depends on data that \p L loads.
+static bool followsData(Value *V, Op &L, unsigned Depth = 0) {
+  constexpr unsigned MaxDepth = 8;
+  if (!V->Def || isInvariant(V, L))
+    return false;
+  return !V->Def->isPure() || V->Ty->isReal() || Depth == MaxDepth ||
+         llvm::any_of(V->Def->operands(),
+                      [&](Value *X) { return followsData(X, L, Depth + 1); });
 }
 
 /// The updates of a small kernel whose cells in global memory depend on data.
@@ -98,6 +117,11 @@ static std::vector<Op *> findLookups(Function &Kernel) {
     if (!addsAs(O, Sharing::Scattered) || !accessedType(O)->isReal() ||
         !Mem.isIn(O.operand(0), Space::Global))
       return;
+    // A loop that walks along a row of its own meets no cell twice.
+    for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
+      if (Outer->isLoop() && !maxTrips(*Outer) &&
+          !followsData(O.operand(0), *Outer))
+        return;
     std::optional<int64_t> Own = Sample.valueOf(O.operand(0));
     std::optional<int64_t> Next = Sample.valueOf(O.operand(0), {1, 0, 0});
     if (!Own || !Next || *Next / Far != *Own / Far)
@@ -112,9 +136,7 @@ void loopOverBlocks(Function &Kernel) {
 }
 
 void loopOverLookups(Function &Kernel) {
-  // Blocks with loops of their own take uneven times, and lose by it.
-  if (!Kernel.any([](Op &O) { return O.isLoop(); }) &&
-      canLoopOverBlocks(Kernel) && !findLookups(Kernel).empty())
+  if (canLoopOverBlocks(Kernel) && !findLookups(Kernel).empty())
     putInBlockLoop(Kernel);
 }
 
@@ -123,7 +145,7 @@ void shareTables(Function &Kernel) {
   std::vector<Op *> Replicas;
   bool Loops = false;
   for (Op &O : llvm::reverse(Body.Ops)) {
-    Loops |= O.Spelling == PrimalBlocksHook;
+    Loops |= O.Spelling == BlockRangeHook;
     if (O.Spelling == ReplicaHook)
       Replicas.push_back(&O);
   }

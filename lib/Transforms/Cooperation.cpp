@@ -2,6 +2,7 @@
 
 #include "Transforms/Cooperation.h"
 
+#include "Analysis/Control.h"
 #include "Analysis/LaunchHooks.h"
 
 namespace clad {
@@ -59,6 +60,33 @@ void addUnlessZero(Builder &B, Value *Cell, Value *Sum) {
   Builder(If->Regions[0], B.Loc)
       .create(Opcode::Accumulate, {Cell, Sum})
       ->setKind(Sharing::Scattered);
+}
+
+Value *along(Builder &B, Geometry First, unsigned Axis) {
+  return B.geometry(static_cast<Geometry>(static_cast<unsigned>(First) + Axis));
+}
+
+Value *pin(Builder &B, Value *V) {
+  Op *Pin = B.external("clad::detail::pinned($0)", V, V->Ty);
+  Pin->IsPure = true;
+  return Pin->result();
+}
+
+Value *laneOf(Builder &B) {
+  Op *Hook =
+      B.external("clad::detail::lane_id()", {}, B.module().intTy(32, false));
+  Hook->Spelling = LaneHook;
+  Hook->IsPure = true;
+  return Hook->result();
+}
+
+Value *computeAgain(Value *V, Builder &B, ValueMap &Map, const Op *Within) {
+  if (V->Def && !Map.contains(V) && !(Within && isInvariant(V, *Within))) {
+    for (Value *Operand : V->Def->operands())
+      computeAgain(Operand, B, Map, Within);
+    B.clone(*V->Def, Map);
+  }
+  return Map(V);
 }
 
 } // namespace clad

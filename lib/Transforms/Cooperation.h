@@ -4,6 +4,7 @@
 #define CLAD_TRANSFORMS_COOPERATION_H
 
 #include "Analysis/Memory.h"
+#include "Analysis/Uniformity.h"
 #include "IR/Builder.h"
 
 namespace clad {
@@ -25,6 +26,28 @@ ir::Value *liftOut(ir::Value *V, ir::Block *From, ir::Block *To);
 /// Adds \p Sum to \p Cell unless it is 0, in which case the cell need not
 /// exist.
 void addUnlessZero(ir::Builder &B, ir::Value *Cell, ir::Value *Sum);
+
+/// The coordinate or extent that is to \p First as \p Axis is to x.
+ir::Value *along(ir::Builder &B, ir::Geometry First, unsigned Axis);
+
+/// \p V, of 4 or 8 bytes, in a form that the compiler cannot look through.
+ir::Value *pin(ir::Builder &B, ir::Value *V);
+
+/// The thread's place in its warp.
+ir::Value *laneOf(ir::Builder &B);
+
+/// Copies the pure operations that make \p V, as far as \p Map lacks them. With
+/// \p Within, only those inside that.
+ir::Value *computeAgain(ir::Value *V, ir::Builder &B, ir::ValueMap &Map,
+                        const ir::Op *Within = nullptr);
+
+/// Whether each block of \p Kernel could do the work of several.
+bool canLoopOverBlocks(ir::Function &Kernel);
+/// Makes it so, and returns the loop. The launcher then shrinks the grid.
+ir::Op &putInBlockLoop(ir::Function &Kernel);
+
+/// Whether rotateLoops would serve \p For better than interchangeLoops.
+bool prefersRotation(ir::Op &For, const Memory &Mem, const Uniformity &Uniform);
 
 } // namespace clad
 

@@ -22,6 +22,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Control.h"
+#include "Analysis/Polynomial.h"
 #include "Analysis/Uniformity.h"
 #include "Transforms/Cooperation.h"
 #include "Transforms/Passes.h"
@@ -57,6 +58,8 @@ struct Slice {
   llvm::SetVector<Value *> Free = {};
   /// Whether the lanes would load from one column, and so from few banks.
   bool IsStaggered = false;
+  /// Whether each such load is of a float at `threadIdx.x` in a row.
+  bool CrossesFloatRows = true;
   /// Whether what is added depends on the trip.
   bool Varies = false;
 };
@@ -113,13 +116,9 @@ public:
   void apply() {
     Builder Before(Site);
     ValueMap Own;
-    Op *Count =
-        Before.create(Opcode::Trips,
-                      {recompute(For.operand(0), Before, Own),
-                       recompute(For.operand(1), Before, Own), For.operand(2)},
-                      L.trips()->Ty);
-    Count->Imm = For.Imm;
-    Trips = Count->result();
+    for (unsigned I : {0, 1})
+      recompute(For.operand(I), Before, Own);
+    Trips = tripsOf(Before, For, Own);
     Value *Fits = fits(Before);
     llvm::SmallVector<Value *> Lifted;
     for (Record &R : Staged)
@@ -227,6 +226,12 @@ private:
           !(IsShared || (Mem.isIn(Cell, Space::Global) && !Crosses)))
         return false;
       S.IsStaggered |= Crosses;
+      Op *Element = Cell->definedBy(Opcode::Index);
+      Op *Column = Element ? stripConversions(Element->operand(1))
+                                 ->definedBy(Opcode::Geometry)
+                           : nullptr;
+      S.CrossesFloatRows &=
+          !Crosses || (V->Ty->Size == 4 && Column && Column->Imm == 0);
     } else if (!O->isPure() || O->is(Opcode::External) ||
                O->is(Opcode::Geometry)) {
       // Code that we cannot see may read threadIdx for itself.
@@ -260,11 +265,6 @@ private:
       RecordBytes = RecordBytes > 8 ? llvm::alignTo(RecordBytes, 16)
                                     : llvm::bit_ceil(RecordBytes);
     return RecordBytes <= MostStagedBytes;
-  }
-
-  static Value *along(Builder &B, Geometry First, unsigned Axis) {
-    return B.geometry(
-        static_cast<Geometry>(static_cast<unsigned>(First) + Axis));
   }
 
   /// The block's extent, in a launch that fits.
@@ -370,6 +370,20 @@ private:
     return Found;
   }
 
+  /// The thread that the one at \p Mine stands in for, in this \p Step.
+  Value *stagger(const Slice &S, Builder &B, Value *Step, Value *Mine) const {
+    constexpr int64_t Vector = 4, Banks = 32;
+    if (!Fixed || !S.CrossesFloatRows)
+      return B.binary(Opcode::Xor, Step, Mine);
+    // Four neighbours at a time, which are loaded as one.
+    auto Number = [&](int64_t N) { return B.constantLike(Step, N); };
+    Value *Skew = B.both(B.mul(Mine, Number(Fixed->Int * Vector / Banks)),
+                         Number(Fixed->Int - Vector));
+    return B.add(
+        B.binary(Opcode::Xor, B.both(Step, Number(Fixed->Int - Vector)), Skew),
+        B.both(Step, Number(Vector - 1)));
+  }
+
   void sum(const Slice &S, Builder &B) {
     Value *Mine = along(B, Geometry::ThreadX, S.Axis);
     Value *Extent = extent(B, S.Axis), *Taken = B.convert(Mine, Trips->Ty);
@@ -392,11 +406,12 @@ private:
                                  B.constantLike(Extent, 1)));
     Each.variable()->Name = "thread";
     // If all of a staggered loop were unrolled, its addresses would be hoisted.
-    Each.body()->Parent->Unroll = S.IsStaggered ? 4 : 8;
+    Each.body()->Parent->Unroll = !S.IsStaggered                ? 8
+                                  : Fixed && S.CrossesFloatRows ? -1
+                                                                : 4;
     Builder Inner(Each.body(), For.Loc);
-    Value *Place = S.IsStaggered
-                       ? Inner.binary(Opcode::Xor, Each.variable(), Mine)
-                       : Each.variable();
+    Value *Place = S.IsStaggered ? stagger(S, Inner, Each.variable(), Mine)
+                                 : Each.variable();
     Value *Ran = nullptr;
     for (Record &R : Staged) {
       if (R.V && !S.Free.contains(R.V))
@@ -454,7 +469,7 @@ private:
 
 } // namespace
 
-void interchangeLoops(Function &Kernel) {
+void interchangeLoops(Function &Kernel, bool MayRotate) {
   if (!Kernel.HasDistinctArguments)
     return;
   std::vector<Op *> Loops;
@@ -469,7 +484,8 @@ void interchangeLoops(Function &Kernel) {
     if (!Uniform)
       Uniform.emplace(Kernel, Mem.emplace(Kernel));
     Interchange Change(*For, *Mem, *Uniform);
-    if (Change.plan()) {
+    if (!(MayRotate && prefersRotation(*For, *Mem, *Uniform)) &&
+        Change.plan()) {
       Change.apply();
       Uniform.reset();
     }

@@ -39,9 +39,7 @@ void skipOverwrittenTrips(Function &Kernel) {
       continue;
     Loop L(*For);
     Builder B(For);
-    Op *Count = B.create(Opcode::Trips, For->operands(), L.trips()->Ty);
-    Count->Imm = For->Imm;
-    Value *Trips = Count->result();
+    Value *Trips = tripsOf(B, *For);
     Op *If = B.createIf(B.binary(Opcode::Ne, Trips, B.constantLike(Trips, 0)));
     Builder Last(If->Regions[0], For->Loc);
     Value *Trip = Last.sub(Trips, B.constantLike(Trips, 1));

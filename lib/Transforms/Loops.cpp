@@ -114,10 +114,41 @@ bool raiseConstant(Op &O, unsigned Carried, const Induction &Counter,
   return false;
 }
 
+/// `for (x : array)`: a pointer that steps to an end at a constant distance.
+void raiseRange(Op &O, Op &Test) {
+  Loop L(O);
+  Op *Entry = L.initial(0)->definedBy(Opcode::Ne);
+  for (unsigned I = 1; I < L.size(); ++I) {
+    std::optional<Induction> Counter = inductionOf(O, I);
+    Value *First = L.initial(I), *End = Test.operand(1);
+    if (!Counter || Counter->Code != Opcode::Index || !Counter->Step->is(1) ||
+        Test.operand(0) != L.next(I) || !Entry ||
+        Entry->operands() != Values{First, End})
+      continue;
+    Address From = decompose(First), To = decompose(End);
+    auto Size = static_cast<int64_t>(Counter->Element->Size);
+    if (From.Root != To.Root || !From.Offset || !To.Offset || !Size ||
+        *To.Offset < *From.Offset || *To.Offset - *From.Offset > INT32_MAX)
+      return;
+    Module &M = O.module();
+    auto Int = [&](int64_t N) { return M.constant(M.intTy(), N); };
+    Op *For = Builder(&O).createFor(
+        Int(0), Int((*To.Offset - *From.Offset) / Size), Int(1));
+    L.current(I)->replaceWith(
+        Builder(For->Regions[0], O.Loc)
+            .index(First, Loop(*For).variable(), Counter->Element));
+    L.final(I)->replaceWith(End);
+    L.erase(I);
+    return transplant(O, *For);
+  }
+}
+
 void raise(Op &O) {
   Loop L(O);
   Op *Test = L.next(0)->Def;
-  if (!Test || !Test->isComparison() || !Test->operand(0)->Ty->isInt())
+  if (Test && Test->is(Opcode::Ne) && Test->operand(0)->Ty->isPointer())
+    return raiseRange(O, *Test);
+if (!Test || !Test->isComparison() || !Test->operand(0)->Ty->isInt())
     return;
   for (unsigned I = 1; I < L.size(); ++I) {
     std::optional<Induction> Counter = inductionOf(O, I);
@@ -178,41 +209,37 @@ bool shouldUnroll(Op &O) {
   });
 }
 
-Value *variableAt(Builder &B, Op &For, Value *Trip) {
-  bool Up = isUpward(For.kind<Opcode>());
-  return B.binary(Up ? Opcode::Add : Opcode::Sub, For.operand(0),
-                  B.mul(Trip, For.operand(2)));
-}
-
-void unroll(Op &O) {
-  Loop L(O);
-  Builder B(&O);
-  Values State;
-  for (unsigned I = 0; I < L.size(); ++I)
-    State.push_back(L.initial(I));
-  auto Trips = static_cast<int64_t>(*constantTrips(O));
-  for (int64_t Trip = 0; Trip < Trips; ++Trip) {
-    ValueMap Map;
-    Map[L.trip()] = B.constantLike(L.trip(), Trip);
-    Map[L.variable()] = variableAt(B, O, B.constantLike(L.trip(), Trip));
-    for (unsigned I = 0; I < L.size(); ++I)
-      Map[L.current(I)] = State[I];
-    State = B.cloneBody(*L.body(), Map);
-  }
-  State.insert(State.begin(), B.constantLike(L.trip(), Trips));
-  O.replaceWith(State);
-}
-
 void unrollIn(Block &B) {
   for (Op *O : B.snapshot()) {
     for (Block *Inner : O->Regions)
       unrollIn(*Inner);
     if (shouldUnroll(*O))
-      unroll(*O);
+      unrollLoop(*O);
   }
 }
 
 } // namespace
+
+void unrollLoop(Op &For) {
+  Loop L(For);
+  Builder B(&For);
+  auto Trips = static_cast<int64_t>(constantTrips(For).value_or(0));
+  Values State;
+  for (unsigned I = 0; I < L.size(); ++I)
+    State.push_back(L.initial(I));
+  for (int64_t Done = 0; Done < Trips; ++Done) {
+    Value *Trip =
+        B.constantLike(L.trip(), For.IsReversed ? Trips - 1 - Done : Done);
+    ValueMap Map;
+    Map[L.trip()] = Trip;
+    Map[L.variable()] = variableAt(B, For, For.operand(0), Trip);
+    for (auto [I, V] : llvm::enumerate(State))
+      Map[L.current(I)] = V;
+    State = B.cloneBody(*L.body(), Map);
+  }
+  State.insert(State.begin(), B.constantLike(L.trips(), Trips));
+  For.replaceWith(State);
+}
 
 void raiseLoops(Function &Entry) {
   for (Function *F : Entry.reachable()) {
@@ -229,58 +256,6 @@ void raiseLoops(Function &Entry) {
 void unrollArrayLoops(Function &Entry) {
   for (Function *F : Entry.reachable())
     unrollIn(*F->Body);
-}
-
-void stripMine(Op &O, unsigned Length) {
-  Loop Old(O);
-  Builder B(&O);
-  bool IsFor = O.is(Opcode::For);
-  auto Count = [&](int64_t N) { return B.constantLike(Old.trip(), N); };
-  Value *Trips = nullptr;
-  if (IsFor) {
-    Op *Total =
-        B.create(Opcode::Trips, {O.operand(0), O.operand(1), O.operand(2)},
-                 Old.trip()->Ty);
-    Total->Imm = O.Imm;
-    Trips = Builder::folded(Total);
-  }
-  Op *Segments = IsFor ? B.createFor(Count(0), Trips, Count(Length))
-                       : B.createWhile(Old.initial(0));
-  Loop Outer(*Segments);
-  B.moveToEnd(Outer.body());
-  Value *Start = IsFor ? Outer.variable() : B.mul(Outer.trip(), Count(Length));
-  Start->Name = "segment";
-  // The inner loop always makes all its trips, so that it unrolls and its saved
-  // values stay in registers.
-  Op *Steps = B.createFor(Count(0), Count(Length), Count(1));
-  Steps->Unroll = -1;
-  Loop Inner(*Steps);
-  Inner.variable()->Name = "step";
-  for (unsigned I = 0; I < Old.size(); ++I) {
-    llvm::StringRef Name = Old.current(I)->Name;
-    if (IsFor || I > 0)
-      Outer.add(Old.initial(I), Name);
-    Inner.add(Outer.current(I), Name);
-    Old.current(I)->replaceWith(Inner.current(I));
-  }
-  B.moveToEnd(Inner.body());
-  Value *Trip = B.add(Start, Inner.variable());
-  Op *Guard =
-      B.createIf(IsFor ? B.binary(Opcode::Lt, Trip, Trips) : Inner.current(0));
-  B.moveToEnd(Guard->Regions[0]);
-  Old.trip()->replaceWith(Trip);
-  if (IsFor)
-    Old.variable()->replaceWith(variableAt(B, O, Trip));
-  // Before differentiation, nothing uses the trips of a While.
-  Values Results = {IsFor ? Trips : O.module().undefined(Old.trip()->Ty)};
-  for (unsigned I = 0; I < Old.size(); ++I) {
-    Inner.setNext(I, addIfResult(*Guard, Old.next(I), Inner.current(I),
-                                 Inner.current(I)->Name));
-    Outer.setNext(I, Inner.final(I));
-    Results.push_back(Outer.final(I));
-  }
-  Old.body()->spliceBefore(B.position());
-  O.replaceWith(Results);
 }
 
 } // namespace clad

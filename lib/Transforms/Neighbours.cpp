@@ -201,8 +201,9 @@ private:
     U.Add->erase();
     for (const Update &Part : U.FromLanes) {
       auto [To, V] = collect(Part, B);
-      std::string Text = llvm::formatv("hand_to_lane<{0}, {1}>($0, $1, $2)",
-                                       Part.Owner[0], spell(Ty->Canonical));
+      std::string Text =
+          llvm::formatv("hand_to_lane<{0}, {1}>(({1} *)$0, ({1} *)$1, $2)",
+                        Part.Owner[0], spell(Ty->Canonical));
       Sum = B.add(Sum, handOver(B, Text, {Cell, To, V}, Ty));
     }
     if (U.FromRows.empty())
@@ -213,15 +214,16 @@ private:
     std::string List;
     for (const Update &Part : U.FromRows) {
       List += List.empty() ? "{" : ", {";
-      List += llvm::formatv("{0}, {1}, ${2}, ${3}", Part.Owner[1],
-                            Part.Owner[2], Operands.size(), Operands.size() + 1)
+      List += llvm::formatv("{0}, {1}, ({4} *)${2}, ${3}", Part.Owner[1],
+                            Part.Owner[2], Operands.size(), Operands.size() + 1,
+                            spell(Ty->Canonical))
                   .str() +
               "}";
       auto [To, V] = collect(Part, B);
       Operands.append({To, V});
     }
-    std::string Text =
-        "hand_to_rows<" + spell(Ty->Canonical) + ">($0, $1, {" + List + "})";
+    std::string Text = "hand_to_rows<" + spell(Ty->Canonical) + ">($0, (" +
+                       spell(Ty->Canonical) + " *)$1, {" + List + "})";
     return {Cell, B.add(Sum, handOver(B, Text, Operands, Ty))};
   }
 
@@ -234,7 +236,7 @@ private:
 /// A short innermost loop whose second trip updates a cell that a neighbour
 /// updates in its first.
 Op *findNeighbourhoodLoop(Function &Kernel) {
-  constexpr uint64_t MostTrips = 27, MostOps = 1500;
+  constexpr uint64_t MostTrips = 27, MostOps = 1500, TinyTrip = 8;
   std::vector<Op *> Loops;
   Kernel.Body->walk([&](Op &O) {
     uint64_t Trips = constantTrips(O).value_or(0);
@@ -247,6 +249,15 @@ Op *findNeighbourhoodLoop(Function &Kernel) {
   });
   if (Loops.empty())
     return nullptr;
+  // The warp sums of a few tiny trips can share their shuffles.
+  for (Op *For : Loops)
+    if (sizeOf(*For->Regions[0]) <= TinyTrip && For->any([&](Op &O) {
+          return O.is(Opcode::Accumulate) &&
+                 O.kind<Sharing>() == Sharing::Neighbouring &&
+                 !isInvariant(O.operand(0), *For);
+        }) &&
+        !isInLoop(*For))
+      return For;
   Memory Mem(Kernel);
   Uniformity Uniform(Kernel, Mem);
   ObjectSet Examined = examinedIn(Kernel, Mem);
@@ -270,35 +281,13 @@ Op *findNeighbourhoodLoop(Function &Kernel) {
   return nullptr;
 }
 
-void unroll(Op &For) {
-  Loop L(For);
-  Builder B(&For);
-  auto Trips = static_cast<int64_t>(constantTrips(For).value_or(0));
-  int64_t Step = For.operand(2)->Int * (isUpward(For.kind<Opcode>()) ? 1 : -1);
-  Values Carried;
-  for (unsigned I = 0; I < L.size(); ++I)
-    Carried.push_back(L.initial(I));
-  for (int64_t Done = 0; Done < Trips; ++Done) {
-    int64_t Trip = For.IsReversed ? Trips - 1 - Done : Done;
-    ValueMap Map;
-    Map[L.trip()] = B.constantLike(L.trip(), Trip);
-    Map[L.variable()] =
-        B.constantLike(L.variable(), For.operand(0)->Int + Trip * Step);
-    for (auto [I, V] : llvm::enumerate(Carried))
-      Map[L.current(I)] = V;
-    Carried = B.cloneBody(*L.body(), Map);
-  }
-  Carried.insert(Carried.begin(), B.constantLike(L.trips(), Trips));
-  For.replaceWith(Carried);
-}
-
 } // namespace
 
 void unrollNeighbourhoods(Function &Kernel) {
   if (!Kernel.IsKernel || !Kernel.HasDistinctArguments)
     return;
   while (Op *For = findNeighbourhoodLoop(Kernel)) {
-    unroll(*For);
+    unrollLoop(*For);
     cleanUp(Kernel);
   }
 }

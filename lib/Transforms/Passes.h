@@ -70,7 +70,15 @@ void convergeCollectives(ir::Function &Kernel);
 void fixShape(ir::Function &Kernel, llvm::ArrayRef<int64_t> Shape);
 
 /// Splits the loop \p L into a loop over segments and one of \p Length trips.
-void stripMine(ir::Op &L, unsigned Length);
+/// Returns the former.
+ir::Op &stripMine(ir::Op &L, unsigned Length);
+
+/// Leaves the first \p Head trips to the loop \p L, and runs any more in
+/// segments, whose number and length grow as the square root of the trips.
+void splitLongLoop(ir::Op &L, unsigned Head);
+
+/// Replaces \p For, whose trips are constant, by that many copies of its body.
+void unrollLoop(ir::Op &For);
 
 /// Sums in a register the contributions to one cell that a thread makes in
 /// turn, and marks those that a whole block makes as Sharing::Block.
@@ -90,7 +98,21 @@ void gatherNeighbours(ir::Function &Kernel);
 
 /// Where the threads along an axis add to one shared cell in each trip of a
 /// loop, has each take some trips and sum over the threads instead.
-void interchangeLoops(ir::Function &Kernel);
+void interchangeLoops(ir::Function &Kernel, bool MayRotate = false);
+
+/// Where the lanes of a warp add to one cell in each trip of a loop, has each
+/// start at another trip, and pass its sum on.
+void rotateLoops(ir::Function &Kernel);
+
+/// Copies the seed of a sum tree or a shuffle sum to all, in one step.
+void broadcastSeeds(ir::Function &Kernel);
+
+/// Starts the loads of a small kernel ahead of its barriers.
+void loadAheadOfBarriers(ir::Function &Kernel);
+
+/// Runs the arithmetic of a loop that has effects without its gates, a stretch
+/// at a time, and again with them only if that gives a NaN.
+void ungateStretches(ir::Function &Kernel);
 
 /// Marks the adjoint parameters to which the kernel only adds atomically, so
 /// that the launcher can give each block one of several copies.

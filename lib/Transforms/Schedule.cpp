@@ -1,7 +1,10 @@
 //===- Schedule.cpp - Orders a kernel's operations for the hardware -------===//
 
 #include "Analysis/Control.h"
+#include "Analysis/Cost.h"
 #include "Analysis/Overlap.h"
+#include "Analysis/Registers.h"
+#include "Transforms/Cooperation.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -140,6 +143,83 @@ private:
 } // namespace
 
 void scheduleMemory(Function &Kernel) { Scheduler(Kernel).visit(*Kernel.Body); }
+
+void loadAheadOfBarriers(Function &Kernel) {
+  constexpr int64_t MostRegistersInUse = 112, AcrossLongLoop = 4;
+  constexpr double ShortLoop = 8;
+  if (!Kernel.HasDistinctArguments || !Kernel.any(isBlockBarrier))
+    return;
+  int64_t Spare = MostRegistersInUse - peakRegisters(Kernel);
+  Memory Mem(Kernel);
+  // What no thread has written yet holds the same from the start.
+  ObjectSet Written;
+  // Since the last barrier, only this thread's own writes can matter.
+  llvm::SmallVector<Op *> Recent;
+  Overlap Cells(Mem);
+  Op *Start = nullptr;
+  auto Note = [&](Op &O) {
+    Effects Does = Mem.effectsOf(O);
+    if (!Does.Writes.empty())
+      Recent.push_back(&O);
+    if (Does.Synchronises)
+      for (Op *Write : std::exchange(Recent, {}))
+        Written |= Mem.aliasesOf(Mem.effectsOf(*Write).Writes);
+  };
+  auto Hoist = [&](Op &Load, Value *Condition, bool Truth) {
+    if (!Start || !Load.is(Opcode::Load) || Load.IsVolatile ||
+        Load.result()->Ty->isPointer() ||
+        Mem.targets(Load.operand(0)).empty() ||
+        !Mem.isIn(Load.operand(0), Space::Global) ||
+        Mem.targets(Load.operand(0)).intersects(Written) ||
+        Spare < registersOf(Load.result()) ||
+        llvm::any_of(
+            Recent, [&](Op *Write) { return Cells.conflict(Load, *Write); }) ||
+        !hoistBefore(Condition, *Start) ||
+        !hoistBefore(Load.operand(0), *Start))
+      return;
+    Spare -= registersOf(Load.result());
+    Builder B(Start);
+    B.Loc = Load.Loc;
+    auto Again = [&](Builder &In) {
+      ValueMap Map;
+      Op *Copy = In.clone(Load, Map);
+      Copy->IsEarly = !In.block()->Parent;
+      return Copy->result();
+    };
+    Value *Early = Condition->is(1)
+                       ? Again(B)
+                       : B.guarded(Truth ? Condition : B.invert(Condition),
+                                   Again, B.constantLike(Load.result(), 0));
+    // The compiler would move a load of constant memory back to its use.
+    if (Early->Ty->Size >= 4 && Early->Ty->Size <= 8)
+      Early = pin(B, Early);
+    Early->Name = Load.result()->Name.empty() ? "early" : Load.result()->Name;
+    Load.replaceWith(Early);
+  };
+  for (Op *O : Kernel.Body->snapshot()) {
+    // A long loop pays for the registers in every trip.
+    if (O->isLoop() && likelyTrips(*O) > ShortLoop)
+      Spare = std::min(Spare, AcrossLongLoop);
+    Effects Does = Mem.effectsOf(*O);
+    if (Does.IsObservable ||
+        O->any([](Op &Inner) { return Inner.is(Opcode::GridBarrier); }))
+      return;
+    if (!Start && !O->isPure() && !O->is(Opcode::Load) &&
+        !O->is(Opcode::Alloca))
+      Start = O;
+    if (!O->is(Opcode::If)) {
+      Note(*O);
+      Hoist(*O, Kernel.module().boolean(true), true);
+      continue;
+    }
+    for (Block *Branch : O->Regions) {
+      for (Op *Inner : Branch->snapshot()) {
+        Note(*Inner);
+        Hoist(*Inner, O->operand(0), Branch == O->Regions[0]);
+      }
+    }
+  }
+}
 
 void pairSinCos(Function &Kernel) {
   for (Function *F : Kernel.reachable()) {

@@ -9,8 +9,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Control.h"
+#include "Analysis/Registers.h"
 #include "Transforms/Cooperation.h"
 #include "Transforms/Passes.h"
+#include "llvm/ADT/SetVector.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -34,6 +36,7 @@ static bool isCandidate(Op &For, const Memory &Mem) {
     Gates += isRealGate(O);
     IsRepeatable &=
         O.isPure() || O.is(Opcode::If) || O.is(Opcode::Yield) ||
+        O.is(Opcode::Shuffle) ||
         (O.is(Opcode::Load) && !O.IsVolatile && !mayBeLocal(O, Mem));
   });
   return IsRepeatable && Size <= std::min(MostOps, Gates * MostOpsForAGate) &&
@@ -56,6 +59,8 @@ static bool passesNaNs(const Op &O, unsigned I) {
     return O.result()->Ty->isReal();
   case Opcode::Div:
     return I == 0;
+  case Opcode::Shuffle:
+    return I == 1;
   default:
     return false;
   }
@@ -85,6 +90,13 @@ static bool findGated(Op &For, llvm::DenseSet<Value *> &Gated) {
   return IsSafe;
 }
 
+static Value *needsGates(Builder &B, Value *V) {
+  Op *Test =
+      B.external("clad::detail::needs_gates($0)", V, B.module().boolTy());
+  Test->IsPure = true;
+  return Test->result();
+}
+
 static void tryWithoutGates(Op &For, const llvm::DenseSet<Value *> &Gated) {
   Builder B(&For);
   Module &M = For.module();
@@ -96,12 +108,15 @@ static void tryWithoutGates(Op &For, const llvm::DenseSet<Value *> &Gated) {
   });
   Value *Repeats = M.boolean(false);
   for (Value *Result : For.Results) {
-    if (!Gated.contains(Result))
-      continue;
-    Op *Test =
-        B.external("clad::detail::needs_gates($0)", First(Result), M.boolTy());
-    Test->IsPure = true;
-    Repeats = B.binary(Opcode::Or, Repeats, Test->result());
+    if (Gated.contains(Result))
+      Repeats = B.binary(Opcode::Or, Repeats, needsGates(B, First(Result)));
+  }
+  if (For.any([](Op &O) { return O.is(Opcode::Shuffle); })) {
+    Op *Any =
+        B.create(Opcode::Vote, {M.constant(M.intTy(32, false), -1), Repeats},
+                 M.boolTy());
+    Any->setKind(VoteKind::Any);
+    Repeats = Any->result();
   }
   Op *If = B.createIf(Repeats);
   Builder(If->Regions[0]).clone(For, Second)->Unroll = 1;
@@ -126,6 +141,148 @@ void ungateLoops(Function &Kernel) {
   for (Op *For : Loops)
     if (llvm::DenseSet<Value *> Gated; findGated(*For, Gated))
       tryWithoutGates(*For, Gated);
+}
+
+namespace {
+
+/// Arithmetic behind gates, and the updates that can wait for its end.
+class Stretches {
+public:
+  explicit Stretches(Function &Kernel) : Mem(Kernel) {}
+
+  void visit(Block &B) {
+    // The inputs of a stretch stay in registers to its end.
+    constexpr unsigned MostWaiting = 16;
+    for (Op *O : B.snapshot()) {
+      bool Follows = llvm::any_of(O->freeValues(), [&](Value *V) {
+        return Arithmetic.contains(V->Def);
+      });
+      if (isGated(*O, Follows))
+        Arithmetic.insert(O);
+      else if (onlyAdds(*O) && Waiting.size() < MostWaiting)
+        Waiting.push_back(O);
+      else if (Follows || !mayOvertake(*O))
+        finish(*O);
+    }
+  }
+
+private:
+  bool isGated(Op &O, bool Follows) const {
+    return isRealGate(O) ||
+           (Follows && O.isPure() &&
+            llvm::all_of(llvm::enumerate(O.operands()), [&](auto Use) {
+              return !Arithmetic.contains(Use.value()->Def) ||
+                     passesNaNs(O, Use.index());
+            }));
+  }
+
+  static bool onlyAdds(Op &O) {
+    return O.is(Opcode::Accumulate)
+               ? O.kind<Sharing>() != Sharing::Block
+               : O.is(Opcode::If) && O.Results.empty() && !O.any([](Op &Inner) {
+                   return !Inner.isPure() && !Inner.is(Opcode::Accumulate) &&
+                          !Inner.is(Opcode::If) && !Inner.is(Opcode::Yield);
+                 });
+  }
+
+  bool mayOvertake(Op &O) const {
+    if (O.isPure())
+      return true;
+    ObjectSet Examined = examinedBy(O, Mem);
+    return !O.is(Opcode::Yield) && !Mem.effectsOf(O).Synchronises &&
+           !O.any([](Op &Inner) { return Inner.isLoop(); }) &&
+           llvm::none_of(Waiting, [&](Op *A) {
+             return Mem.effectsOf(*A).Writes.intersects(Examined);
+           });
+  }
+
+  void finish(Op &End) {
+    llvm::SetVector<Value *> Results;
+    auto NoteUses = [&](Op &User) {
+      for (Value *V : User.freeValues())
+        if (Arithmetic.contains(V->Def))
+          Results.insert(V);
+    };
+    for (Op *O : Waiting)
+      NoteUses(*O);
+    for (Op *O = &End; O && !Arithmetic.empty(); O = O->next())
+      NoteUses(*O);
+    // A gate costs a select, and keeps a product from being fused with its sum.
+    constexpr size_t CostOfTest = 8;
+    size_t Gates =
+        llvm::count_if(Arithmetic, [](Op *O) { return isRealGate(*O); });
+    if (!Results.empty() && 2 * Gates > Results.size() + CostOfTest)
+      ungate(End, Results.getArrayRef());
+    Arithmetic.clear();
+    Waiting.clear();
+  }
+
+  /// Copies \p O, and the products that lead to it. Their inputs are hidden
+  /// from
+  /// the compiler, which would otherwise keep the first run's for this one.
+  static void repeat(Op &O, Builder &B, ValueMap &Map, unsigned Depth) {
+    constexpr unsigned MaxDepth = 2;
+    for (Value *V : O.operands()) {
+      if (Map.contains(V) || !V->block() || !V->Ty->isReal() ||
+          V->Ty->isNarrow() || V->Ty->Size > 8)
+        continue;
+      if (Depth < MaxDepth && V->definedBy(Opcode::Mul) &&
+          V->block() == O.Parent)
+        repeat(*V->Def, B, Map, Depth + 1);
+      else
+        Map[V] = pin(B, V);
+    }
+    B.clone(O, Map);
+  }
+
+  void ungate(Op &End, llvm::ArrayRef<Value *> Results) {
+    Builder B(&End);
+    ValueMap Fast, Slow;
+    for (Op *O : Arithmetic)
+      if (isRealGate(*O))
+        Fast.try_emplace(O->result(), Fast(O->operand(1)));
+      else
+        Builder(O).clone(*O, Fast);
+    Value *Sum = nullptr;
+    for (Value *V : Results)
+      Sum = Sum ? B.add(Sum, B.convert(Fast(V), Sum->Ty)) : Fast(V);
+    Op *If = B.createIf(needsGates(B, Sum));
+    Builder Rare(If->Regions[0], End.Loc);
+    for (Op *O : Arithmetic)
+      repeat(*O, Rare, Slow, 0);
+    for (Value *V : Results)
+      V->replaceWith(addIfResult(*If, Slow(V), Fast(V), V->Name));
+    for (Op *O : Arithmetic)
+      O->erase();
+    for (Op *O : Waiting)
+      O->moveBefore(&End);
+  }
+
+  Memory Mem;
+  llvm::SetVector<Op *> Arithmetic;
+  llvm::SmallVector<Op *> Waiting;
+};
+
+} // namespace
+
+void ungateStretches(Function &Kernel) {
+  constexpr unsigned MostOps = 4000;
+  if (!Kernel.HasDistinctArguments || peakRegisters(Kernel) > MostRegisters)
+    return;
+  std::vector<Block *> Hot;
+  Kernel.Body->walk([&](Op &O) {
+    // A loop that is not to be unrolled is a fallback, which seldom runs.
+    bool IsRare = false;
+    for (Op *Outer = &O; Outer; Outer = Outer->parentOp())
+      IsRare |= Outer->Unroll == 1;
+    if (!IsRare && (O.isLoop() || isInLoop(O)))
+      for (Block *B : O.Regions)
+        if (sizeOf(*B) <= MostOps)
+          Hot.push_back(B);
+  });
+  Stretches Pass(Kernel);
+  for (Block *B : llvm::reverse(Hot))
+    Pass.visit(*B);
 }
 
 } // namespace clad

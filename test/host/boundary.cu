@@ -74,8 +74,8 @@ int main() {
 // The plan of `power` starts with `distinct`. The caller's x and z may overlap,
 // so that of `mix` does not.
 // RUN: %cladxx --cuda-device-only -S -emit-llvm %s -o - | FileCheck %s --check-prefix=PLAN
-// PLAN:     power_grad_plan{{[^=]*}} = {{[^[]*}}{{.*}} [i64 8, i64 1, i64 0,
-// PLAN-NOT: mix_grad_plan{{.*}} [i64 8,
+// PLAN:     power_grad_plan{{[^=]*}} = {{[^[]*}}{{.*}} [i64 9, i64 1, i64 0,
+// PLAN-NOT: mix_grad_plan{{.*}} [i64 9,
 
 // Without that knowledge, the loop is taped.
 // RUN: env SHOW=1 %sim %t.plain | FileCheck %s --check-prefix=PLAIN

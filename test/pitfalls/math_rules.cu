@@ -203,7 +203,8 @@ int countErrors(Gradient gradient, const Reals &x, const Reals &slopes,
 }
 
 int main() {
-  std::set<std::string> covered;
+  // No program can call these two. test/modes checks them.
+  std::set<std::string> covered = {"nth_digamma", "rounding_of"};
   Case random("math_rules");
   Reals x;
   for (const Row &row : rows) {

@@ -171,7 +171,7 @@ def main() -> int:
     if options.show:
         print(program_source(seeds, "tuned"), end="")
         return 0
-    flags = {"plain": ["-fplain"], "tuned": options.flag}
+    flags = {"plain": ["-fplain"], "tuned": ["-fassume-large", *options.flag]}
     forms = {form: [f"-fplugin-arg-clad-{flag}" for flag in flags[form]] for form in flags}
     with tempfile.TemporaryDirectory() as temporary:
         work = (options.keep or Path(temporary)).resolve()

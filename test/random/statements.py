@@ -50,6 +50,10 @@ class Statements:
             (self.counted_loop, 2.5, nests),
             (self.open_loop, 1, nests),
             (self.sum_loop, 1, nests),
+            (self.search_loop, 1, nests and kernel),
+            (self.pair_loop, 1, s.depth == 0 and kernel),
+            (self.row_loops, 1, s.depth == 0 and kernel),
+            (self.sum_tree, 2, in_block and s.depth == 0 and not self.has_holes),
             (self.neighbourhood, 1.5, kernel),
             (self.tile_loop, 8, s.depth < 2 and any(m == READ for m in s.modes.values())),
             (self.leave_loop, 2, may_leave),
@@ -228,6 +232,49 @@ class Statements:
         with self.braces(head):
             self.emit(f"{total} += {self.make.real(self.loop_scope(scope, level, variable)).text};")
         self.emit(f"{total} = soft({total});")
+        scope.reals.append(total)
+
+    def search_loop(self, scope: Scope) -> None:
+        """The candidates are far enough apart for finite differences."""
+        j, best, own = self.fresh("j"), self.fresh("r"), self.make.leaf(scope).text
+        candidate = f"({j} * 7 + t) % 5 + 0.2 * soft(x[{j}] + {own})"
+        self.emit(f"double {best} = 1.5;")
+        with self.braces(f"for (int {j} = 0; {j} <= m; ++{j})"):
+            self.emit(f"double c = {candidate};")
+            updates = ["{0} = fmax({0}, c);", "{0} = fmin(c, {0});", "if (c < {0}) {0} = c;"]
+            self.emit(self.rng.choice(updates).format(best))
+        self.emit(f"{best} = soft({best});")
+        scope.reals.append(best)
+
+    def pair_loop(self, scope: Scope) -> None:
+        """All threads read the same cell in each of many trips."""
+        j, total, own = self.fresh("j"), self.fresh("r"), self.make.leaf(scope).text
+        self.emit(f"double {total} = 0;")
+        with self.braces(f"for (int {j} = 0; {j} < 12 + m; ++{j})"):
+            self.emit(f"{total} += 0.1 * soft(x[{j}] - {own});")
+        scope.reals.append(total)
+
+    def row_loops(self, scope: Scope) -> None:
+        """Two passes over the cells that a thread has of a row."""
+        total = self.fresh("r")
+        self.emit(f"double {total} = 0, {total}_mean = 0;")
+        head = "for (int c = threadIdx.x % 2; c < 10 + m; c += 2)"
+        self.emit(f"{head} {total}_mean += 0.1 * x[blockIdx.x + c];")
+        self.emit(f"{head} {total} += 0.1 * soft(x[blockIdx.x + c] - {total}_mean);")
+        scope.reals.append(total)
+
+    def sum_tree(self, scope: Scope) -> None:
+        name, total = self.fresh("s"), self.fresh("r")
+        size = self.launch.block_size
+        self.emit(f"__shared__ double {name}[{size}];")
+        self.emit(f"{name}[t] = 0.1 * soft({self.make.leaf(scope).text});")
+        self.emit("__syncthreads();")
+        with self.braces(
+            f"for (int half = {self.rng.choice([size, 'size'])} / 2; half; half /= 2)"
+        ):
+            self.emit(f"if (t < half) {name}[t] += {name}[t + half];")
+            self.emit("__syncthreads();")
+        self.emit(f"double {total} = soft({name}[{self.rng.choice(['0', '0', 't'])}]);")
         scope.reals.append(total)
 
     def leave_loop(self, scope: Scope) -> None:

@@ -1,6 +1,6 @@
 // The form that each kind of update and of storage takes in the tuned kernel.
 //
-// RUN: %cladxx --cuda-device-only -fsyntax-only %s \
+// RUN: %cladxx --cuda-device-only -fsyntax-only %s -fplugin-arg-clad--fno-join \
 // RUN:   -fplugin-arg-clad--fdump-derived-fn | FileCheck %s \
 // RUN:   --implicit-check-not=atomic --implicit-check-not=tape \
 // RUN:   --implicit-check-not=__syncthreads
@@ -45,12 +45,12 @@ __global__ void short_loop(const double *x, double *y) {
   y[threadIdx.x] = v;
 }
 
-// A slope that may be infinite is not carried forwards.
+// A slope that may be infinite is not carried forwards. There are records for
+// the first trips, for each later segment, and for the replay of one.
 // CHECK-LABEL: void long_loop_grad
 // CHECK:       device_tape tape(launch);
-// CHECK:       segment += 16
-// CHECK:       tape.push(
-// CHECK:       tape.pop(
+// CHECK:       step < 16
+// CHECK-COUNT-6: tape.{{push|pop}}(
 __global__ void long_loop(const double *x, double *y, int steps) {
   double v = x[threadIdx.x];
   for (int k = 0; k < steps; ++k)

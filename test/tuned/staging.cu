@@ -26,7 +26,7 @@ __global__ void pairs(const double *x, double *y, int n) {
 }
 
 // The last trip keeps a part of the tile from the one before.
-// CHECK-LABEL: void partial_grad
+// CHECK-LABEL: partial_grad
 // CHECK:       tape.push
 __global__ void partial(const double *x, double *y, int n) {
   __shared__ double tile[8];

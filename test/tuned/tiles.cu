@@ -1,7 +1,7 @@
 // The updates of shared tiles that many threads read. The values are checked by
 // the tiled cases.
 //
-// RUN: %cladxx --cuda-device-only -fsyntax-only %s \
+// RUN: %cladxx --cuda-device-only -fsyntax-only %s -fplugin-arg-clad--fno-join \
 // RUN:   -fplugin-arg-clad--fdump-derived-fn | FileCheck %s
 #include "clad/Differentiator/Differentiator.h"
 

@@ -197,6 +197,8 @@ std::string defineEntry(const Entry &E, Session &S) {
                    describe(F), R.noun());
     if (IsCompiledHere || !Source)
       show(Diags, S.Ctx.getDiagnostics(), Context);
+    else // Only this pass sees the kernels of a host program as they run.
+      showRemarks(Diags, S.Ctx.getDiagnostics());
     if (!Source)
       return Empty;
     publish(F, Namespace, *Source, IsCompiledHere, S);
@@ -205,9 +207,10 @@ std::string defineEntry(const Entry &E, Session &S) {
   std::string Definitions = Stubs.empty() ? Source->Definitions : Stubs;
   std::string Addresses = "nullptr, nullptr", Declared;
   if (IsKernel) {
-    Addresses += llvm::formatv(", (const void *){0}::{1}, (const void "
-                               "*){0}::{1}_general, &{0}::{1}_plan",
-                               Namespace, Asked.Name);
+    Addresses += llvm::formatv(
+        ", (const void *){0}::{1}, (const void "
+        "*){0}::{1}_general, &{0}::{1}_plan, (const void *){0}::{1}_large",
+        Namespace, Asked.Name);
   } else if (IsCompiledHere) {
     Thunks Callers(F, R, *Chosen, Asked, P);
     Definitions += Callers.defineRun(Source->UsesDevice);

@@ -31,7 +31,9 @@ constexpr llvm::StringLiteral Help =
   -fplain            Turn every optimisation of the gradient off.
   -fno-<name>        Turn one off: ownership, sums, recompute, arrays,
                      checkpoints, fusion, schedule, specialise, gather,
-                     interchange, ungate or tables.
+                     interchange, rotate, broadcast, join, rows, winners,
+                     ungate or tables.
+  -fassume-large     Treat every launch as large, for testing.
   -version, -v       Print the version.
   -help              Print this text.
 These are accepted for Clad's programs, and change nothing:
@@ -90,6 +92,11 @@ class CladAction : public PluginASTAction {
     Preprocessor &PP = CI.getPreprocessor();
     PP.setPredefines(PP.getPredefines() +
                      "#define __CLAD__ 1\n#define __CLAD_COMPILING__ 1\n");
+    const CodeGenOptions &CodeGen = CI.getCodeGenOpts();
+    Chosen.Passes.RemarksPassed =
+        CodeGen.OptimizationRemark.patternMatches("clad");
+    Chosen.Passes.RemarksMissed =
+        CodeGen.OptimizationRemarkMissed.patternMatches("clad");
     std::vector<std::unique_ptr<ASTConsumer>> Consumers;
     if (CI.getLangOpts().CUDA && !CI.getLangOpts().HIP)
       Consumers.push_back(enableManagedVariables(CI));

@@ -49,4 +49,15 @@ void show(const Diagnostics &Diags, DiagnosticsEngine &Engine,
   }
 }
 
+void showRemarks(const Diagnostics &Diags, DiagnosticsEngine &Engine) {
+  for (Diagnostic D : Diags.all()) {
+    while (D.Loc.InlinedAt &&
+           Engine.getSourceManager().isInSystemHeader(sourceLocation(D.Loc)))
+      D.Loc = D.Loc.InlinedAt->Call;
+    if (D.Level == DiagLevel::Remark &&
+        StringRef(D.Message).contains("[-Rpass"))
+      emit(D, Engine);
+  }
+}
+
 } // namespace clad::plugin

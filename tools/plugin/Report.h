@@ -14,6 +14,9 @@ namespace clad::plugin {
 void show(const Diagnostics &Diags, clang::DiagnosticsEngine &Engine,
           const Diagnostics &Context = {});
 
+/// Shows only what `-Rpass` and `-Rpass-missed` asked for.
+void showRemarks(const Diagnostics &Diags, clang::DiagnosticsEngine &Engine);
+
 } // namespace clad::plugin
 
 #endif // CLAD_PLUGIN_REPORT_H

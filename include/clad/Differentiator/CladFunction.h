@@ -220,9 +220,9 @@ public:
     void *addresses[sizeof...(P) + sizeof...(A)] = {address_of(arguments)...};
     for (unsigned i = 0; i < bound.count; ++i)
       addresses[sizeof...(P) + i] = &bound.pointers[i];
-    return launch_gradient({info.name, info.tuned, info.general, info.plan},
-                           grid, block, shared_bytes, stream, addresses,
-                           sizeof...(P) + sizeof...(A));
+    return launch_gradient(
+        {info.name, info.tuned, info.general, info.plan, info.large}, grid,
+        block, shared_bytes, stream, addresses, sizeof...(P) + sizeof...(A));
   }
   template <class... A, typename base::template if_launch_takes<A...> = 0>
   cudaError_t execute_kernel(dim3 grid, dim3 block, P... arguments,

@@ -22,6 +22,7 @@ class device_tape {
   static constexpr unsigned lanes = 32, first_row = 2;
   static constexpr unsigned row_bytes = lanes * sizeof(word);
   static constexpr unsigned rows = arena_chunk_bytes / row_bytes;
+  static constexpr int records_ahead = 1, longest_prefetched = 8;
 
 public:
   __device__ __forceinline__ explicit device_tape(const launch_context &launch)
@@ -65,6 +66,10 @@ public:
     if (offset() < (first_row + 1) * row_bytes)
       top_ = reinterpret_cast<word *>(*row(-1));
     top_ = row(-count);
+    // A pop would otherwise wait for memory. Any address may be prefetched.
+    for (int i = 1; i <= count && count <= longest_prefetched; ++i)
+      asm volatile("prefetch.global.L1 [%0];" ::"l"(
+          top_ - (records_ahead * count + i) * int(lanes)));
     word record[count];
 #pragma unroll
     for (int i = 0; i < count; ++i)

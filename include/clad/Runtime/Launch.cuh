@@ -15,19 +15,20 @@
 
 namespace clad::detail {
 
-/// The gradient of a kernel is two kernels. The tuned one assumes what its plan
-/// says. The general one assumes nothing, and launches wherever the primal
-/// does.
+/// The gradient of a kernel is three kernels. The tuned and the large one
+/// assume what the plan says. The general one assumes nothing, and launches
+/// wherever the primal does.
 struct kernel_entry {
   const char *name;
   const void *tuned, *general;
   const void *plan; ///< The symbol of a kernel_plan.
+  const void *large;
 };
 
 /// What is read from a device once for each gradient.
 struct loaded_kernel {
   kernel_plan plan;
-  cudaFuncAttributes tuned, general;
+  cudaFuncAttributes tuned, general, large;
   int shared_limit; ///< For a block that opts in.
   int processors;
 };
@@ -36,6 +37,7 @@ inline cudaError_t read_kernel(const kernel_entry &entry, int device,
                                loaded_kernel &kernel) {
   CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.tuned, entry.tuned));
   CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.general, entry.general));
+  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.large, entry.large));
   CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
       &kernel.shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
   CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
@@ -148,6 +150,97 @@ inline bool has_room(const loaded_kernel &kernel, const void *function,
           blocks <= 1.0 * resident * kernel.processors);
 }
 
+/// Divides \p block as the large kernel needs, if it can be.
+inline bool join_threads(const large_kernel &large, dim3 &block) {
+  constexpr unsigned warp = 32;
+  unsigned *extents[] = {&block.x, &block.y, &block.z};
+  unsigned row = large.joined_axis == 2 ? block.x * block.y : block.x;
+  if (large.joined == 1)
+    return true;
+  if (*extents[large.joined_axis] % large.joined ||
+      (large.needs_whole_rows && row % warp))
+    return false;
+  *extents[large.joined_axis] /= large.joined;
+  return (large.joined_axis ? block.x * block.y * block.z : block.x) % warp ==
+         0;
+}
+
+/// One of the three kernels, and how it is launched.
+struct chosen_kernel {
+  const void *function;
+  const cudaFuncAttributes *attributes;
+  const kernel_needs *needs;
+  /// Null for the general one.
+  const launch_check::variant *assumed;
+  dim3 block;
+  std::size_t dynamic = 0;
+};
+
+inline chosen_kernel choose_kernel(const kernel_entry &entry,
+                                   const loaded_kernel &kernel,
+                                   const launch_check &check, dim3 grid,
+                                   dim3 block, std::size_t shared_bytes,
+                                   launch_context &context) {
+  const kernel_plan &plan = kernel.plan;
+  double blocks = 1.0 * grid.x * grid.y * grid.z;
+  auto fits = [&](chosen_kernel &k) {
+    k.dynamic = lay_out_shared(*k.needs, shared_bytes, block, context);
+    return has_room(kernel, k.function, *k.attributes, blocks,
+                    1.0 * k.block.x * k.block.y * k.block.z, k.dynamic);
+  };
+  chosen_kernel k = {entry.large, &kernel.large, &plan.large.needs,
+                     &check.large, block};
+  // It counts the threads along an axis in 32 bits.
+  if (check.large.suits && 1.0 * grid.x * block.x <= INT_MAX &&
+      blocks * block.x * block.y * block.z >=
+          double(plan.large.least_threads) &&
+      join_threads(plan.large, k.block) && fits(k))
+    return k;
+  k = {entry.tuned, &kernel.tuned, &plan.tuned, &check.tuned, block};
+  if (check.tuned.suits && fits(k))
+    return k;
+  k = {entry.general, &kernel.general, &plan.general, nullptr, block};
+  context.shared_is_spilled = !fits(k) && context.shared_bytes;
+  if (context.shared_is_spilled)
+    k.dynamic = shared_bytes;
+  return k;
+}
+
+/// Gives each block of \p k several of the \p grid's, and shrinks that to
+/// match.
+inline cudaError_t share_out_blocks(chosen_kernel &k, int processors,
+                                    dim3 &grid, launch_context &context) {
+  // Enough blocks to even out the load, and few enough to make their sums rare.
+  double waves = 4, blocks = 1.0 * grid.x * grid.y * grid.z;
+  if (!k.needs->loops_over_blocks || blocks <= waves * processors ||
+      grid.x > INT_MAX)
+    return cudaSuccess;
+  bool has_table = false, has_cache = false;
+  for (const shared_table &table : context.tables)
+    (table.is_cache ? has_cache : has_table) |= table.bytes != 0;
+  if (has_table || has_cache) {
+    context.stack = stack_for_tables(*k.needs, *k.attributes, k.block);
+    k.block.z *= context.stack;
+    waves = 1;
+  }
+  int resident = 0;
+  CLAD_DETAIL_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+      &resident, k.function,
+      static_cast<int>(k.block.x * k.block.y * k.block.z), k.dynamic));
+  double rounds = std::ceil(
+      blocks / (waves * std::max(resident, 1) * processors * context.stack));
+  if (has_cache)
+    rounds = std::min(rounds, std::ceil(1.0 * cached_threads /
+                                        (k.block.x * k.block.y * k.block.z)));
+  // A kernel without sums gains nothing from the loop.
+  else if (!has_table && !k.needs->sums_over_blocks)
+    rounds = 1;
+  context.span =
+      static_cast<unsigned>(std::min<double>(rounds, grid.x)) * context.stack;
+  grid.x = (grid.x + context.span - 1) / context.span;
+  return cudaSuccess;
+}
+
 /// \p arguments point to the primal's \p count arguments and adjoints.
 /// It is a template so that a file without a request compiles no kernel of
 /// ours.
@@ -178,20 +271,9 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   launch_context context = {};
   double blocks = 1.0 * grid.x * grid.y * grid.z;
   double threads = 1.0 * block.x * block.y * block.z;
-  std::size_t dynamic =
-      lay_out_shared(plan.tuned, shared_bytes, block, context);
-  bool tuned =
-      check.suits_tuned &&
-      has_room(*kernel, entry.tuned, kernel->tuned, blocks, threads, dynamic);
-  const void *function = tuned ? entry.tuned : entry.general;
-  if (!tuned) {
-    dynamic = lay_out_shared(plan.general, shared_bytes, block, context);
-    context.shared_is_spilled = !has_room(*kernel, function, kernel->general,
-                                          blocks, threads, dynamic) &&
-                                context.shared_bytes;
-    if (context.shared_is_spilled)
-      dynamic = shared_bytes;
-  }
+  chosen_kernel chosen =
+      choose_kernel(entry, *kernel, check, grid, block, shared_bytes, context);
+  bool tuned = chosen.assumed;
 
   mirrors scratch(stream), stand_ins(stream);
   CLAD_DETAIL_TRY(scratch.supply_adjoints(check, scratch_adjoints, context));
@@ -202,46 +284,43 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
 
   std::vector<void *> all(arguments, arguments + count);
   all.push_back(&context);
-  std::size_t without_tables = dynamic;
-  for (unsigned i = 0; tuned && i < check.tables.size(); ++i) {
-    unsigned slot = check.tables[i];
-    consider_table(*static_cast<char **>(all[check.replicable[slot].first]),
-                   blocks, threads, kernel->processors, dynamic,
-                   context.tables[slot]);
-  }
   replicas copies;
-  for (unsigned i = 0;
-       tuned && !capture.is_active() && i < check.replicable.size(); ++i)
-    if (!context.tables[i].bytes)
-      copies.consider(i, &all[check.replicable[i].first],
-                      check.replicable[i].second, blocks * threads);
-
-  const kernel_needs &needs = tuned ? plan.tuned : plan.general;
-  context.blocks = grid.x;
-  // Enough blocks to even out the load, and few enough to make their sums rare.
-  double enough_blocks = 32.0 * kernel->processors;
-  if (dynamic != without_tables) {
-    int resident = 0;
-    CLAD_DETAIL_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-        &resident, function, static_cast<int>(threads), dynamic));
-    enough_blocks = 1.0 * std::max(resident, 1) * kernel->processors;
+  for (unsigned i = 0; tuned && i < chosen.assumed->replicable.size(); ++i) {
+    auto [position, real_bytes] = chosen.assumed->replicable[i];
+    const std::vector<unsigned> &tables = chosen.assumed->tables;
+    if (std::count(tables.begin(), tables.end(), i))
+      consider_table(*static_cast<char **>(all[position]), blocks * threads,
+                     threads * stack_for_tables(*chosen.needs,
+                                                *chosen.attributes,
+                                                chosen.block),
+                     kernel->processors, chosen.dynamic, context.tables[i]);
+    if (!context.tables[i].bytes && !capture.is_active())
+      copies.consider(i, &all[position], real_bytes, blocks * threads);
   }
-  if (needs.loops_over_blocks && blocks > enough_blocks && grid.x <= INT_MAX)
-    grid.x = static_cast<unsigned>(std::ceil(grid.x * enough_blocks / blocks));
+  context.blocks = grid.x;
+  context.span = context.stack = 1;
+  CLAD_DETAIL_TRY(share_out_blocks(chosen, kernel->processors, grid, context));
 
+  auto start = [&] {
+    return plan.is_cooperative
+               ? cudaLaunchCooperativeKernel(chosen.function, grid,
+                                             chosen.block, all.data(),
+                                             chosen.dynamic, stream)
+               : cudaLaunchKernel(chosen.function, grid, chosen.block,
+                                  all.data(), chosen.dynamic, stream);
+  };
   auto launch = [&](const arena &memory, char *room) {
     context.memory = memory;
     copies.redirect(room, context);
-    CLAD_DETAIL_TRY(plan.is_cooperative
-                        ? cudaLaunchCooperativeKernel(function, grid, block,
-                                                      all.data(), dynamic,
-                                                      stream)
-                        : cudaLaunchKernel(function, grid, block, all.data(),
-                                           dynamic, stream));
+    CLAD_DETAIL_TRY(start());
+    context.is_second =
+        chosen.function == entry.large && plan.large.clears_later;
+    if (context.is_second)
+      CLAD_DETAIL_TRY(start());
     CLAD_DETAIL_TRY(sums.fold());
     return copies.fold(room, stream);
   };
-  bool wants_arena = needs.uses_tape || context.shared_is_spilled;
+  bool wants_arena = chosen.needs->uses_tape || context.shared_is_spilled;
   if (!wants_arena && copies.empty())
     return launch({}, nullptr);
   return arena_pool::get().use(device, stream, capture.is_active(), wants_arena,

@@ -25,18 +25,22 @@ public:
     void *place; ///< Of the primal's pointer, among the arguments.
   };
 
+  struct variant {
+    /// Whether all that this kernel assumes is true.
+    bool suits;
+    /// The position of each replicable adjoint, and the size of its reals.
+    std::vector<std::pair<unsigned, unsigned>> replicable = {};
+    /// The numbers of those among them that may go into shared memory.
+    std::vector<unsigned> tables = {};
+  };
+
   std::vector<buffer> buffers;
-  /// Whether all that the tuned kernel assumes is true.
-  bool suits_tuned = true;
+  variant tuned = {true}, large = {false};
   /// Why there can be no gradient, if that is so.
   const char *error = nullptr;
   /// Each is a pointer that needs a scratch adjoint, or null and a variable's
   /// size.
   std::vector<region> scratch;
-  /// The position of each replicable adjoint, and the size of its reals.
-  std::vector<std::pair<unsigned, unsigned>> replicable;
-  /// The numbers of those among them that may go into shared memory.
-  std::vector<unsigned> tables;
   std::vector<plan::wide_sum> wide_sums;
 
   launch_check(const kernel_plan &kernel, dim3 grid, dim3 block,
@@ -103,8 +107,8 @@ private:
       // __restrict__ says nothing of two pointers that are only read.
       bool promised = (either & plan::written) && (either & plan::restricted);
       if ((either & plan::written) || (both & plan::active))
-        suits_tuned &= !may_overlap(added.primal, other.primal, promised);
-      suits_tuned &= !may_overlap(added.adjoint, other.adjoint, promised);
+        current_->suits &= !may_overlap(added.primal, other.primal, promised);
+      current_->suits &= !may_overlap(added.adjoint, other.adjoint, promised);
     }
     buffers.push_back(added);
   }
@@ -165,11 +169,15 @@ private:
     }
     case plan::replicable: {
       long long argument = operand();
-      replicable.emplace_back(argument, operand());
+      current_->replicable.emplace_back(argument, operand());
       return;
     }
     case plan::table:
-      return tables.push_back(operand());
+      return current_->tables.push_back(operand());
+    case plan::large:
+      large.suits = tuned.suits;
+      current_ = &large;
+      return;
     case plan::wide:
       return wide_sums.push_back(
           {operand(), operand(), operand(), operand(), operand()});
@@ -178,12 +186,12 @@ private:
       return;
     case plan::dimension_is: {
       long long axis = operand();
-      suits_tuned &= extents_[axis] == operand();
+      current_->suits &= extents_[axis] == operand();
       return;
     }
     case plan::argument_is: {
       long long argument = operand(), bytes = operand(), bits = operand();
-      suits_tuned &= std::memcmp(arguments_[argument], &bits, bytes) == 0;
+      current_->suits &= std::memcmp(arguments_[argument], &bits, bytes) == 0;
       return;
     }
     case plan::constant:
@@ -193,7 +201,7 @@ private:
     case plan::dimension:
       return push(extents_[operand()]);
     case plan::one_to_one:
-      suits_tuned &= is_one_to_one(operand());
+      current_->suits &= is_one_to_one(operand());
       return;
     default:
       return run_binary(instruction);
@@ -208,12 +216,15 @@ private:
       push(product(a, b));
     else if (instruction == plan::minimum)
       push(std::min(a, b));
+    else if (instruction == plan::at_least)
+      current_->suits &= a >= b;
     else if (instruction == plan::divide_up)
       push(b > 0 ? (a + b - 1) / b : unbounded);
     else
-      suits_tuned &= b != 0 && a % b == 0;
+      current_->suits &= b != 0 && a % b == 0;
   }
 
+  variant *current_ = &tuned;
   const long long *next_;
   void *const *arguments_;
   unsigned extents_[6];

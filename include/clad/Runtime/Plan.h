@@ -45,6 +45,8 @@ enum instruction : long long {
 
   /// (): no two of the pointers that follow overlap.
   distinct,
+  /// (): what follows is of the large kernel, which needs all before it too.
+  large,
   /// (0 to 5, number): the tuned kernel needs that extent of the launch.
   dimension_is,
   /// (argument, bytes, bits): the tuned kernel needs that argument.
@@ -63,6 +65,8 @@ enum instruction : long long {
 
   /// Pops a and b. The tuned kernel needs b to divide a.
   divisible,
+  /// Pops a and b. The kernel needs a >= b.
+  at_least,
   /// (count): pops as many pairs of a stride and an extent. The tuned kernel
   /// needs the sum of stride * digit to differ for all digits below the
   /// extents.
@@ -134,6 +138,22 @@ struct kernel_needs {
   bool loops_over_blocks;
   /// The shared memory through which each thread passes values to others.
   unsigned room_bytes;
+  /// Whether several of the primal's blocks may be stacked along z into one.
+  bool can_stack;
+  /// Whether its loop over blocks carries sums.
+  bool sums_over_blocks;
+};
+
+/// A third kernel, which is faster than the tuned one if the launch is large.
+struct large_kernel {
+  kernel_needs needs;
+  long long least_threads;
+  /// How many of the primal's threads each one is, and along which axis.
+  unsigned joined, joined_axis;
+  /// Whether the axes before that one must hold whole warps.
+  bool needs_whole_rows;
+  /// Whether it is launched a second time, to clear the seeds.
+  bool clears_later;
 };
 
 struct kernel_plan {
@@ -142,6 +162,7 @@ struct kernel_plan {
   /// Where the code is over, and a kernel_summary may start.
   unsigned summary;
   long long code[4096];
+  large_kernel large;
 };
 
 constexpr int max_scratch_adjoints = 32;
@@ -160,6 +181,8 @@ struct arena {
 struct shared_table {
   char *base;
   unsigned offset, bytes;
+  /// Whether it holds only some pages of an allocation that is larger.
+  bool is_cache;
 };
 
 /// The last argument of every gradient kernel.
@@ -173,6 +196,9 @@ struct launch_context {
   unsigned room;
   /// The primal's gridDim.x.
   unsigned blocks;
+  /// How many of those each block runs, and how many of them at a time.
+  unsigned span, stack;
+  bool is_second;
   /// The bytes from one copy of each replicable adjoint to the next, or 0.
   unsigned replica_strides[max_replicated_adjoints];
   shared_table tables[max_replicated_adjoints];

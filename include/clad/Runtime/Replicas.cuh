@@ -35,10 +35,9 @@ __global__ void fold_replicas(T *adjoint, T *copies, unsigned count,
 }
 
 class replicas {
+public:
   static constexpr std::size_t largest_adjoint = 128 * 1024;
   static constexpr std::size_t bytes_each = largest_adjoint * replica_count;
-
-public:
   static constexpr std::size_t total_bytes =
       bytes_each * max_replicated_adjoints;
 

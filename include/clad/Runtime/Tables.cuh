@@ -5,16 +5,30 @@
 // The launcher starts only as many blocks as are resident at once, and each
 // does the work of many.
 //
+// Of a larger adjoint a block holds the first pages that it touches, and runs a
+// few neighbouring blocks of the primal, which are likely to touch the same.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_TABLES_CUH
 #define CLAD_RUNTIME_TABLES_CUH
 
 #include "clad/Runtime/Allocations.cuh"
+#include "clad/Runtime/Replicas.cuh"
 #include "clad/Runtime/SharedAdjoints.cuh"
 #include "clad/Runtime/Updates.cuh"
 
 namespace clad::detail {
+
+constexpr unsigned cached_pages = 64, cached_page_bytes = 512,
+                   cached_threads = 8192;
+/// The pages come first, and then the number of each, from 1.
+constexpr unsigned cache_bytes = cached_pages * cached_page_bytes;
+
+__device__ __forceinline__ unsigned *page_numbers(const shared_table &table) {
+  return reinterpret_cast<unsigned *>(dynamic_shared_memory() +
+                                      (table.offset + cache_bytes));
+}
 
 /// The whole block must come here, and to close_table.
 __device__ __forceinline__ void open_table(const shared_table &table) {
@@ -29,7 +43,19 @@ __device__ __forceinline__ void table_add(const shared_table &table, T *cell,
                                           T value) {
   if (!table.bytes)
     return atomic_add(cell, value);
-  unsigned place = reinterpret_cast<char *>(cell) - table.base;
+  std::size_t distance = reinterpret_cast<char *>(cell) - table.base;
+  unsigned place = distance;
+  if (table.is_cache) {
+    unsigned page = distance / cached_page_bytes;
+    unsigned *number = page_numbers(table) + page % cached_pages;
+    // A number changes only once, so a stale 0 costs no more than the atomic.
+    unsigned held = *static_cast<volatile unsigned *>(number);
+    if (!held)
+      held = atomicCAS(number, 0, page + 1);
+    if (held && held != page + 1)
+      return atomic_add(cell, value);
+    place %= cache_bytes;
+  }
   T *copy =
       reinterpret_cast<T *>(dynamic_shared_memory() + (table.offset + place));
   // With smooth data the lanes collide, and shared atomics would retry often.
@@ -50,34 +76,58 @@ __device__ __forceinline__ void close_table(const shared_table &table) {
     return;
   __syncthreads();
   T *copy = reinterpret_cast<T *>(dynamic_shared_memory() + table.offset);
+  unsigned cells = (table.is_cache ? cache_bytes : table.bytes) / sizeof(T);
+  constexpr unsigned page_cells = cached_page_bytes / sizeof(T);
 #pragma unroll 1
-  for (unsigned i = thread_rank(); i < table.bytes / sizeof(T);
-       i += block_size())
-    if (copy[i] != 0)
-      atomic_add(reinterpret_cast<T *>(table.base) + i, copy[i]);
+  for (unsigned i = thread_rank(); i < cells; i += block_size()) {
+    if (copy[i] == 0)
+      continue;
+    std::size_t cell =
+        table.is_cache
+            ? (page_numbers(table)[i / page_cells] - std::size_t{1}) *
+                      page_cells +
+                  i % page_cells
+            : i;
+    atomic_add(reinterpret_cast<T *>(table.base) + cell, copy[i]);
+  }
+}
+
+/// How many blocks become one, so that they share their tables.
+inline unsigned stack_for_tables(const kernel_needs &needs,
+                                 const cudaFuncAttributes &attributes,
+                                 dim3 block) {
+  // With more registers only one block of the largest size would be resident.
+  unsigned most = std::min(attributes.maxThreadsPerBlock,
+                           attributes.numRegs <= 32 ? 1024 : 512);
+  unsigned threads = block.x * block.y;
+  return needs.can_stack && block.z == 1 && threads % 32 == 0
+             ? std::max(most / threads, 1u)
+             : 1;
 }
 
 /// Puts a copy of \p adjoint after the \p dynamic bytes of shared memory, if a
-/// launch of this size is likely to gain.
-inline void consider_table(char *adjoint, double blocks, double block_threads,
+/// launch of so many \p threads is likely to gain.
+inline void consider_table(char *adjoint, double threads, double block_threads,
                            int processors, std::size_t &dynamic,
                            shared_table &table) {
   constexpr double least_threads = 1 << 17, resident_threads = 2048;
   constexpr double most_bytes = 40 * 1024, most_bytes_a_thread = 160;
-  if (blocks * block_threads < least_threads)
+  if (threads < least_threads)
     return;
   allocation extent = allocation_of(adjoint);
+  bool is_cache = extent.bytes > replicas::largest_adjoint;
+  std::size_t bytes =
+      is_cache ? cache_bytes + cached_pages * sizeof(unsigned) : extent.bytes;
   std::size_t offset = (dynamic + 15) / 16 * 16;
-  double end = double(offset + extent.bytes);
+  double end = double(offset + bytes);
   // Adding up the copies must take far fewer updates than the threads make.
   double copies = processors * resident_threads / block_threads;
-  if (!extent.bytes || end > most_bytes ||
-      end > most_bytes_a_thread * block_threads ||
-      copies * double(extent.bytes) > 2 * blocks * block_threads)
+  if (!bytes || end > most_bytes || end > most_bytes_a_thread * block_threads ||
+      copies * double(bytes) > 2 * threads)
     return;
-  table = {const_cast<char *>(extent.base), unsigned(offset),
-           unsigned(extent.bytes)};
-  dynamic = offset + extent.bytes;
+  table = {const_cast<char *>(extent.base), unsigned(offset), unsigned(bytes),
+           is_cache};
+  dynamic = offset + bytes;
 }
 
 } // namespace clad::detail

@@ -3,6 +3,10 @@
 #ifndef CLAD_RUNTIME_THREADS_CUH
 #define CLAD_RUNTIME_THREADS_CUH
 
+#include "clad/Runtime/Plan.h"
+
+#include <type_traits>
+
 namespace clad::detail {
 
 constexpr unsigned all_lanes = 0xffffffffu;
@@ -32,6 +36,29 @@ __device__ __forceinline__ unsigned lane_id() {
 /// 32, or fewer in the last warp of a block whose size is no multiple of 32.
 __device__ __forceinline__ unsigned lane_count() {
   return min(32u, block_size() - thread_rank() / 32 * 32);
+}
+
+/// \p value, of 4 or 8 bytes, which the compiler must have here and cannot look
+/// through.
+template <class T> __device__ __forceinline__ T pinned(T value) {
+  if constexpr (std::is_same_v<T, double>)
+    asm volatile("" : "+d"(value));
+  else if constexpr (std::is_same_v<T, float>)
+    asm volatile("" : "+f"(value));
+  else if constexpr (sizeof(T) == 8)
+    asm volatile("" : "+l"(value));
+  else
+    asm volatile("" : "+r"(value));
+  return value;
+}
+
+/// A kernel that loops over blocks runs those from here, launch.stack apart.
+__device__ __forceinline__ unsigned first_block(const launch_context &launch) {
+  return blockIdx.x * launch.span + (launch.stack > 1 ? threadIdx.z : 0);
+}
+
+__device__ __forceinline__ unsigned end_block(const launch_context &launch) {
+  return min(launch.blocks, (blockIdx.x + 1) * launch.span);
 }
 
 } // namespace clad::detail

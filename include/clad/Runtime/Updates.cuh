@@ -75,6 +75,8 @@ __device__ __forceinline__ bool is_same_as_below(unsigned here, T *cell) {
 /// cell makes one update. Right for any cells and any divergence.
 template <class T> __device__ __forceinline__ void warp_add(T *cell, T value) {
   unsigned here = __activemask(), lane = lane_id();
+  if (!__any_sync(here, value != 0))
+    return;
   unsigned followers =
       __ballot_sync(here, is_same_as_below(here, cell)) & (here << 1);
   // The last lane stops at bit 0, and an unbroken run at the bit shifted in.
