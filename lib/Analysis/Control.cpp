@@ -321,10 +321,10 @@ unsigned sizeOf(Block &B) {
 }
 
 Value *tripsOf(Builder &B, Op &For, const ValueMap &Map) {
-  Op *Count = B.create(
-      Opcode::Trips,
-      {Map(For.operand(0)), Map(For.operand(1)), Map(For.operand(2))},
-      Loop(For).trips()->Ty);
+  Op *Count =
+      B.create(Opcode::Trips,
+               {Map(For.operand(0)), Map(For.operand(1)), Map(For.operand(2))},
+               Loop(For).trips()->Ty);
   Count->Imm = For.Imm;
   return Builder::folded(Count);
 }

@@ -26,7 +26,8 @@ std::optional<int64_t> Probe::resultOf(Op &O, const Offset &At) {
   }
   if (O.is(Opcode::External) && O.Spelling == PrimalBlocksHook)
     return LaunchExtent;
-  if (O.is(Opcode::External) && (O.Spelling == ReplicaHook || O.Spelling == BlockRangeHook))
+  if (O.is(Opcode::External) &&
+      (O.Spelling == ReplicaHook || O.Spelling == BlockRangeHook))
     return 0;
   std::optional<int64_t> First =
       O.numOperands() ? valueOf(O.operand(0), At) : std::nullopt;

@@ -4,10 +4,10 @@
 
 #include "Analysis/Clobbers.h"
 #include "Analysis/Control.h"
+#include "Analysis/Cost.h"
 #include "Analysis/Staging.h"
 #include "Differentiator/Inputs.h"
 #include "IR/Roles.h"
-#include "Analysis/Cost.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -433,7 +433,9 @@ Code Expressions::compute(Op &O) {
   case Opcode::Load:
     return load(O);
   default:
-    if (llvm::is_contained({PrimalBlocksHook, BlockRangeHook, ReplicaHook, LaneHook, SecondLaunchHook}, O.Spelling))
+    if (llvm::is_contained({PrimalBlocksHook, BlockRangeHook, ReplicaHook,
+                            LaneHook, SecondLaunchHook},
+                           O.Spelling))
       return {O.Text};
     Code Foreign{substitute(O), Binding::Conditional};
     return Ty->isPointer() ? Foreign : cast(Foreign, spell(Ty));

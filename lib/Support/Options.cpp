@@ -7,7 +7,8 @@
 namespace clad {
 
 bool Options::parse(llvm::StringRef Flag) {
-  if (Flag == "-fdump-ir" || Flag == "-fassume-large") { (Flag == "-fdump-ir" ? DumpIR : AssumeLarge) = true;
+  if (Flag == "-fdump-ir" || Flag == "-fassume-large") {
+    (Flag == "-fdump-ir" ? DumpIR : AssumeLarge) = true;
     return true;
   }
   const std::array<std::pair<llvm::StringRef, bool *>, 17> Switches = {{
@@ -17,7 +18,11 @@ bool Options::parse(llvm::StringRef Flag) {
       {"-fno-interchange", &Interchange},
       {"-fno-ungate", &Ungate},
       {"-fno-tables", &Tables},
-{"-fno-rotate", &Rotate},{"-fno-broadcast", &Broadcast},{"-fno-join", &Join},{"-fno-rows", &Rows},{"-fno-winners", &Winners},
+      {"-fno-rotate", &Rotate},
+      {"-fno-broadcast", &Broadcast},
+      {"-fno-join", &Join},
+      {"-fno-rows", &Rows},
+      {"-fno-winners", &Winners},
       {"-fno-recompute", &Recompute},
       {"-fno-arrays", &Arrays},
       {"-fno-checkpoints", &Checkpoints},

@@ -9,7 +9,7 @@ using namespace ir;
 /// What the variable \p Number is multiplied by in \p P.
 static Polynomial strideOf(const Polynomial &P, unsigned Number) {
   Polynomial Stride;
-  for (auto [Term, Coefficient] : P.Terms) {
+  for (const auto &[Term, Coefficient] : P.Terms) {
     Polynomial::Monomial Rest = Term;
     llvm::erase(Rest, Number);
     if (Rest.size() + 1 == Term.size())

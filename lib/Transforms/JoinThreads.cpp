@@ -52,7 +52,8 @@ public:
   /// parts agree on it.
   Block *jointBranch(Op &O) {
     constexpr double LeastGain = 200;
-    if (!O.is(Opcode::If) || recordsOf(O, Opcode::Push) != recordsOf(O, Opcode::Pop))
+    if (!O.is(Opcode::If) ||
+        recordsOf(O, Opcode::Push) != recordsOf(O, Opcode::Pop))
       return nullptr;
     double Then = gainOf(*O.Regions[0]), Else = gainOf(*O.Regions[1]);
     return std::max(Then, Else) < LeastGain ? nullptr : O.Regions[Then < Else];
@@ -197,9 +198,8 @@ private:
   void joinGeometry(Op &O, Builder &B) {
     auto Number = [&](int64_t N) { return B.constantLike(O.result(), N); };
     Value *Count = Number(How.Count);
-    Value *Extent =
-        How.Extent ? Number(How.Extent / How.Count)
-                   : along(B, Geometry::BlockDimX, How.Axis);
+    Value *Extent = How.Extent ? Number(How.Extent / How.Count)
+                               : along(B, Geometry::BlockDimX, How.Axis);
     if (O.Imm != How.Axis)
       return bind(O.result(), 0, B.mul(Extent, Count));
     Value *Own = Extent->is(1) ? Number(0) : B.geometry(O.kind<Geometry>());
@@ -244,9 +244,9 @@ private:
     }
     for (unsigned I = 0; I < Old.size(); ++I) {
       for (unsigned K = 0; K < copiesOf(Old.current(I)); ++K) {
-        unsigned J = IsFor || I ? New.add(Maps[K](Old.initial(I)),
-                                          Old.current(I)->Name)
-                                : 0;
+        unsigned J =
+            IsFor || I ? New.add(Maps[K](Old.initial(I)), Old.current(I)->Name)
+                       : 0;
         bind(Old.current(I), K, New.current(J));
         for (unsigned Part = K; Part < How.Count; ++Part)
           Maps[Part][Old.final(I)] = New.final(J);
@@ -365,9 +365,10 @@ private:
     if (O.is(Opcode::Accumulate) && !Parts.varies(O.operand(0)))
       return combine(O, Opcode::Add, B);
     if (O.is(Opcode::Barrier) && O.numOperands())
-      return combine(
-          O, O.kind<BarrierKind>() == BarrierKind::And ? Opcode::And : Opcode::Or,
-          B);
+      return combine(O,
+                     O.kind<BarrierKind>() == BarrierKind::And ? Opcode::And
+                                                               : Opcode::Or,
+                     B);
     if (Parts.isDoneOnce(O))
       once(O, B);
     else

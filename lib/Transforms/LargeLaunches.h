@@ -41,7 +41,8 @@ bool updateInRounds(ir::Function &Kernel, const BlockShape &Shape);
 
 /// Has the owner of each cell of a stencil compute what its neighbours would
 /// add to it. Sets \p ClearsLater if a second launch must clear the seeds.
-bool gatherStencils(ir::Function &Kernel, const BlockShape &Shape, bool &ClearsLater);
+bool gatherStencils(ir::Function &Kernel, const BlockShape &Shape,
+                    bool &ClearsLater);
 
 /// Where several loops pass over one row, keeps the row and its adjoint in
 /// registers. Returns the bound and the least bound at which that pays.

@@ -148,7 +148,7 @@ void raise(Op &O) {
   Op *Test = L.next(0)->Def;
   if (Test && Test->is(Opcode::Ne) && Test->operand(0)->Ty->isPointer())
     return raiseRange(O, *Test);
-if (!Test || !Test->isComparison() || !Test->operand(0)->Ty->isInt())
+  if (!Test || !Test->isComparison() || !Test->operand(0)->Ty->isInt())
     return;
   for (unsigned I = 1; I < L.size(); ++I) {
     std::optional<Induction> Counter = inductionOf(O, I);

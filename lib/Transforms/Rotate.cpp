@@ -73,7 +73,8 @@ public:
       if (!hoistBefore(Condition, *Site))
         return;
       bool InThen = O->Parent == O->parentOp()->Regions[0];
-      Reaches = Before.both(Reaches, InThen ? Condition : Before.invert(Condition));
+      Reaches =
+          Before.both(Reaches, InThen ? Condition : Before.invert(Condition));
     }
     Value *Everyone = M.constant(M.intTy(32, false), -1);
     Op *Here = Before.create(Opcode::Vote, {Everyone, Reaches}, Everyone->Ty);
@@ -81,9 +82,9 @@ public:
 
     Builder B(&For);
     Value *Trips = tripsOf(B, For);
-    Op *If = B.createIf(
-        B.both(B.binary(Opcode::Eq, Here->result(), Everyone),
-               B.binary(Opcode::Ge, Trips, B.constantLike(Trips, WarpSize / 2))));
+    Op *If = B.createIf(B.both(
+        B.binary(Opcode::Eq, Here->result(), Everyone),
+        B.binary(Opcode::Ge, Trips, B.constantLike(Trips, WarpSize / 2))));
     B.moveToEnd(If->Regions[0]);
     Op &Rotated = rotate(B, Trips);
     ValueMap Map;
@@ -126,16 +127,19 @@ private:
   /// Whether 32 trips' cells at \p Pointer can be loaded about as fast as one.
   bool isDense(Value *Pointer) {
     constexpr int64_t WidestStride = 32;
-    if (!followsTrip(Pointer) || (Uniform.of(Pointer) & Uniformity::WithinWarp) ||
+    if (!followsTrip(Pointer) ||
+        (Uniform.of(Pointer) & Uniformity::WithinWarp) ||
         !For.operand(2)->isConstant())
       return false;
     Polynomial Cell = Addresses.expand(Pointer);
-    auto It = Cell.Terms.find(Addresses.expand(L.variable()).Terms.begin()->first);
+    auto It =
+        Cell.Terms.find(Addresses.expand(L.variable()).Terms.begin()->first);
     int64_t Stride =
         It == Cell.Terms.end() ? 0 : std::abs(It->second) * For.operand(2)->Int;
-    return Stride && (Mem.isIn(Pointer, Space::Shared)
-                          ? Stride % WidestStride != 0
-                          : Mem.isIn(Pointer, Space::Global) && Stride <= WidestStride);
+    return Stride &&
+           (Mem.isIn(Pointer, Space::Shared)
+                ? Stride % WidestStride != 0
+                : Mem.isIn(Pointer, Space::Global) && Stride <= WidestStride);
   }
 
   bool suits(Op &O) {
@@ -182,7 +186,8 @@ private:
     ValueMap Map = inTrip(Work, Trip);
     for (unsigned I = 0; I < L.size(); ++I) {
       Outer.add(L.initial(I), L.current(I)->Name);
-      Map[L.current(I)] = Steps.current(Steps.add(Outer.current(I), L.current(I)->Name));
+      Map[L.current(I)] =
+          Steps.current(Steps.add(Outer.current(I), L.current(I)->Name));
     }
     for (auto [I, V] : llvm::enumerate(Work.cloneBody(*L.body(), Map))) {
       Steps.setNext(I, addIfResult(*If, V, Steps.current(I)));
@@ -203,7 +208,8 @@ private:
                            Part->Ty);
       Steps.setNext(I, Pass->result());
       B.Loc = O.Loc;
-      addUnlessZero(B, computeAgain((*Update++)->operand(0), B, Own, &For), Steps.final(I));
+      addUnlessZero(B, computeAgain((*Update++)->operand(0), B, Own, &For),
+                    Steps.final(I));
       O.erase();
     });
     return *Outer.body()->Parent;

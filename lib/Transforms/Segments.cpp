@@ -95,8 +95,9 @@ static Values runAtMost(Builder &B, Op &O, Value *Count, const Values &State) {
   Map[Old.current(0)] = O.module().boolean(true);
   Values Next = Inside.cloneBody(*Old.body(), Map);
   Next.push_back(Inside.add(Map(Old.trip()), B.constantLike(Count, 1)));
-  Next.insert(Next.begin(),
-              Inside.both(Next[0], Inside.binary(Opcode::Lt, Next.back(), Limit)));
+  Next.insert(
+      Next.begin(),
+      Inside.both(Next[0], Inside.binary(Opcode::Lt, Next.back(), Limit)));
   New.body()->yield()->setOperands(Next);
   return Finals;
 }
@@ -111,7 +112,8 @@ void splitLongLoop(Op &O, unsigned Head) {
   Op *Segments = nullptr;
   if (IsFor) {
     Trips = tripsOf(B, O);
-    State = runRange(B, O, Count(0), B.math("min", {Trips, Count(Head)}), State);
+    State =
+        runRange(B, O, Count(0), B.math("min", {Trips, Count(Head)}), State);
     Value *Root = B.math("sqrt", B.convert(Trips, M.realTy(32)));
     Length = B.math("max", {B.convert(Root, Trips->Ty), Count(Head)});
     Segments = B.createFor(Count(Head), Trips, Length);
@@ -134,9 +136,9 @@ void splitLongLoop(Op &O, unsigned Head) {
   B.moveToEnd(Outer.body());
   if (IsFor) {
     Value *Left = B.sub(Trips, Outer.variable());
-    State = runRange(B, O, Outer.variable(),
-                     B.add(Outer.variable(), B.math("min", {Left, Length})),
-                     State);
+    State =
+        runRange(B, O, Outer.variable(),
+                 B.add(Outer.variable(), B.math("min", {Left, Length})), State);
   } else {
     // The trips are not known ahead, so each segment is longer than the last.
     State = runAtMost(B, O, B.add(Count(Head), Outer.trip()), State);

@@ -79,5 +79,5 @@ int main() {
 
 // Without that knowledge, the loop is taped.
 // RUN: env SHOW=1 %sim %t.plain | FileCheck %s --check-prefix=PLAIN
-// PLAIN: __global__ void power_grad(
+// PLAIN: __global__ void {{.*}}power_grad(
 // PLAIN: tape.push(

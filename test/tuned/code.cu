@@ -45,12 +45,12 @@ __global__ void short_loop(const double *x, double *y) {
   y[threadIdx.x] = v;
 }
 
-// A slope that may be infinite is not carried forwards. There are records for
-// the first trips, for each later segment, and for the replay of one.
+// A slope that may be infinite is not carried forwards. The first trips fit in
+// an array. The tape has records for each later segment, and for its replay.
 // CHECK-LABEL: void long_loop_grad
 // CHECK:       device_tape tape(launch);
 // CHECK:       step < 16
-// CHECK-COUNT-6: tape.{{push|pop}}(
+// CHECK-COUNT-4: tape.{{push|pop}}(
 __global__ void long_loop(const double *x, double *y, int steps) {
   double v = x[threadIdx.x];
   for (int k = 0; k < steps; ++k)
