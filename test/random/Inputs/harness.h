@@ -78,7 +78,7 @@ __device__ inline double descend(double a, int depth) {
 }
 
 __device__ inline double from_thread(double value, int self, int source) {
-  __shared__ double line[96];
+  __shared__ double line[128];
   line[self] = value;
   __syncthreads();
   value = line[source];
