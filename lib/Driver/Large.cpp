@@ -3,6 +3,7 @@
 #include "Driver/Large.h"
 
 #include "Analysis/Control.h"
+#include "Analysis/LaunchHooks.h"
 #include "Analysis/Memory.h"
 #include "Analysis/Registers.h"
 #include "Analysis/SharedLayout.h"
@@ -16,7 +17,7 @@ namespace {
 
 constexpr int64_t WarpSize = 32;
 /// The threads that keep a large card busy, and those that pay for a launch.
-constexpr int64_t BusyThreads = 1 << 15, LaunchThreads = 1 << 21;
+constexpr int64_t BusyThreads = 1 << 15, LaunchThreads = 1 << 23;
 
 class LargeMaker {
 public:
@@ -106,8 +107,13 @@ private:
     });
     if (gainOfJoining(*F, Axis) < LeastGain)
       return false;
+    // Neighbouring rows read and update the same cells. But if a warp has
+    // several
+    // rows of staged values, those that are further apart share their banks.
+    bool SharesBanks = Large.Shape[0] % WarpSize &&
+                       F->any([](Op &O) { return O.Spelling == RoomHook; });
     for (unsigned Count : {4, 2}) {
-      Joining How{Axis, Count, Large.Shape[Axis]};
+      Joining How{Axis, Count, Large.Shape[Axis], Axis > 0 && !SharesBanks};
       if (!fitsShape(How) || (Count > 2 && starvesOfWarps(Count)))
         continue;
       Function *Joined = cloneFunction(*F);

@@ -1,6 +1,7 @@
 //===- Functions.cpp - Signatures and prologues ---------------------------===//
 
 #include "Analysis/Control.h"
+#include "Analysis/LaunchHooks.h"
 #include "Analysis/Registers.h"
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
@@ -59,6 +60,12 @@ std::string boundsForOccupancy(Function &Kernel, bool IsLarge) {
   if (Has([](Op &O) { return O.is(Opcode::Alloca) || O.is(Opcode::Call); }))
     return "";
   unsigned Peak = peakRegisters(Kernel);
+  // A loop of lookups waits for memory, so two full blocks should be resident.
+  constexpr unsigned FitsFullBlocks = 48;
+  if (!Kernel.MaxThreads && Peak <= FitsFullBlocks &&
+      Has([](Op &O) { return O.Spelling == TableHook; }) &&
+      Has([](Op &O) { return O.isLoop() && isInLoop(O); }))
+    return "1024, clad::detail::resident_full_blocks";
   if (!Kernel.MaxThreads)
     return Peak <= FitsAnyBlock && Has([](Op &O) { return O.is(Opcode::Push); })
                ? "1024"

@@ -203,11 +203,11 @@ private:
     if (O.Imm != How.Axis)
       return bind(O.result(), 0, B.mul(Extent, Count));
     Value *Own = Extent->is(1) ? Number(0) : B.geometry(O.kind<Geometry>());
-    // Neighbouring rows read and update the same cells.
+
     for (unsigned K = 0; K < How.Count; ++K)
       bind(O.result(), K,
-           How.Axis ? B.add(B.mul(Own, Count), Number(K))
-                    : B.add(Own, B.mul(Extent, Number(K))));
+           How.AreAdjacent ? B.add(B.mul(Own, Count), Number(K))
+                           : B.add(Own, B.mul(Extent, Number(K))));
   }
 
   void joinBody(Block &From, Block &To) {

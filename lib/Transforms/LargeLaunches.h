@@ -21,6 +21,8 @@ struct Joining {
   unsigned Axis = 0, Count = 1;
   /// The primal's extent along that axis, or 0 if it is unknown.
   int64_t Extent = 0;
+  /// Whether the parts are neighbours along it, or else evenly spaced.
+  bool AreAdjacent = false;
 };
 
 /// The share of the kernel's work that joined threads would do once for all, or

@@ -175,7 +175,7 @@ private:
     B.moveToEnd(Outer.body());
     Loop Steps(*B.createFor(Number(0), Number(WarpSize), Number(1)));
     Steps.variable()->Name = "step";
-    Steps.body()->Parent->Unroll = costOf(*L.body()) < 400 ? 8 : 1;
+    Steps.body()->Parent->Unroll = costOf(*L.body()) < 400 ? 4 : 1;
     Builder In(Steps.body(), For.Loc);
     Value *Trip =
         In.add(Outer.variable(),
