@@ -247,9 +247,10 @@ private:
       Nodes.push_back(V);
       unsigned Node = Graph.addNode(MustRepeat ? MinCut::Uncuttable
                                                : V->Ty->Size * PerByte);
-      // Plain arithmetic hides behind the memory traffic that it saves.
+      // Plain arithmetic hides behind the memory traffic that it saves, and
+      // later passes need to see indices.
       if (Inputs[V->Def] && ownCost(*V->Def) >= CheapestCharged &&
-          V->Def->isPure())
+          V->Def->isPure() && V->Ty->isReal())
         Graph.chargeBeyondCut(Node, ownCost(*V->Def));
       return Node;
     };

@@ -45,9 +45,12 @@ public:
                           [&](Value *V) {
                             return V->Ty->isReal() && !Inner.is(Opcode::Add);
                           }) ||
-             !(isSpeculatable(Inner) || !Inner.Regions.empty() ||
+             !(Inner.isPure() || !Inner.Regions.empty() ||
                Inner.is(Opcode::Yield) || isPlainBarrier(Inner));
     });
+    // What puts the seed there comes before the tree.
+    IsOther |= llvm::any_of(
+        O.freeValues(), [](Value *V) { return V->block() && V->Ty->isReal(); });
     if (IsOther || O.Results.size() > unsigned{O.isLoop()} ||
         O.is(Opcode::While))
       return false;

@@ -107,8 +107,27 @@ def write_work(code: Statements, scope: Scope) -> None:
         code.emit("__syncthreads();")
 
 
+def write_stencil(code: Statements) -> None:
+    """A kernel that is nothing but a stencil, so that its gradient can gather."""
+    code.emit("if (!inside)")
+    code.emit("  return;")
+    axes = "xyz"[: code.launch.dimensions]
+    edge = code.rng.choice(["min(max({0}, 0), {1} - 1)", "({0} + 2 * {1}) % {1}"])
+    code.emit("double r = 0;")
+    for _ in range(code.rng.randint(2, 6)):
+        at = "0"
+        for axis in reversed(axes):
+            place = f"g{axis} + {code.rng.choice([0, 0, 1, -1, 2])}"
+            at = f"({at}) * n{axis} + " + edge.format(place, f"n{axis}")
+        code.emit(f"r += {code.rng.choice(['w', '0.3', 'x[i]'])} * x[{at}];")
+    code.emit(f"out[i] {code.rng.choice(['=', '+='])} r;")
+
+
 def write_body(code: Statements) -> int:
     scope = write_coordinates(code)
+    if code.launch.mapping == Mapping.RETURN and code.rng.random() < 0.4:
+        write_stencil(code)
+        return 0
     shared_bytes = write_common_arrays(code, scope) if code.cooperates else 0
     if code.rng.random() < 0.15:
         code.emit(f"sum[{SUMS} + b] = w * square(x[b]); // The whole block stores one value.")

@@ -31,6 +31,19 @@ __global__ void tree(const double *x, double *y) {
     y[t] = part[t];
 }
 
+__global__ void total(const double *x, double *y) {
+  __shared__ double part[64];
+  part[threadIdx.x] = x[threadIdx.x] * x[threadIdx.x];
+  __syncthreads();
+  // CHECK-DAG: :[[@LINE-1]]:{{.*}} the seed of this sum is broadcast
+  for (int s = 1; s < 64; s *= 2) {
+    if (threadIdx.x % (2 * s) == 0)
+      part[threadIdx.x] += part[threadIdx.x + s];
+    __syncthreads();
+  }
+  y[threadIdx.x] = x[threadIdx.x] / part[0];
+}
+
 __global__ void lanes(const double *x, double *y) {
   double v = sin(x[threadIdx.x]);
   // CHECK-DAG: :[[@LINE+1]]:{{.*}} the seed of this sum is broadcast
@@ -87,6 +100,7 @@ int main() {
   CHECK_KERNEL(test, plain, "x, y, table", {1, 32}, x, y, table);
   for (unsigned block : {24, 64, 128})
     CHECK_KERNEL(test, tree, "x, y", {1, block, block * sizeof(double)}, x, y);
+  CHECK_KERNEL(test, total, "x, y", {1, 64}, x, y);
   CHECK_KERNEL(test, lanes, "x, y", {1, 64}, x, y);
   CHECK_KERNEL(test, pairs, "x, y", {1, 96}, x, y, 75);
   for (int steps : {3, 300})
