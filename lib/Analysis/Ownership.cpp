@@ -105,10 +105,7 @@ static bool changesOnlyAcrossBarriers(Value *V) {
 }
 
 static bool isInLoop(Value *V) {
-  for (Block *B = V->block(); B && B->Parent; B = B->Parent->Parent)
-    if (B->Parent->isLoop())
-      return true;
-  return false;
+  return V->block() && isInLoop(*V->block()->yield());
 }
 
 bool Ownership::isOwned(Op &Access) {

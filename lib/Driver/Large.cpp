@@ -108,8 +108,7 @@ private:
     if (gainOfJoining(*F, Axis) < LeastGain)
       return false;
     // Neighbouring rows read and update the same cells. But if a warp has
-    // several
-    // rows of staged values, those that are further apart share their banks.
+    // several rows of staged values, those further apart share their banks.
     bool SharesBanks = Large.Shape[0] % WarpSize &&
                        F->any([](Op &O) { return O.Spelling == RoomHook; });
     for (unsigned Count : {4, 2}) {

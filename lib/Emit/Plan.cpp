@@ -87,7 +87,7 @@ public:
             const LaunchFacts &Facts, const Indices &Index)
       : Kernel(Kernel), Selected(Selected), Facts(Facts), Index(&Index) {}
 
-  /// What both kernels need.
+  /// What all three kernels need.
   void addEssentials() {
     if (Facts.AreDistinct)
       add("distinct");

@@ -127,7 +127,7 @@ struct use {
 
 } // namespace plan
 
-/// What one of the two kernels needs of its launch.
+/// What one of the three kernels needs of its launch.
 struct kernel_needs {
   bool uses_tape;
   /// Room for the adjoints of static shared memory.
