@@ -23,7 +23,8 @@ struct Request {
     EnableTBR = 1U << 11,
     EnableVA = 1U << 13,
     EnableUA = 1U << 15,
-    Immediate = 1U << 18
+    Immediate = 1U << 18,
+    Deterministic = 1U << 19
   };
 
   Mode Kind = Mode::Gradient;

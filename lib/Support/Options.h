@@ -47,13 +47,14 @@ struct Options {
   bool Specialise = true;
   /// Use the kernel for large launches whatever their size, to test it.
   bool AssumeLarge = false;
+  /// The same bits in every run. Not an optimisation: `-fplain` leaves it.
+  bool Deterministic = false;
   /// `-Rpass=clad` and `-Rpass-missed=clad`.
   bool RemarksPassed = false, RemarksMissed = false;
   /// Print the IR to the standard error stream after each pass.
   bool DumpIR = false;
 
-  /// Applies `-fplain`, `-fno-<optimisation>` or `-fdump-ir`. Returns false for
-  /// any other flag.
+  /// Applies a flag that sets one of these. Returns false for any other.
   bool parse(llvm::StringRef Flag);
 };
 
