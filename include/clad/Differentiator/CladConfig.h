@@ -5,19 +5,25 @@
 
 // With the plugin loaded this defines __CLAD__, even in a run that only
 // preprocesses (-E, -save-temps), where no other part of a plugin is called.
+#ifdef __clang__
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunknown-pragmas"
 #pragma clad ON
 #pragma GCC diagnostic pop
+#endif
 
-#ifdef __CUDA__
+#ifdef __CUDACC__
 #define CUDA_HOST_DEVICE __host__ __device__
 #else
 #define CUDA_HOST_DEVICE
 #endif
 
 /// Makes a variable, field, parameter, function or class a constant.
+#ifdef __clang__
 #define CLAD_NONDIFFERENTIABLE __attribute__((annotate("non_differentiable")))
+#else
+#define CLAD_NONDIFFERENTIABLE
+#endif
 
 namespace clad {
 

@@ -37,15 +37,15 @@ using status_t = int;
 
 template <class R> using outcome_t = outcome<number_t<R>, status_t>;
 
-inline bool on_device() { return false; }
-#ifdef __CUDA__
-__device__ inline bool on_device() { return true; }
-#endif
-
-/// It is not constexpr, so that a compiler names it when a constant expression
-/// asks for a derivative that only exists at run time.
+/// Whether this is device code. It is not constexpr, so that a compiler names
+/// it when a constant expression asks for a derivative that only exists at run
+/// time.
 CLAD_DETAIL_INLINE bool needs_immediate_mode_in_a_constexpr_function() {
-  return on_device();
+#ifdef __CUDA_ARCH__
+  return true;
+#else
+  return false;
+#endif
 }
 
 /// The derivative as a constexpr function.
@@ -67,9 +67,7 @@ public:
   const char *getCode() const { return info().code; }
   void dump() const { std::printf("The code is: \n%s\n", getCode()); }
   /// Null for a kernel, which only execute_kernel can launch.
-  pointer getFunctionPtr() const {
-    return reinterpret_cast<pointer>(info().function);
-  }
+  pointer getFunctionPtr() const { return bits_as<pointer>(info().function); }
 
 protected:
   using list = typename Mode::template list<R, P...>;
@@ -366,7 +364,9 @@ class CladFunction : public detail::derivative_t<F, Copy, Mode> {
   using base = detail::derivative_t<F, Copy, Mode>;
 
 public:
+#ifndef __NVCC__ // It crashes on this, and makes no requests.
   using base::base;
+#endif
 
   template <class... A>
   CLAD_DETAIL_INLINE constexpr auto operator()(A &&...arguments) const {

@@ -4,8 +4,7 @@
 #define CLAD_DIFFERENTIATOR_GENERATEDCODE_H
 
 #include "clad/Differentiator/CladConfig.h"
-
-#include <new>
+#include "clad/Runtime/Standard.h"
 
 namespace clad::detail {
 

@@ -23,7 +23,7 @@ struct arena_slot {
   unsigned long long memory; ///< An address, or 0 until someone needs it.
 };
 
-constexpr std::size_t arena_header_bytes(unsigned slots) {
+__host__ __device__ constexpr std::size_t arena_header_bytes(unsigned slots) {
   return (1 + 2 * std::size_t{slots}) * sizeof(arena_slot);
 }
 

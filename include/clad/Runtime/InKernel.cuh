@@ -20,8 +20,10 @@ namespace clad::detail {
 
 // Unoptimised, a request stays an indirect call. The driver then cannot size
 // the stack, and its default has no room for the tape.
+#ifdef __CLAD__
 __device__ void require_optimisation() __attribute__((
     error("a gradient inside a kernel needs -O1 or higher if it has a tape")));
+#endif
 
 /// A stack in local memory, which the hardware interleaves by lane.
 template <std::size_t Bytes> class local_stack {
@@ -29,7 +31,7 @@ template <std::size_t Bytes> class local_stack {
 
 public:
   __device__ __forceinline__ local_stack() {
-#ifndef __OPTIMIZE__
+#if defined(__CLAD__) && !defined(__OPTIMIZE__)
     require_optimisation();
 #endif
   }

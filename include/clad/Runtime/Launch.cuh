@@ -6,7 +6,7 @@
 #include "clad/Runtime/ArenaPool.cuh"
 #include "clad/Runtime/LaunchCheck.cuh"
 #include "clad/Runtime/Mirrors.cuh"
-#include "clad/Runtime/Tables.cuh"
+#include "clad/Runtime/TableChoice.cuh"
 #include "clad/Runtime/WideSums.cuh"
 
 #include <climits>

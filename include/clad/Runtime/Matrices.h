@@ -1,4 +1,4 @@
-//===- Matrices.h - Fills Jacobians and Hessians ----------------*- C++ -*-===//
+//===- Matrices.h - Fills Jacobians -----------------------------*- C++ -*-===//
 
 #ifndef CLAD_RUNTIME_MATRICES_H
 #define CLAD_RUNTIME_MATRICES_H
@@ -7,23 +7,6 @@
 #include "clad/Runtime/HostTape.h"
 
 namespace clad::detail {
-
-/// Adds the Hessian by N inputs, or its diagonal, to \p result.
-/// `add_row(i, reals, integers, row, row_of_integers)` takes zeros in its first
-/// two arrays. It adds row i to the third, but to the fourth where an input is
-/// an integer.
-template <class T, long N, bool OnlyDiagonal, class R, class Row>
-CLAD_DETAIL_INLINE void fill_hessian(R *result, Row add_row) {
-  const T reals[N] = {};
-  const long integers[N] = {};
-  for (long i = 0; i < N; ++i) {
-    T row[N] = {};
-    long row_of_integers[N] = {};
-    add_row(i, reals, integers, row, row_of_integers);
-    for (long j = OnlyDiagonal ? i : 0; j < (OnlyDiagonal ? i + 1 : N); ++j)
-      result[OnlyDiagonal ? i : i * N + j] += R(row[j] + T(row_of_integers[j]));
-  }
-}
 
 /// What a function has overwritten in its caller's memory.
 class undo_log {

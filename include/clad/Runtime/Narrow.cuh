@@ -10,21 +10,46 @@
 
 #include "clad/Runtime/Scalars.h"
 
+// nvcc has no _Float16.
+#if defined(__NVCC__) && !defined(__CUDACC_RTC__)
+#include <cuda_fp16.h>
+#endif
+
 namespace clad::detail {
 
 struct half_format {
+#if defined(__CUDACC_RTC__)
+  __device__ static unsigned short encode(float value) {
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+  }
+  __device__ static float decode(unsigned short bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+  }
+#elif defined(__NVCC__)
+  CLAD_DETAIL_INLINE static unsigned short encode(float value) {
+    return __half_raw(__float2half_rn(value)).x;
+  }
+  CLAD_DETAIL_INLINE static float decode(unsigned short bits) {
+    return __half2float(__half_raw{bits});
+  }
+#else
   CLAD_DETAIL_INLINE static unsigned short encode(float value) {
     return bits_as<unsigned short>(static_cast<_Float16>(value));
   }
   CLAD_DETAIL_INLINE static float decode(unsigned short bits) {
     return bits_as<_Float16>(bits);
   }
+#endif
 };
 
 struct bfloat16_format {
   /// To the nearest, and at a tie to the even one.
   CLAD_DETAIL_INLINE static unsigned short encode(float value) {
-#if __CUDA_ARCH__ >= 800
+#if __CUDA_ARCH__ >= 800 && defined(__CUDA__)
     return bits_as<unsigned short>(static_cast<__bf16>(value));
 #else
     auto bits = bits_as<unsigned>(value);
@@ -105,7 +130,7 @@ template <class T> CLAD_DETAIL_INLINE float take_narrow(T *cell) {
   return update_narrow(cell, [](float) { return 0.0F; });
 }
 
-#ifdef __CUDA__
+#ifdef __CUDACC__
 /// The primal's atomicAdd.
 template <class T>
 __device__ __forceinline__ T atomic_add_narrow(T *cell, T value) {

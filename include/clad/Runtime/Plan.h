@@ -9,7 +9,7 @@
 #ifndef CLAD_RUNTIME_PLAN_H
 #define CLAD_RUNTIME_PLAN_H
 
-#include <cstddef>
+#include "clad/Runtime/Standard.h"
 
 namespace clad::detail {
 

@@ -9,7 +9,7 @@
 #include "clad/Runtime/Scalars.h"
 #include "clad/Runtime/Seeds.h"
 
-#ifdef __CUDA__
+#ifdef __CUDACC__
 #include "clad/Runtime/DeviceTape.cuh"
 #include "clad/Runtime/Gates.cuh"
 #include "clad/Runtime/InKernel.cuh"

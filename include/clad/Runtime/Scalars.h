@@ -3,15 +3,9 @@
 #ifndef CLAD_RUNTIME_SCALARS_H
 #define CLAD_RUNTIME_SCALARS_H
 
-#include <cmath>
-#include <cstddef>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <new>
-#include <type_traits>
+#include "clad/Runtime/Standard.h"
 
-#ifdef __CUDA__
+#ifdef __CUDACC__
 #define CLAD_DETAIL_INLINE __host__ __device__ __forceinline__
 #else
 #define CLAD_DETAIL_INLINE inline
@@ -83,10 +77,12 @@ template <class T> CLAD_DETAIL_INLINE T digamma(T x) {
   return sum + std::log(x) - T(0.5) / x - series;
 }
 
+#ifndef __CUDACC_RTC__
 [[noreturn]] inline void out_of_memory(const char *what) {
   std::fprintf(stderr, "clad: out of memory for %s\n", what);
   std::abort();
 }
+#endif
 
 /// The zeroed adjoint of a block that the primal takes from the heap.
 CLAD_DETAIL_INLINE void *allocate_adjoint(std::size_t bytes) {

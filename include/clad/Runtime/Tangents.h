@@ -3,10 +3,15 @@
 #ifndef CLAD_RUNTIME_TANGENTS_H
 #define CLAD_RUNTIME_TANGENTS_H
 
+#include "clad/Runtime/Scalars.h"
+
+#ifndef __CUDACC_RTC__
 #include "clad/Runtime/HostTape.h"
+#endif
 
 namespace clad::detail {
 
+#ifndef __CUDACC_RTC__
 /// The tangent of memory that was given none. It is the scratch adjoint of an
 /// address that no memory has, which differs for each \p level.
 inline void *tangent_in(host_scratch &scratch, const volatile void *pointer,
@@ -19,6 +24,7 @@ inline void *tangent_in(host_scratch &scratch, const volatile void *pointer,
 
 /// Hands over a block whose tangent is to be found from its address.
 inline thread_local void *new_block;
+#endif
 
 /// Clears a new block for the tangent of one that the primal has allocated.
 CLAD_DETAIL_INLINE void *zeroed(void *block, std::size_t bytes) {
@@ -53,6 +59,23 @@ template <class T> CLAD_DETAIL_INLINE T polygamma(T n, T x) {
   for (int factor = 2; factor <= n; ++factor)
     sum *= T(-factor);
   return sum;
+}
+
+/// Adds the Hessian by N inputs, or its diagonal, to \p result.
+/// `add_row(i, reals, integers, row, row_of_integers)` takes zeros in its first
+/// two arrays. It adds row i to the third, but to the fourth where an input is
+/// an integer.
+template <class T, long N, bool OnlyDiagonal, class R, class Row>
+CLAD_DETAIL_INLINE void fill_hessian(R *result, Row add_row) {
+  const T reals[N] = {};
+  const long integers[N] = {};
+  for (long i = 0; i < N; ++i) {
+    T row[N] = {};
+    long row_of_integers[N] = {};
+    add_row(i, reals, integers, row, row_of_integers);
+    for (long j = OnlyDiagonal ? i : 0; j < (OnlyDiagonal ? i + 1 : N); ++j)
+      result[OnlyDiagonal ? i : i * N + j] += R(row[j] + T(row_of_integers[j]));
+  }
 }
 
 } // namespace clad::detail

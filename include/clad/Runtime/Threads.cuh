@@ -5,8 +5,6 @@
 
 #include "clad/Runtime/Plan.h"
 
-#include <type_traits>
-
 namespace clad::detail {
 
 constexpr unsigned all_lanes = 0xffffffffu;
