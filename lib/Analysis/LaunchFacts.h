@@ -42,7 +42,7 @@ struct LaunchFacts {
   bool AreDistinct = false;
   KernelUses Uses;
   /// Whether running it again gives the same, and whether that would print.
-  bool IsRepeatable = true, Prints = false;
+  bool IsRepeatable = true, Prints = false, SumsExactly = false;
   /// Of the host code that these facts were drawn from; 0 if they hold anyway.
   uint32_t Fingerprint = 0;
 

@@ -36,6 +36,10 @@ inline constexpr llvm::StringLiteral LaneHook = "lane";
 /// Whether this is the second launch, which clears the seeds.
 inline constexpr llvm::StringLiteral SecondLaunchHook = "second launch";
 
+/// The Spelling of the calls into clad/Runtime/ExactSums.cuh, which are not
+/// pure. Imm is 1 if the cell may be in shared memory.
+inline constexpr llvm::StringLiteral ExactHook = "exact sum";
+
 /// The Spelling of the calls into clad/Runtime/Neighbours.cuh. They are not
 /// pure, but do not depend on which block makes them.
 inline constexpr llvm::StringLiteral HandOverHook = "hand over";

@@ -10,6 +10,7 @@
 #include "Driver/WholeProgram.h"
 #include "Emit/Emit.h"
 #include "IR/Roles.h"
+#include "Transforms/Deterministic.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -57,7 +58,9 @@ public:
       return;
     K.Facts.Prints = silence(*K.Kernel);
     K.Facts.IsRepeatable = !findUnrepeatable(*K.Kernel);
-    if (K.Facts.Prints)
+    K.Facts.SumsExactly =
+        Opts.Deterministic && !K.Facts.Prints && sumsAtomically(*K.Kernel);
+    if (K.Facts.Prints || K.Facts.SumsExactly)
       Twin = cloneProgram(*K.Kernel);
     else if (K.IsActive && Opts.Fusion)
       Twin = capturingCopy(*K.Kernel, K.Facts.Uses);
@@ -69,6 +72,12 @@ public:
       Source = forAnyCaller();
     if (!Source && K.IsActive)
       Source = differentiate(K.Selected, K.Facts, Diags);
+    if (Opts.Deterministic && !K.Facts.SumsExactly &&
+        !(Program.IsForward && K.IsActive) && sumsAtomically(*K.Kernel))
+      Diags.report(
+          Diag::MayVary, K.FirstLaunch->Loc,
+          "this kernel sums atomically, and runs as it is because it " +
+              std::string(K.Facts.Prints ? "prints" : "has no tangent"));
     std::string Text;
     bool OnDevice = Program.Side == CompilerPass::Device;
     if (Source && OnDevice)
@@ -78,7 +87,7 @@ public:
           empty("") + empty("_general") + empty("_large") +
           emit::planOf(Name + "_plan", OnDevice ? emit::summaryOf(K.Facts, {})
                                                 : std::vector<int64_t>());
-    Text += Twin && OnDevice ? defineTwin() : empty("_twin");
+    Text += Twin && OnDevice ? defineTwin(Diags) : empty("_twin");
     if (!OnDevice)
       Text += emit::descriptorOf(*K.Kernel, Name);
     return {"namespace " + K.Kernel->Label + " {\n" + Text + "}\n",
@@ -131,10 +140,12 @@ private:
     return differentiate(Selected, Facts, Ignored);
   }
 
-  std::string defineTwin() const {
+  std::string defineTwin(Diagnostics &Diags) {
     Twin->Name = Name + "_twin";
     for (auto *Run : {raiseLoops, cleanUp, convergeCollectives, cleanUp})
       Run(*Twin);
+    if (K.Facts.SumsExactly)
+      sumExactly(*Twin, Diags);
     emit::Preamble Before;
     std::string Text = emit::definitionsOf(*Twin, "_twin", Before);
     return Before.text() + Text;
@@ -144,7 +155,8 @@ private:
   const GradientRequest &Program;
   const Options &Opts;
   std::string Name;
-  /// Stands in for the primal: without its printing, or saving what it reads.
+  /// Stands in for the primal: without its printing, with exact sums, or saving
+  /// what it reads.
   Function *Twin = nullptr;
 };
 

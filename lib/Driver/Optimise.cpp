@@ -2,6 +2,7 @@
 
 #include "Driver/Optimise.h"
 
+#include "Transforms/Deterministic.h"
 #include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
 
@@ -53,10 +54,14 @@ void finishKernel(Function &F, PassRunner &Passes, bool HandsOver) {
   }
   if (Opts.Ungate)
     Passes.pass("ungate-stretches", ungateStretches, F);
-  if (Opts.Gather && HandsOver)
+  // These group their terms by the lanes that happen to run together, or add in
+  // the runtime.
+  bool MayRegroup = !Opts.Deterministic;
+  if (Opts.Gather && HandsOver && MayRegroup)
     Passes.pass("gather-neighbours", gatherNeighbours, F);
-  if (Opts.Sums) {
+  if (Opts.Sums)
     Passes.pass("loop-over-blocks", loopOverBlocks, F);
+  if (Opts.Sums && MayRegroup) {
     if (Opts.Tables)
       Passes.pass("loop-over-lookups", loopOverLookups, F);
     Passes.pass("replicate-adjoints", replicateAdjoints, F);
@@ -65,6 +70,10 @@ void finishKernel(Function &F, PassRunner &Passes, bool HandsOver) {
     if (Opts.Tables)
       Passes.pass("share-tables", shareTables, F);
   }
+  if (Opts.Deterministic)
+    Passes.pass(
+        "sum-exactly",
+        [&](Function &Kernel) { sumExactly(Kernel, Passes.Diags); }, F);
 }
 
 void optimiseGradient(Function &F, PassRunner &Passes) {

@@ -15,6 +15,7 @@
 #include "Driver/Optimise.h"
 #include "Driver/Remarks.h"
 #include "Emit/Emit.h"
+#include "Transforms/Deterministic.h"
 #include "Transforms/IndirectCalls.h"
 #include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
@@ -214,6 +215,8 @@ private:
       pass("strip-mine", cleanUp, F);
       V = differentiate(F, Checkpoints);
     }
+    if (Opts.Deterministic && F.IsKernel)
+      pass("elect-exchangers", electExchangers, *V.Entry);
     if (IsTuned)
       pass(
           "fix-shape",
@@ -225,6 +228,11 @@ private:
       optimiseGradient(*V.Entry, *this);
     if (F.IsInKernel && !Diags.hasErrors())
       refuseTapedRecursion(*V.Entry, Diags);
+    if (F.IsInKernel && Opts.Deterministic)
+      Diags.report(
+          Diag::MayVary, F.Loc,
+          "a gradient inside a kernel adds atomically to adjoints that threads "
+          "share; request the gradient of the whole kernel");
     if (F.IsInKernel && Opts.Schedule) {
       pass("pair-sin-cos", pairSinCos, *V.Entry);
       pass("mark-crowded", markCrowded, *V.Entry);

@@ -6,6 +6,7 @@
 #include "Differentiator/Rules/Sites.h"
 #include "Emit/Emit.h"
 #include "IR/Builder.h"
+#include "Transforms/Deterministic.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -34,6 +35,10 @@ static void optimise(Function &F, PassRunner &Passes) {
   }
   if (Passes.Opts.Schedule && F.isOnDevice())
     Passes.pass("pair-sin-cos", pairSinCos, F);
+  if (Passes.Opts.Deterministic && F.IsKernel)
+    Passes.pass(
+        "sum-exactly",
+        [&](Function &Kernel) { sumExactly(Kernel, Passes.Diags); }, F);
 }
 
 /// What the launcher needs of the tangent \p Tuned and its twin \p General.

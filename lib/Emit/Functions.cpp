@@ -18,9 +18,13 @@ namespace {
 /// What a program needs besides its arguments.
 struct Needs {
   bool Tape = false, Scratch = false;
+  /// Exact sums, and whether some may be in shared memory.
+  bool Exact = false, ExactInBlock = false;
 
   void add(Function &F) {
     F.Body->walk([&](Op &O) {
+      Exact |= O.Spelling == ExactHook;
+      ExactInBlock |= O.Spelling == ExactHook && O.Imm;
       Tape |= O.is(Opcode::Push) || O.is(Opcode::Pop);
       Scratch |=
           O.is(Opcode::Scratch) || llvm::any_of(O.operands(), [](Value *V) {
@@ -214,6 +218,8 @@ public:
     };
     if (InCallees.Tape)
       Pass("", tapeType(), "tape");
+    if (InCallees.Exact)
+      Pass("const ", "exact_sums", "exact");
     if (Entry.UsesDevice) {
       Pass("", "device_program", "program");
       Context.Scratch = "program";
@@ -286,7 +292,18 @@ private:
     if (Entry.IsKernel) {
       Context.Used.insert("launch_context");
       Params.emplace_back("launch_context launch");
+      if (All.Exact) {
+        Context.Used.insert("exact_sums");
+        Body.line("if (launch.is_settling) return "
+                  "exact_sums::settle(launch.memory);");
+      }
       declareShared(Entry, Body);
+      if (All.Exact)
+        Body.line(std::string("exact_sums exact(launch") +
+                  (All.ExactInBlock ? ", true" : "") +
+                  (All.ExactInBlock && !SharedLayout(Entry).Offsets.empty()
+                       ? ", extra);"
+                       : ");"));
     } else if (Entry.UsesDevice) {
       Params.emplace_back("device_program &program");
     } else if (All.Scratch) {

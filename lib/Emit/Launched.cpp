@@ -30,7 +30,8 @@ std::string emptyKernel(llvm::StringRef Label, llvm::StringRef Name) {
 std::vector<int64_t> summaryOf(const LaunchFacts &Facts,
                                const std::vector<bool> &Selected) {
   std::vector<int64_t> Words = {Facts.IsRepeatable, Facts.Prints,
-                                Facts.Fingerprint, llvm::count(Selected, true)};
+                                Facts.SumsExactly, Facts.Fingerprint,
+                                llvm::count(Selected, true)};
   for (auto [Position, IsSelected] : llvm::enumerate(Selected))
     if (IsSelected)
       Words.push_back(static_cast<int64_t>(Position));

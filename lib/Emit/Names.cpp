@@ -46,8 +46,8 @@ std::string describe(Value *V) {
 Names::Names() {
   for (const char *Name :
        {"threadIdx", "blockIdx", "blockDim", "gridDim", "launch", "tape",
-        "scratch", "program", "extra", "free", "malloc", "atomicAdd", "this",
-        "operator",
+        "scratch", "program", "extra", "exact", "exact_sums", "free", "malloc",
+        "atomicAdd", "this", "operator",
         // The runtime's helpers.
         "add_anywhere", "aliasing", "atomic_add", "atomic_exchange", "bits_as",
         "block_add", "clear_together", "device_program", "device_tape",

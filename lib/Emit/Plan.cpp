@@ -42,6 +42,7 @@ std::string needsOf(Function &Kernel) {
   SharedLayout Layout(Kernel);
   bool UsesDepth = Kernel.any(
       [](Op &O) { return O.is(Opcode::Geometry) && O.Imm % 6 == 2; });
+  auto IsExact = [](Op &O) { return O.Spelling == ExactHook; };
   // Whatever follows the loop over blocks adds up what that has summed.
   bool Sums = false;
   for (Op *O = Kernel.Body->yield()->previous();
@@ -49,7 +50,9 @@ std::string needsOf(Function &Kernel) {
        !(O->is(Opcode::For) && O->operand(2)->Def &&
          O->operand(2)->Def->Spelling == BlockRangeHook);
        O = O->previous())
-    Sums = O->any([](Op &Inner) { return Inner.is(Opcode::Accumulate); });
+    Sums = O->any([&](Op &Inner) {
+      return Inner.is(Opcode::Accumulate) || IsExact(Inner);
+    });
   int64_t Room = 0;
   Kernel.Body->walk([&](Op &O) {
     if (O.is(Opcode::External) && O.Spelling == RoomHook)
@@ -63,7 +66,8 @@ std::string needsOf(Function &Kernel) {
          llvm::toStringRef(!hooksOf(Kernel, BlockRangeHook).empty()).str() +
          ", " + std::to_string(Room) + ", " +
          llvm::toStringRef(!UsesDepth && !Room).str() + ", " +
-         llvm::toStringRef(Sums).str() + "}";
+         llvm::toStringRef(Sums).str() + ", " +
+         llvm::toStringRef(Kernel.any(IsExact)).str() + "}";
 }
 
 std::string afterCode(llvm::ArrayRef<int64_t> Summary) {

@@ -7,10 +7,11 @@
 namespace clad {
 
 bool Options::parse(llvm::StringRef Flag) {
-  if (Flag == "-fdump-ir" || Flag == "-fassume-large") {
-    (Flag == "-fdump-ir" ? DumpIR : AssumeLarge) = true;
-    return true;
-  }
+  for (auto [Name, Switch] : {std::pair{"-fdump-ir", &DumpIR},
+                              {"-fassume-large", &AssumeLarge},
+                              {"-fdeterministic", &Deterministic}})
+    if (Flag == Name)
+      return *Switch = true;
   const std::array<std::pair<llvm::StringRef, bool *>, 17> Switches = {{
       {"-fno-ownership", &Ownership},
       {"-fno-sums", &Sums},

@@ -7,6 +7,7 @@ clad_add_library(CladTransforms
     Cooperation.cpp
     DeadCode.cpp
     Detach.cpp
+    Deterministic.cpp
     Exits.cpp
     FixShape.cpp
     ForwardMemory.cpp

@@ -113,7 +113,9 @@ differentiate(Program &P, const FunctionDecl &F, DerivativeRequest &Asked,
                  llvm::toString(std::move(Broken)));
   if (Diags.hasErrors())
     return std::nullopt;
-  return generateDerivative(Asked, S.Chosen.Passes, Diags);
+  Options Passes = S.Chosen.Passes;
+  Passes.Deterministic |= E.Request.has(Request::Deterministic);
+  return generateDerivative(Asked, Passes, Diags);
 }
 
 /// Prints, and adds to the exported source, what the flags ask for.

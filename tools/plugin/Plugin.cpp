@@ -27,6 +27,7 @@ constexpr llvm::StringLiteral Help =
   -fclad-porting-hints
                      Remark on library functions that are differentiated
                      through their bodies.
+  -fdeterministic    Give every request clad::opts::deterministic.
   -fdump-ir          Print the IR after each pass.
   -fplain            Turn every optimisation of the gradient off.
   -fno-<name>        Turn one off: ownership, sums, recompute, arrays,

@@ -52,6 +52,9 @@ enum opts : unsigned {
 
   /// Let constant expressions use the derivative of a constexpr function.
   immediate_mode = 1U << 18,
+
+  /// Give the same bits in every run, whatever the order of threads.
+  deterministic = 1U << 19,
 };
 
 } // namespace clad

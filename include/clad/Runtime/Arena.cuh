@@ -1,17 +1,18 @@
 //===- Arena.cuh - Memory that resident warps and blocks borrow -*- C++ -*-===//
 //
 // The arena starts with a header, which is cleared before each launch: the
-// number of bytes handed out, then a table of slots for warps and one for
-// blocks. A warp or a block locks a slot while it runs. Memory is never given
-// back during a launch: it stays with the slot, for the next holder. So the
-// total grows with the number of resident threads and not with the grid.
+// number of bytes handed out, a table of slots for warps, one for blocks, and
+// one for exact sums. A warp or a block locks a slot while it runs. Memory is
+// never given back during a launch: it stays with the slot, for the next
+// holder. So the total grows with the number of resident threads and not with
+// the grid.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_ARENA_CUH
 #define CLAD_RUNTIME_ARENA_CUH
 
-#include "clad/Runtime/Plan.h"
+#include "clad/Runtime/Threads.cuh"
 
 namespace clad::detail {
 
@@ -23,8 +24,19 @@ struct arena_slot {
   unsigned long long memory; ///< An address, or 0 until someone needs it.
 };
 
-__host__ __device__ constexpr std::size_t arena_header_bytes(unsigned slots) {
+/// An entry of the hash table of ExactSums.cuh.
+struct arena_region {
+  unsigned long long key, directories;
+  /// One more than the number of the entry that was filled before, or 0.
+  unsigned long long next;
+};
+constexpr unsigned arena_regions = 1021;
+
+__host__ __device__ constexpr std::size_t arena_slot_bytes(unsigned slots) {
   return (1 + 2 * std::size_t{slots}) * sizeof(arena_slot);
+}
+__host__ __device__ constexpr std::size_t arena_header_bytes(unsigned slots) {
+  return arena_slot_bytes(slots) + arena_regions * sizeof(arena_region);
 }
 
 /// Locks a free slot. Table 0 is for warps and table 1 for blocks.
@@ -49,6 +61,43 @@ __device__ inline void unlock_slot(arena_slot *slot) {
   atomicExch(&slot->lock, 0);
 }
 
+/// Locks a slot for the block, whose threads must all come here.
+__device__ inline arena_slot *lock_slot_together(const arena &memory) {
+  auto *slot = reinterpret_cast<arena_slot *>(memory.base);
+  unsigned chosen = thread_rank() == 0 ? lock_slot(memory, 1) - slot : 0;
+  // No shared memory may be left to tell the others, so the barrier does.
+  for (unsigned bit = 1; bit <= 2 * memory.slots; bit *= 2)
+    slot += __syncthreads_or(chosen & bit) ? bit : 0;
+  return slot;
+}
+
+__device__ inline void unlock_slot_together(arena_slot *slot) {
+  __syncthreads();
+  if (thread_rank() == 0)
+    unlock_slot(slot);
+}
+
+__device__ inline void arena_is_full() {
+  __assert_fail("clad: the tape is out of memory; see clad::set_tape_limit",
+                __FILE__, __LINE__, __func__);
+}
+
+/// The address of \p bytes that nobody has had in this launch.
+__device__ inline unsigned long long take_from(const arena &memory,
+                                               std::size_t bytes) {
+  auto round_up = [](unsigned long long n) {
+    return (n + arena_chunk_bytes - 1) / arena_chunk_bytes * arena_chunk_bytes;
+  };
+  auto start = reinterpret_cast<unsigned long long>(memory.base);
+  unsigned long long address =
+      round_up(start + arena_header_bytes(memory.slots)) +
+      atomicAdd(reinterpret_cast<unsigned long long *>(memory.base),
+                round_up(bytes));
+  if (address + bytes > start + memory.bytes)
+    arena_is_full();
+  return address;
+}
+
 /// The memory that \p link names, which is allocated by the first to ask. Its
 /// first word is a link in turn, and starts as 0.
 __device__ __noinline__ inline char *follow_link(unsigned long long *link,
@@ -56,9 +105,6 @@ __device__ __noinline__ inline char *follow_link(unsigned long long *link,
                                                  unsigned slots,
                                                  std::size_t bytes) {
   constexpr unsigned long long pending = 1;
-  auto round_up = [](unsigned long long n) {
-    return (n + arena_chunk_bytes - 1) / arena_chunk_bytes * arena_chunk_bytes;
-  };
   for (;;) {
     unsigned long long address = atomicCAS(link, 0, pending);
     if (address > pending) {
@@ -67,14 +113,7 @@ __device__ __noinline__ inline char *follow_link(unsigned long long *link,
     }
     if (address == pending)
       continue;
-    auto start = reinterpret_cast<unsigned long long>(base);
-    address = round_up(start + arena_header_bytes(slots)) +
-              atomicAdd(reinterpret_cast<unsigned long long *>(base),
-                        round_up(bytes));
-    if (address + bytes > start + limit)
-      __assert_fail("clad: the tape is out of memory; see "
-                    "clad::set_tape_limit",
-                    __FILE__, __LINE__, __func__);
+    address = take_from({base, limit, slots}, bytes);
     atomicExch(reinterpret_cast<unsigned long long *>(address), 0);
     __threadfence();
     atomicExch(link, address);

@@ -241,6 +241,36 @@ inline cudaError_t share_out_blocks(chosen_kernel &k, int processors,
   return cudaSuccess;
 }
 
+/// Has \p function add its exact sums to their cells. The last of its
+/// \p arguments points to \p context.
+inline cudaError_t settle_sums(const void *function, void **arguments,
+                               launch_context &context, int processors,
+                               cudaStream_t stream) {
+  cudaFuncAttributes attributes = {};
+  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&attributes, function));
+  context.is_settling = true;
+  return cudaLaunchKernel(function, 8 * processors,
+                          std::min(256, attributes.maxThreadsPerBlock),
+                          arguments, 0, stream);
+}
+
+/// Calls \p start, which launches such a kernel, and settles its sums.
+template <class Start>
+cudaError_t with_exact_sums(const void *function, void **arguments,
+                            launch_context &context, cudaStream_t stream,
+                            Start start) {
+  int device = 0, processors = 0;
+  CLAD_DETAIL_TRY(cudaGetDevice(&device));
+  CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
+      &processors, cudaDevAttrMultiProcessorCount, device));
+  return arena_pool::get().use(
+      device, stream, false, true, false, [&](const arena &memory, char *) {
+        context.memory = memory;
+        CLAD_DETAIL_TRY(start());
+        return settle_sums(function, arguments, context, processors, stream);
+      });
+}
+
 /// \p arguments point to the primal's \p count arguments and adjoints.
 /// It is a template so that a file without a request compiles no kernel of
 /// ours.
@@ -317,10 +347,14 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
         chosen.function == entry.large && plan.large.clears_later;
     if (context.is_second)
       CLAD_DETAIL_TRY(start());
+    if (chosen.needs->has_exact_sums)
+      CLAD_DETAIL_TRY(settle_sums(chosen.function, all.data(), context,
+                                  kernel->processors, stream));
     CLAD_DETAIL_TRY(sums.fold());
     return copies.fold(room, stream);
   };
-  bool wants_arena = chosen.needs->uses_tape || context.shared_is_spilled;
+  bool wants_arena = chosen.needs->uses_tape || chosen.needs->has_exact_sums ||
+                     context.shared_is_spilled;
   if (!wants_arena && copies.empty())
     return launch({}, nullptr);
   return arena_pool::get().use(device, stream, capture.is_active(), wants_arena,

@@ -142,6 +142,8 @@ struct kernel_needs {
   bool can_stack;
   /// Whether its loop over blocks carries sums.
   bool sums_over_blocks;
+  /// Whether it is launched once more, to settle them; see ExactSums.cuh.
+  bool has_exact_sums;
 };
 
 /// A third kernel, which is faster than the tuned one if the launch is large.
@@ -198,7 +200,7 @@ struct launch_context {
   unsigned blocks;
   /// How many of those each block runs, and how many of them at a time.
   unsigned span, stack;
-  bool is_second;
+  bool is_second, is_settling;
   /// The bytes from one copy of each replicable adjoint to the next, or 0.
   unsigned replica_strides[max_replicated_adjoints];
   shared_table tables[max_replicated_adjoints];

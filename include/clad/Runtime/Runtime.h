@@ -11,6 +11,7 @@
 
 #ifdef __CUDACC__
 #include "clad/Runtime/DeviceTape.cuh"
+#include "clad/Runtime/ExactSums.cuh"
 #include "clad/Runtime/Gates.cuh"
 #include "clad/Runtime/InKernel.cuh"
 #include "clad/Runtime/Launch.cuh"

@@ -38,25 +38,15 @@ public:
     if (!launch.shared_is_spilled)
       return;
     const arena &memory = launch.memory;
-    auto *table = reinterpret_cast<arena_slot *>(memory.base);
-    unsigned chosen = 0;
-    if (thread_rank() == 0)
-      chosen = lock_slot(memory, 1) - table;
-    // No shared memory is left to tell the others, so the barrier does.
-    slot_ = table;
-    for (unsigned bit = 1; bit <= 2 * memory.slots; bit *= 2)
-      slot_ += __syncthreads_or(chosen & bit) ? bit : 0;
+    slot_ = lock_slot_together(memory);
     base_ = follow_link(&slot_->memory, memory.base, memory.bytes, memory.slots,
                         launch.shared_bytes);
   }
   spillable_shared_memory(const spillable_shared_memory &) = delete;
   spillable_shared_memory &operator=(const spillable_shared_memory &) = delete;
   __device__ ~spillable_shared_memory() {
-    if (!slot_)
-      return;
-    __syncthreads();
-    if (thread_rank() == 0)
-      unlock_slot(slot_);
+    if (slot_)
+      unlock_slot_together(slot_);
   }
 
   __device__ char *get() const { return base_; }

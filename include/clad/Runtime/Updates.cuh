@@ -166,10 +166,9 @@ __device__ __forceinline__ unsigned replica_start(unsigned stride) {
   return copy * (stride / unsigned(sizeof(T)));
 }
 
-/// Adds the sum over the block, whose threads must all come here, to one cell.
-/// A kernel may use each \p Site once.
-template <int Site, class T>
-__device__ __forceinline__ void block_add(T *cell, T value) {
+/// In thread 0, the sum over the block, whose threads must all come here. A
+/// kernel may use each \p Site once.
+template <int Site, class T> __device__ __forceinline__ T block_sum(T value) {
   __shared__ T sums[32];
   unsigned rank = thread_rank(), warps = (block_size() + 31) / 32;
   value = run_sum(all_lanes, lane_count() - rank % 32, value);
@@ -177,10 +176,15 @@ __device__ __forceinline__ void block_add(T *cell, T value) {
     sums[rank / 32] = value;
   __syncthreads();
   if (rank >= 32)
-    return;
-  value = run_sum(all_lanes, rank < warps ? warps - rank : 1,
-                  rank < warps ? sums[rank] : T(0));
-  if (rank == 0 && value != 0)
+    return 0;
+  return run_sum(all_lanes, rank < warps ? warps - rank : 1,
+                 rank < warps ? sums[rank] : T(0));
+}
+
+template <int Site, class T>
+__device__ __forceinline__ void block_add(T *cell, T value) {
+  value = block_sum<Site>(value);
+  if (thread_rank() == 0 && value != 0)
     atomic_add(cell, value);
 }
 

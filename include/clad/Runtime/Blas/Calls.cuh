@@ -109,19 +109,16 @@ cudaError_t run(const unsigned long long *arguments, cudaStream_t stream,
 
 // cuBLAS has no elementwise operations on a matrix with gaps.
 
-/// *sum += factor <U, V>, where a null V holds ones.
+/// Adds the block's part of factor <U, V> to its sum. A null V holds ones.
 template <class T>
 __global__ void add_products(index rows, index cells, T factor, const T *u,
-                             layout of_u, const T *v, layout of_v, T *sum) {
+                             layout of_u, const T *v, layout of_v, T *sums) {
   T total = 0;
   for (index cell = index{blockIdx.x} * block_size + threadIdx.x; cell < cells;
        cell += index{gridDim.x} * block_size)
     if (T seed = u[of_u(cell % rows, cell / rows)]; seed != 0)
       total += v ? seed * v[of_v(cell % rows, cell / rows)] : seed;
-  for (int distance = 16; distance > 0; distance /= 2)
-    total += __shfl_down_sync(~0U, total, distance);
-  if (threadIdx.x % 32 == 0 && total != 0)
-    atomicAdd(sum, factor * total);
+  block_add<0>(sums + blockIdx.x, total != 0 ? factor * total : 0);
 }
 
 template <class T>
@@ -158,21 +155,40 @@ public:
   }
 
 private:
+  static index blocks_for(index cells) {
+    return std::min<index>(block_size, (cells - 1) / block_size + 1);
+  }
+
   template <class... Parameters, class... Arguments>
   cudaError_t launch(void (*kernel)(index, index, Parameters...), index rows,
                      index cells, Arguments... arguments) const {
-    constexpr index most_blocks = 1024;
     cudaLaunchConfig_t shape = {};
-    shape.gridDim = std::min(most_blocks, (cells - 1) / block_size + 1);
+    shape.gridDim = blocks_for(cells);
     shape.blockDim = block_size;
     shape.stream = stream;
     return cudaLaunchKernelEx(&shape, kernel, rows, cells, arguments...);
   }
 
+  /// *sum += factor <U, V>, in an order that is the same in every run.
+  cudaError_t add_total(index rows, index cells, T factor, const T *u,
+                        layout of_u, const T *v, layout of_v, T *sum) const {
+    char *room = nullptr;
+    CLAD_DETAIL_TRY(
+        context.memory.allocate_zeroed(room, block_size * sizeof(T)));
+    CLAD_DETAIL_TRY(context.streams.before_own(stream));
+    auto *parts = reinterpret_cast<T *>(room);
+    CLAD_DETAIL_TRY(
+        launch(add_products<T>, rows, cells, factor, u, of_u, v, of_v, parts));
+    cudaError_t status =
+        launch(add_products<T>, block_size, block_size, T{1}, parts,
+               column(block_size, 1), nullptr, layout(), sum);
+    context.memory.release(room);
+    return status;
+  }
+
   /// *sum += <d_C, V>
   cudaError_t add_to(T *sum, const T *v, layout of_v) const {
-    return launch(add_products<T>, p.m, index{p.m} * p.n, T{1}, d_c, of_c, v,
-                  of_v, sum);
+    return add_total(p.m, index{p.m} * p.n, 1, d_c, of_c, v, of_v, sum);
   }
 
   /// to += factor * from. Without an increment, one cell takes it all.
@@ -181,8 +197,8 @@ private:
     if (!to || factor == 0)
       return cudaSuccess;
     if (to_step == 0)
-      return launch(add_products<T>, length, length, factor, from,
-                    column(length, from_step), nullptr, layout(), to);
+      return add_total(length, length, factor, from, column(length, from_step),
+                       nullptr, layout(), to);
     return call<T>(cublasSaxpy_v2, cublasDaxpy_v2, handle, length, &factor,
                    from, from_step, to, to_step);
   }

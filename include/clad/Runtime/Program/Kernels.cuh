@@ -24,7 +24,7 @@ public:
     std::vector<unsigned long long> words = moved_arguments();
     if (routine_)
       return routine_->run(words.data(), stream, is_repeated);
-    if (captures_)
+    if (captures_ || summary_.sums_exactly)
       return launch_twin();
     std::vector<char> block(kernel_.starts[kernel_.parameters]);
     const unsigned *place = kernel_.places;
@@ -195,9 +195,12 @@ private:
                            : 0);
     }
     std::vector<void *> addresses = addresses_of(words);
-    launch_context unused = {};
-    addresses.push_back(&unused);
-    return launch(kernel_.twin, addresses);
+    launch_context context = {};
+    addresses.push_back(&context);
+    if (!summary_.sums_exactly)
+      return launch(kernel_.twin, addresses);
+    return with_exact_sums(kernel_.twin, addresses.data(), context, stream,
+                           [&] { return launch(kernel_.twin, addresses); });
   }
 
   /// The twin may round differently, so the choice does not depend on the

@@ -61,6 +61,8 @@ struct kernel_summary {
   };
 
   bool is_repeatable = false, prints = false;
+  /// Whether the twin always runs in place of the primal, with exact sums.
+  bool sums_exactly = false;
   long long fingerprint = 0;
   /// The arguments that have adjoints, and for each scratch adjoint the
   /// variable that it belongs to, or 0.
@@ -72,6 +74,7 @@ struct kernel_summary {
     const long long *word = plan.code + plan.summary;
     is_repeatable = *word++;
     prints = *word++;
+    sums_exactly = *word++;
     fingerprint = *word++;
     take(word, selected);
     take(word, scratch);
