@@ -15,7 +15,7 @@ ifneq ($(REQUIRE_GPU),)
 $(if $(gpu),,$(error $(no_gpu)))
 endif
 
-.PHONY: all configure demo thrust-demo wave-demo test lint benchmark bundle sanitize clean
+.PHONY: all configure optional demo thrust-demo wave-demo test lint benchmark bundle sanitize clean
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
@@ -26,6 +26,11 @@ all: configure
 configure:
 	CMAKE_GENERATOR=Ninja $(tools) cmake -S . -B $(BUILD) --log-level=WARNING \
 	  -DCLAD_WERROR=ON $(CMAKE_ARGS)
+
+# Libraries that only some tests and demos need. They are looked for when the
+# build is configured, so this comes first.
+optional:
+	$(tools) --optional true
 
 demo: configure
 	$(compile) --target clad-demo clad-sim
@@ -39,12 +44,12 @@ wave-demo: configure
 	$(compile) --target clad-wave-demo clad-sim
 	$(run) $(BUILD)/bin/clad-wave-demo $(if $(gpu),,--tiny) $(BUILD)/wave.png
 
-test: configure
+test: optional configure
 	$(compile) --target all test-depends
 	LIT_MAX_WORKERS=$(JOBS) $(if $(FILTER),LIT_FILTER='$(value FILTER)') \
 	  $(tools) ctest --test-dir $(BUILD) --verbose --no-tests=error
 
-lint: configure
+lint: optional configure
 	$(tools) --lint scripts/lint.sh $(BUILD) '$(value FILTER)'
 
 benchmark: configure

@@ -4,6 +4,7 @@
 #   CLAD_CUDA_LIBRARY_DIR  the folder of libcudart.so
 #   CLAD_CUDA_ARCH         for example sm_90
 #   CLAD_HAS_CUBLAS        whether the toolkit has cuBLAS
+#   CLAD_NCCL_PATH         the folder of include/nccl.h, if there is one
 #   CladCUDAHeaders        the toolkit's headers, for host code
 #
 # FindCUDAToolkit is of no use here: it wants nvcc, which Clang does not need.
@@ -32,6 +33,9 @@ if(EXISTS "${CLAD_CUDA_PATH}/include/cublas_v2.h" AND
    EXISTS "${CLAD_CUDA_LIBRARY_DIR}/libcublas.so")
   set(CLAD_HAS_CUBLAS ON)
 endif()
+
+find_path(CLAD_NCCL_PATH include/nccl.h HINTS "${CLAD_CUDA_PATH}" ENV NCCL_ROOT
+          PATHS /usr NO_DEFAULT_PATH DOC "Root of NCCL")
 
 add_library(CladCUDAHeaders INTERFACE)
 target_include_directories(CladCUDAHeaders SYSTEM INTERFACE

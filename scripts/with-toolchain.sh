@@ -2,9 +2,10 @@
 # Runs a command with the tools that this project needs, after installing those
 # that are missing. docs/building.md describes the routes.
 #
-#   with-toolchain.sh [--lint] COMMAND [ARGUMENT...]
+#   with-toolchain.sh [--lint | --optional] COMMAND [ARGUMENT...]
 #
 #   --lint         also provide the linters
+#   --optional     also try to provide what only some tests and demos need
 #   TOOLCHAIN      auto (default), system or conda
 #   TOOLCHAIN_DIR  where whatever needs no root is installed
 set -euo pipefail
@@ -14,6 +15,7 @@ cuda=13.0
 root=$(cd "$(dirname "$0")/.." && pwd)
 dir=$(realpath -m "${TOOLCHAIN_DIR:-$root/.toolchain}")
 lint=false
+optional=false
 
 say() { echo "toolchain: $*" >&2; }
 die() { say "$*"; exit 1; }
@@ -82,6 +84,22 @@ missing_packages() {
   fi
 }
 
+# The same for those without which some tests are skipped.
+missing_optional_packages() {
+  [[ -f /usr/include/trilinos/Kokkos_Core.hpp ]] || echo libtrilinos-kokkos-dev
+  { has mpicxx && has mpirun; } || printf '%s\n' libopenmpi-dev openmpi-bin
+  has rustc || echo rustc
+  has ccache || echo ccache
+  [[ -x $(find_llvm_bin)/clangd ]] || echo "clangd-$llvm"
+  # lit needs this to stop a test that hangs.
+  /usr/bin/python3 -c 'import psutil' 2>/dev/null || echo python3-psutil
+}
+
+has_nccl() {
+  [[ -f $CUDA_PATH/include/nccl.h || -f /usr/include/nccl.h ||
+    -f $NCCL_ROOT/include/nccl.h ]]
+}
+
 # --- The system route: apt, and pip for what apt does not have -----------------
 
 as_root() {
@@ -112,17 +130,39 @@ pip_install() {
 install_cuda_wheels() {
   say "no CUDA toolkit of release 12.9 or later, with cuBLAS: installing $cuda in $dir"
   pip_install --upgrade --target "$dir/wheels" \
-    "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand,cublas]==$cuda.*"
-  local toolkit=$dir/wheels/nvidia/cu${cuda%.*}
-  ln -sf "libcudart.so.${cuda%.*}" "$toolkit/lib/libcudart.so"
-  ln -sf "libcublas.so.${cuda%.*}" "$toolkit/lib/libcublas.so"
+    "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand,cublas,nvrtc]==$cuda.*"
+  local library toolkit=$dir/wheels/nvidia/cu${cuda%.*}
+  for library in cudart cublas nvrtc; do
+    ln -sf "lib$library.so.${cuda%.*}" "$toolkit/lib/lib$library.so"
+  done
   ln -sfn "$toolkit" "$dir/cuda"
+}
+
+install_nccl_wheel() {
+  pip_install --upgrade --no-deps --target "$dir/nccl" "nvidia-nccl-cu${cuda%.*}" &&
+    ln -sf libnccl.so.2 "$dir/nccl/nvidia/nccl/lib/libnccl.so"
+}
+
+# Never fails. One package that apt lacks does not hold back the others.
+install_optional() {
+  local package packages
+  mapfile -t packages < <(missing_optional_packages)
+  if ((${#packages[@]} > 0)) && ! apt_install "${packages[@]}"; then
+    for package in "${packages[@]}"; do
+      apt_install "$package" || say "no $package: the tests that need it are skipped"
+    done
+  fi
+  has_nccl || (install_nccl_wheel) || say "no NCCL: the tests that need it are skipped"
 }
 
 use_system() {
   [[ -n $(find_cuda) ]] || install_cuda_wheels
   CUDA_PATH=$(find_cuda)
   PATH=$(find_llvm_bin):$PATH:$dir/python/bin
+  export NCCL_ROOT=${NCCL_ROOT:-$dir/nccl/nvidia/nccl}
+  if $optional; then
+    install_optional
+  fi
   if $lint && ! { has ruff && has mypy; }; then
     pip_install ruff mypy
   fi
@@ -160,7 +200,8 @@ conda_install() {
     "clangdev=$llvm" "llvmdev=$llvm" "clangxx=$llvm" "llvm-tools=$llvm" lit
     cmake ninja gtest gmock zlib zstd
     "cuda-version=$cuda" cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev
-    cuda-cccl libcurand-dev libcublas-dev "cuda-crt-dev_$platform"
+    cuda-cccl libcurand-dev libcublas-dev cuda-nvrtc-dev "cuda-crt-dev_$platform"
+    psutil
     "clang-tools=$llvm" ruff mypy shellcheck actionlint
   )
   [[ $(cat "$stamp" 2>/dev/null) != "${packages[*]}" ]] || return 0
@@ -198,11 +239,11 @@ complete_system() {
   apt_install "${packages[@]}"
 }
 
-if [[ ${1:-} == --lint ]]; then
-  lint=true
-  shift
-fi
-(($# > 0)) || die "usage: $0 [--lint] COMMAND [ARGUMENT...]"
+case ${1:-} in
+--lint) lint=true && shift ;;
+--optional) optional=true && shift ;;
+esac
+(($# > 0)) || die "usage: $0 [--lint | --optional] COMMAND [ARGUMENT...]"
 
 case ${TOOLCHAIN:-auto} in
 conda) use_conda ;;

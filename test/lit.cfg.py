@@ -3,6 +3,7 @@
 """Configures lit. Run the tests with the build's bin/clad-lit, which sets the parameters."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -42,6 +43,32 @@ config.substitutions += [
     ("%cladcxx", compiler("plugin.cfg")),
     ("%bin", quote(str(build / "bin"))),
 ]
+
+# Optional tools and libraries. A test names those that it needs after REQUIRES.
+cuda = Path(lit_config.params["cuda"])
+nccl = Path(lit_config.params["nccl"])
+config.substitutions += [
+    ("%cuda_path", quote(str(cuda))),
+    ("%nccl_path", quote(str(nccl))),
+    ("%cmake", quote(lit_config.params["cmake"])),
+]
+for feature, path in [
+    ("nvcc", cuda / "bin" / "nvcc"),
+    ("nvrtc", cuda / "include" / "nvrtc.h"),
+    ("nccl", nccl / "include" / "nccl.h"),
+]:
+    if path.exists():
+        config.available_features.add(feature)
+for program in ["ccache", "clangd", "git", "mpirun", "rustc"]:
+    if shutil.which(program, path=config.environment["PATH"]):
+        config.available_features.add(program)
+# rustup and ccache keep their files under the home folder.
+for variable, value in os.environ.items():
+    if variable == "HOME" or variable.startswith(("RUSTUP_", "CARGO_", "CCACHE_")):
+        config.environment[variable] = value
+
+if lit_config.maxIndividualTestTime == 0 and lit_config.maxIndividualTestTimeIsSupported[0]:
+    lit_config.maxIndividualTestTime = 900
 
 if bundle:
     # Compile as usual, record what %run would run, and run nothing. Without
