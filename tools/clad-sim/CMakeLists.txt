@@ -105,10 +105,12 @@ target_compile_definitions(clad-sim PRIVATE
   $<$<BOOL:${CLAD_SIM_AVX2}>:CLAD_SIM_AVX2>)
 
 clad_sim_library(CladSimRuntime clad-sim libcudart cuda
+  Runtime/Capture.cpp
   Runtime/CopyAPI.cpp
   Runtime/Device.cpp
   Runtime/DeviceAPI.cpp
   Runtime/ErrorAPI.cpp
+  Runtime/GraphAPI.cpp
   Runtime/LaunchAPI.cpp
   Runtime/MemoryAPI.cpp
   Runtime/PoolAPI.cpp

@@ -32,6 +32,8 @@ options:
   --fail-alloc N    make the Nth allocation fail
   --fail-launch N   make the Nth kernel launch fail
   --sms N           number of multiprocessors (default 2)
+  --devices N       number of devices (default 1)
+  --no-peer-access  no device can map the memory of another
   -h, --help        print this text
 
 Options are also read from CLAD_SIM_OPTIONS. The exit status is the program's,

@@ -6,8 +6,14 @@
 
 namespace clad::sim {
 
-StreamId StreamOrder::create(bool Blocking) {
+StreamOrder::StreamOrder(unsigned Devices) : Devices(Devices) {
+  for (unsigned Ordinal = 0; Ordinal < Devices; ++Ordinal)
+    create(/*Blocking=*/true, Ordinal);
+}
+
+StreamId StreamOrder::create(bool Blocking, unsigned Ordinal) {
   Streams[NextId].Blocking = Blocking;
+  Streams[NextId].Ordinal = Ordinal;
   return NextId++;
 }
 
@@ -18,10 +24,11 @@ bool StreamOrder::exists(StreamId Id) const {
   return Found != Streams.end() && !Found->second.Destroyed;
 }
 
-std::string StreamOrder::describe(const Operation &Op, StreamId Id) {
-  return Op.Description + (Id == DefaultStream
-                               ? " on the default stream"
-                               : " on stream " + std::to_string(Id));
+std::string StreamOrder::describe(const Operation &Op, StreamId Id) const {
+  return Op.Description +
+         (isDefault(Id) ? " on the default stream"
+                        : " on stream " + std::to_string(Id)) +
+         (Devices > 1 ? " of device " + std::to_string(ordinalOf(Id)) : "");
 }
 
 void StreamOrder::wait(StreamId Id, const StreamClock &For) {
@@ -34,8 +41,8 @@ void StreamOrder::wait(StreamId Id, const StreamClock &For) {
 const StreamClock &StreamOrder::record(StreamId Id) {
   Stream &S = Streams.at(Id);
   for (const auto &[OtherId, Other] : Streams)
-    if (S.Blocking && Other.Blocking &&
-        (Id == DefaultStream) != (OtherId == DefaultStream))
+    if (S.Blocking && Other.Blocking && S.Ordinal == Other.Ordinal &&
+        isDefault(Id) != isDefault(OtherId))
       wait(Id, Other.Clock);
   return S.Clock;
 }
@@ -88,6 +95,21 @@ StreamClock StreamOrder::everything() const {
   for (const auto &[Id, S] : Streams)
     All[Id] = S.Retired + S.Pending.size();
   return All;
+}
+
+StreamClock StreamOrder::everythingOn(unsigned Ordinal) const {
+  StreamClock All;
+  for (const auto &[Id, S] : Streams)
+    if (S.Ordinal == Ordinal)
+      for (auto [Other, Count] : S.Clock)
+        All[Other] = std::max(All[Other], Count);
+  return All;
+}
+
+void StreamOrder::waitOn(unsigned Ordinal, const StreamClock &For) {
+  for (const auto &[Id, S] : Streams)
+    if (S.Ordinal == Ordinal && S.Blocking)
+      wait(Id, For);
 }
 
 bool StreamOrder::hostWait(const StreamClock &For) {

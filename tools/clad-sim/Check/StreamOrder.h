@@ -12,6 +12,7 @@
 namespace clad::sim {
 
 using StreamId = uint64_t;
+/// That of the first device. Those of the others follow it.
 constexpr StreamId DefaultStream = 0;
 
 /// For each stream, how many of its operations are known to be over.
@@ -35,14 +36,16 @@ public:
     std::string With;
   };
 
-  StreamOrder() { create(/*Blocking=*/true); }
+  explicit StreamOrder(unsigned Devices = 1);
 
-  /// A blocking stream takes turns with the default stream.
-  StreamId create(bool Blocking);
+  /// A blocking stream takes turns with its device's default stream.
+  StreamId create(bool Blocking, unsigned Ordinal = 0);
   void destroy(StreamId Id);
   bool exists(StreamId Id) const;
   bool isBlocking(StreamId Id) const { return Streams.at(Id).Blocking; }
-  static std::string describe(const Operation &Op, StreamId Id);
+  bool isDefault(StreamId Id) const { return Id < Devices; }
+  unsigned ordinalOf(StreamId Id) const { return Streams.at(Id).Ordinal; }
+  std::string describe(const Operation &Op, StreamId Id) const;
 
   /// Returns a pending operation that races with \p Op if that is put on \p Id.
   std::optional<Clash> findClash(StreamId Id, const Operation &Op);
@@ -56,6 +59,9 @@ public:
   /// Returns whether that retired anything.
   bool hostWait(const StreamClock &For);
   StreamClock everything() const;
+  StreamClock everythingOn(unsigned Ordinal) const;
+  /// Puts later work on the blocking streams of a device behind \p For.
+  void waitOn(unsigned Ordinal, const StreamClock &For);
 
   template <class Visitor> void forEachPending(Visitor Visit) const {
     for (const auto &[Id, S] : Streams)
@@ -68,10 +74,12 @@ private:
     StreamClock Clock;
     std::deque<Operation> Pending;
     uint64_t Retired = 0;
+    unsigned Ordinal = 0;
     bool Blocking = true, Destroyed = false;
   };
 
   std::map<StreamId, Stream> Streams;
+  unsigned Devices;
   StreamId NextId = DefaultStream;
 };
 

@@ -15,9 +15,11 @@ static MemoryKind kindOf(const ptx::Variable &V) {
   return V.Home == Space::Const ? MemoryKind::Constant : MemoryKind::Variable;
 }
 
-Module::Module(DeviceImage Source, AddressSpace &Memory, uint64_t Seed)
+Module::Module(DeviceImage Source, AddressSpace &Memory, uint64_t Seed,
+               unsigned Ordinal, const Module *Twin)
     : Image(std::move(Source)), Syntax(ptx::parseModule(Image.PTX)), Seed(Seed),
-      Functions(Syntax.Functions.size()), Shared(ReservedSharedSlot) {
+      Ordinal(Ordinal), Functions(Syntax.Functions.size()),
+      Shared(ReservedSharedSlot) {
   Shared.push_back({"(reserved)", ReservedSharedBytes, 16});
   if (!Image.Error.empty())
     reportUnsupported(Image.Error);
@@ -33,7 +35,10 @@ Module::Module(DeviceImage Source, AddressSpace &Memory, uint64_t Seed)
   for (const ptx::Variable &V : Syntax.Variables) {
     if (V.Home == Space::Shared || V.External)
       continue;
-    Allocation *A = Memory.allocate(kindOf(V), V.Size, quote(demangle(V.Name)));
+    Allocation *A = V.Managed && Twin
+                        ? Twin->variable(V.Name)
+                        : Memory.allocate(kindOf(V), V.Size,
+                                          quote(demangle(V.Name)), Ordinal);
     if (!A)
       reportUnsupported("no memory for device variable " + quote(V.Name));
     Variables[V.Name] = A;
@@ -52,7 +57,8 @@ uint64_t Module::addressOf(std::string_view Symbol) {
 
 void Module::initializeVariables() {
   for (const ptx::Variable &V : Syntax.Variables) {
-    if (V.Home == Space::Shared || V.External)
+    if (V.Home == Space::Shared || V.External ||
+        variable(V.Name)->Ordinal != Ordinal)
       continue;
     uint8_t *Data = variable(V.Name)->Data;
     std::fill(std::copy(V.Bytes.begin(), V.Bytes.end(), Data), Data + V.Size,

@@ -29,8 +29,10 @@ struct Kernel {
 class Module {
 public:
   /// Parses \p Image and gives its variables memory. \p Seed picks which side
-  /// of each divergent branch runs first.
-  Module(DeviceImage Image, AddressSpace &Memory, uint64_t Seed);
+  /// of each divergent branch runs first. The managed variables are those of
+  /// \p Twin, if another device has loaded the image already.
+  Module(DeviceImage Image, AddressSpace &Memory, uint64_t Seed,
+         unsigned Ordinal = 0, const Module *Twin = nullptr);
   Module(const Module &) = delete;
   Module &operator=(const Module &) = delete;
 
@@ -52,7 +54,7 @@ public:
 
   unsigned arch() const { return Syntax.Arch; }
   uint64_t seed() const { return Seed; }
-  /// Gives every variable the value that it had at the start.
+  /// Gives its own variables the values that they had at the start.
   void initializeVariables();
 
 private:
@@ -67,6 +69,7 @@ private:
   DeviceImage Image;
   ptx::Module Syntax;
   uint64_t Seed;
+  unsigned Ordinal;
   std::vector<Function> Functions;
   std::unordered_map<std::string_view, Function *> FunctionsByName;
   std::set<Function *> AddressTaken;

@@ -47,8 +47,10 @@ public:
     uint64_t Limit = W.launch().config().HeapBytes;
     uint64_t Size = argument(0);
     const Allocation *A = nullptr;
-    if (Size <= Limit && Memory.bytesInUse(MemoryKind::Heap) <= Limit - Size)
-      A = Memory.allocate(MemoryKind::Heap, Size, "from malloc");
+    unsigned Ordinal = W.launch().config().Ordinal;
+    if (Size <= Limit &&
+        Memory.bytesInUse(MemoryKind::Heap, Ordinal) <= Limit - Size)
+      A = Memory.allocate(MemoryKind::Heap, Size, "from malloc", Ordinal);
     setResult(A ? A->Base : 0);
   }
 

@@ -30,6 +30,9 @@ struct Shape {
 struct LaunchConfig {
   /// Counts the launches of the process.
   uint64_t Number = 0;
+  /// The device, and a bit for each other one whose memory it has mapped.
+  unsigned Ordinal = 0;
+  uint32_t Peers = 0;
   Shape GridShape, BlockShape;
   uint32_t DynamicSharedBytes = 0;
   std::vector<uint8_t> Parameters;

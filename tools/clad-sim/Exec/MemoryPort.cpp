@@ -75,6 +75,13 @@ Window sharedWindow(Warp &W, uint64_t Address) {
           Space::Shared};
 }
 
+bool canReach(const LaunchConfig &Config, const Allocation &A) {
+  if (A.isHostVisible() || A.Ordinal == Config.Ordinal)
+    return true;
+  return A.Source ? A.Source->Peers >> Config.Ordinal & 1
+                  : Config.Peers >> A.Ordinal & 1;
+}
+
 Window globalWindow(Warp &W, const Instruction &I, Request R) {
   Launch &Grid = W.launch();
   Allocation *A = Grid.memory().find(R.Address);
@@ -84,6 +91,11 @@ Window globalWindow(Warp &W, const Instruction &I, Request R) {
       reportAccess(W, I, R, "use after free");
     return {};
   }
+  if (!canReach(Grid.config(), *A))
+    reportAccess(
+        W, I, R, "access to another device's memory",
+        format("\n  on device %u, which has no peer access to it on device %u",
+               Grid.config().Ordinal, A->Ordinal));
   // Cells are aligned by address, which a registered range need not be.
   return {A->Base,
           A->Size,

@@ -119,7 +119,7 @@ uint8_t *AddressSpace::mapPoison(uint8_t *At, uint64_t Size) {
 }
 
 Allocation *AddressSpace::allocate(MemoryKind Kind, uint64_t Size,
-                                   std::string Name) {
+                                   std::string Name, unsigned Ordinal) {
   Size = std::max<uint64_t>(Size, 1);
   std::optional<uint64_t> Base =
       Size < Length ? findRoom(spanOf(Size)) : std::nullopt;
@@ -134,7 +134,8 @@ Allocation *AddressSpace::allocate(MemoryKind Kind, uint64_t Size,
   }
   if (!A.Data)
     return nullptr;
-  InUse[unsigned(Kind)] += Size;
+  A.Ordinal = Ordinal;
+  InUse[Ordinal][unsigned(Kind)] += Size;
   return &Allocations.emplace(*Base, std::move(A)).first->second;
 }
 
@@ -165,7 +166,7 @@ void AddressSpace::release(Allocation &A) {
   else if (mmap(A.Data, A.Size, PROT_NONE, Reserve | MAP_FIXED, -1, 0) ==
            MAP_FAILED)
     reportUnsupported("cannot unmap " + A.describe());
-  InUse[unsigned(A.Kind)] -= A.Size;
+  InUse[A.Ordinal][unsigned(A.Kind)] -= A.Size;
   if (A.Source)
     A.Source->giveBack(A.Size);
   A.Data = nullptr;

@@ -5,6 +5,7 @@
 
 #include "Check/Shadow.h"
 #include "Memory/Pool.h"
+#include "Support/Options.h"
 
 #include <map>
 #include <string>
@@ -39,6 +40,8 @@ struct Allocation {
   /// Set while a running launch has touched the allocation.
   std::unique_ptr<Shadow> History;
   Pool *Source = nullptr;
+  /// The device that it is on, or that was current when it was made.
+  unsigned Ordinal = 0;
 
   bool isHostVisible() const { return Kind >= MemoryKind::Managed; }
   bool isManaged() const {
@@ -61,7 +64,8 @@ public:
   ~AddressSpace();
 
   /// Returns poisoned memory, or null if the host has none left.
-  Allocation *allocate(MemoryKind Kind, uint64_t Size, std::string Name);
+  Allocation *allocate(MemoryKind Kind, uint64_t Size, std::string Name,
+                       unsigned Ordinal = 0);
   /// Returns null if the range overlaps an allocation.
   Allocation *adopt(uint64_t Address, uint64_t Size);
   void release(Allocation &A);
@@ -74,7 +78,9 @@ public:
   /// Says where an address lies, as in "8 bytes past the end of ...".
   std::string describe(uint64_t Address) const;
 
-  uint64_t bytesInUse(MemoryKind Kind) const { return InUse[unsigned(Kind)]; }
+  uint64_t bytesInUse(MemoryKind Kind, unsigned Ordinal) const {
+    return InUse[Ordinal][unsigned(Kind)];
+  }
   std::map<uint64_t, Allocation> &allocations() { return Allocations; }
 
 private:
@@ -84,7 +90,9 @@ private:
   uint64_t Start = 0, Length = 0, Cursor = 0;
   int PoisonFile = -1;
   std::map<uint64_t, Allocation> Allocations;
-  std::array<uint64_t, unsigned(MemoryKind::Registered) + 1> InUse = {};
+  std::array<std::array<uint64_t, unsigned(MemoryKind::Registered) + 1>,
+             MaxDevices>
+      InUse = {};
 };
 
 /// Says where \p Offset, which may be negative, lies in \p Object.

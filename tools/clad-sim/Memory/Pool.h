@@ -11,6 +11,11 @@ namespace clad::sim {
 /// A pool here never hands out an address twice, so that a stale pointer still
 /// hits nothing. It only counts the bytes that a real one would hold.
 struct Pool {
+  explicit Pool(unsigned Ordinal) : Ordinal(Ordinal) {}
+
+  unsigned Ordinal;
+  /// A bit for each other device whose kernels may use its memory.
+  uint32_t Peers = 0;
   uint64_t Used = 0, UsedHigh = 0, Reserved = 0, ReservedHigh = 0;
   uint64_t ReleaseThreshold = 0;
   /// A destroyed pool lasts until its allocations are freed.

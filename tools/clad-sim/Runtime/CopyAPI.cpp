@@ -75,9 +75,20 @@ void submit(Device &D, StreamId Id, const Transfer &T, Footprint Touched,
     D.hostWait(D.Order.record(Id));
 }
 
+/// A copy between two devices that names no stream takes its turn on both.
+void submitBetween(Device &D, StreamId Id, const Transfer &T, Footprint Touched,
+                   std::array<unsigned, 2> Ordinals) {
+  for (unsigned Ordinal : Ordinals)
+    D.Order.wait(Id, StreamClock(D.Order.record(DefaultStream + Ordinal)));
+  submit(D, Id, T, std::move(Touched), /*HostWaits=*/false);
+  for (unsigned Ordinal : Ordinals)
+    D.Order.waitOn(Ordinal, StreamClock(D.Order.record(Id)));
+}
+
 cudaError_t copy(const Transfer &T, Region To, Region From,
                  cudaMemcpyKind Kind) {
-  return withStream(T.Stream.value_or(nullptr), [&](Device &D, StreamId Id) {
+  return enqueue(T.Stream.value_or(nullptr), [=](Device &D,
+                                                 StreamId Id) mutable {
     if (unsigned(Kind) > cudaMemcpyDefault)
       return cudaErrorInvalidMemcpyDirection;
     if (T.Width > To.Pitch || T.Width > From.Pitch)
@@ -96,28 +107,43 @@ cudaError_t copy(const Transfer &T, Region To, Region From,
       std::memmove(To.Bytes + To.offsetOf(Slice, Row),
                    From.Bytes + From.offsetOf(Slice, Row), T.Width);
     });
+    bool StaysOnDevices = To.isOnDeviceOnly() && From.isOnDeviceOnly();
+    if (!T.Stream && StaysOnDevices && To.In->Ordinal != From.In->Ordinal) {
+      submitBetween(D, Id, T, std::move(Touched),
+                    {To.In->Ordinal, From.In->Ordinal});
+      return cudaSuccess;
+    }
     // Even an Async copy into pageable memory waits, and even a plain copy
     // within the device does not.
-    submit(D, Id, T, std::move(Touched),
-           T.Stream ? !To.In : !To.isOnDeviceOnly() || !From.isOnDeviceOnly());
+    submit(D, Id, T, std::move(Touched), T.Stream ? !To.In : !StaysOnDevices);
     return cudaSuccess;
   });
 }
 
 cudaError_t fill(const Transfer &T, Region To, int Value) {
-  return withStream(T.Stream.value_or(nullptr), [&](Device &D, StreamId Id) {
-    if (T.isEmpty())
-      return cudaSuccess;
-    Footprint Touched;
-    if (T.Width > To.Pitch ||
-        !resolve(D, T, To, true, AccessKind::Write, Touched))
-      return cudaErrorInvalidValue;
-    HostGuard::Pause Pause(D.Guard);
-    T.forEachRow([&](size_t Slice, size_t Row) {
-      std::memset(To.Bytes + To.offsetOf(Slice, Row), Value, T.Width);
-    });
-    submit(D, Id, T, std::move(Touched), !T.Stream && !To.isOnDeviceOnly());
-    return cudaSuccess;
+  return enqueue(
+      T.Stream.value_or(nullptr), [=](Device &D, StreamId Id) mutable {
+        if (T.isEmpty())
+          return cudaSuccess;
+        Footprint Touched;
+        if (T.Width > To.Pitch ||
+            !resolve(D, T, To, true, AccessKind::Write, Touched))
+          return cudaErrorInvalidValue;
+        HostGuard::Pause Pause(D.Guard);
+        T.forEachRow([&](size_t Slice, size_t Row) {
+          std::memset(To.Bytes + To.offsetOf(Slice, Row), Value, T.Width);
+        });
+        submit(D, Id, T, std::move(Touched), !T.Stream && !To.isOnDeviceOnly());
+        return cudaSuccess;
+      });
+}
+
+cudaError_t copyPeer(const Transfer &T, void *To, int ToOrdinal,
+                     const void *From, int FromOrdinal) {
+  return withOrdinal(ToOrdinal, [&](Device &D) {
+    return D.exists(FromOrdinal) ? copy(T, {To, T.Width}, {From, T.Width},
+                                        cudaMemcpyDeviceToDevice)
+                                 : cudaErrorInvalidDevice;
   });
 }
 
@@ -179,6 +205,19 @@ cudaError_t cudaMemcpyAsync(void *To, const void *From, size_t Size,
                             cudaMemcpyKind Kind, cudaStream_t Stream) {
   return copy({"cudaMemcpyAsync", Size, 1, Stream}, {To, Size}, {From, Size},
               Kind);
+}
+
+cudaError_t cudaMemcpyPeer(void *To, int ToOrdinal, const void *From,
+                           int FromOrdinal, size_t Size) {
+  return copyPeer({"cudaMemcpyPeer", Size, 1}, To, ToOrdinal, From,
+                  FromOrdinal);
+}
+
+cudaError_t cudaMemcpyPeerAsync(void *To, int ToOrdinal, const void *From,
+                                int FromOrdinal, size_t Size,
+                                cudaStream_t Stream) {
+  return copyPeer({"cudaMemcpyPeerAsync", Size, 1, Stream}, To, ToOrdinal, From,
+                  FromOrdinal);
 }
 
 cudaError_t cudaMemcpy2D(void *To, size_t ToPitch, const void *From,

@@ -62,15 +62,16 @@ cudaError_t &lastError() {
   return Error;
 }
 
+unsigned &currentOrdinal() {
+  thread_local unsigned Ordinal = 0;
+  return Ordinal;
+}
+
 Device::Device()
-    : Settings(optionsFromEnvironment()), Guard(Memory, Order),
-      Choices(Settings.Seed),
-      Limits{{cudaLimitStackSize, 1 << 10},
-             {cudaLimitPrintfFifoSize, 1 << 20},
-             {cudaLimitMallocHeapSize, 8 << 20},
-             {cudaLimitDevRuntimePendingLaunchCount, 2048},
-             {cudaLimitMaxL2FetchGranularity, 64},
-             {cudaLimitPersistingL2CacheSize, 0}} {
+    : Settings(optionsFromEnvironment()), Cards(Settings.Devices),
+      Order(Settings.Devices), Guard(Memory, Order), Choices(Settings.Seed) {
+  for (Card &C : Cards)
+    C.DefaultPool = C.CurrentPool = &Pools.emplace_back(Pools.size());
   struct sigaction Action = {};
   Action.sa_sigaction = handleSegmentationFault;
   Action.sa_flags = SA_SIGINFO | SA_ONSTACK;
@@ -84,30 +85,34 @@ Device &Device::get() {
 }
 
 Module &Device::load(Binary &B) {
-  if (B.Loaded)
-    return *B.Loaded;
-  B.Loaded =
-      std::make_unique<Module>(readFatbin(B.Wrapper), Memory, Settings.Seed);
+  std::unique_ptr<Module> &Loaded = B.Loaded[currentOrdinal()];
+  if (Loaded)
+    return *Loaded;
+  const Module *Twin = nullptr;
+  for (const std::unique_ptr<Module> &Other : B.Loaded)
+    Twin = Other ? Other.get() : Twin;
+  Loaded = std::make_unique<Module>(readFatbin(B.Wrapper), Memory,
+                                    Settings.Seed, currentOrdinal(), Twin);
   for (const auto &[Name, Slot] : B.ManagedSlots) {
-    const Allocation *A = B.Loaded->variable(Name);
+    const Allocation *A = Loaded->variable(Name);
     if (!A || !A->isManaged())
       continue;
     *Slot = toPointer(A->Base);
     // Such a variable's symbol is its address.
     Variables[*Slot] = {&B, Name};
   }
-  return *B.Loaded;
+  return *Loaded;
 }
 
-uint64_t Device::bytesAllocated() const {
-  return Memory.bytesInUse(MemoryKind::Device) +
-         Memory.bytesInUse(MemoryKind::Managed);
+uint64_t Device::bytesAllocated(unsigned Ordinal) const {
+  return Memory.bytesInUse(MemoryKind::Device, Ordinal) +
+         Memory.bytesInUse(MemoryKind::Managed, Ordinal);
 }
 
-uint64_t Device::freeBytes() const {
-  uint64_t Free = Settings.MemoryBytes - bytesAllocated();
+uint64_t Device::freeBytes(unsigned Ordinal) const {
+  uint64_t Free = Settings.MemoryBytes - bytesAllocated(Ordinal);
   for (const Pool &P : Pools)
-    Free -= P.idle();
+    Free -= P.Ordinal == Ordinal ? P.idle() : 0;
   return Free;
 }
 
@@ -118,21 +123,24 @@ cudaError_t Device::allocate(void **Result, MemoryKind Kind, size_t Size,
     return Error;
   if (++Allocations == Settings.FailAllocation)
     return cudaErrorMemoryAllocation;
+  unsigned Ordinal = From ? From->Ordinal : currentOrdinal();
   if (Kind != MemoryKind::Pinned &&
-      Size > freeBytes() + (From ? From->idle() : 0)) {
+      Size > freeBytes(Ordinal) + (From ? From->idle() : 0)) {
     // The driver takes back what the pools hold before it gives up.
     for (Pool &P : Pools)
-      P.trimTo(0);
-    if (Size > freeBytes())
+      if (P.Ordinal == Ordinal)
+        P.trimTo(0);
+    if (Size > freeBytes(Ordinal))
       return cudaErrorMemoryAllocation;
   }
-  Allocation *A = Memory.allocate(Kind, Size, format("#%lu", Allocations));
+  Allocation *A =
+      Memory.allocate(Kind, Size, format("#%lu", Allocations), Ordinal);
   if (!A)
     return cudaErrorMemoryAllocation;
   A->Source = From;
   if (From)
     From->take(Size);
-  PeakBytes = std::max(PeakBytes, bytesAllocated());
+  PeakBytes = std::max(PeakBytes, bytesAllocated(Ordinal));
   return setResult(Result, toPointer(A->Base));
 }
 
@@ -142,9 +150,12 @@ cudaStream_t Device::handleOf(StreamId Id) {
 
 std::optional<StreamId> Device::findStream(cudaStream_t Handle) {
   if (!Handle || Handle == cudaStreamLegacy)
-    return DefaultStream;
+    return DefaultStream + currentOrdinal();
   if (Handle == cudaStreamPerThread) {
-    thread_local const StreamId Own = Order.create(/*Blocking=*/true);
+    thread_local std::array<std::optional<StreamId>, MaxDevices> OwnStreams;
+    std::optional<StreamId> &Own = OwnStreams[currentOrdinal()];
+    if (!Own)
+      Own = Order.create(/*Blocking=*/true, currentOrdinal());
     return Own;
   }
   StreamId Id = toAddress(Handle) - FirstStreamHandle;
@@ -158,7 +169,7 @@ void Device::submit(StreamId Id, Operation Op) {
     reportFault(
         format("data race between streams\n  %s at ", nameOf(Clash->At.Mine)) +
         Memory.describe(Clash->At.Address) + "\n  by " +
-        StreamOrder::describe(Op, Id) +
+        Order.describe(Op, Id) +
         format("\n  is not ordered with the %s\n  by ",
                nameOf(Clash->At.Theirs)) +
         Clash->With);
@@ -186,15 +197,22 @@ void Device::hostWait(const StreamClock &For) {
 }
 
 void Device::reset() {
+  unsigned Ordinal = currentOrdinal();
   synchronize();
   for (auto &[Base, A] : Memory.allocations())
-    if (isProgramAllocation(A))
+    if (isProgramAllocation(A) && A.Ordinal == Ordinal)
       Memory.release(A);
-  Pools = std::deque<Pool>(1);
-  CurrentPool = &Pools.front();
+  for (Pool &P : Pools) {
+    if (P.Ordinal != Ordinal)
+      continue;
+    P.Destroyed = true;
+    P.trimTo(0);
+  }
+  card().DefaultPool = card().CurrentPool = &Pools.emplace_back(Ordinal);
+  card().Peers = 0;
   for (const Binary &B : Binaries)
-    if (B.Loaded)
-      B.Loaded->initializeVariables();
+    if (B.Loaded[Ordinal])
+      B.Loaded[Ordinal]->initializeVariables();
   Failure = lastError() = cudaSuccess;
   FailureIsVisible = false;
 }

@@ -5,6 +5,7 @@
 
 #include "Check/HostGuard.h"
 #include "Exec/Launch.h"
+#include "Runtime/Capture.h"
 #include "Support/Options.h"
 
 #include <chrono>
@@ -29,7 +30,7 @@ constexpr unsigned SharedReservedPerBlock = ReservedSharedBytes;
 /// A fat binary, which is read when one of its kernels or variables is used.
 struct Binary {
   const void *Wrapper = nullptr;
-  std::unique_ptr<Module> Loaded;
+  std::array<std::unique_ptr<Module>, MaxDevices> Loaded;
   /// Where the host wants the address of each managed variable, by its name.
   std::multimap<std::string, void **> ManagedSlots;
 };
@@ -44,20 +45,44 @@ struct EventState {
   StreamClock Covers;
   std::optional<std::chrono::steady_clock::time_point> RecordedAt;
   bool IsTimed = true;
+  unsigned Ordinal = 0;
+  /// Set if it was last recorded in a capture.
+  std::optional<CapturedEvent> Captured;
 };
 
+/// What each device has to itself, apart from memory and streams.
+struct Card {
+  Pool *DefaultPool = nullptr, *CurrentPool = nullptr;
+  /// A bit for each device that it has been given peer access to.
+  uint32_t Peers = 0;
+  std::map<cudaLimit, size_t> Limits = {
+      {cudaLimitStackSize, 1 << 10},
+      {cudaLimitPrintfFifoSize, 1 << 20},
+      {cudaLimitMallocHeapSize, 8 << 20},
+      {cudaLimitDevRuntimePendingLaunchCount, 2048},
+      {cudaLimitMaxL2FetchGranularity, 64},
+      {cudaLimitPersistingL2CacheSize, 0}};
+};
+
+/// The calling thread's device.
+unsigned &currentOrdinal();
+
+/// All the devices together.
 class Device {
 public:
   /// Never destroyed, since programs call the runtime from their destructors.
   static Device &get();
 
+  bool exists(int Ordinal) const { return unsigned(Ordinal) < Cards.size(); }
+  Card &card() { return Cards[currentOrdinal()]; }
+  /// Onto the current device.
   Module &load(Binary &B);
 
   /// Counts towards --fail-alloc and, unless it is host memory, --memory.
   cudaError_t allocate(void **Result, MemoryKind Kind, size_t Size,
                        Pool *From = nullptr);
   /// Leaves out what the pools hold for later.
-  uint64_t freeBytes() const;
+  uint64_t freeBytes(unsigned Ordinal) const;
 
   std::optional<StreamId> findStream(cudaStream_t Handle);
   static cudaStream_t handleOf(StreamId Id);
@@ -67,7 +92,8 @@ public:
   /// with it, just as a write of the whole would.
   void submitOverwrite(StreamId Id, const char *Call, const Allocation &A);
   void hostWait(const StreamClock &For);
-  void synchronize() { hostWait(Order.everything()); }
+  /// These are for the current device.
+  void synchronize() { hostWait(Order.everythingOn(currentOrdinal())); }
   void reset();
 
   /// Prints what the options ask for at exit.
@@ -76,18 +102,17 @@ public:
   /// Recursive, because a host function on a stream runs under it.
   std::recursive_mutex Mutex;
   const Options Settings;
-  /// The first is the default pool.
-  std::deque<Pool> Pools{1};
-  Pool *CurrentPool = &Pools.front();
+  std::vector<Card> Cards;
+  std::deque<Pool> Pools;
   AddressSpace Memory;
   StreamOrder Order;
   HostGuard Guard;
   Chooser Choices;
+  CaptureTable Captures{Order};
 
   std::deque<Binary> Binaries;
   std::map<const void *, DeviceSymbol> Kernels, Variables;
   std::map<cudaEvent_t, std::unique_ptr<EventState>> Events;
-  std::map<cudaLimit, size_t> Limits;
   std::map<std::string, Stats> Counts;
   uint64_t Launches = 0;
 
@@ -97,7 +122,7 @@ public:
 
 private:
   Device();
-  uint64_t bytesAllocated() const;
+  uint64_t bytesAllocated(unsigned Ordinal) const;
 
   uint64_t Allocations = 0, PeakBytes = 0;
 };
@@ -126,9 +151,29 @@ cudaError_t withStream(cudaStream_t Handle, Function Body) {
   });
 }
 
+/// Does \p Work on a stream now, or each time that the graph into which the
+/// stream is captured is launched.
+inline cudaError_t enqueue(cudaStream_t Handle, Work Body) {
+  return withStream(Handle, [&](Device &D, StreamId Id) {
+    if (D.Captures.isCapturing(Id))
+      return D.Captures.add(Id, std::move(Body));
+    cudaError_t Error = D.Captures.checkUse(Id);
+    return Error ? Error : Body(D, Id);
+  });
+}
+
+/// For a call that may wait for a device, which most captures forbid.
+template <class Function> cudaError_t outsideCapture(Function Body) {
+  return withDevice([&](Device &D) {
+    cudaError_t Error = D.Captures.checkUnsafeCall();
+    return Error ? Error : Body(D);
+  });
+}
+
 template <class Function> cudaError_t withOrdinal(int Ordinal, Function Body) {
-  return withDevice(
-      [&](Device &D) { return Ordinal ? cudaErrorInvalidDevice : Body(D); });
+  return withDevice([&](Device &D) {
+    return D.exists(Ordinal) ? Body(D) : cudaErrorInvalidDevice;
+  });
 }
 
 template <class T, class U> cudaError_t setResult(T *Result, U Value) {

@@ -91,8 +91,12 @@ std::optional<int> attributeOf(const cudaDeviceProp &P,
 
 } // namespace
 
-cudaError_t cudaGetDeviceCount(int *Result) { return answer(Result, 1); }
-cudaError_t cudaGetDevice(int *Result) { return answer(Result, 0); }
+cudaError_t cudaGetDeviceCount(int *Result) {
+  return answer(Result, Device::get().Settings.Devices);
+}
+cudaError_t cudaGetDevice(int *Result) {
+  return answer(Result, currentOrdinal());
+}
 cudaError_t cudaRuntimeGetVersion(int *Result) {
   return answer(Result, CUDART_VERSION);
 }
@@ -101,12 +105,49 @@ cudaError_t cudaDriverGetVersion(int *Result) {
 }
 
 cudaError_t cudaSetDevice(int Ordinal) {
-  return withOrdinal(Ordinal, [](Device &) { return cudaSuccess; });
+  return withOrdinal(
+      Ordinal, [&](Device &) { return setResult(&currentOrdinal(), Ordinal); });
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int *Result, int Ordinal, int Peer) {
+  return withOrdinal(Ordinal, [&](Device &D) {
+    return D.exists(Peer)
+               ? setResult(Result, D.Settings.PeerAccess && Peer != Ordinal)
+               : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int Peer, unsigned Flags) {
+  return withOrdinal(Peer, [&](Device &D) {
+    if (Flags)
+      return cudaErrorInvalidValue;
+    if (unsigned(Peer) == currentOrdinal())
+      return cudaErrorInvalidDevice;
+    if (!D.Settings.PeerAccess)
+      return cudaErrorPeerAccessUnsupported;
+    if (D.card().Peers >> Peer & 1)
+      return cudaErrorPeerAccessAlreadyEnabled;
+    D.card().Peers |= 1U << Peer;
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int Peer) {
+  return withOrdinal(Peer, [&](Device &D) {
+    if (!(D.card().Peers >> Peer & 1))
+      return cudaErrorPeerAccessNotEnabled;
+    D.card().Peers &= ~(1U << Peer);
+    return cudaSuccess;
+  });
 }
 
 // These tune how the host waits and how caches are split.
-cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSetDevice(0); }
-cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSetDevice(0); }
+cudaError_t cudaSetDeviceFlags(unsigned) {
+  return cudaSetDevice(currentOrdinal());
+}
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) {
+  return cudaSetDevice(currentOrdinal());
+}
 
 cudaError_t cudaDeviceReset() {
   Device &D = Device::get();
@@ -130,14 +171,16 @@ cudaError_t cudaDeviceGetAttribute(int *Result, cudaDeviceAttr Attribute,
 
 cudaError_t cudaDeviceGetLimit(size_t *Result, cudaLimit Limit) {
   return withDevice([&](Device &D) {
-    return D.Limits.count(Limit) ? setResult(Result, D.Limits[Limit])
-                                 : cudaErrorUnsupportedLimit;
+    return D.card().Limits.count(Limit)
+               ? setResult(Result, D.card().Limits[Limit])
+               : cudaErrorUnsupportedLimit;
   });
 }
 
 cudaError_t cudaDeviceSetLimit(cudaLimit Limit, size_t Value) {
   return withDevice([&](Device &D) {
-    return D.Limits.count(Limit) ? setResult(&D.Limits[Limit], Value)
-                                 : cudaErrorUnsupportedLimit;
+    return D.card().Limits.count(Limit)
+               ? setResult(&D.card().Limits[Limit], Value)
+               : cudaErrorUnsupportedLimit;
   });
 }

@@ -52,6 +52,27 @@ constexpr ErrorText ErrorTexts[] = {
     CLAD_ERROR(NotSupported, "operation not supported"),
     CLAD_ERROR(StreamCaptureUnsupported,
                "operation not permitted when stream is capturing"),
+    CLAD_ERROR(StreamCaptureInvalidated,
+               "operation failed due to a previous error during capture"),
+    CLAD_ERROR(
+        StreamCaptureMerge,
+        "operation would result in a merge of separate capture sequences"),
+    CLAD_ERROR(StreamCaptureUnmatched,
+               "capture was not ended in the same stream as it began"),
+    CLAD_ERROR(StreamCaptureUnjoined, "capturing stream has unjoined work"),
+    CLAD_ERROR(StreamCaptureIsolation,
+               "dependency created on uncaptured work in another stream"),
+    CLAD_ERROR(StreamCaptureImplicit, "operation would make the legacy stream "
+                                      "depend on a capturing blocking stream"),
+    CLAD_ERROR(StreamCaptureWrongThread,
+               "attempt to terminate a thread-local capture sequence from "
+               "another thread"),
+    CLAD_ERROR(CapturedEvent, "operation not permitted on an event last "
+                              "recorded in a capturing stream"),
+    CLAD_ERROR(PeerAccessUnsupported,
+               "peer access is not supported between these two devices"),
+    CLAD_ERROR(PeerAccessAlreadyEnabled, "peer access is already enabled"),
+    CLAD_ERROR(PeerAccessNotEnabled, "peer access has not been enabled"),
     CLAD_ERROR(Unknown, "unknown error")};
 #undef CLAD_ERROR
 

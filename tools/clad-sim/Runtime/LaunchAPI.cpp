@@ -97,7 +97,7 @@ cudaError_t run(Device &D, Module &M, const Kernel &K, LaunchConfig Config,
   if (Cooperative) {
     constexpr uint32_t Initial[] = {8, 0};
     Workspace = D.Memory.allocate(MemoryKind::Variable, sizeof(Initial),
-                                  "for grid sync");
+                                  "for grid sync", Config.Ordinal);
     if (!Workspace)
       return cudaErrorMemoryAllocation;
     std::memcpy(Workspace->Data, Initial, sizeof(Initial));
@@ -120,9 +120,11 @@ cudaError_t run(Device &D, Module &M, const Kernel &K, LaunchConfig Config,
 cudaError_t launch(const void *Stub, const LaunchRequest &R, void **Arguments) {
   return withKernel(Stub, [&](Device &D, Module &M, const Kernel &K) {
     std::optional<StreamId> Stream = D.findStream(R.Stream);
-    if (!Stream)
+    if (!Stream || D.Order.ordinalOf(*Stream) != currentOrdinal())
       return cudaErrorInvalidResourceHandle;
     LaunchConfig Config;
+    Config.Ordinal = currentOrdinal();
+    Config.Peers = D.card().Peers;
     Config.GridShape = {{R.Grid.x, R.Grid.y, R.Grid.z}};
     Config.BlockShape = {{R.Block.x, R.Block.y, R.Block.z}};
     if (cudaError_t Error = checkLimits(K, Config, R.SharedBytes))
@@ -134,7 +136,7 @@ cudaError_t launch(const void *Stub, const LaunchRequest &R, void **Arguments) {
     Config.Multiprocessors = D.Settings.Multiprocessors;
     Config.BlocksPerMultiprocessor =
         residentBlocks(K, Config.BlockShape.volume(), R.SharedBytes);
-    Config.HeapBytes = D.Limits[cudaLimitMallocHeapSize];
+    Config.HeapBytes = D.card().Limits[cudaLimitMallocHeapSize];
     Config.CheckRaces = D.Settings.RaceCheck;
     if (R.Cooperative &&
         Config.GridShape.volume() >
@@ -148,9 +150,11 @@ cudaError_t launch(const void *Stub, const LaunchRequest &R, void **Arguments) {
     for (size_t N = 0; N < Slots.size(); ++N)
       std::copy_n(static_cast<const uint8_t *>(Arguments[N]), Slots[N].Size,
                   Config.Parameters.data() + Slots[N].Offset);
-    // Work that is queued behind a failed kernel never runs.
-    return D.Failure ? cudaSuccess
-                     : run(D, M, K, std::move(Config), *Stream, R.Cooperative);
+    return enqueue(R.Stream, [&M, &K, Config, R](Device &Target, StreamId Id) {
+      // Work that is queued behind a failed kernel never runs.
+      return Target.Failure ? cudaSuccess
+                            : run(Target, M, K, Config, Id, R.Cooperative);
+    });
   });
 }
 
@@ -170,7 +174,7 @@ extern "C" {
 void **__cudaRegisterFatBinary(void *Wrapper) {
   Device &D = Device::get();
   std::lock_guard Lock(D.Mutex);
-  D.Binaries.push_back({Wrapper, nullptr, {}});
+  D.Binaries.push_back({Wrapper, {}, {}});
   return reinterpret_cast<void **>(&D.Binaries.back());
 }
 

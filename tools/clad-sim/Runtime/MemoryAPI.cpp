@@ -12,7 +12,20 @@ namespace {
 constexpr size_t PitchAlignment = 512;
 
 cudaError_t allocate(void **Result, MemoryKind Kind, size_t Size) {
-  return withDevice([&](Device &D) { return D.allocate(Result, Kind, Size); });
+  return outsideCapture(
+      [&](Device &D) { return D.allocate(Result, Kind, Size); });
+}
+
+/// Only what a graph has allocated can be freed in it, and lasts as long as it.
+cudaError_t freeInGraph(Device &D, StreamId Id, Allocation &A) {
+  Graph &G = *D.Captures.graphOf(Id);
+  if (!G.Allocated.erase(&A))
+    return cudaErrorInvalidValue;
+  G.Held.emplace_back(&A, [&D](Allocation *Held) { D.Memory.release(*Held); });
+  return D.Captures.add(Id, [&A](Device &Target, StreamId Lane) {
+    Target.submitOverwrite(Lane, "cudaFreeAsync", A);
+    return cudaSuccess;
+  });
 }
 
 /// Without a stream, this waits for the device, as the real calls do.
@@ -29,10 +42,16 @@ cudaError_t deallocate(Device &D, const char *Call, void *Pointer, bool OnHost,
          D.Memory.describe(toAddress(Pointer)));
     return cudaErrorInvalidValue;
   }
+  if (Stream && D.Captures.isCapturing(*Stream))
+    return freeInGraph(D, *Stream, *A);
+  if (cudaError_t Error =
+          Stream ? D.Captures.checkUse(*Stream) : D.Captures.checkUnsafeCall())
+    return Error;
   if (Stream)
     D.submitOverwrite(*Stream, Call, *A);
   else
-    D.synchronize();
+    D.hostWait(A->isHostVisible() ? D.Order.everything()
+                                  : D.Order.everythingOn(A->Ordinal));
   D.Memory.release(*A);
   return cudaSuccess;
 }
@@ -45,8 +64,9 @@ cudaError_t checkHint(const void *Pointer, size_t Size, int Target,
     if (!A || !A->isManaged() || !Size ||
         !A->contains(toAddress(Pointer), Size))
       return cudaErrorInvalidValue;
-    return Target == 0 || Target == cudaCpuDeviceId ? cudaSuccess
-                                                    : cudaErrorInvalidDevice;
+    return D.exists(Target) || Target == cudaCpuDeviceId
+               ? cudaSuccess
+               : cudaErrorInvalidDevice;
   });
 }
 
@@ -95,7 +115,7 @@ cudaError_t cudaHostAlloc(void **Result, size_t Size, unsigned) {
 
 cudaError_t cudaMallocPitch(void **Result, size_t *Pitch, size_t Width,
                             size_t Height) {
-  return withDevice([&](Device &D) {
+  return outsideCapture([&](Device &D) {
     if (cudaError_t Error = setResult(Pitch, alignTo(Width, PitchAlignment)))
       return Error;
     size_t Size = 0;
@@ -132,7 +152,7 @@ cudaError_t cudaFreeAsync(void *Pointer, cudaStream_t Stream) {
 }
 
 cudaError_t cudaHostRegister(void *Pointer, size_t Size, unsigned) {
-  return withDevice([&](Device &D) {
+  return outsideCapture([&](Device &D) {
     if (!Pointer || !Size)
       return cudaErrorInvalidValue;
     return D.Memory.adopt(toAddress(Pointer), Size)
@@ -147,7 +167,7 @@ cudaError_t cudaHostUnregister(void *Pointer) {
     if (!A || A->Kind != MemoryKind::Registered ||
         A->Base != toAddress(Pointer))
       return cudaErrorHostMemoryNotRegistered;
-    D.synchronize();
+    D.hostWait(D.Order.everything());
     D.Memory.release(*A);
     return cudaSuccess;
   });
@@ -202,7 +222,7 @@ cudaError_t cudaStreamAttachMemAsync(cudaStream_t Stream, void *Pointer,
 
 cudaError_t cudaMemGetInfo(size_t *Free, size_t *Total) {
   return withDevice([&](Device &D) {
-    setResult(Free, D.freeBytes());
+    setResult(Free, D.freeBytes(currentOrdinal()));
     setResult(Total, D.Settings.MemoryBytes);
     return cudaSuccess;
   });
@@ -215,7 +235,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *Result,
     Found.device = cudaInvalidDeviceId;
     Found.hostPointer = const_cast<void *>(Pointer);
     if (const Allocation *A = D.Memory.find(toAddress(Pointer))) {
-      Found.device = 0;
+      Found.device = A->Ordinal;
       Found.devicePointer = Found.hostPointer;
       Found.type = A->isManaged() ? cudaMemoryTypeManaged : cudaMemoryTypeHost;
       if (!A->isHostVisible()) {

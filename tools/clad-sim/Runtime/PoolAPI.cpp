@@ -19,15 +19,24 @@ cudaError_t withPool(cudaMemPool_t Handle, Function Body) {
   });
 }
 
-cudaError_t allocateOnStream(Device &D, Pool &From, void **Result, size_t Size,
+/// Without a pool, from the current one of the stream's device. A graph's
+/// memory is allocated once, when it is captured.
+cudaError_t allocateOnStream(Pool *From, void **Result, size_t Size,
                              cudaStream_t Stream, const char *Call) {
-  std::optional<StreamId> Id = D.findStream(Stream);
-  if (!Id)
-    return cudaErrorInvalidResourceHandle;
-  cudaError_t Error = D.allocate(Result, MemoryKind::Device, Size, &From);
-  if (Error == cudaSuccess && Size)
-    D.submitOverwrite(*Id, Call, *D.Memory.find(toAddress(*Result)));
-  return Error;
+  return withStream(Stream, [&](Device &D, StreamId Id) {
+    cudaError_t Error =
+        D.allocate(Result, MemoryKind::Device, Size,
+                   From ? From : D.Cards[D.Order.ordinalOf(Id)].CurrentPool);
+    if (Error || !Size)
+      return Error;
+    Allocation *A = D.Memory.find(toAddress(*Result));
+    if (Graph *G = D.Captures.graphOf(Id))
+      G->Allocated.insert(A);
+    return enqueue(Stream, [A, Call](Device &Target, StreamId Lane) {
+      Target.submitOverwrite(Lane, Call, *A);
+      return cudaSuccess;
+    });
+  });
 }
 
 uint64_t &counterOf(Pool &P, cudaMemPoolAttr Attribute) {
@@ -61,18 +70,20 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t *Result,
         Properties->maxSize)
       reportUnsupported("only pools of device memory without a maximum size "
                         "are supported");
-    return Properties->location.id
-               ? cudaErrorInvalidValue
-               : setResult(Result, handleOf(D.Pools.emplace_back()));
+    int Ordinal = Properties->location.id;
+    return D.exists(Ordinal)
+               ? setResult(Result, handleOf(D.Pools.emplace_back(Ordinal)))
+               : cudaErrorInvalidValue;
   });
 }
 
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t Handle) {
   return withPool(Handle, [](Device &D, Pool &P) {
-    if (&P == &D.Pools.front())
+    Card &C = D.Cards[P.Ordinal];
+    if (&P == C.DefaultPool)
       return cudaErrorInvalidValue;
-    if (&P == D.CurrentPool)
-      D.CurrentPool = &D.Pools.front();
+    if (&P == C.CurrentPool)
+      C.CurrentPool = C.DefaultPool;
     P.Destroyed = true;
     P.trimTo(0);
     return cudaSuccess;
@@ -81,19 +92,38 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t Handle) {
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *Result, int Ordinal) {
   return withOrdinal(Ordinal, [&](Device &D) {
-    return setResult(Result, handleOf(D.Pools.front()));
+    return setResult(Result, handleOf(*D.Cards[Ordinal].DefaultPool));
   });
 }
 
 cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *Result, int Ordinal) {
   return withOrdinal(Ordinal, [&](Device &D) {
-    return setResult(Result, handleOf(*D.CurrentPool));
+    return setResult(Result, handleOf(*D.Cards[Ordinal].CurrentPool));
   });
 }
 
 cudaError_t cudaDeviceSetMemPool(int Ordinal, cudaMemPool_t Handle) {
   return withPool(Handle, [&](Device &D, Pool &P) {
-    return Ordinal ? cudaErrorInvalidDevice : setResult(&D.CurrentPool, &P);
+    return unsigned(Ordinal) == P.Ordinal
+               ? setResult(&D.Cards[Ordinal].CurrentPool, &P)
+               : cudaErrorInvalidDevice;
+  });
+}
+
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t Handle,
+                                 const cudaMemAccessDesc *Grants,
+                                 size_t Count) {
+  return withPool(Handle, [&](Device &D, Pool &P) {
+    for (size_t I = 0; I < Count; ++I) {
+      int Peer = Grants[I].location.id;
+      if (!D.exists(Peer) ||
+          (unsigned(Peer) != P.Ordinal && !D.Settings.PeerAccess))
+        return cudaErrorInvalidDevice;
+      P.Peers &= ~(1U << Peer);
+      P.Peers |= uint32_t(Grants[I].flags != cudaMemAccessFlagsProtNone)
+                 << Peer;
+    }
+    return cudaSuccess;
   });
 }
 
@@ -128,16 +158,13 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t Handle, size_t Keep) {
 }
 
 cudaError_t cudaMallocAsync(void **Result, size_t Size, cudaStream_t Stream) {
-  return withDevice([&](Device &D) {
-    return allocateOnStream(D, *D.CurrentPool, Result, Size, Stream,
-                            "cudaMallocAsync");
-  });
+  return allocateOnStream(nullptr, Result, Size, Stream, "cudaMallocAsync");
 }
 
 cudaError_t cudaMallocFromPoolAsync(void **Result, size_t Size,
                                     cudaMemPool_t Handle, cudaStream_t Stream) {
-  return withPool(Handle, [&](Device &D, Pool &P) {
-    return allocateOnStream(D, P, Result, Size, Stream,
+  return withPool(Handle, [&](Device &, Pool &P) {
+    return allocateOnStream(&P, Result, Size, Stream,
                             "cudaMallocFromPoolAsync");
   });
 }

@@ -19,7 +19,7 @@ cudaError_t withEvent(cudaEvent_t Handle, Function Body) {
 // host.
 template <class Function>
 cudaError_t runOnStream(cudaStream_t Stream, Function Call) {
-  return withStream(Stream, [&](Device &D, StreamId Id) {
+  return enqueue(Stream, [=](Device &D, StreamId Id) {
     D.hostWait(D.Order.record(Id));
     Call(D.Failure);
     return cudaSuccess;
@@ -36,8 +36,9 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *Result, unsigned Flags) {
   return withDevice([&](Device &D) {
     if (Flags > cudaStreamNonBlocking)
       return cudaErrorInvalidValue;
-    return setResult(
-        Result, Device::handleOf(D.Order.create(Flags == cudaStreamDefault)));
+    return setResult(Result,
+                     Device::handleOf(D.Order.create(Flags == cudaStreamDefault,
+                                                     currentOrdinal())));
   });
 }
 
@@ -59,8 +60,9 @@ cudaError_t cudaStreamGetPriority(cudaStream_t Stream, int *Result) {
 }
 
 cudaError_t cudaStreamGetDevice(cudaStream_t Stream, int *Result) {
-  return withStream(Stream,
-                    [&](Device &, StreamId) { return setResult(Result, 0); });
+  return withStream(Stream, [&](Device &D, StreamId Id) {
+    return setResult(Result, D.Order.ordinalOf(Id));
+  });
 }
 
 cudaError_t cudaStreamGetFlags(cudaStream_t Stream, unsigned *Result) {
@@ -77,7 +79,7 @@ cudaError_t cudaStreamGetId(cudaStream_t Stream, unsigned long long *Result) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t Stream) {
   return withStream(Stream, [&](Device &D, StreamId Id) {
-    if (Id == DefaultStream || Stream == cudaStreamPerThread)
+    if (D.Order.isDefault(Id) || Stream == cudaStreamPerThread)
       return cudaErrorInvalidResourceHandle;
     D.Order.destroy(Id);
     return cudaSuccess;
@@ -86,6 +88,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t Stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t Stream) {
   return withStream(Stream, [](Device &D, StreamId Id) {
+    if (cudaError_t Error = D.Captures.checkWait(Id))
+      return Error;
     D.hostWait(D.Order.record(Id));
     return cudaSuccess;
   });
@@ -99,26 +103,28 @@ cudaError_t cudaEventQuery(cudaEvent_t Handle) {
   return cudaEventSynchronize(Handle);
 }
 
-cudaError_t cudaStreamIsCapturing(cudaStream_t Stream,
-                                  cudaStreamCaptureStatus *Result) {
-  return withStream(Stream, [&](Device &, StreamId) {
-    return setResult(Result, cudaStreamCaptureStatusNone);
-  });
-}
-
 cudaError_t cudaStreamWaitEvent(cudaStream_t Stream, cudaEvent_t Handle,
-                                unsigned) {
+                                unsigned Flags) {
   return withStream(Stream, [&](Device &, StreamId Id) {
     return withEvent(Handle, [&](Device &D, const EventState &E) {
-      D.Order.wait(Id, E.Covers);
-      return cudaSuccess;
+      if (E.Captured)
+        return D.Captures.wait(Id, *E.Captured);
+      if (D.Captures.isCapturing(Id) && E.RecordedAt &&
+          Flags != cudaEventWaitExternal)
+        return D.Captures.invalidate(Id, cudaErrorStreamCaptureIsolation);
+      return enqueue(Stream, [Handle](Device &Target, StreamId Lane) {
+        if (auto Found = Target.Events.find(Handle);
+            Found != Target.Events.end())
+          Target.Order.wait(Lane, Found->second->Covers);
+        return cudaSuccess;
+      });
     });
   });
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t Stream, cudaHostFn_t Call,
                                void *Data) {
-  return runOnStream(Stream, [&](cudaError_t Status) {
+  return runOnStream(Stream, [=](cudaError_t Status) {
     if (Status == cudaSuccess)
       Call(Data);
   });
@@ -128,11 +134,13 @@ cudaError_t cudaStreamAddCallback(cudaStream_t Stream,
                                   cudaStreamCallback_t Call, void *Data,
                                   unsigned) {
   return runOnStream(Stream,
-                     [&](cudaError_t Status) { Call(Stream, Status, Data); });
+                     [=](cudaError_t Status) { Call(Stream, Status, Data); });
 }
 
 cudaError_t cudaDeviceSynchronize() {
   return withDevice([](Device &D) {
+    if (cudaError_t Error = D.Captures.checkDeviceWait(currentOrdinal()))
+      return Error;
     D.synchronize();
     return cudaSuccess;
   });
@@ -145,6 +153,7 @@ cudaError_t cudaEventCreate(cudaEvent_t *Result) {
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *Result, unsigned Flags) {
   return withDevice([&](Device &D) {
     auto State = std::make_unique<EventState>();
+    State->Ordinal = currentOrdinal();
     State->IsTimed = !(Flags & cudaEventDisableTiming);
     cudaError_t Error =
         setResult(Result, reinterpret_cast<cudaEvent_t>(State.get()));
@@ -164,6 +173,13 @@ cudaError_t cudaEventDestroy(cudaEvent_t Handle) {
 cudaError_t cudaEventRecord(cudaEvent_t Handle, cudaStream_t Stream) {
   return withStream(Stream, [&](Device &, StreamId Id) {
     return withEvent(Handle, [&](Device &D, EventState &E) {
+      if (E.Ordinal != D.Order.ordinalOf(Id))
+        return cudaErrorInvalidResourceHandle;
+      E.Captured.reset();
+      if (D.Captures.isCapturing(Id))
+        return D.Captures.record(Id, E.Captured);
+      if (cudaError_t Error = D.Captures.checkUse(Id))
+        return Error;
       E.Covers = D.Order.record(Id);
       E.RecordedAt = std::chrono::steady_clock::now();
       return cudaSuccess;
@@ -178,6 +194,9 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t Handle, cudaStream_t Stream,
 
 cudaError_t cudaEventSynchronize(cudaEvent_t Handle) {
   return withEvent(Handle, [](Device &D, const EventState &E) {
+    if (cudaError_t Error = E.Captured ? D.Captures.refuse(*E.Captured)
+                                       : D.Captures.checkUnsafeCall())
+      return Error;
     D.hostWait(E.Covers);
     return cudaSuccess;
   });
@@ -187,7 +206,8 @@ cudaError_t cudaEventElapsedTime(float *Result, cudaEvent_t Start,
                                  cudaEvent_t Stop) {
   return withEvent(Start, [&](Device &, const EventState &From) {
     return withEvent(Stop, [&](Device &, const EventState &To) {
-      if (!From.IsTimed || !To.IsTimed || !From.RecordedAt || !To.RecordedAt)
+      if (!From.IsTimed || !To.IsTimed || !From.RecordedAt || !To.RecordedAt ||
+          From.Ordinal != To.Ordinal)
         return cudaErrorInvalidResourceHandle;
       using Milliseconds = std::chrono::duration<float, std::milli>;
       return setResult(Result,

@@ -23,7 +23,8 @@ constexpr NumericOption NumericOptions[] = {
     {"--memory", &Options::MemoryBytes, 0, uint64_t(128) << 30},
     {"--fail-alloc", &Options::FailAllocation, 1, UINT64_MAX},
     {"--fail-launch", &Options::FailLaunch, 1, UINT64_MAX},
-    {"--sms", &Options::Multiprocessors, 1, 256}};
+    {"--sms", &Options::Multiprocessors, 1, 256},
+    {"--devices", &Options::Devices, 1, MaxDevices}};
 
 std::optional<uint64_t> parseNumber(std::string_view Text) {
   unsigned Shift = 0;
@@ -64,6 +65,8 @@ size_t parseOptions(const std::vector<std::string> &Words, Options &Result,
       Result.LeakCheck = true;
     } else if (Word == "--no-race-check") {
       Result.RaceCheck = false;
+    } else if (Word == "--no-peer-access") {
+      Result.PeerAccess = false;
     } else if (const NumericOption *Option = findNumeric(Name)) {
       std::string_view Text;
       if (Name != Word)

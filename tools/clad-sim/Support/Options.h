@@ -12,12 +12,16 @@ namespace clad::sim {
 /// Carries the options from the launcher to the preloaded library.
 constexpr const char *OptionsVariable = "CLAD_SIM_OPTIONS";
 
+constexpr unsigned MaxDevices = 8;
+
 struct Options {
   uint64_t Seed = 0;
   uint64_t MemoryBytes = uint64_t(4) << 30;
   uint64_t FailAllocation = 0;
   uint64_t FailLaunch = 0;
   uint64_t Multiprocessors = 2;
+  uint64_t Devices = 1;
+  bool PeerAccess = true;
   bool Stats = false;
   bool LeakCheck = false;
   bool RaceCheck = true;
