@@ -15,7 +15,10 @@ static Value *yielded(Value *IfResult, bool Then) {
 }
 
 void assume(Value *Condition, bool Truth, Facts &Known) {
-  if (!Known.insert({Condition, Truth}).second || !Condition->Def)
+  // Beyond this, each test of a long chain would list all those before it.
+  constexpr unsigned MostFacts = 128;
+  if (!Known.insert({Condition, Truth}).second || !Condition->Def ||
+      Known.size() > MostFacts)
     return;
   Op &O = *Condition->Def;
   if (O.is(Opcode::Not)) {

@@ -17,19 +17,18 @@ public:
   std::optional<int64_t> distance(ir::Value *To, ir::Value *From) {
     if (To == From)
       return 0;
-    if (decompose(To).Root != decompose(From).Root)
-      return std::nullopt;
-    return (Addresses.expand(To) - Addresses.expand(From)).asConstant();
+    Place A = placeOf(To), B = placeOf(From);
+    return A.Form == B.Form ? std::optional(A.Offset - B.Offset) : std::nullopt;
   }
 
   /// Whether the \p Ty at \p Pointer may overlap the cell of \p Access.
   bool mayTouch(ir::Op &Access, ir::Value *Pointer, const ir::Type *Ty) {
     ir::Value *Cell = Access.operand(0);
-    if (!Mem.aliasesOf(Mem.targets(Cell)).intersects(Mem.targets(Pointer)))
-      return false;
     std::optional<int64_t> Gap = distance(Pointer, Cell);
-    return !Gap || (*Gap < static_cast<int64_t>(accessedType(Access)->Size) &&
-                    -*Gap < static_cast<int64_t>(Ty->Size));
+    if (Gap && (*Gap >= static_cast<int64_t>(accessedType(Access)->Size) ||
+                -*Gap >= static_cast<int64_t>(Ty->Size)))
+      return false;
+    return Mem.aliasesOf(Mem.targets(Cell)).intersects(Mem.targets(Pointer));
   }
 
   /// Whether the access \p Moved and \p Other may not trade places.
@@ -46,8 +45,28 @@ public:
   }
 
 private:
+  /// An address as the number of its variable part, and its constant one.
+  struct Place {
+    unsigned Form;
+    int64_t Offset;
+  };
+
+  Place placeOf(ir::Value *Pointer) {
+    auto [Known, IsNew] = Places.try_emplace(Pointer);
+    if (IsNew) {
+      Polynomial Rest = Addresses.expand(Pointer);
+      auto Constant = Rest.Terms.extract(Polynomial::Monomial());
+      auto Form = Forms.try_emplace({decompose(Pointer).Root, std::move(Rest)},
+                                    Forms.size());
+      Known->second = {Form.first->second, Constant ? Constant.mapped() : 0};
+    }
+    return Known->second;
+  }
+
   const Memory &Mem;
   Expander Addresses;
+  llvm::DenseMap<ir::Value *, Place> Places;
+  std::map<std::pair<ir::Value *, Polynomial>, unsigned> Forms;
 };
 
 } // namespace clad

@@ -20,6 +20,7 @@
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/thread.h"
 
 namespace clad {
 using namespace ir;
@@ -351,9 +352,15 @@ private:
 std::optional<GradientSource>
 generateDerivative(const DerivativeRequest &Request, const Options &Opts,
                    Diagnostics &Diags) {
-  if (Request.Kind == Mode::Gradient)
-    return generateGradient(Request, Opts, Diags);
-  return Deriver(Request, Opts, Diags).run();
+  // Passes recurse along chains of values, which may be as long as the program.
+  constexpr unsigned StackBytes = 512 << 20;
+  std::optional<GradientSource> Source;
+  llvm::thread(std::optional(StackBytes), [&] {
+    Source = Request.Kind == Mode::Gradient
+                 ? generateGradient(Request, Opts, Diags)
+                 : Deriver(Request, Opts, Diags).run();
+  }).join();
+  return Source;
 }
 
 std::string generateDerivativeStubs(const DerivativeRequest &Request) {

@@ -17,6 +17,7 @@
 #include "Emit/Emit.h"
 #include "Transforms/Deterministic.h"
 #include "Transforms/IndirectCalls.h"
+#include "Transforms/Limits.h"
 #include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
 
@@ -326,8 +327,15 @@ Function &preparePrimal(Function &Primal, const Options &Opts,
   Function &Copy = *cloneFunction(Primal);
   PassRunner Passes(Opts, Diags);
   Passes.check("lowering", Copy);
+  checkLimits(Copy, Diags);
   dropDeviceRules(Copy, Diags);
-  Passes.pass("inline", inlineCalls, Copy);
+  Passes.pass(
+      "inline",
+      [&](Function &F) {
+        inlineCalls(F);
+        checkLimits(F, Diags);
+      },
+      Copy);
   Passes.pass("resolve-indirect-calls", resolveIndirectCalls, Copy);
   if (Copy.IsInKernel)
     refuseCooperation(Copy, Diags);

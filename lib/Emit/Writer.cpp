@@ -19,7 +19,9 @@ Writer::Writer(Function &F, ProgramContext &Program)
       Scope(Program.Reserved) {}
 
 void Writer::line(const std::string &Text) {
-  Out.append(2 * Depth, ' ').append(Text).append("\n");
+  // Deep nesting must not make the text grow as its square.
+  constexpr unsigned DeepestIndent = 24;
+  Out.append(2 * std::min(Depth, DeepestIndent), ' ').append(Text).append("\n");
 }
 
 void Writer::open(const std::string &Header) {

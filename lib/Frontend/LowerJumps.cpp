@@ -7,6 +7,8 @@
 
 #include "Frontend/FunctionLowering.h"
 
+#include "clang/AST/Attr.h"
+
 using namespace clang;
 
 namespace clad::frontend {
@@ -79,10 +81,43 @@ void FunctionLowering::hoistDeclarations(const Stmt *S) {
         Locals[Var] = allocate(B, Var->getType(), Var->getName());
 }
 
+static bool mayExit(const Stmt *S) {
+  return S && (isa<ReturnStmt, BreakStmt, ContinueStmt, GotoStmt>(S) ||
+               (!isa<Expr>(S) && llvm::any_of(S->children(), mayExit)));
+}
+
+/// Whether \p S means the same if its scope ends early and its variables stay.
+static bool canBeCutOff(const Stmt *S) {
+  const auto *Declaration = dyn_cast<DeclStmt>(S);
+  if (!Declaration)
+    return !isa<LabelStmt>(S);
+  return llvm::all_of(Declaration->decls(), [](const Decl *D) {
+    const auto *Var = dyn_cast<VarDecl>(D);
+    return Var && Var->getKind() == Decl::Var &&
+           Var->getType().isPODType(Var->getASTContext()) &&
+           !Var->getType()->isVariablyModifiedType() &&
+           !Var->hasAttr<CleanupAttr>();
+  });
+}
+
+/// Each exit nests what follows it. Of a run with many, this is a first part,
+/// after which the nesting can start again.
+static ArrayRef<const Stmt *> firstStretch(ArrayRef<const Stmt *> Statements) {
+  constexpr unsigned MostExits = 16;
+  unsigned Exits = 0;
+  ArrayRef<const Stmt *> Stretch = Statements.take_while(
+      [&](const Stmt *S) { return (Exits += mayExit(S)) <= MostExits; });
+  return Stretch.size() < Statements.size() &&
+                 llvm::all_of(Stretch, canBeCutOff) &&
+                 llvm::none_of(Statements, llvm::IsaPred<LabelStmt>)
+             ? Stretch
+             : Statements;
+}
+
 FunctionLowering::Exits
 FunctionLowering::skipToLabel(ArrayRef<const Stmt *> &Statements, Exits Taken) {
-  ArrayRef<const Stmt *> Skipped =
-      Statements.take_until([&](const Stmt *S) { return exitsTo(S) & Taken; });
+  ArrayRef<const Stmt *> Skipped = firstStretch(
+      Statements.take_until([&](const Stmt *S) { return exitsTo(S) & Taken; }));
   Statements = Statements.drop_front(Skipped.size());
   if (!Statements.empty())
     for (const Stmt *S : Skipped)

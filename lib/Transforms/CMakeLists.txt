@@ -18,6 +18,7 @@ clad_add_library(CladTransforms
     Interchange.cpp
     JoinThreads.cpp
     LastTrips.cpp
+    Limits.cpp
     LocaliseStorage.cpp
     Loops.cpp
     NarrowMoves.cpp

@@ -3,6 +3,7 @@
 #include "Analysis/Control.h"
 #include "IR/Roles.h"
 #include "Transforms/BindLaunches.h"
+#include "Transforms/Limits.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/DenseSet.h"
@@ -76,9 +77,13 @@ public:
         if (!O.is(Opcode::Call))
           return;
         prepare(*O.Callee);
-        if (Inlined.contains(O.Callee))
+        if (Inlined.contains(O.Callee) && !IsTooLarge)
           inlineCall(O);
       });
+      // checkLimits will refuse it, and a caller could double it.
+      IsTooLarge |= sizeOf(*F.Body) > MostOperations;
+      if (IsTooLarge)
+        return;
       while (promoteLocals(F))
         simplify(F);
       simplify(F);
@@ -106,6 +111,7 @@ private:
   LaunchBinder Launches;
   llvm::DenseMap<Function *, unsigned> CallSites;
   llvm::DenseSet<Function *> Seen, Inlined;
+  bool IsTooLarge = false;
 };
 
 } // namespace

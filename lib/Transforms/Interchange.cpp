@@ -69,8 +69,9 @@ public:
   Interchange(Op &For, const Memory &Mem, const Uniformity &Uniform)
       : For(For), L(For), M(For.module()), Mem(Mem), Uniform(Uniform) {}
 
-  /// Changes nothing, and returns whether there is anything to do.
-  bool plan() {
+  /// Changes nothing, and returns whether there is anything to do. \p HasRows
+  /// is whether the kernel reads `threadIdx.y`.
+  bool plan(bool HasRows) {
     std::optional<uint64_t> Most = maxTrips(For);
     if ((Most && *Most < ShortestAxis) || !findSite() || !isPlain() ||
         !For.operand(2)->isConstant() || For.operand(2)->Int <= 0 ||
@@ -82,9 +83,7 @@ public:
       return false;
     Written = Mem.aliasesOf(Does.Writes);
     ObjectSet Examined = examinedBy(*Site, Mem);
-    bool HasRows = For.function()->any([](Op &O) {
-      return O.is(Opcode::Geometry) && O.kind<Geometry>() == Geometry::ThreadY;
-    });
+
     if (!HasRows && Most && *Most < ShortestBlock)
       return false;
 
@@ -478,6 +477,9 @@ void interchangeLoops(Function &Kernel, bool MayRotate) {
         O.any([](Op &Inner) { return Inner.is(Opcode::Accumulate); }))
       Loops.push_back(&O);
   });
+  bool HasRows = Kernel.any([](Op &O) {
+    return O.is(Opcode::Geometry) && O.kind<Geometry>() == Geometry::ThreadY;
+  });
   std::optional<Memory> Mem;
   std::optional<Uniformity> Uniform;
   for (Op *For : Loops) {
@@ -485,7 +487,7 @@ void interchangeLoops(Function &Kernel, bool MayRotate) {
       Uniform.emplace(Kernel, Mem.emplace(Kernel));
     Interchange Change(*For, *Mem, *Uniform);
     if (!(MayRotate && prefersRotation(*For, *Mem, *Uniform)) &&
-        Change.plan()) {
+        Change.plan(HasRows)) {
       Change.apply();
       Uniform.reset();
     }
