@@ -4,6 +4,7 @@ add_library(clad MODULE
   Consumer.cpp
   Entry.cpp
   Interject.cpp
+  LeanRuntime.cpp
   Macros.cpp
   ManagedDecls.cpp
   ManagedLowering.cpp

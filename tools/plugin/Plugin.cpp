@@ -2,6 +2,7 @@
 
 #include "Checkpoints.h"
 #include "Consumer.h"
+#include "LeanRuntime.h"
 #include "ManagedDecls.h"
 #include "Report.h"
 
@@ -99,8 +100,10 @@ class CladAction : public PluginASTAction {
     Chosen.Passes.RemarksMissed =
         CodeGen.OptimizationRemarkMissed.patternMatches("clad");
     std::vector<std::unique_ptr<ASTConsumer>> Consumers;
-    if (CI.getLangOpts().CUDA && !CI.getLangOpts().HIP)
+    if (CI.getLangOpts().CUDA && !CI.getLangOpts().HIP) {
       Consumers.push_back(enableManagedVariables(CI));
+      Consumers.push_back(trimRuntime(CI));
+    }
     Consumers.push_back(createConsumer(CI, Chosen));
     return std::make_unique<MultiplexConsumer>(std::move(Consumers));
   }
