@@ -20,6 +20,7 @@ def parse_arguments() -> argparse.Namespace:
 
     add = parser.add_argument_group("build").add_argument
     add("--jobs", type=int, default=1, help="parallel compilations")
+    add("--flag", action="append", default=[], help="for the plugin, as in --flag=-fdeterministic")
     for peer, title in build.PEERS.items():
         add(f"--{peer}", type=Path, metavar="PLUGIN", help=f"also time {title}")
         add(f"--{peer}-clang", metavar="CLANG", help="the clang++ that loads it (ours)")

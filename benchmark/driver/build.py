@@ -53,7 +53,7 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
 
 
-def our_toolchain(build: Path) -> Toolchain:
+def our_toolchain(build: Path, flags: list[str]) -> Toolchain:
     plugin = build / "lib/clad.so"
     if not plugin.is_file():
         raise BenchmarkError(f"there is no {plugin}; run make first")
@@ -62,7 +62,8 @@ def our_toolchain(build: Path) -> Toolchain:
         revision = output_of("git", "-C", str(ROOT), "describe", "--always", "--dirty")
     clang = [str(build / "bin/clang++"), "--config", str(build / "cuda.cfg")]
     options = ["--config", str(build / "plugin.cfg")]
-    return Toolchain(OURS, OURS, revision, plugin, clang, [], options)
+    options += [f"-fplugin-arg-clad-{flag}" for flag in flags]
+    return Toolchain(OURS, OURS, " ".join([revision, *flags]), plugin, clang, [], options)
 
 
 def peer_toolchain(name: str, ours: Toolchain, options: argparse.Namespace) -> Toolchain:
@@ -156,7 +157,7 @@ def first_error(log: Path) -> str:
 
 
 def build(options: argparse.Namespace) -> None:
-    ours = our_toolchain(options.build)
+    ours = our_toolchain(options.build, options.flag)
     tools = [ours] + [peer_toolchain(p, ours, options) for p in PEERS if vars(options)[p]]
     folders = {
         source.stem: (folder, source)
@@ -171,7 +172,7 @@ def build(options: argparse.Namespace) -> None:
     subprocess.run(["ninja", "-C", work, "-k", "0", "-j", str(options.jobs)], check=False)
 
     workloads = {name: folders[name][0] for name in names}
-    manifest = Results({}, workloads, is_complete=len(names) == len(folders))
+    manifest = Results({}, workloads, is_complete=len(names) == len(folders) and not options.flag)
     for tool in tools:
         compiler = "Clang " + output_of(tool.clang[0], "-dumpversion")
         manifest.tools[tool.name] = Tool(tool.title, tool.version, compiler)

@@ -41,7 +41,7 @@ class Measurement:
 class Results:
     tools: dict[str, Tool]
     workloads: dict[str, str]  # The folder of each: applications or kernels.
-    is_complete: bool  # Whether no workload was left out.
+    is_complete: bool  # Whether no workload was left out, and no flag added.
     is_tiny: bool = False
     card: str = ""
     driver: str = ""

@@ -33,6 +33,11 @@ public:
       : SkipsAll(CI.getFrontendOpts().SkipFunctionBodies),
         Optimises(CI.getCodeGenOpts().OptimizationLevel > 0) {
     CI.getFrontendOpts().SkipFunctionBodies = true;
+    // Their only uses may be skipped. The host pass still warns.
+    if (CI.getLangOpts().CUDAIsDevice)
+      CI.getDiagnostics().setSeverityForGroup(diag::Flavor::WarningOrError,
+                                              "unused-private-field",
+                                              diag::Severity::Ignored);
   }
 
   bool shouldSkipFunctionBody(Decl *D) override {

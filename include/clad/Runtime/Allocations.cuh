@@ -31,6 +31,37 @@ struct allocation {
   std::size_t bytes = 0; ///< 0 if CUDA did not make it.
 };
 
+/// The CU_POINTER_ATTRIBUTE_ that \p number stands for, or 0.
+template <class T = unsigned long long>
+T pointer_attribute(const void *pointer, int number) {
+  static auto *const query =
+      driver_function<int(void *, int, const void *)>("cuPointerGetAttribute");
+  T value = {};
+  return query && query(&value, number, pointer) == 0 ? value : T();
+}
+
+/// Of memory that is made with cuMemMap, the driver reports one piece. A buffer
+/// may span all that are mapped around it in the same reservation.
+template <class Query>
+allocation with_adjacent_pieces(allocation piece, Query query) {
+  constexpr int range_start = 11, range_size = 12, is_mapped = 13, pool = 17;
+  auto reserved = pointer_attribute(piece.base, range_size);
+  if (reserved <= piece.bytes || pointer_attribute(piece.base, pool))
+    return piece;
+  const char *lowest = pointer_attribute<const char *>(piece.base, range_start);
+  const char *first = piece.base, *end = first + piece.bytes;
+  auto find = [&](const char *cell) {
+    return cell >= lowest && cell < lowest + reserved &&
+           pointer_attribute(cell, is_mapped) &&
+           query(&piece.base, &piece.bytes, cell) == 0;
+  };
+  while (find(first - 1))
+    first = piece.base;
+  while (find(end))
+    end = piece.base + piece.bytes;
+  return {first, static_cast<std::size_t>(end - first)};
+}
+
 inline allocation allocation_of(const void *pointer) {
   static auto *const query =
       driver_function<int(const char **, std::size_t *, const void *)>(
@@ -43,7 +74,7 @@ inline allocation allocation_of(const void *pointer) {
   // A thread gets its context from the first runtime call that needs one.
   if (status == no_context && cudaFree(nullptr) == cudaSuccess)
     status = query(&found.base, &found.bytes, pointer);
-  return status == 0 ? found : allocation();
+  return status == 0 ? with_adjacent_pieces(found, query) : allocation();
 }
 
 /// The same for what may be ordinary host memory. The driver fails on that, and
@@ -58,11 +89,8 @@ inline allocation allocation_if_any(const void *pointer) {
 
 /// A number that no other allocation of this process ever gets, or 0.
 inline unsigned long long buffer_id(const void *pointer) {
-  static auto *const query =
-      driver_function<int(void *, int, const void *)>("cuPointerGetAttribute");
   constexpr int attribute_buffer_id = 7;
-  unsigned long long id = 0;
-  return query && query(&id, attribute_buffer_id, pointer) == 0 ? id : 0;
+  return pointer_attribute(pointer, attribute_buffer_id);
 }
 
 } // namespace clad::detail

@@ -86,13 +86,12 @@ inline cudaError_t enlarge_stack(int device, int processors) {
 }
 
 /// Lets this thread allocate, and wait for streams of our own, while the user's
-/// stream is being captured into a graph.
+/// stream, or another thread's, is being captured into a graph.
 class capture_scope {
 public:
   explicit capture_scope(cudaStream_t stream) {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    is_active_ = stream &&
-                 cudaStreamIsCapturing(stream, &status) == cudaSuccess &&
+    is_active_ = cudaStreamIsCapturing(stream, &status) == cudaSuccess &&
                  status != cudaStreamCaptureStatusNone;
     exchange_mode();
   }
@@ -103,10 +102,7 @@ public:
   bool is_active() const { return is_active_; }
 
 private:
-  void exchange_mode() {
-    if (is_active_)
-      cudaThreadExchangeStreamCaptureMode(&mode_);
-  }
+  void exchange_mode() { cudaThreadExchangeStreamCaptureMode(&mode_); }
 
   bool is_active_;
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;

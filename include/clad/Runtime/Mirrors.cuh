@@ -16,7 +16,7 @@ public:
   mirrors &operator=(const mirrors &) = delete;
   ~mirrors() {
     for (const mirror &m : list_)
-      cudaFreeAsync(m.twin, stream_);
+      cudaFreeAsync(m.twin - misalignment(m.original), stream_);
   }
 
   /// Makes the zeroed scratch adjoints, but for those that are \p given.
@@ -67,6 +67,12 @@ private:
     char *twin;
   };
 
+  /// Registered host memory may start anywhere, and a twin must be aligned
+  /// alike.
+  static std::size_t misalignment(const char *base) {
+    return reinterpret_cast<std::size_t>(base) % 256;
+  }
+
   char *twin_of(const allocation &extent) const {
     for (const mirror &m : list_)
       if (m.original && m.original == extent.base)
@@ -75,7 +81,9 @@ private:
   }
 
   cudaError_t add(const allocation &extent, char *&twin) {
-    CLAD_DETAIL_TRY(cudaMallocAsync(&twin, extent.bytes, stream_));
+    std::size_t lead = misalignment(extent.base);
+    CLAD_DETAIL_TRY(cudaMallocAsync(&twin, lead + extent.bytes, stream_));
+    twin += lead;
     list_.push_back({extent.base, twin});
     return cudaSuccess;
   }
