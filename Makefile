@@ -2,6 +2,7 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 SANITIZERS ?= memcheck racecheck synccheck
 export JOBS
 
@@ -15,7 +16,8 @@ ifneq ($(REQUIRE_GPU),)
 $(if $(gpu),,$(error $(no_gpu)))
 endif
 
-.PHONY: all configure optional demo thrust-demo wave-demo test lint benchmark bundle sanitize clean
+.PHONY: all configure optional demo thrust-demo wave-demo test lint benchmark bundle sanitize \
+  install package clean
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
@@ -66,6 +68,14 @@ sanitize: $(if $(gpu),bundle)
 	for tool in $(SANITIZERS); do \
 	  $(tools) $(BUILD)/bundle/run.sh -j $(JOBS) --sanitize $$tool || exit; \
 	done
+
+install: configure
+	$(compile) --target clad-installed
+	$(tools) cmake --install $(BUILD) --strip --prefix '$(PREFIX)'
+
+package: configure
+	$(compile) --target clad-installed
+	$(tools) cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

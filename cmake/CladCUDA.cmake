@@ -18,7 +18,10 @@ find_path(CLAD_CUDA_PATH nvvm/libdevice/libdevice.10.bc
           HINTS ENV CUDA_PATH ENV CUDA_HOME ${ptxas_prefix}
           PATHS /usr/local/cuda /opt/cuda
           NO_DEFAULT_PATH DOC "Root of the CUDA toolkit")
-if(NOT EXISTS "${CLAD_CUDA_PATH}/include/cuda_runtime.h")
+if(NOT CLAD_CUDA_PATH AND DEFINED CLAD_INCLUDE_TESTS AND NOT CLAD_INCLUDE_TESTS)
+  message(STATUS "No CUDA toolkit was found: building without clad-sim")
+  return()
+elseif(NOT EXISTS "${CLAD_CUDA_PATH}/include/cuda_runtime.h")
   message(FATAL_ERROR
     "No CUDA toolkit was found. Run `make`, which installs one, or pass "
     "-DCLAD_CUDA_PATH=<folder>.")

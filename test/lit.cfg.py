@@ -41,6 +41,8 @@ config.substitutions += [
     ("%cladxx", compiler("clad.cfg")),
     ("%cudaxx", compiler("cuda.cfg")),
     ("%cladcxx", compiler("plugin.cfg")),
+    ("%clang", quote(lit_config.params["clang"])),
+    ("%build", quote(str(build))),
     ("%bin", quote(str(build / "bin"))),
 ]
 
@@ -64,7 +66,7 @@ for program in ["ccache", "clangd", "git", "mpirun", "rustc"]:
         config.available_features.add(program)
 # rustup and ccache keep their files under the home folder.
 for variable, value in os.environ.items():
-    if variable == "HOME" or variable.startswith(("RUSTUP_", "CARGO_", "CCACHE_")):
+    if variable in ("HOME", "CMAKE_PREFIX_PATH", "CUDA_PATH") or variable.startswith(("RUSTUP_", "CARGO_", "CCACHE_")):
         config.environment[variable] = value
 
 if lit_config.maxIndividualTestTime == 0 and lit_config.maxIndividualTestTimeIsSupported[0]:

@@ -1,3 +1,5 @@
 add_subdirectory(clad-opt)
-add_subdirectory(clad-sim)
+if(CLAD_CUDA_PATH)
+  add_subdirectory(clad-sim)
+endif()
 add_subdirectory(plugin)

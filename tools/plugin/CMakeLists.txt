@@ -3,6 +3,7 @@ add_library(clad MODULE
   Checkpoints.cpp
   Consumer.cpp
   Entry.cpp
+  HeaderShield.cpp
   Interject.cpp
   LeanRuntime.cpp
   Macros.cpp
@@ -13,7 +14,8 @@ add_library(clad MODULE
   Report.cpp
   Selection.cpp
   Sides.cpp
-  Thunks.cpp)
+  Thunks.cpp
+  VersionCheck.cpp)
 set_source_files_properties(Plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS CLAD_VERSION="${PROJECT_VERSION}")
 set_target_properties(clad PROPERTIES
@@ -21,3 +23,10 @@ set_target_properties(clad PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
 target_link_libraries(clad PRIVATE CladFrontend CladDriver)
+
+# So that another Clang can load it far enough to run VersionCheck.cpp.
+add_executable(clad-weaken Weaken.cpp)
+set_target_properties(clad-weaken PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+add_custom_command(TARGET clad POST_BUILD
+  COMMAND clad-weaken "$<TARGET_FILE:clad>" VERBATIM)

@@ -21,36 +21,22 @@ static StringRef attributeFor(StringRef Word) {
   return IsAttribute ? Word.trim('_') : "";
 }
 
-/// Directives that include \p Header of the runtime, out of the reach of the
-/// user's macros.
-static std::string includeRuntime(StringRef Header, Preprocessor &PP) {
-  std::string Directives;
-  for (const auto &[Name, State] : PP.macros()) {
-    const MacroInfo *Macro = PP.getMacroInfo(Name);
-    StringRef Word = Name->getName();
-    bool IsReserved = llvm::any_of(
-        std::array{"_", "CLAD_", "CUDA_", "CUB_", "CCCL_", "THRUST_"},
-        [&](const char *Prefix) { return Word.starts_with(Prefix); });
-    if (Macro && !IsReserved &&
-        !PP.getSourceManager().isInSystemHeader(Macro->getDefinitionLoc()))
-      Directives += ("#undef " + Word + "\n").str();
-  }
-  return Directives + ("#include \"clad/Runtime/" + Header + "\"\n").str();
+static std::string includeRuntime(StringRef Header) {
+  return ("#include \"clad/Runtime/" + Header + "\"\n").str();
 }
 
 static std::string includeProgramRuntime(Preprocessor &PP) {
   const IdentifierTable &Seen = PP.getIdentifierTable();
   return Seen.find("program_runtime_is_included") == Seen.end()
-             ? includeRuntime("Program/Program.cuh", PP)
+             ? includeRuntime("Program/Program.cuh")
              : "";
 }
 
 std::string includeStandIns(Preprocessor &PP) {
   bool UsesLibrary = PP.isMacroDefined("THRUST_CDP_DISPATCH") ||
                      PP.isMacroDefined("CUBLAS_API_H_");
-  return PP.getLangOpts().CUDA && UsesLibrary
-             ? includeRuntime("Libraries.cuh", PP)
-             : "";
+  return PP.getLangOpts().CUDA && UsesLibrary ? includeRuntime("Libraries.cuh")
+                                              : "";
 }
 
 std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
@@ -65,6 +51,10 @@ std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
       PP.getIdentifierTable().find("tangent_runtime_is_included") ==
           PP.getIdentifierTable().end())
     Directives += "#include \"clad/Runtime/TangentProgram.cuh\"\n";
+  auto Undo = [&](StringRef Word) {
+    if (PP.isMacroDefined(Word) && Undone.insert(Word).second)
+      Directives += ("#undef " + Word + "\n").str();
+  };
   Token Next;
   for (Words.LexFromRawLexer(Next); Next.isNot(tok::eof);
        Words.LexFromRawLexer(Next)) {
@@ -79,9 +69,9 @@ std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
       Result.append(Copied, Word.begin());
       Result += ("__attribute__((" + Attribute + Arguments + "))").str();
       Copied = Arguments.end();
-    } else if (!Word.starts_with("__") && PP.isMacroDefined(Word) &&
-               Undone.insert(Word).second) {
-      Directives += ("#undef " + Word + "\n").str();
+      Undo(Attribute);
+    } else if (!Word.starts_with("__")) {
+      Undo(Word);
     }
   }
   return Directives + Result + Copied;

@@ -2,6 +2,7 @@
 
 #include "Checkpoints.h"
 #include "Consumer.h"
+#include "HeaderShield.h"
 #include "LeanRuntime.h"
 #include "ManagedDecls.h"
 #include "Report.h"
@@ -94,6 +95,7 @@ class CladAction : public PluginASTAction {
     Preprocessor &PP = CI.getPreprocessor();
     PP.setPredefines(PP.getPredefines() +
                      "#define __CLAD__ 1\n#define __CLAD_COMPILING__ 1\n");
+    shieldHeaders(PP);
     const CodeGenOptions &CodeGen = CI.getCodeGenOpts();
     Chosen.Passes.RemarksPassed =
         CodeGen.OptimizationRemark.patternMatches("clad");
@@ -112,7 +114,7 @@ class CladAction : public PluginASTAction {
 };
 
 /// `#pragma clad ON`, `OFF` and `DEFAULT`, which change nothing. The first one
-/// defines `__CLAD__` in a run that only preprocesses, and so has no consumer.
+/// sets up a run that only preprocesses, and so has no consumer.
 class CladPragma : public PragmaHandler {
 public:
   CladPragma() : PragmaHandler("clad") {}
@@ -128,6 +130,7 @@ public:
       Definition->setTokens(One, PP.getPreprocessorAllocator());
       Definition->setDefinitionEndLoc(Name.getLocation());
       PP.appendDefMacroDirective(Macro, Definition);
+      shieldHeaders(PP, Name.getLocation());
     }
 
     Token Word;
