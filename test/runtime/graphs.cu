@@ -11,9 +11,10 @@ constexpr int N = 64;
 // 2 becomes 256, with the slope 1024.
 __global__ void square_up(const double *x, double *scratch, double *y) {
   double v = x[threadIdx.x / 2];
-  while (v < 100)
-    v *= v;
-  scratch[threadIdx.x] = v;
+  while (v < 100) {
+    __syncthreads();
+    scratch[threadIdx.x] = v *= v;
+  }
   __syncthreads();
   y[threadIdx.x] += scratch[N - 1 - threadIdx.x];
 }

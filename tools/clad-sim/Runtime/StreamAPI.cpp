@@ -188,8 +188,18 @@ cudaError_t cudaEventRecord(cudaEvent_t Handle, cudaStream_t Stream) {
 }
 
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t Handle, cudaStream_t Stream,
-                                     unsigned) {
-  return cudaEventRecord(Handle, Stream);
+                                     unsigned Flags) {
+  if (Flags != cudaEventRecordExternal)
+    return cudaEventRecord(Handle, Stream);
+  // Under capture, this is a node that records the event in each replay.
+  return enqueue(Stream, [Handle](Device &D, StreamId Lane) {
+    if (auto Found = D.Events.find(Handle); Found != D.Events.end()) {
+      Found->second->Captured.reset();
+      Found->second->Covers = D.Order.record(Lane);
+      Found->second->RecordedAt = std::chrono::steady_clock::now();
+    }
+    return cudaSuccess;
+  });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t Handle) {
