@@ -153,6 +153,14 @@ static ir::Function *primalOf(Program &P, const FunctionDecl &F,
   return P.function(F);
 }
 
+static std::string parameterNames(const FunctionDecl &F) {
+  std::string Names = hasObject(F) ? "this," : "";
+  for (auto [I, Param] : llvm::enumerate(F.parameters()))
+    Names += Param->getName().empty() ? "argument " + std::to_string(I) + ","
+                                      : Param->getNameAsString() + ",";
+  return Names;
+}
+
 std::string defineEntry(const Entry &E, Session &S) {
   const Request &R = E.Request;
   std::string Head =
@@ -228,10 +236,10 @@ std::string defineEntry(const Entry &E, Session &S) {
              : "// The kernel cannot be differentiated without __CUDA_ARCH__, "
                "so its gradient has no text.\n";
   return llvm::formatv("namespace {0} {{ namespace {{\n{1}} }\n{2}"
-                       "  return {{{3}, {4}, {5}, {6}};\n}\n{7}",
+                       "  return {{{3}, {4}, {5}, {6}, {7}};\n}\n{8}",
                        Namespace, Definitions, Head, quoted(Asked.Name),
                        quoted(IsDevicePass ? "" : Code), quoted(Chosen->Slots),
-                       Addresses, Declared);
+                       quoted(parameterNames(F)), Addresses, Declared);
 }
 
 std::string defineConstant(const Request &R, StringRef Name, Session &S) {

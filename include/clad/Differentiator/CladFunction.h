@@ -31,6 +31,10 @@ namespace detail {
 
 #ifdef __CUDA__
 using status_t = cudaError_t;
+
+inline kernel_entry kernel_of(const gradient_info &info) {
+  return {info.name, info.tuned, info.general, info.plan, info.large};
+}
 #else
 using status_t = int;
 #endif
@@ -218,9 +222,8 @@ public:
     void *addresses[sizeof...(P) + sizeof...(A)] = {address_of(arguments)...};
     for (unsigned i = 0; i < bound.count; ++i)
       addresses[sizeof...(P) + i] = &bound.pointers[i];
-    return launch_gradient(
-        {info.name, info.tuned, info.general, info.plan, info.large}, grid,
-        block, shared_bytes, stream, addresses, sizeof...(P) + sizeof...(A));
+    return launch_gradient(kernel_of(info), grid, block, shared_bytes, stream,
+                           addresses, sizeof...(P) + sizeof...(A));
   }
   template <class... A, typename base::template if_launch_takes<A...> = 0>
   cudaError_t execute_kernel(dim3 grid, dim3 block, P... arguments,
@@ -312,7 +315,7 @@ public:
     return {};
   }
 
-private:
+protected:
   CLAD_DETAIL_INLINE C *own_object() const {
     if constexpr (std::is_null_pointer_v<Copy>)
       return stored;
@@ -320,6 +323,7 @@ private:
       return stored ? stored : __builtin_addressof(copy);
   }
 
+private:
   template <class T, class... A>
   CLAD_DETAIL_INLINE T run(C *object, A &&...arguments) const {
     returned<T> given;
@@ -355,6 +359,22 @@ CLAD_DETAIL_METHODS(const volatile)
 template <class F, class Copy, class Mode>
 using derivative_t = decltype(derivative_of<Mode, Copy>(std::declval<F>()));
 
+/// What check_gradient needs of a CladFunction.
+struct internals {
+  template <class G, class F>
+  CUDA_HOST_DEVICE static constexpr G with_primal(G derivative, F primal) {
+    derivative.primal = primal;
+    return derivative;
+  }
+  template <class G> static auto primal(const G &of) { return of.primal; }
+  template <class G> static gradient_info info(const G &of) {
+    return of.info();
+  }
+  template <class G> static auto *object(const G &of) {
+    return of.own_object();
+  }
+};
+
 } // namespace detail
 
 /// A derivative of a function whose address has the type F.
@@ -372,6 +392,11 @@ public:
   CLAD_DETAIL_INLINE constexpr auto operator()(A &&...arguments) const {
     return this->execute(static_cast<A &&>(arguments)...);
   }
+
+private:
+  friend struct detail::internals;
+  /// Null for a functor.
+  F primal = nullptr;
 };
 
 } // namespace clad

@@ -1,11 +1,13 @@
 //===- Differentiator.h - The interface of Clad ---------------------------===//
 //
-// The one header that a program includes. docs/api.md describes it.
+// The one header that a request needs. docs/api.md describes it.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_DIFFERENTIATOR_DIFFERENTIATOR_H
 #define CLAD_DIFFERENTIATOR_DIFFERENTIATOR_H
+
+#include "clad/Differentiator/HideMacros.inc"
 
 #include "clad/Differentiator/BuiltinDerivatives.h"
 #include "clad/Differentiator/CladConfig.h"
@@ -45,7 +47,7 @@ using functor_t =
 template <class F> constexpr void require_plugin() {
 #ifndef __CLAD__
   static_assert(never<F>, "a derivative needs the Clad plugin; compile with "
-                          "-fplugin=clad.so");
+                          "-fplugin=clad.so, and with Clang 22");
 #endif
 }
 
@@ -75,19 +77,22 @@ CUDA_HOST_DEVICE constexpr auto request_for(F &&functor, gradient_entry entry) {
             class Spec = detail::all_parameters>                               \
   CUDA_HOST_DEVICE constexpr CladFunction<R (*)(P...), std::nullptr_t,         \
                                           detail::mode>                        \
-  name(R (*)(P...), Spec = {}, detail::gradient_entry entry = nullptr,         \
+  name(R (*function)(P...), Spec = {}, detail::gradient_entry entry = nullptr, \
        detail::constant_t<detail::mode, R, P...> constant = nullptr) {         \
     detail::require_plugin<R>();                                               \
-    return CladFunction<R (*)(P...), std::nullptr_t, detail::mode>(entry,      \
-                                                                   constant);  \
+    return detail::internals::with_primal(                                     \
+        CladFunction<R (*)(P...), std::nullptr_t, detail::mode>(entry,         \
+                                                                constant),     \
+        function);                                                             \
   }                                                                            \
   template <unsigned... Options, class M, class C,                             \
             class Spec = detail::all_parameters>                               \
   CUDA_HOST_DEVICE constexpr CladFunction<M C::*, std::nullptr_t,              \
                                           detail::mode>                        \
-  name(M C::*, Spec = {}, detail::gradient_entry entry = nullptr) {            \
+  name(M C::*method, Spec = {}, detail::gradient_entry entry = nullptr) {      \
     detail::require_plugin<M>();                                               \
-    return CladFunction<M C::*, std::nullptr_t, detail::mode>(entry);          \
+    return detail::internals::with_primal(                                     \
+        CladFunction<M C::*, std::nullptr_t, detail::mode>(entry), method);    \
   }                                                                            \
   template <unsigned... Options, class F, class Spec = detail::all_parameters, \
             auto Call = &detail::functor_t<F>::operator()>                     \
@@ -114,6 +119,16 @@ CLAD_DETAIL_REQUEST(hessian_vector_product, hessian_product_mode)
 
 #undef CLAD_DETAIL_REQUEST
 
+/// The real one would slow down every file.
+template <class T = void> bool check_gradient(...) {
+  static_assert(detail::never<T>,
+                "include clad/Differentiator/CheckGradient.h, and pass a "
+                "gradient and its function's arguments");
+  return false;
+}
+
 } // namespace clad
+
+#include "clad/Differentiator/RestoreMacros.inc"
 
 #endif // CLAD_DIFFERENTIATOR_DIFFERENTIATOR_H

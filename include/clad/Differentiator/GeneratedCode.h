@@ -15,6 +15,8 @@ struct gradient_info {
   /// For each place of an adjoint_list, whether a call fills it: '1', '0', or
   /// '?' if it may, to no effect.
   const char *selected;
+  /// Their names, the object first, each followed by a comma.
+  const char *parameters;
   /// Of a host function, with the type CladFunction::pointer.
   void (*function)();
   /// The same, or a gradient inside a kernel, given the addresses of the
