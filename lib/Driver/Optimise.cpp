@@ -2,7 +2,6 @@
 
 #include "Driver/Optimise.h"
 
-#include "Transforms/Deterministic.h"
 #include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
 
@@ -70,10 +69,6 @@ void finishKernel(Function &F, PassRunner &Passes, bool HandsOver) {
     if (Opts.Tables)
       Passes.pass("share-tables", shareTables, F);
   }
-  if (Opts.Deterministic)
-    Passes.pass(
-        "sum-exactly",
-        [&](Function &Kernel) { sumExactly(Kernel, Passes.Diags); }, F);
 }
 
 void optimiseGradient(Function &F, PassRunner &Passes) {

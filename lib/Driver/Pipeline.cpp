@@ -109,6 +109,14 @@ public:
       remarkOn(Shown, nullptr, Opts, Diags);
     if (Tuned.Large)
       remarkOn(*Tuned.Large->Kernel, &*Tuned.Large, Opts, Diags);
+    // The analyses do not see through what this leaves.
+    if (Opts.Deterministic && Primal.IsKernel)
+      for (Function *Kernel : {General.Entry, Tuned.Entry,
+                               Tuned.Large ? Tuned.Large->Kernel : nullptr})
+        if (Kernel)
+          pass(
+              "sum-exactly", [&](Function &F) { sumExactly(F, Diags); },
+              *Kernel);
     std::string Rest;
     if (Primal.IsKernel && !IsShown) {
       General.Entry->Name = Request.Name + "_general";

@@ -38,14 +38,23 @@ __global__ void normalise(double *y, const double *x, const int *index) {
 
 // The later kernel depends on the rounding of the earlier one's atomics.
 __global__ void magnify(double *total) { *total = sin(*total); }
+__global__ void smooth(double *to, const double *from) {
+  to[threadIdx.x] = from[threadIdx.x] * from[(threadIdx.x + 1) % cells];
+}
 double program(const double *table, const int *index, double s) {
-  double *total, result;
+  double *total, *a, *b, result;
+  cudaMalloc(&a, cells * sizeof *a);
+  cudaMalloc(&b, cells * sizeof *b);
+  smooth<<<1, cells>>>(a, table);
+  smooth<<<1, cells>>>(b, a);
   cudaMalloc(&total, sizeof result);
   cudaMemset(total, 0, sizeof result);
-  lookup<<<blocks, threads>>>(total, table, index, s * 1e-4);
+  lookup<<<blocks, threads>>>(total, b, index, s * 1e-4);
   magnify<<<1, 1>>>(total);
   cudaMemcpy(&result, total, sizeof result, cudaMemcpyDeviceToHost);
   cudaFree(total);
+  cudaFree(a);
+  cudaFree(b);
   return result;
 }
 
@@ -136,6 +145,11 @@ int main(int argc, char **) {
     all.push_back(dS);
     return all;
   });
+
+  // Sums that fill much of the tape's memory are dropped after each launch.
+  require(clad::set_tape_limit(1 << 19));
+  checkLookup<double>(index.get(), 1e-13);
+  require(clad::set_tape_limit(0));
 
   // The sum is exact over the whole range, where any order would round.
   Cells<> x(4, 1.), dX(4, 0.), y(12, 0.);

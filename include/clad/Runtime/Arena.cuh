@@ -1,11 +1,13 @@
 //===- Arena.cuh - Memory that resident warps and blocks borrow -*- C++ -*-===//
 //
 // The arena starts with a header, which is cleared before each launch: the
-// number of bytes handed out, a table of slots for warps, one for blocks, and
-// one for exact sums. A warp or a block locks a slot while it runs. Memory is
-// never given back during a launch: it stays with the slot, for the next
-// holder. So the total grows with the number of resident threads and not with
-// the grid.
+// number of bytes handed out, then a table of slots for warps and one for
+// blocks. A warp or a block locks a slot while it runs. Memory is never given
+// back during a launch: it stays with the slot, for the next holder. So the
+// total grows with the number of resident threads and not with the grid.
+//
+// The state of ExactSums.cuh follows. It lasts from launch to launch, and its
+// memory is handed out from the other end.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,19 +26,28 @@ struct arena_slot {
   unsigned long long memory; ///< An address, or 0 until someone needs it.
 };
 
-/// An entry of the hash table of ExactSums.cuh.
-struct arena_region {
-  unsigned long long key, directories;
-  /// One more than the number of the entry that was filled before, or 0.
-  unsigned long long next;
+struct sums_header {
+  static constexpr unsigned capacity = 1021;
+  /// An entry of a hash table.
+  struct region {
+    unsigned long long key, directories;
+    /// One more than the number of the entry that was filled before, or 0.
+    unsigned long long next;
+  };
+  unsigned long long bytes, last_region, settled_blocks;
+  region regions[capacity];
 };
-constexpr unsigned arena_regions = 1021;
 
+/// Of the part that is cleared before each launch.
 __host__ __device__ constexpr std::size_t arena_slot_bytes(unsigned slots) {
   return (1 + 2 * std::size_t{slots}) * sizeof(arena_slot);
 }
 __host__ __device__ constexpr std::size_t arena_header_bytes(unsigned slots) {
-  return arena_slot_bytes(slots) + arena_regions * sizeof(arena_region);
+  return arena_slot_bytes(slots) + sizeof(sums_header);
+}
+__device__ inline sums_header &sums_of(const arena &memory) {
+  return *reinterpret_cast<sums_header *>(memory.base +
+                                          arena_slot_bytes(memory.slots));
 }
 
 /// Locks a free slot. Table 0 is for warps and table 1 for blocks.
@@ -82,20 +93,27 @@ __device__ inline void arena_is_full() {
                 __FILE__, __LINE__, __func__);
 }
 
-/// The address of \p bytes that nobody has had in this launch.
-__device__ inline unsigned long long take_from(const arena &memory,
-                                               std::size_t bytes) {
-  auto round_up = [](unsigned long long n) {
-    return (n + arena_chunk_bytes - 1) / arena_chunk_bytes * arena_chunk_bytes;
+/// The address of \p bytes that nobody has, from one end or the other.
+__device__ inline unsigned long long
+take_from(const arena &memory, std::size_t bytes, bool is_for_sums = false) {
+  using word = unsigned long long;
+  auto chunks_in = [](word n) {
+    return (n + arena_chunk_bytes - 1) / arena_chunk_bytes;
   };
-  auto start = reinterpret_cast<unsigned long long>(memory.base);
-  unsigned long long address =
-      round_up(start + arena_header_bytes(memory.slots)) +
-      atomicAdd(reinterpret_cast<unsigned long long *>(memory.base),
-                round_up(bytes));
-  if (address + bytes > start + memory.bytes)
+  auto start = reinterpret_cast<word>(memory.base);
+  word first =
+      chunks_in(start + arena_header_bytes(memory.slots)) * arena_chunk_bytes;
+  word end = (start + memory.bytes) / arena_chunk_bytes * arena_chunk_bytes;
+  word *of_tape = reinterpret_cast<word *>(start),
+       *of_sums = &sums_of(memory).bytes;
+  bytes = chunks_in(bytes) * arena_chunk_bytes;
+  word before = atomicAdd(is_for_sums ? of_sums : of_tape, bytes);
+  __threadfence();
+  if (first + before + bytes +
+          *static_cast<volatile word *>(is_for_sums ? of_tape : of_sums) >
+      end)
     arena_is_full();
-  return address;
+  return is_for_sums ? end - before - bytes : first + before;
 }
 
 /// The memory that \p link names, which is allocated by the first to ask. Its

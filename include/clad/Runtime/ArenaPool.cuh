@@ -47,9 +47,14 @@ public:
     // In a graph, the wait and the record become nodes that act at each replay.
     CLAD_DETAIL_TRY(cudaStreamWaitEvent(
         stream, e.last_use, is_captured ? cudaEventWaitExternal : 0));
-    if (wants_arena)
-      CLAD_DETAIL_TRY(cudaMemsetAsync(
-          e.memory.base, 0, arena_header_bytes(e.memory.slots), stream));
+    if (wants_arena) {
+      CLAD_DETAIL_TRY(cudaMemsetAsync(e.memory.base, 0,
+                                      e.is_set_up
+                                          ? arena_slot_bytes(e.memory.slots)
+                                          : arena_header_bytes(e.memory.slots),
+                                      stream));
+      e.is_set_up |= !is_captured;
+    }
     if (wants_replicas && !e.replicas) {
       CLAD_DETAIL_TRY(cudaMalloc(&e.replicas, replicas::total_bytes));
       e.note(e.replicas);
@@ -84,6 +89,8 @@ private:
     arena memory;
     char *replicas;
     cudaEvent_t last_use;
+    /// Whether the lasting part of the header has been cleared.
+    bool is_set_up;
     /// One of the two allocations, and the driver's number for it.
     const void *witness;
     unsigned long long witness_id;
@@ -112,7 +119,7 @@ private:
     CLAD_DETAIL_TRY(cudaMemGetInfo(&available, &total));
 
     unsigned slots = processors * (threads / 32);
-    std::size_t header = arena_header_bytes(slots) + arena_chunk_bytes;
+    std::size_t header = arena_header_bytes(slots) + 2 * arena_chunk_bytes;
     std::size_t wanted = limit_ ? limit_ : available / (can_fault ? 2 : 8);
     // More unified memory than the card has free can hang it.
     std::size_t bytes = std::min(wanted, available - available / 16);

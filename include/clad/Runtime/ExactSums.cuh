@@ -6,7 +6,8 @@
 // cell's value is what it holds plus this *pending* sum, and a second launch
 // adds the two.
 //
-// The integers are in the arena, and made on first use:
+// The integers are in the arena. They are made on first use, and kept as zeros
+// for later launches while they take less than a quarter of it:
 //
 //   region (2^26 cells) -> directory (16 pages) -> one digit of 2048 cells
 //
@@ -34,8 +35,8 @@ class exact_sums {
 
   struct page {
     word digits[most_digits];
-    /// One past the highest digit in use, and most_digits less the lowest.
-    unsigned end, depth;
+    /// A bit for each digit that was the lowest of a term that is pending.
+    word lowest_digits;
   };
   struct place {
     word cell;
@@ -100,32 +101,35 @@ public:
 
   /// All that the second launch does.
   __device__ __noinline__ static void settle(arena memory) {
-    const arena_region *regions = regions_of(memory);
-    for (word next = *last_region(memory); next;
-         next = regions[next - 1].next) {
-      const arena_region &region = regions[next - 1];
-      if (region.key & 2)
-        continue;
-      if (region.key & 1)
-        settle_region<double>(region);
-      else
+    sums_header &header = sums_of(memory);
+    for (word next = header.last_region; next;
+         next = header.regions[next - 1].next) {
+      const sums_header::region &region = header.regions[next - 1];
+      if (region.key % 4 == 0)
         settle_region<float>(region);
+      else if (region.key % 4 == 1)
+        settle_region<double>(region);
     }
+    bool is_large = header.bytes > memory.bytes / 4;
+    __syncthreads();
+    if (threadIdx.x != 0 || !is_large)
+      return;
+    __threadfence();
+    if (atomicAdd(&header.settled_blocks, 1) + 1 != gridDim.x)
+      return;
+    __threadfence();
+    for (unsigned i = 0; i < sizeof header / sizeof(word); ++i)
+      reinterpret_cast<volatile word *>(&header)[i] = 0;
   }
 
 private:
   template <class T>
   static constexpr unsigned fraction_bits = sizeof(T) == 8 ? 52 : 23;
+  template <class T>
+  static constexpr int digits_in_term = sizeof(T) == 8 ? 3 : 2;
   /// The power of two of the lowest bit of digit 0, negated.
   template <class T> static constexpr int bias = sizeof(T) == 8 ? 1075 : 150;
 
-  __device__ static word *last_region(const arena &memory) {
-    return reinterpret_cast<word *>(memory.base) + 1;
-  }
-  __device__ static arena_region *regions_of(const arena &memory) {
-    return reinterpret_cast<arena_region *>(memory.base +
-                                            arena_slot_bytes(memory.slots));
-  }
   __device__ __forceinline__ word block_start(word window) const {
     word slot = slot_ - reinterpret_cast<arena_slot *>(memory_.base);
     return (window * (2 * memory_.slots + 1) + slot) * block_bytes;
@@ -171,7 +175,7 @@ private:
       if (found == in_progress)
         continue;
       if (!found) {
-        found = rank ? 0 : take_from(memory, arena_chunk_bytes);
+        found = rank ? 0 : take_from(memory, arena_chunk_bytes, true);
         found = __shfl_sync(group, found, __ffs(group) - 1);
         for (unsigned i = rank; i < page_cells; i += __popc(group))
           reinterpret_cast<volatile word *>(found)[i] = 0;
@@ -200,21 +204,22 @@ private:
                                                   place at) {
     word key = (at.cell / region_cells + 1) * 4 + 2 * at.is_of_block +
                (sizeof(T) == 8);
-    arena_region *regions = regions_of(memory);
-    unsigned i = key % arena_regions;
-    for (unsigned tries = 0;; ++tries, i = (i + 1) % arena_regions) {
+    sums_header &header = sums_of(memory);
+    sums_header::region *regions = header.regions;
+    unsigned i = key % sums_header::capacity;
+    for (unsigned tries = 0;; ++tries, i = (i + 1) % sums_header::capacity) {
       word found = peek(&regions[i].key);
       if (!found && Makes) {
         found = atomicCAS(&regions[i].key, 0, key);
         if (!found)
-          atomicExch(&regions[i].next, atomicExch(last_region(memory), i + 1));
+          atomicExch(&regions[i].next, atomicExch(&header.last_region, i + 1));
         __threadfence();
       }
       if (found == key || (!found && Makes))
         break;
-      if (tries == arena_regions && Makes)
+      if (tries == sums_header::capacity && Makes)
         arena_is_full();
-      if (!found || tries == arena_regions)
+      if (!found || tries == sums_header::capacity)
         return nullptr;
     }
     word *node = follow<Makes>(memory, &regions[i].directories);
@@ -229,7 +234,7 @@ private:
   template <class T, bool IsCrowded>
   __device__ __noinline__ static void add_digits(arena memory, place at,
                                                  T term) {
-    constexpr unsigned count = sizeof(T) == 8 ? 3 : 2;
+    constexpr unsigned count = digits_in_term<T>;
     constexpr word one = word{1} << fraction_bits<T>;
     word bits = bits_as<word_like<T>>(term < 0 ? -term : term);
     unsigned exponent = bits >> fraction_bits<T>;
@@ -237,6 +242,13 @@ private:
     exponent += !exponent;
     unsigned lowest = exponent / 32, shift = exponent % 32;
     page *home = page_of<T, true>(memory, at);
+    if (!(peek(&home->lowest_digits) >> lowest & 1)) {
+      unsigned alike = __match_any_sync(__activemask(),
+                                        reinterpret_cast<word>(home) + lowest);
+      if (int(lane_id()) + 1 == __ffs(alike))
+        atomicOr(&home->lowest_digits, word{1} << lowest);
+      __syncwarp(alike);
+    }
 #pragma unroll
     for (unsigned turn = 0; turn < count; ++turn) {
       // Lanes whose terms have a digit in common add to it in the same turn.
@@ -245,13 +257,7 @@ private:
                                       : bits << shift);
       if (!piece)
         continue;
-      unsigned digit = lowest + part;
-      word *sums = follow<false>(memory, &home->digits[digit]);
-      if (!sums) {
-        atomicMax(&home->end, digit + 1);
-        atomicMax(&home->depth, most_digits - digit);
-        sums = follow<true>(memory, &home->digits[digit]);
-      }
+      word *sums = follow<true>(memory, &home->digits[lowest + part]);
       auto *sum = reinterpret_cast<long long *>(sums + at.cell % page_cells);
       if constexpr (IsCrowded)
         warp_add(sum, term < 0 ? -piece : piece);
@@ -260,35 +266,38 @@ private:
     }
   }
 
+  __device__ __forceinline__ static word digits_of(const volatile page &home) {
+    return home.lowest_digits;
+  }
+
   /// Calls \p visit with the number and the integers of each digit in use.
-  template <class Visit>
+  template <class T, class Visit>
   __device__ __forceinline__ static void each_digit(const page &home,
-                                                    Visit visit) {
-    const volatile page &seen = home;
-    for (int digit = seen.end, lowest = most_digits - seen.depth;
-         digit-- > lowest;)
+                                                    word lowest, Visit visit) {
+    for (int digit = 63 - __clzll(lowest) + digits_in_term<T>;
+         lowest && digit-- >= __ffsll(lowest);)
       if (word sums = peek(&home.digits[digit]); sums > 1)
         visit(digit, reinterpret_cast<word *>(sums));
   }
 
-  template <class T, bool Takes>
-  __device__ __forceinline__ static T sum_in(const page &home, unsigned cell) {
-    double total = 0;
-    each_digit(home, [&](int digit, word *sums) {
-      word sum = *static_cast<volatile word *>(sums + cell);
-      if (Takes && sum)
-        sum = atomicExch(sums + cell, 0);
-      if (sum)
-        total +=
-            scalbn(double(static_cast<long long>(sum)), 32 * digit - bias<T>);
-    });
-    return T(total);
+  template <class T>
+  __device__ __forceinline__ static double value_of(word sum, int digit) {
+    return sum ? scalbn(double(static_cast<long long>(sum)),
+                        32 * digit - bias<T>)
+               : 0;
   }
 
   template <class T, bool Takes>
   __device__ __noinline__ static T read(arena memory, place at) {
     const page *home = page_of<T, false>(memory, at);
-    return home ? sum_in<T, Takes>(*home, at.cell % page_cells) : 0;
+    double total = 0;
+    if (home)
+      each_digit<T>(*home, digits_of(*home), [&](int digit, word *sums) {
+        sums += at.cell % page_cells;
+        word sum = *static_cast<volatile word *>(sums);
+        total += value_of<T>(Takes && sum ? atomicExch(sums, 0) : sum, digit);
+      });
+    return T(total);
   }
 
   /// The slot's next holder must find nothing pending.
@@ -296,31 +305,60 @@ private:
     word first = block_start(window) / sizeof(T);
     word end = first + (shared_bytes + spilled_bytes_) / sizeof(T);
     for (; first < end; first += directory_cells) {
-      const page *pages = page_of<T, false>(memory_, {first, true});
-      for (unsigned i = 0; pages && i < pages_in_directory; ++i)
-        each_digit(pages[i], [](int, volatile word *sums) {
+      page *pages = page_of<T, false>(memory_, {first, true});
+      for (unsigned i = 0; pages && i < pages_in_directory; ++i) {
+        word lowest = digits_of(pages[i]);
+        if (!lowest)
+          continue;
+        __syncthreads();
+        each_digit<T>(pages[i], lowest, [](int, volatile word *sums) {
           for (unsigned cell = thread_rank(); cell < page_cells;
                cell += block_size())
             sums[cell] = 0;
         });
+        if (thread_rank() == 0)
+          atomicExch(&pages[i].lowest_digits, 0);
+      }
     }
   }
 
+  template <class T> __device__ static void settle_page(page &home, T *cells) {
+    constexpr unsigned together = 4;
+    word lowest = digits_of(home);
+    if (!lowest)
+      return;
+    for (unsigned first = threadIdx.x; first < page_cells / together;
+         first += blockDim.x) {
+      double totals[together] = {};
+      each_digit<T>(home, lowest, [&](int digit, word *sums) {
+        word taken[together];
+        sums += first;
+        for (unsigned i = 0; i < together; ++i)
+          taken[i] = sums[i * (page_cells / together)];
+        for (unsigned i = 0; i < together; ++i) {
+          totals[i] += value_of<T>(taken[i], digit);
+          if (taken[i])
+            sums[i * (page_cells / together)] = 0;
+        }
+      });
+      for (unsigned i = 0; i < together; ++i)
+        if (totals[i] != 0)
+          atomic_add(cells + first + i * (page_cells / together), T(totals[i]));
+    }
+    __syncthreads();
+    if (threadIdx.x == 0)
+      home.lowest_digits = 0;
+  }
+
   template <class T>
-  __device__ static void settle_region(const arena_region &region) {
+  __device__ static void settle_region(const sums_header::region &region) {
     auto *directories = reinterpret_cast<page *const *>(region.directories);
     T *start =
         reinterpret_cast<T *>((region.key / 4 - 1) * region_cells * sizeof(T));
-    for (unsigned i = blockIdx.x; i < region_cells / page_cells;
-         i += gridDim.x) {
-      const page *pages = directories[i / pages_in_directory];
-      if (!pages || !pages[i % pages_in_directory].end)
-        continue;
-      for (unsigned cell = threadIdx.x; cell < page_cells; cell += blockDim.x)
-        if (T sum = sum_in<T, false>(pages[i % pages_in_directory], cell);
-            sum != 0)
-          atomic_add(start + word{i} * page_cells + cell, sum);
-    }
+    for (unsigned i = blockIdx.x; i < region_cells / page_cells; i += gridDim.x)
+      if (page *pages = directories[i / pages_in_directory])
+        settle_page(pages[i % pages_in_directory],
+                    start + word{i} * page_cells);
   }
 
   arena memory_;
