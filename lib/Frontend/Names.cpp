@@ -28,6 +28,11 @@ static bool isVisibleInScope(const ValueDecl &D) {
   return D.isInIdentifierNamespace(Decl::IDNS_Ordinary | Decl::IDNS_Member);
 }
 
+/// The plugin could name such a member, but an export must know of it.
+static bool isHidden(const Decl &D) {
+  return D.getAccess() == AS_private || D.getAccess() == AS_protected;
+}
+
 std::optional<std::string> Names::scope(const DeclContext &DC) {
   const DeclContext *Scope = DC.getRedeclContext();
   if (Scope->isTranslationUnit())
@@ -54,6 +59,10 @@ Names::templateArguments(ArrayRef<TemplateArgument> Arguments) {
       Parts.push_back(llvm::toString(Argument.getAsIntegral(), 10));
     else
       return std::nullopt;
+    // A class that is made of one with an alias has an alias of its own.
+    if (StringRef(Parts.back()).contains("::__clad_") &&
+        !StringRef(Parts.back()).contains("::__clad_type_"))
+      return std::nullopt;
   }
   return "<" + llvm::join(Parts, ", ") + ">";
 }
@@ -67,7 +76,8 @@ std::optional<std::string> Names::tag(const TagDecl &Tag) {
   } else if (const TypedefNameDecl *Typedef = Tag.getTypedefNameForAnonDecl()) {
     Named = Typedef;
   }
-  if (!Arguments || !Named->getIdentifier() || Named->isImplicit())
+  if (!Arguments || !Named->getIdentifier() || Named->isImplicit() ||
+      isHidden(*Named))
     return std::nullopt;
   std::optional<std::string> Scope = scope(*Named->getDeclContext());
   if (!Scope || !isOnlyMeaning(*Named))
@@ -107,7 +117,7 @@ std::string Names::type(QualType Ty) {
 }
 
 std::string Names::entity(const ValueDecl &D) {
-  if (D.getIdentifier() && isVisibleInScope(D))
+  if (D.getIdentifier() && isVisibleInScope(D) && !isHidden(D))
     if (std::optional<std::string> Scope = scope(*D.getDeclContext()))
       if (isOnlyMeaning(D))
         return *Scope + D.getNameAsString();
@@ -115,7 +125,8 @@ std::string Names::entity(const ValueDecl &D) {
 }
 
 std::string Names::callee(const FunctionDecl &F) {
-  bool IsPlain = !F.getPrimaryTemplate() && !isa<CXXConversionDecl>(F);
+  bool IsPlain =
+      !F.getPrimaryTemplate() && !isa<CXXConversionDecl>(F) && !isHidden(F);
   const auto *Method = dyn_cast<CXXMethodDecl>(&F);
   if (Method && Method->isImplicitObjectMemberFunction())
     return IsPlain ? F.getNameAsString()
@@ -172,6 +183,9 @@ std::string Names::declAlias(const ValueDecl &D, DeclContext &Home) {
   if (Alias.empty()) {
     IdentifierInfo &Name = freshName(identifierFor(D));
     Home.addDecl(new (Ctx, &Home) RenamingDecl(Ctx, Home, Name, D));
+    // An export looks every alias up in the global scope.
+    if (TranslationUnitDecl *Unit = Ctx.getTranslationUnitDecl(); &Home != Unit)
+      Unit->addDecl(new (Ctx, Unit) RenamingDecl(Ctx, *Unit, Name, D));
     Alias = Name.getName();
   }
   return Alias;

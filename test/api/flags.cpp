@@ -55,6 +55,7 @@ struct Identity {
 };
 
 #ifdef EXPORTED
+#define CLAD_EXPORT_NO_DECLARATIONS
 #include "Derivatives.cpp"
 
 int main() {

@@ -112,6 +112,7 @@ clad_sim_library(CladSimRuntime clad-sim libcudart cuda
   Runtime/ErrorAPI.cpp
   Runtime/GraphAPI.cpp
   Runtime/LaunchAPI.cpp
+  Runtime/LibraryAPI.cpp
   Runtime/MemoryAPI.cpp
   Runtime/PoolAPI.cpp
   Runtime/StreamAPI.cpp)

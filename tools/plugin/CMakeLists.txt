@@ -1,8 +1,16 @@
 # Clang's and LLVM's symbols come from the process that loads the plugin.
 add_library(clad MODULE
+  Bitcode.cpp
   Checkpoints.cpp
   Consumer.cpp
   Entry.cpp
+  Export/Export.cpp
+  Export/Interface.cpp
+  Export/Needs.cpp
+  Export/Outline.cpp
+  Export/Portable.cpp
+  Export/Prelude.cpp
+  Export/Words.cpp
   HeaderShield.cpp
   Interject.cpp
   LeanRuntime.cpp

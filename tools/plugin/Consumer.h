@@ -6,6 +6,9 @@
 #include "Support/Options.h"
 
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace clang {
 class ASTConsumer;
@@ -18,7 +21,10 @@ struct Settings {
   Options Passes;
   bool DumpsGradients = false, DumpsGradientTrees = false;
   bool DumpsSources = false, DumpsSourceTrees = false;
-  bool WritesSourceFile = false, GivesHints = false;
+  bool GivesHints = false;
+  /// Where the exported source goes; empty for the default.
+  std::optional<std::string> SourceFile;
+  std::vector<std::string> BitcodeFiles;
 };
 
 /// Must be called before the main file is entered.

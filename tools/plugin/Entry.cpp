@@ -118,10 +118,9 @@ differentiate(Program &P, const FunctionDecl &F, DerivativeRequest &Asked,
   return generateDerivative(Asked, Passes, Diags);
 }
 
-/// Prints, and adds to the exported source, what the flags ask for.
-static void publish(const FunctionDecl &F, StringRef Namespace,
-                    const GradientSource &Source, bool IsCompiledHere,
-                    Session &S) {
+/// Prints what the flags ask for.
+static void publish(const FunctionDecl &F, const GradientSource &Source,
+                    bool IsCompiledHere, const Session &S) {
   if (S.Chosen.DumpsSources && IsCompiledHere)
     F.print(llvm::outs());
   if (S.Chosen.DumpsSourceTrees && IsCompiledHere)
@@ -129,12 +128,6 @@ static void publish(const FunctionDecl &F, StringRef Namespace,
   if (S.Chosen.DumpsGradients)
     llvm::outs() << Source.Dumped << "\n";
   llvm::outs().flush();
-  // What a host program has besides its text is of no use without the plugin.
-  if (!Source.Dumped.empty())
-    S.Exported +=
-        llvm::formatv("\nnamespace {0} {{\n{1}}\nusing namespace {0};\n",
-                      Namespace.ltrim('_'),
-                      Source.UsesDevice ? Source.Dumped : Source.Definitions);
 }
 
 /// The IR of \p F, with the custom derivatives that the request can use.
@@ -199,6 +192,8 @@ std::string defineEntry(const Entry &E, Session &S) {
   // The device pass has nothing to add to a function that leaves CUDA alone.
   if (!IsCompiledHere && (Diags.hasErrors() || !P.usesCuda()))
     return Empty;
+  if (S.Export)
+    S.Export->begin(E, P);
   std::optional<GradientSource> Source =
       differentiate(P, F, Asked, E, S, Diags);
   std::string Namespace = (E.Function->getName() + "_code").str();
@@ -211,11 +206,16 @@ std::string defineEntry(const Entry &E, Session &S) {
       showRemarks(Diags, S.Ctx.getDiagnostics());
     if (!Source)
       return Empty;
-    publish(F, Namespace, *Source, IsCompiledHere, S);
+    publish(F, *Source, IsCompiledHere, S);
   }
 
   std::string Definitions = Stubs.empty() ? Source->Definitions : Stubs;
   std::string Addresses = "nullptr, nullptr", Declared;
+  if (!IsKernel && IsCompiledHere)
+    Definitions +=
+        Thunks(F, R, *Chosen, Asked, P).defineRun(Source->UsesDevice);
+  if (S.Export)
+    S.Export->add(E, P, *Chosen, Definitions, Source && Source->UsesDevice);
   if (IsKernel) {
     Addresses += llvm::formatv(
         ", (const void *){0}::{1}, (const void "
@@ -223,7 +223,6 @@ std::string defineEntry(const Entry &E, Session &S) {
         Namespace, Asked.Name);
   } else if (IsCompiledHere) {
     Thunks Callers(F, R, *Chosen, Asked, P);
-    Definitions += Callers.defineRun(Source->UsesDevice);
     if (!E.IsInKernel)
       Definitions += Callers.definePointer();
     Declared = Callers.defineDeclared(Namespace, S.Defined);

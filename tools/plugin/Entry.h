@@ -5,6 +5,7 @@
 
 #include "Consumer.h"
 #include "Driver/Gradient.h"
+#include "Export/Export.h"
 #include "Frontend/Program.h"
 #include "Frontend/Request.h"
 
@@ -27,10 +28,10 @@ struct Session {
   frontend::Names &Spell;
   frontend::Compiler &Host;
   CompilerPass Side;
+  /// Null unless the derivatives are exported.
+  Exporter *Export = nullptr;
   /// The user's declarations of derivatives that have been given bodies.
   llvm::SmallPtrSet<const clang::Decl *, 4> Defined = {};
-  /// The text for Derivatives.cpp.
-  std::string Exported = {};
 };
 
 /// The gradient and the definition of the entry. Shows any errors.

@@ -1,5 +1,6 @@
 //===- Plugin.cpp - Registers the plugin and reads its flags --------------===//
 
+#include "Bitcode.h"
 #include "Checkpoints.h"
 #include "Consumer.h"
 #include "HeaderShield.h"
@@ -24,8 +25,11 @@ constexpr llvm::StringLiteral Help =
   -fdump-source-fn   Print the functions that are differentiated.
   -fdump-derived-fn-ast, -fdump-source-fn-ast
                      Print the syntax trees of either.
-  -fgenerate-source-file
-                     Write the derivatives to Derivatives.cpp.
+  -fgenerate-source-file[=<path>]
+                     Write the derivatives as source for other compilers, by
+                     default to Derivatives.cpp.
+  -flink-bitcode=<path>
+                     Link and inline functions from a file of LLVM IR.
   -fclad-porting-hints
                      Remark on library functions that are differentiated
                      through their bodies.
@@ -49,7 +53,6 @@ constexpr std::pair<llvm::StringLiteral, bool Settings::*> Switches[] = {
     {"-fdump-derived-fn-ast", &Settings::DumpsGradientTrees},
     {"-fdump-source-fn", &Settings::DumpsSources},
     {"-fdump-source-fn-ast", &Settings::DumpsSourceTrees},
-    {"-fgenerate-source-file", &Settings::WritesSourceFile},
     {"-fclad-porting-hints", &Settings::GivesHints}};
 
 /// Returns whether \p Flag is known.
@@ -57,7 +60,11 @@ bool parseFlag(StringRef Flag, Settings &Chosen, llvm::raw_ostream &OS) {
   for (auto [Name, Switch] : Switches)
     if (Flag == Name)
       return Chosen.*Switch = true;
-  if (Flag == "-help")
+  if (auto [Name, Path] = Flag.split('='); Name == "-fgenerate-source-file")
+    Chosen.SourceFile = Path;
+  else if (Name == "-flink-bitcode" && !Path.empty())
+    Chosen.BitcodeFiles.emplace_back(Path);
+  else if (Flag == "-help")
     OS << Help;
   else if (Flag == "-version" || Flag == "-v")
     OS << "clad-gpu version " CLAD_VERSION ", for Clang " LLVM_VERSION_STRING
@@ -107,6 +114,8 @@ class CladAction : public PluginASTAction {
       Consumers.push_back(trimRuntime(CI));
     }
     Consumers.push_back(createConsumer(CI, Chosen));
+    if (!Chosen.BitcodeFiles.empty())
+      Consumers.push_back(linkBitcode(CI, Chosen.BitcodeFiles));
     return std::make_unique<MultiplexConsumer>(std::move(Consumers));
   }
 

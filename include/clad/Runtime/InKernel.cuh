@@ -85,11 +85,13 @@ using thread_tape = local_stack<CLAD_THREAD_TAPE_BYTES>;
 /// Whether the optimiser knows what \p cell holds. It can only if this thread
 /// has just put that there, so no other thread is updating it. This lets the
 /// caller's constant seeds, and zeros above all, fold into the gradient.
-template <class T> __device__ __forceinline__ bool is_known(T *cell) {
+template <class T>
+__device__ __forceinline__ bool is_known([[maybe_unused]] T *cell) {
+#ifdef __CUDA__
   if constexpr (std::is_arithmetic_v<T>)
     return __builtin_constant_p(*cell);
-  else
-    return false;
+#endif
+  return false;
 }
 
 /// Replaces a cell in any kind of memory, and gives what it held.
@@ -111,7 +113,7 @@ __device__ __forceinline__ void add_to_global(T *cell, T value) {
     asm volatile("red.global.add.f32 [%0], %1;" ::"l"(address), "f"(value)
                  : "memory");
   else
-    atomic_add(cell, value);
+    atomic_add(not_local(cell), value);
 }
 
 /// Adds to a cell in any kind of memory. An output that is not seeded costs no
@@ -136,6 +138,7 @@ __device__ __forceinline__ void add_to_parameter(T *cell, T value) {
     *cell += value;
     return;
   }
+  cell = not_local(cell);
   unsigned here = __activemask();
   auto address = reinterpret_cast<unsigned long long>(cell);
   bool follows = __shfl_up_sync(here, address, 1) == address && lane_id() > 0;

@@ -15,6 +15,8 @@
 
 namespace clad::detail {
 
+struct loaded_kernel;
+
 /// The gradient of a kernel is three kernels. The tuned and the large one
 /// assume what the plan says. The general one assumes nothing, and launches
 /// wherever the primal does.
@@ -23,6 +25,8 @@ struct kernel_entry {
   const void *tuned, *general;
   const void *plan; ///< The symbol of a kernel_plan.
   const void *large;
+  /// Stands in for the plan of kernels that were loaded at run time.
+  const loaded_kernel *loaded = nullptr;
 };
 
 /// What is read from a device once for each gradient.
@@ -33,15 +37,20 @@ struct loaded_kernel {
   int processors;
 };
 
-inline cudaError_t read_kernel(const kernel_entry &entry, int device,
-                               loaded_kernel &kernel) {
+inline cudaError_t read_attributes(const kernel_entry &entry, int device,
+                                   loaded_kernel &kernel) {
   CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.tuned, entry.tuned));
   CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.general, entry.general));
   CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.large, entry.large));
   CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
       &kernel.shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
-  CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
-      &kernel.processors, cudaDevAttrMultiProcessorCount, device));
+  return cudaDeviceGetAttribute(&kernel.processors,
+                                cudaDevAttrMultiProcessorCount, device);
+}
+
+inline cudaError_t read_kernel(const kernel_entry &entry, int device,
+                               loaded_kernel &kernel) {
+  CLAD_DETAIL_TRY(read_attributes(entry, device, kernel));
   // A stream of our own neither waits for the user's work nor delays it.
   cudaStream_t stream = nullptr;
   CLAD_DETAIL_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -278,8 +287,9 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   capture_scope capture(stream);
   int device = 0;
   CLAD_DETAIL_TRY(cudaGetDevice(&device));
-  const loaded_kernel *kernel = nullptr;
-  CLAD_DETAIL_TRY(find_kernel(entry, device, kernel));
+  const loaded_kernel *kernel = entry.loaded;
+  if (!kernel)
+    CLAD_DETAIL_TRY(find_kernel(entry, device, kernel));
   const kernel_plan &plan = kernel->plan;
   if (shared_bytes > std::size_t(kernel->shared_limit))
     return cudaErrorInvalidValue;

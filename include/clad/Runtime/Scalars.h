@@ -27,6 +27,9 @@ template <class To, class From> CLAD_DETAIL_INLINE To bits_as(From from) {
   return to;
 }
 
+/// Lets any type stand before a name.
+template <class T> using same = T;
+
 template <class T> struct aliasing_type {
   using type __attribute__((may_alias)) = T;
 };

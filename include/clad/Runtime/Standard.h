@@ -21,7 +21,6 @@
 // What nvcc and Clang both know, and NVRTC does not.
 #define __assert_fail(problem, file, line, function)                           \
   __assertfail(problem, file, line, function, sizeof(char))
-#define __builtin_constant_p(value) false
 #define __builtin_inf() __longlong_as_double(0x7ffLL << 52)
 #define __builtin_inff() __int_as_float(0xff << 23)
 #define __builtin_memcpy memcpy

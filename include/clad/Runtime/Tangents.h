@@ -65,6 +65,9 @@ template <class T> CLAD_DETAIL_INLINE T polygamma(T n, T x) {
 /// `add_row(i, reals, integers, row, row_of_integers)` takes zeros in its first
 /// two arrays. It adds row i to the third, but to the fourth where an input is
 /// an integer.
+#if defined(__NVCC__) && !defined(__CUDACC_RTC__)
+#pragma nv_exec_check_disable // A row runs on the side of its caller.
+#endif
 template <class T, long N, bool OnlyDiagonal, class R, class Row>
 CLAD_DETAIL_INLINE void fill_hessian(R *result, Row add_row) {
   const T reals[N] = {};

@@ -33,12 +33,26 @@ __device__ __forceinline__ T atomic_exchange(T *cell, T value) {
   }
 }
 
+/// \p cell, which is in global or shared memory. nvcc would otherwise warn of
+/// an atomic on local memory, in a branch that is never taken for such a cell.
+template <class T> __device__ __forceinline__ T *not_local(T *cell) {
+#ifndef __CUDA__
+  if (__isShared(cell))
+    return static_cast<T *>(
+        __cvta_shared_to_generic(pinned(__cvta_generic_to_shared(cell))));
+  return static_cast<T *>(
+      __cvta_global_to_generic(pinned(__cvta_generic_to_global(cell))));
+#else
+  return cell;
+#endif
+}
+
 // An atomic on a thread's local memory is a fault, so these two look first.
 
 template <class T>
 __device__ __forceinline__ void add_anywhere(T *cell, T value) {
   if (__isGlobal(cell) || __isShared(cell))
-    atomic_add(cell, value);
+    atomic_add(not_local(cell), value);
   else
     *cell += value;
 }
@@ -46,7 +60,7 @@ __device__ __forceinline__ void add_anywhere(T *cell, T value) {
 template <class T>
 __device__ __forceinline__ T exchange_anywhere(T *cell, T value) {
   if (__isGlobal(cell) || __isShared(cell))
-    return atomic_exchange(cell, value);
+    return atomic_exchange(not_local(cell), value);
   return exchange(cell, value);
 }
 

@@ -91,8 +91,9 @@ Module &Device::load(Binary &B) {
   const Module *Twin = nullptr;
   for (const std::unique_ptr<Module> &Other : B.Loaded)
     Twin = Other ? Other.get() : Twin;
-  Loaded = std::make_unique<Module>(readFatbin(B.Wrapper), Memory,
-                                    Settings.Seed, currentOrdinal(), Twin);
+  Loaded = std::make_unique<Module>(
+      B.Wrapper ? readFatbin(B.Wrapper) : DeviceImage{B.PTX, {}, {}}, Memory,
+      Settings.Seed, currentOrdinal(), Twin);
   for (const auto &[Name, Slot] : B.ManagedSlots) {
     const Allocation *A = Loaded->variable(Name);
     if (!A || !A->isManaged())

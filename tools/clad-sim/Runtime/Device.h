@@ -33,6 +33,8 @@ struct Binary {
   std::array<std::unique_ptr<Module>, MaxDevices> Loaded;
   /// Where the host wants the address of each managed variable, by its name.
   std::multimap<std::string, void **> ManagedSlots;
+  /// In place of the wrapper, if the program has loaded this as a library.
+  std::string PTX = {};
 };
 
 /// What a host-side stub or shadow variable stands for.
