@@ -48,7 +48,9 @@ public:
   }
 
   void use(const Decl *D) {
-    if (!D || isa<NamespaceDecl>(D) || !Used.insert(D).second)
+    // What is local comes with its function, or not at all.
+    if (!D || isa<NamespaceDecl>(D) || D->getParentFunctionOrMethod() ||
+        !Used.insert(D).second)
       return;
     for (const Decl *Other : D->redecls())
       Finder.addPlace(Other->getLocation(), Found);
@@ -63,7 +65,10 @@ public:
       useClass(*Class);
     if (const auto *F = dyn_cast<FunctionDecl>(D))
       useFunction(*F);
-    if (const auto *Template = dyn_cast<FunctionTemplateDecl>(D))
+    // Of the runtime, only the kernels of libraries call the user's code.
+    if (const auto *Template = dyn_cast<FunctionTemplateDecl>(D);
+        Template && (!isOwnHeader(fileOf(*D)) ||
+                     Template->getTemplatedDecl()->hasAttr<CUDAGlobalAttr>()))
       for (const FunctionDecl *Instance : Template->specializations())
         use(Instance);
     useDirectives(*D);
@@ -135,7 +140,8 @@ public:
       Finder.addPlace(Alias->getNamespace()->getFirstDecl()->getLocation(),
                       Found);
     // What is defined here may have been declared elsewhere, by a class too.
-    else if (isa<FunctionDecl, VarDecl, TagDecl>(D))
+    else if (isa<FunctionDecl, VarDecl, TagDecl>(D) &&
+             !D->getParentFunctionOrMethod())
       Finder.addPlace(D->getCanonicalDecl()->getLocation(), Found);
     if (const auto *Instance = dyn_cast<ClassTemplateSpecializationDecl>(D))
       use(Instance->getSpecializedTemplate());
@@ -145,11 +151,14 @@ public:
   }
 
 private:
-  bool isForeign(const Decl &D) const {
+  StringRef fileOf(const Decl &D) const {
     const SourceManager &Sources = Finder.Ctx.getSourceManager();
-    SourceLocation Loc = Sources.getExpansionLoc(D.getLocation());
-    return Sources.isInSystemHeader(Loc) ||
-           isOwnHeader(Sources.getFilename(Loc));
+    return Sources.getFilename(Sources.getExpansionLoc(D.getLocation()));
+  }
+
+  bool isForeign(const Decl &D) const {
+    return Finder.Ctx.getSourceManager().isInSystemHeader(D.getLocation()) ||
+           isOwnHeader(fileOf(D));
   }
 
   /// Some members are called where no expression shows it.
