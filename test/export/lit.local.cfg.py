@@ -1,14 +1,21 @@
-# lit defines config.
+# lit defines config and lit_config.
 # mypy: disable-error-code="name-defined"
-"""Compilers other than Clang, with the flags that let clad-sim run their programs."""
+"""Other tools than Clang, with the flags that let clad-sim run their programs."""
 
 import re
+import sys
+from pathlib import Path
+from shlex import quote
 
-cuda = next(value for name, value in config.substitutions if name == "%cuda_path")
-settings = config.test_exec_root + "/../cuda.cfg"
-with open(settings) as file:
-    arch = re.findall(r"--cuda-gpu-arch=(\w+)", file.read())[0]
+build, cuda = Path(lit_config.params["build"]), Path(lit_config.params["cuda"])
+arch = re.findall(r"--cuda-gpu-arch=sm_(\w+)", (build / "cuda.cfg").read_text())[0]
+libraries = quote(str(next(cuda.glob("lib*/libcudart.so")).parent))
 
-nvcc = f"{cuda}/bin/nvcc -std=c++17 -arch={arch} --no-compress --cudart shared"
-libraries = " ".join(f"-L {cuda}/{lib} -Xlinker -rpath,{cuda}/{lib}" for lib in ["lib64", "lib"])
-config.substitutions = [("%nvcc", f"{nvcc} {libraries}"), *config.substitutions]
+nvcc = f"%cuda_path/bin/nvcc -std=c++17 -arch=sm_{arch} --no-compress --cudart shared"
+config.substitutions = [
+    ("%nvcc", f"{nvcc} -L {libraries} -Xlinker -rpath,{libraries}"),
+    ("%configure", "%cmake -G Ninja -DClad_ROOT=%build -DCMAKE_CUDA_ARCHITECTURES=%arch"),
+    ("%arch", arch),
+    ("%python", quote(sys.executable)),
+    *config.substitutions,
+]

@@ -6,7 +6,7 @@
 
 #include "clang/AST/ASTConsumer.h"
 #include "clang/AST/ASTContext.h"
-#include "clang/AST/DeclLookups.h"
+#include "clang/AST/DeclCXX.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/IRBuilder.h"
@@ -55,14 +55,20 @@ public:
   explicit Recorder(std::shared_ptr<Job> Work) : Work(std::move(Work)) {}
 
   void HandleTranslationUnit(clang::ASTContext &Ctx) override {
-    for (auto Found : Ctx.getExternCContextDecl()->lookups())
-      for (const clang::NamedDecl *D : Found)
-        if (D->getIdentifier())
-          Work->Declarations[D->getName()] = {
-              D->getLocation().getRawEncoding()};
+    record(*Ctx.getTranslationUnitDecl());
   }
 
 private:
+  void record(const clang::DeclContext &Scope) {
+    for (const clang::Decl *D : Scope.decls()) {
+      const auto *F = dyn_cast<clang::FunctionDecl>(D);
+      if (isa<clang::NamespaceDecl, clang::LinkageSpecDecl>(D))
+        record(*cast<clang::DeclContext>(D));
+      else if (F && F->getIdentifier() && F->isExternC())
+        Work->Declarations[F->getName()] = {F->getLocation().getRawEncoding()};
+    }
+  }
+
   std::shared_ptr<Job> Work;
 };
 

@@ -1,0 +1,75 @@
+// What cannot be exported is left out with a warning, and the rest is written.
+//
+// DEFINE: %{export} = -fsyntax-only -Qunused-arguments -fplugin-arg-clad--fgenerate-source-file
+// RUN: rm -f %t.cu
+// RUN: %cladxx --cuda-host-only %{export}=%t.cu %s 2>&1 | FileCheck %s --implicit-check-not=warning:
+// RUN: FileCheck %s --check-prefix=FILE --implicit-check-not=_grad < %t.cu
+// FILE-COUNT-3: fine_grad
+//
+// RUN: echo > %t.cpp
+// RUN: not %cladcxx %{export}=%t.cpp %t.cpp 2>&1 | FileCheck %s --check-prefix=SELF
+// SELF: error: clad cannot write '{{.*}}': it is the file that is being compiled
+// RUN: not %cladcxx %{export}=%t.out -x c++-cpp-output %t.cpp 2>&1 | FileCheck %s --check-prefix=TEMPS
+// TEMPS: error: clad cannot write '{{.*}}': the input is already preprocessed
+
+#include "clad/Differentiator/Differentiator.h"
+
+double fine(double x) { return x * x; }
+__global__ void kernel(double *x) { *x *= *x; }
+
+double counted(double x) {
+  static int calls;
+  return x * ++calls;
+}
+
+int opaque();
+double initialised(double x) {
+  static const int first = opaque();
+  return x * first;
+}
+
+struct Shape {
+  virtual double area(double x) const { return x * x; }
+};
+double dispatched(double x, const Shape &shape) { return shape.area(x); }
+
+class Secretive {
+  int hidden() const;
+
+public:
+  double shown(double x) const { return x * hidden(); }
+};
+
+int requester() try { return clad::gradient(fine), 1; } catch (...) {
+  return 0;
+}
+double needy(double x) { return x * requester(); }
+
+double ranged(const double *a) { return a[0] * a[1]; }
+
+int main() {
+  struct Local {
+    double v;
+    static double get(Local l) { return l.v; }
+  };
+  Shape shape;
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: the exported source leaves out the gradient of 'kernel': its kernels come from the device pass
+  clad::gradient(kernel);
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} the variable 'calls' cannot be named from outside
+  clad::gradient(counted);
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} 'initialised': {{.*}}variable
+  clad::gradient(initialised);
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} it makes a virtual call
+  clad::gradient(dispatched, "x");
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} it calls 'Secretive::hidden', which cannot be named outside its class
+  clad::gradient(&Secretive::shown);
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} the type 'Local' cannot be named from outside
+  clad::gradient(Local::get);
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} a lambda: it has no name
+  clad::gradient([](double x) { return x; });
+  clad::hessian(ranged, "a[0:1]");
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} an earlier request is exported as 'ranged_hessian' too
+  clad::hessian(ranged, "a[0]");
+  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} it needs 'requester', which makes a request
+  clad::gradient(needy);
+}
