@@ -2,6 +2,7 @@
 
 #include "Analysis/Activity.h"
 #include "Analysis/KernelArguments.h"
+#include "IR/ParallelLoop.h"
 #include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -252,6 +253,32 @@ void Activity::propagateStep(Op &O) {
 
 // The output of one External may be the input of another that is refused.
 void Activity::propagateExternal(Op &O) {
+  if (isParallelStep(O)) {
+    ObjectSet In, Out;
+    for (auto [V, Effect] : llvm::zip_equal(O.operands(), O.Effects)) {
+      if (Effect == 'v' || !mayHoldReals(V->Ty->Element))
+        continue;
+      if (Effect != 'o')
+        In |= cellsOf(Mem.targets(V), false);
+      if (Effect != 'r')
+        Out |= cellsOf(Mem.targets(V), false);
+    }
+    Values Results(llvm::make_filter_range(
+        O.Results, [](Value *V) { return V->Ty->isReal(); }));
+    auto Meets = [](const ValueSet &Set, const Values &List) {
+      return llvm::any_of(List, [&](Value *V) { return Set.contains(V); });
+    };
+    if (In.intersects(VariedCells) || Meets(Varied, O.operands())) {
+      Changed |= VariedCells |= Out;
+      for (Value *V : Results)
+        mark(Varied, V);
+    }
+    if (Out.intersects(UsefulCells) || Meets(Useful, Results)) {
+      Changed |= UsefulCells |= In;
+      for (Value *V : O.operands())
+        mark(Useful, V);
+    }
+  }
   if (isHarmless(O) || !takesVaried(O))
     return;
   if (!O.Results.empty() && O.result()->Ty->isReal())

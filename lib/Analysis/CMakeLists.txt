@@ -5,6 +5,7 @@ clad_add_library(CladAnalysis
     Control.cpp
     Cost.cpp
     Indices.cpp
+    Iterations.cpp
     KernelArguments.cpp
     KernelUses.cpp
     LaunchFacts.cpp

@@ -15,8 +15,10 @@
 
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/Inputs.h"
+#include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Rules/Sites.h"
+#include "Differentiator/Seeds.h"
 #include "Differentiator/Shadows.h"
 #include "Differentiator/TangentSteps.h"
 
@@ -91,6 +93,7 @@ public:
                            [&](Builder &B, Value *V) { return of(B, V); });
     else if (!Entry.isOnDevice())
       separateScratch();
+    keepTangents(Entry, Mem, Shadow);
 
     Values Results;
     for (unsigned I = 0; I < Entry.Body->yield()->numOperands(); ++I)
@@ -169,6 +172,8 @@ private:
   void visit(Op &O) {
     Builder After(O.next());
     After.Loc = O.Loc;
+    if (isParallelStep(O))
+      return visitParallel(O, After);
     switch (O.Code) {
     case Opcode::If:
       return visitIf(O);
@@ -218,6 +223,16 @@ private:
     Value *D = of(B, V);
     Value *Factor = applyPartial(B, O, I, B.constantLike(D, 1));
     return {B.gate(Factor, B.gate(D, B.mul(D, Factor)))};
+  }
+
+  void visitParallel(Op &O, Builder &After) {
+    Builder Before(&O);
+    Values Sums =
+        ParallelSteps(Mem, Act, Shadow)
+            .forward(O, [&](Value *V) { return of(Before, V); }, Diags);
+    for (auto [V, Tangent] : llvm::zip(O.Results, Sums))
+      if (Tangent)
+        define(After, V, {Tangent});
   }
 
   void visitIf(Op &If) {

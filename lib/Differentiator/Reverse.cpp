@@ -7,6 +7,7 @@
 #include "Differentiator/DeviceSteps.h"
 #include "Differentiator/Fusion.h"
 #include "Differentiator/Jacobian.h"
+#include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Seeds.h"
@@ -135,6 +136,8 @@ private:
   void reverse(Op &O, Builder &B, Adjoints &Sums) {
     if (Rules.reverse(O, B, Sums))
       return;
+    if (isParallelStep(O))
+      return ParallelSteps(Mem, Act, Shadow).reverse(O, B, Sums);
     switch (O.Code) {
     case Opcode::If:
       return reverseIf(O, B, Sums);

@@ -1,8 +1,9 @@
-//===- Seeds.cpp - Seeds of vectors whose buffers change ------------------===//
+//===- Seeds.cpp - Seeds of owners whose buffers change -------------------===//
 
 #include "Differentiator/Seeds.h"
 
 #include "Differentiator/Shadows.h"
+#include "IR/ParallelLoop.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -20,50 +21,124 @@ static bool isVectorOfReals(const Type *Ty) {
                                           : Element->contains(Type::Real);
 }
 
-/// Lists the vectors in an object of type \p Ty, by their offsets.
-static void
-findVectors(const Type *Ty, uint64_t Offset,
-            llvm::SmallVectorImpl<std::pair<uint64_t, const Type *>> &Found) {
-  if (isVectorOfReals(Ty))
-    return Found.push_back({Offset, Ty});
-  if (Ty->IsUnion || !Ty->contains(Type::Pointer))
-    return;
-  for (uint64_t I = 0; I < Ty->Count; ++I)
-    findVectors(Ty->Element, Offset + I * Ty->Element->Size, Found);
-  for (const Field &Part : Ty->Fields)
-    findVectors(Part.Ty, Offset + Part.Offset, Found);
+/// Whether \p Ty is a View of reals, or of anything made of reals alone.
+static bool isViewOfReals(const Type *Ty) {
+  llvm::StringRef Name = Ty->Spelling;
+  auto IsTracker = [](const Type &Part) {
+    return Part.Spelling == "::Kokkos::Impl::SharedAllocationTracker";
+  };
+  return (Name.starts_with("::Kokkos::View<") ||
+          Name.starts_with("::__clad_View_")) &&
+         Ty->contains(IsTracker) && Ty->contains([](const Type &Part) {
+           return Part.isPointer() && Part.Element->contains(Type::Real) &&
+                  !Part.Element->contains(Type::Pointer);
+         });
 }
 
-void carrySeeds(Function &Entry, Block &Reverse, const Memory &Mem,
-                const Shadows &Shadow) {
-  if (Entry.isOnDevice())
+namespace {
+/// A vector or a View in a listed parameter.
+struct Owner {
+  Value *Param, *Derivative;
+  uint64_t Offset;
+  const Type *Ty;
+  /// Whether the function may change its size or its buffer.
+  bool IsReshaped;
+};
+} // namespace
+
+static void findOwners(Owner At, llvm::SmallVectorImpl<Owner> &Found) {
+  const Type *Ty = At.Ty;
+  if (isVectorOfReals(Ty) || isViewOfReals(Ty))
+    return Found.push_back(At);
+  if (Ty->IsUnion || !Ty->contains(Type::Pointer))
     return;
-  Module &M = Entry.module();
+  auto Visit = [&](const Type *Part, uint64_t Offset) {
+    findOwners(
+        {At.Param, At.Derivative, At.Offset + Offset, Part, At.IsReshaped},
+        Found);
+  };
+  for (uint64_t I = 0; I < Ty->Count; ++I)
+    Visit(Ty->Element, I * Ty->Element->Size);
+  for (const Field &Part : Ty->Fields)
+    Visit(Part.Ty, Part.Offset);
+}
+
+static llvm::SmallVector<Owner> ownersOf(Function &Entry, const Memory &Mem,
+                                         const Shadows &Shadow) {
+  llvm::SmallVector<Owner> Found;
+  if (Entry.isOnDevice())
+    return Found;
   ObjectSet Reshaped;
   Entry.walkAll([&](Op &O) {
     if (O.is(Opcode::Store) && O.operand(1)->Ty->isPointer())
       Reshaped |= Mem.targets(O.operand(0));
   });
+  for (Value *Param : Entry.Body->Args)
+    if (Value *Derivative = Shadow.adjointParameter(Param);
+        Derivative && Param->Ty->isPointer())
+      findOwners({Param, Derivative, 0, Param->Ty->Element,
+                  Mem.reachableFrom(Param).intersects(Reshaped)},
+                 Found);
+  return Found;
+}
+
+static std::string keeperOf(const Owner &O) {
+  return (isViewOfReals(O.Ty) ? "clad::detail::kokkos::listed_view<"
+                              : "clad::detail::kept_seeds<") +
+         O.Ty->Spelling + ">::";
+}
+
+/// Hands \p O to the function \p Take of its keeper, and gives the number that
+/// stands for it. If it keeps its buffer, only a View is checked.
+static Value *take(Builder &Start, const Owner &O, const char *Take) {
+  bool IsView = isViewOfReals(O.Ty);
+  // The keeper of a View adds its elements.
+  bool IsKept =
+      O.IsReshaped && (!IsView || O.Ty->contains([](const Type &Part) {
+        return Part.isPointer() && Part.Element->isReal();
+      }));
+  if (!IsKept && !IsView)
+    return nullptr;
+  Op *Call = Start.external(keeperOf(O) + (IsKept ? Take : "check") +
+                                "($0, $1, " + std::to_string(O.Offset) + ")",
+                            {O.Param, O.Derivative},
+                            IsKept ? Start.module().intTy(64, false) : nullptr,
+                            IsKept ? "rw" : "vv");
+  if (IsView)
+    Call->Role = role::Count;
+  if (!IsKept)
+    return nullptr;
+  Call->result()->Name = "kept";
+  return Call->result();
+}
+
+void carrySeeds(Function &Entry, Block &Reverse, const Memory &Mem,
+                const Shadows &Shadow) {
   Builder Start(Entry.Body->front()), End(&Reverse);
-  for (Value *Param : Entry.Body->Args) {
-    Value *Adjoint = Shadow.adjointParameter(Param);
-    if (!Adjoint || !Mem.reachableFrom(Param).intersects(Reshaped))
+  for (const Owner &O : ownersOf(Entry, Mem, Shadow)) {
+    Value *Kept = take(Start, O, "take");
+    if (!Kept)
       continue;
-    llvm::SmallVector<std::pair<uint64_t, const Type *>> Vectors;
-    findVectors(Param->Ty->Element, 0, Vectors);
-    for (auto [Offset, Ty] : Vectors) {
-      std::string Class = "clad::detail::kept_seeds<" + Ty->Spelling + ">::";
-      Value *Kept =
-          Start
-              .external(Class + "take($0, $1, " + std::to_string(Offset) + ")",
-                        {Param, Adjoint}, M.intTy(64, false), "rw")
-              ->result();
-      Kept->Name = "seeds";
-      // In the opposite order, as two parameters may be one vector.
-      Builder(Reverse.front())
-          .external(Class + "give($0)", {Kept, Adjoint}, nullptr, "vw");
-      End.external(Class + "finish($0)", {Kept, Adjoint}, nullptr, "vw");
-    }
+    // In the opposite order, as two parameters may be one vector.
+    Builder(Reverse.front())
+        .external(keeperOf(O) + "give($0)", {Kept, O.Derivative, O.Param},
+                  nullptr, "vwr");
+    End.external(keeperOf(O) + "finish($0)", {Kept, O.Derivative}, nullptr,
+                 "vw");
+  }
+}
+
+void keepTangents(Function &Entry, const Memory &Mem, const Shadows &Shadow) {
+  Builder Start(Entry.Body->front()), End(Entry.Body, Entry.Loc);
+  for (const Owner &O : ownersOf(Entry, Mem, Shadow)) {
+    Value *Kept =
+        isViewOfReals(O.Ty) ? take(Start, O, "take_tangent") : nullptr;
+    if (!Kept)
+      continue;
+    Op *Finish = End.external(keeperOf(O) + "finish_tangent($0)",
+                              {Kept, O.Derivative, O.Param}, nullptr, "vwr");
+    Finish->Spelling = "a listed View that is resized or assigned";
+    Finish->Reason = "that has first derivatives only";
   }
 }
 

@@ -3,6 +3,7 @@
 #include "Differentiator/Shadows.h"
 #include "Analysis/Polynomial.h"
 #include "Differentiator/Partials.h"
+#include "IR/ParallelLoop.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -205,7 +206,8 @@ Value *Shadows::create(Value *Pointer) {
     return ofCarried(O, Pointer->position() - 1, true);
   if (O.is(Opcode::Load))
     return ofLoaded(O);
-  if (O.is(Opcode::Scratch)) // A tangent that is differentiated again.
+  // The former is a tangent that is differentiated again.
+  if (O.is(Opcode::Scratch) || O.Role == role::Fresh)
     return scratch(Builder(O.next()), Pointer);
   if (O.is(Opcode::If)) {
     Value *Then = of(O.Regions[0]->yield()->operand(Pointer->position()));

@@ -1,12 +1,15 @@
 clad_add_library(CladDriver
   SOURCES
+    BindLoops.cpp
     Capture.cpp
     Derivative.cpp
     EndPointers.cpp
     EqualArguments.cpp
     Gradient.cpp
     Large.cpp
+    LoopBodies.cpp
     Optimise.cpp
+    ParallelLoops.cpp
     Pipeline.cpp
     Remarks.cpp
     Tangent.cpp

@@ -16,6 +16,7 @@
 #include "Differentiator/Shadows.h"
 #include "Driver/Pipeline.h"
 #include "Driver/Tangent.h"
+#include "IR/ParallelLoop.h"
 #include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
@@ -67,7 +68,7 @@ static void adoptSharedTangents(Function &Kernel) {
 static bool changesCallersMemory(Function &F) {
   Memory Mem(F);
   return F.any([&](Op &O) {
-    if (O.Role == role::Rule)
+    if (O.Role == role::Rule || O.Role == role::Parallel)
       return true;
     if (O.is(Opcode::Load) || (!isAccess(O) && !O.is(Opcode::Free)))
       return O.Role == role::Link;
@@ -128,6 +129,11 @@ public:
 
 private:
   void refuseUnsupported() {
+    if ((Request.Kind == Mode::Jacobian || Request.Kind == Mode::Error) &&
+        hasParallelLoops(F))
+      return Diags.report(
+          Diag::UnsupportedMode, F.Loc, "a function with parallel loops",
+          "use clad::gradient or clad::jacobian_vector_product");
     bool IsFirstOrder = Request.Order == 1 && Request.Kind != Mode::Hessian &&
                         Request.Kind != Mode::HessianProduct;
     bool IsProduct = Request.Kind == Mode::JacobianProduct ||

@@ -13,6 +13,7 @@
 #include "Differentiator/Undo.h"
 #include "Driver/Large.h"
 #include "Driver/Optimise.h"
+#include "Driver/ParallelLoops.h"
 #include "Driver/Remarks.h"
 #include "Emit/Emit.h"
 #include "Transforms/Deterministic.h"
@@ -130,7 +131,10 @@ public:
         Rest += emit::stubOf(Shown, "_large");
       Rest = emit::definitionsOf(*General.Entry, "_general", Before) + Rest;
     }
-    std::string Readable = emit::definitionsOf(Shown, "", Before);
+    std::string Readable = writeParallelLoops(Shown, Request, true, *this);
+    if (Diags.hasErrors())
+      return std::nullopt;
+    Readable += emit::definitionsOf(Shown, "", Before);
     if (Tuned.Large) {
       Tuned.Large->Kernel->Name = Request.Name + "_large";
       Readable +=
@@ -138,6 +142,8 @@ public:
     }
     return GradientSource{Before.text() + Readable + Rest, Readable, Readable};
   }
+
+  Function *general() { return variant(*Request.Primal, false).Entry; }
 
 private:
   void refuseCollectivesInCallees(Function &Entry) {
@@ -351,7 +357,13 @@ Function &preparePrimal(Function &Primal, const Options &Opts,
   Passes.pass("resolve-detached-pointers", resolveDetachedPointers, Copy);
   Passes.pass("unpack-narrow-moves", unpackNarrowMoves, Copy);
   Passes.pass("localise-storage", localiseStorage, Copy);
+  bindParallelLoops(Copy, Passes);
   return Copy;
+}
+
+Function *differentiateBody(const GradientRequest &Request, const Options &Opts,
+                            Diagnostics &Diags) {
+  return Pipeline(Request, Opts, Diags, {}).general();
 }
 
 std::optional<GradientSource> runPipeline(const GradientRequest &Request,

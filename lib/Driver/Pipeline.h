@@ -19,6 +19,10 @@ std::optional<GradientSource> runPipeline(const GradientRequest &Request,
                                           Diagnostics &Diags,
                                           const LaunchFacts &Known = {});
 
+/// The same as IR, for the body of a parallel loop.
+ir::Function *differentiateBody(const GradientRequest &Request,
+                                const Options &Opts, Diagnostics &Diags);
+
 } // namespace clad
 
 #endif // CLAD_DRIVER_PIPELINE_H

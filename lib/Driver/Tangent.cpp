@@ -4,6 +4,7 @@
 
 #include "Differentiator/Forward.h"
 #include "Differentiator/Rules/Sites.h"
+#include "Driver/ParallelLoops.h"
 #include "Emit/Emit.h"
 #include "IR/Builder.h"
 #include "Transforms/Deterministic.h"
@@ -74,6 +75,7 @@ std::optional<GradientSource> finishTangent(const GradientRequest &Request,
   optimise(F, Passes);
   if (General)
     optimise(*General, Passes);
+  std::string Readable = writeParallelLoops(F, Request, false, Passes);
   if (Passes.Diags.hasErrors())
     return std::nullopt;
 
@@ -84,7 +86,7 @@ std::optional<GradientSource> finishTangent(const GradientRequest &Request,
     Rest = planFor(F, *General, Request, Launch) + emit::stubOf(F, "_large");
     Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
   }
-  std::string Readable = emit::definitionsOf(F, "", Before);
+  Readable += emit::definitionsOf(F, "", Before);
   if (F.UsesDevice) {
     Before.Used.erase("device_program");
     Before.Labels += "using device_program = clad::detail::tangent_program;\n";

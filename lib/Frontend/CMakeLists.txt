@@ -7,6 +7,8 @@ clad_add_library(CladFrontend
     Externals.cpp
     GroupModels.cpp
     Kernels.cpp
+    KokkosLoops.cpp
+    KokkosModels.cpp
     Library.cpp
     Links.cpp
     LowerCall.cpp

@@ -1,6 +1,7 @@
 //===- LowerFunction.cpp - Entry, exit and the lifetimes of objects -------===//
 
 #include "Frontend/FunctionLowering.h"
+#include "Frontend/Kokkos.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
@@ -32,6 +33,7 @@ std::optional<Obstacle> FunctionLowering::run() {
     forwardToLambda(*Method);
   else
     refuseStrayJumps(sequence(Decl.getBody()));
+  leaveScope(0);
   if (isa<CXXDestructorDecl>(Decl))
     destroyMembers(*Method->getParent());
 
@@ -66,12 +68,20 @@ void FunctionLowering::bindParameters() {
       Value *Argument = Storage;
       Storage = allocate(B, Param->getType(), Param->getName());
       B.store(Storage, Argument);
+    } else if (isView(Param->getType()->getAsCXXRecordDecl()) &&
+               !Param->getType().isConstQualified()) {
+      // What the function assigns to it must not reach the caller's adjoint.
+      Value *Argument = Storage;
+      Storage = allocate(B, Param->getType(), Param->getName());
+      copyView(P, B, Storage, Argument, Param->getType());
+      destroyLater(Storage, Param->getType(), /*OutlivesExpression=*/true);
     }
     Locals[Param] = Storage;
   }
 
   const auto *Class = dyn_cast<CXXRecordDecl>(Decl.getDeclContext());
-  if (!Class || !Class->isLambda() || !This)
+  if (!Class || !Class->isLambda() || !This ||
+      isa<CXXConstructorDecl, CXXDestructorDecl>(Decl))
     return;
   Closure = std::exchange(This, nullptr);
   FieldDecl *ThisField = nullptr;

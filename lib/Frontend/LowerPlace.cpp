@@ -126,8 +126,10 @@ Place FunctionLowering::variable(const ValueDecl &D, const Expr &Use) {
     return {M.constant(P.Ty.pointerTo(Var->getType()), 0), {}};
   Value *Storage = Locals.lookup(Var);
   const auto *Ref = dyn_cast<DeclRefExpr>(&Use);
-  bool IsFoldedAway =
-      Ref && Ref->isNonOdrUse() == NOUR_Constant && isScalar(Var->getType());
+  const auto *Member = dyn_cast<MemberExpr>(&Use);
+  bool IsFoldedAway = ((Ref && Ref->isNonOdrUse() == NOUR_Constant) ||
+                       (Member && Member->isNonOdrUse() == NOUR_Constant)) &&
+                      isScalar(Var->getType());
   if (!Storage && (Var->hasLocalStorage() || IsFoldedAway)) {
     // A constant that a lambda need not capture, or that may have no address.
     const Expr *Init = Var->getAnyInitializer();

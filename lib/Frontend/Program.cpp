@@ -4,6 +4,7 @@
 
 #include "Frontend/Externals.h"
 #include "Frontend/FunctionLowering.h"
+#include "Frontend/Kokkos.h"
 #include "Frontend/Library.h"
 #include "Frontend/Links.h"
 #include "Frontend/OwnerModels.h"
@@ -175,6 +176,9 @@ Value *Program::call(Invocation &Call) {
 
 Value *Program::callWithoutRules(Invocation &Call) {
   const FunctionDecl &Callee = Call.Callee;
+  if (Modelled Result =
+          Call.IsVirtual ? std::nullopt : modelKokkos(*this, Call))
+    return *Result;
   if (!Call.IsVirtual && isLibraryFunction(Callee))
     for (auto *Model : {modelLibraryCall, modelOwners})
       if (Modelled Result = Model(*this, Call))
@@ -452,6 +456,8 @@ void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
       for (Value *Operand : O.operands())
         if (Operand->Var && Operand->Var->Body)
           Need(Operand->Var->Body);
+      if (O.is(Opcode::External) && O.Callee)
+        Need(O.Callee);
       if (!O.is(Opcode::Call))
         return;
       const auto *Callee = Bodies.find(O.Callee);

@@ -45,21 +45,27 @@ static const FunctionDecl *withType(NamedDecl &Candidate, QualType Ty,
   return F && ASTContext::hasSameType(F->getType(), Ty) ? F : nullptr;
 }
 
+const FunctionDecl *findStandIn(Program &P, const DeclContext &StandIns,
+                                StringRef Name, QualType Ty,
+                                SourceLocation Use) {
+  for (NamedDecl *Candidate : StandIns.lookup(&P.Ctx.Idents.get(Name)))
+    if (const FunctionDecl *StandIn = withType(
+            *Candidate, P.Ctx.getCanonicalType(Ty), Use, P.Host.sema()))
+      return StandIn;
+  return nullptr;
+}
+
 Modelled callStandIn(Program &P, Invocation &Call, const DeclContext &StandIns,
                      StringRef Name) {
-  const FunctionDecl &Callee = Call.Callee;
-  for (NamedDecl *Candidate : StandIns.lookup(&P.Ctx.Idents.get(Name))) {
-    const FunctionDecl *StandIn =
-        withType(*Candidate, standInType(Callee, P.Ctx), Callee.getLocation(),
-                 P.Host.sema());
-    if (!StandIn)
-      continue;
-    Invocation Instead{*StandIn, Call.B, nullptr, Call.Args, Call.Result};
-    if (Call.Object)
-      Instead.Args.insert(Instead.Args.begin(), Call.Object);
-    return P.call(Instead);
-  }
-  return std::nullopt;
+  const FunctionDecl *StandIn =
+      findStandIn(P, StandIns, Name, standInType(Call.Callee, P.Ctx),
+                  Call.Callee.getLocation());
+  if (!StandIn)
+    return std::nullopt;
+  Invocation Instead{*StandIn, Call.B, nullptr, Call.Args, Call.Result};
+  if (Call.Object)
+    Instead.Args.insert(Instead.Args.begin(), Call.Object);
+  return P.call(Instead);
 }
 
 Modelled modelUntraced(Program &P, Invocation &Call) {

@@ -20,6 +20,11 @@ namespace clad::frontend {
 /// The namespace \p Path within `clad::detail`, if the file has it.
 const clang::DeclContext *findStandIns(clang::ASTContext &Ctx,
                                        llvm::ArrayRef<llvm::StringRef> Path);
+/// The function \p Name of \p StandIns that has the type \p Ty, if any does.
+const clang::FunctionDecl *findStandIn(Program &P,
+                                       const clang::DeclContext &StandIns,
+                                       llvm::StringRef Name, clang::QualType Ty,
+                                       clang::SourceLocation Use);
 /// Calls the function \p Name of \p StandIns that fits the callee, if any does.
 Modelled callStandIn(Program &P, Invocation &Call,
                      const clang::DeclContext &StandIns, llvm::StringRef Name);

@@ -1,6 +1,7 @@
 //===- Types.cpp - Clang's types as IR types ------------------------------===//
 
 #include "Frontend/Types.h"
+#include "Frontend/Kokkos.h"
 
 #include "clang/AST/RecordLayout.h"
 #include "llvm/ADT/BitVector.h"
@@ -180,6 +181,12 @@ void Types::addFields(ir::Type &Record, const RecordDecl &Decl) {
           {"", static_cast<uint64_t>(Offset.getQuantity()), record(*Base)});
       Record.IsTrivial &= Record.Fields.back().Ty->IsTrivial;
     }
+  }
+
+  if (isViewTracker(Decl)) {
+    Record.IsUnion = false;
+    Record.Fields.push_back({"m_record_bits", 0, M.intTy(64, false)});
+    return;
   }
 
   uint64_t NextByte = 0;

@@ -274,7 +274,9 @@ Fault checkRelations(Op &O) {
     if (O.Effects.size() != O.numOperands() ||
         O.Effects.find_first_not_of("vrwo") != std::string::npos)
       return "needs an effect (v, r, w or o) for each operand";
-    return O.IsIndirect || O.Results.size() <= 1 ? "" : "has several results";
+    return O.IsIndirect || !O.Role.empty() || O.Results.size() <= 1
+               ? ""
+               : "has several results";
   default:
     return "";
   }

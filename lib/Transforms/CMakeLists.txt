@@ -12,6 +12,7 @@ clad_add_library(CladTransforms
     FixShape.cpp
     ForwardMemory.cpp
     Gather.cpp
+    GatherIterations.cpp
     Idioms.cpp
     IndirectCalls.cpp
     Inline.cpp

@@ -1,6 +1,7 @@
 //===- Inline.cpp - Replaces calls by the bodies of their callees ---------===//
 
 #include "Analysis/Control.h"
+#include "IR/ParallelLoop.h"
 #include "IR/Roles.h"
 #include "Transforms/BindLaunches.h"
 #include "Transforms/Limits.h"
@@ -100,7 +101,8 @@ private:
     for (Function *Reached : F.reachable())
       Reached->Body->walk([&](Op &O) {
         IsRecursive |= O.is(Opcode::Call) && O.Callee == &F;
-        NeedsCaller |= O.isCollective() || O.Role == role::Launch;
+        NeedsCaller |= O.isCollective() || O.Role == role::Launch ||
+                       O.Role == role::Parallel;
       });
     unsigned Size = sizeOf(*F.Body), Sites = std::max(CallSites.lookup(&F), 1U);
     return !IsRecursive && !F.Custom &&

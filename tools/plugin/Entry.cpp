@@ -10,6 +10,7 @@
 
 #include "Entry.h"
 
+#include "IR/ParallelLoop.h"
 #include "IR/Verifier.h"
 #include "Report.h"
 #include "Sides.h"
@@ -190,7 +191,12 @@ std::string defineEntry(const Entry &E, Session &S) {
 
   P.finish(*Asked.Primal, Diags);
   // The device pass has nothing to add to a function that leaves CUDA alone.
-  if (!IsCompiledHere && (Diags.hasErrors() || !P.usesCuda()))
+  // It finds the kernels of parallel loops in the host's own text.
+  bool HasLoops = !IsCompiledHere && !Diags.hasErrors() &&
+                  ir::hasParallelLoops(*Asked.Primal);
+  if (HasLoops)
+    Asked.Side = CompilerPass::Host;
+  else if (!IsCompiledHere && (Diags.hasErrors() || !P.usesCuda()))
     return Empty;
   if (S.Export)
     S.Export->begin(E, P);
@@ -206,7 +212,8 @@ std::string defineEntry(const Entry &E, Session &S) {
       showRemarks(Diags, S.Ctx.getDiagnostics());
     if (!Source)
       return Empty;
-    publish(F, *Source, IsCompiledHere, S);
+    if (!HasLoops)
+      publish(F, *Source, IsCompiledHere, S);
   }
 
   std::string Definitions = Stubs.empty() ? Source->Definitions : Stubs;

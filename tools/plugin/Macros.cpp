@@ -35,8 +35,12 @@ static std::string includeProgramRuntime(Preprocessor &PP) {
 std::string includeStandIns(Preprocessor &PP) {
   bool UsesLibrary = PP.isMacroDefined("THRUST_CDP_DISPATCH") ||
                      PP.isMacroDefined("CUBLAS_API_H_");
-  return PP.getLangOpts().CUDA && UsesLibrary ? includeRuntime("Libraries.cuh")
-                                              : "";
+  std::string Text = PP.isMacroDefined("KOKKOS_CORE_HPP")
+                         ? includeRuntime("Kokkos/Kokkos.h")
+                         : "";
+  if (PP.getLangOpts().CUDA && UsesLibrary)
+    Text += includeRuntime("Libraries.cuh");
+  return Text;
 }
 
 std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {

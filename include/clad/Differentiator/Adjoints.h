@@ -38,6 +38,22 @@ template <class A, class First, class Otherwise = void>
 using first_fit_t =
     std::conditional_t<std::is_convertible_v<A, First>, First, Otherwise>;
 
+/// A, if it points to a Kokkos::View that is laid out as the View V of constant
+/// elements is. Otherwise void.
+template <class V, class A, class = void> struct writable_view {
+  using type = void;
+};
+template <class V, class W>
+struct writable_view<
+    V, W *,
+    std::enable_if_t<
+        std::is_same_v<typename V::data_type, typename W::const_data_type> &&
+        std::is_same_v<typename V::array_layout, typename W::array_layout> &&
+        std::is_same_v<typename V::memory_space, typename W::memory_space> &&
+        sizeof(V) == sizeof(W)>> {
+  using type = W *;
+};
+
 /// The place of the adjoint of a parameter of type P.
 template <class P> struct slot {
   using same = adjoint_element_t<P> *;
@@ -45,7 +61,10 @@ template <class P> struct slot {
   /// and `T **`, though neither converts to the other.
   template <class A>
   using pointer =
-      first_fit_t<A, typename without_const<same>::type, first_fit_t<A, same>>;
+      first_fit_t<A, typename without_const<same>::type,
+                  first_fit_t<A, same,
+                              typename writable_view<adjoint_element_t<P>,
+                                                     std::decay_t<A>>::type>>;
   /// A null pointer argument has a null adjoint.
   static constexpr bool may_be_null = std::is_pointer_v<P>;
 };

@@ -1,0 +1,318 @@
+//===- Loops.h - Runs generated bodies as Kokkos's loops --------*- C++ -*-===//
+//
+// A body is a function of the indices, of an array of sums if it has any, and
+// of numbers and pointers. It runs under the policy that the user wrote.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_RUNTIME_KOKKOS_LOOPS_H
+#define CLAD_RUNTIME_KOKKOS_LOOPS_H
+
+#pragma clang system_header
+
+#include "clad/Runtime/Kokkos/Call.h"
+#include "clad/Runtime/Runtime.h"
+
+#include <array>
+
+// Generated text is shielded from all macros but those that are reserved.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+#define __clad_kokkos_function KOKKOS_INLINE_FUNCTION
+
+namespace clad::detail::kokkos {
+
+template <class T, std::size_t Count> struct sums {
+  T values[Count] = {};
+
+  KOKKOS_INLINE_FUNCTION void operator+=(const sums &other) {
+    for (std::size_t i = 0; i < Count; ++i)
+      values[i] += other.values[i];
+  }
+#if KOKKOS_VERSION < 30700
+  KOKKOS_INLINE_FUNCTION void operator+=(const volatile sums &other) volatile {
+    for (std::size_t i = 0; i < Count; ++i)
+      values[i] = values[i] + other.values[i];
+  }
+#endif
+};
+
+} // namespace clad::detail::kokkos
+
+template <class T, std::size_t Count>
+struct Kokkos::reduction_identity<clad::detail::kokkos::sums<T, Count>> {
+  KOKKOS_INLINE_FUNCTION static clad::detail::kokkos::sums<T, Count> sum() {
+    return {};
+  }
+};
+
+namespace clad::detail::kokkos {
+
+/// What generated bodies call, on any back end.
+namespace bodies {
+
+#ifdef __CUDA_ARCH__
+using detail::thread_tape;
+#else
+using thread_tape = host_tape;
+#endif
+
+template <class T> KOKKOS_INLINE_FUNCTION void add_to_argument(T *cell, T v) {
+#ifdef __CUDA_ARCH__
+  detail::add_to_argument(cell, v);
+#else
+  Kokkos::atomic_add(cell, v);
+#endif
+}
+
+template <class T> KOKKOS_INLINE_FUNCTION void add_to_parameter(T *cell, T v) {
+#ifdef __CUDA_ARCH__
+  detail::add_to_parameter(cell, v);
+#else
+  Kokkos::atomic_add(cell, v);
+#endif
+}
+
+template <class T> KOKKOS_INLINE_FUNCTION T exchange_argument(T *cell, T v) {
+#ifdef __CUDA_ARCH__
+  return detail::exchange_argument(cell, v);
+#else
+  return Kokkos::atomic_exchange(cell, v);
+#endif
+}
+
+} // namespace bodies
+
+/// The indices that a policy runs over. Its rank is 0 if it has teams.
+template <class Policy> struct box {
+  static constexpr std::size_t rank = 0;
+};
+template <class... P> struct box<Kokkos::RangePolicy<P...>> {
+  using policy = Kokkos::RangePolicy<P...>;
+  static constexpr std::size_t rank = 1;
+  static long lower(const policy &p, std::size_t) { return p.begin(); }
+  static long extent(const policy &p, std::size_t) {
+    return p.begin() < p.end() ? p.end() - p.begin() : 0;
+  }
+};
+template <class... P> struct box<Kokkos::MDRangePolicy<P...>> {
+  using policy = Kokkos::MDRangePolicy<P...>;
+  static constexpr std::size_t rank = policy::rank;
+  static long lower(const policy &p, std::size_t d) { return p.m_lower[d]; }
+  static long extent(const policy &p, std::size_t d) {
+    return std::max<long>(p.m_upper[d] - p.m_lower[d], 0);
+  }
+};
+
+template <class Policy>
+using dimensions = std::make_index_sequence<box<Policy>::rank>;
+template <std::size_t> using index = long;
+
+struct no_tag {};
+template <class Policy>
+using tag_of = std::conditional_t<std::is_void_v<typename Policy::work_tag>,
+                                  no_tag, typename Policy::work_tag>;
+
+template <class Body, class Tag, class Dimensions> struct functor;
+template <class Body, class Tag, std::size_t... D>
+struct functor<Body, Tag, std::index_sequence<D...>> {
+  Body body;
+
+  KOKKOS_INLINE_FUNCTION void operator()(index<D>... i) const { body(i...); }
+  KOKKOS_INLINE_FUNCTION void operator()(const Tag &, index<D>... i) const {
+    body(i...);
+  }
+};
+
+template <class Body, class Tag, class Sums, class Dimensions>
+struct summing_functor;
+template <class Body, class Tag, class Sums, std::size_t... D>
+struct summing_functor<Body, Tag, Sums, std::index_sequence<D...>> {
+  using value_type = Sums;
+  Body body;
+
+  KOKKOS_INLINE_FUNCTION void operator()(index<D>... i, Sums &s) const {
+    body(i..., s.values);
+  }
+  KOKKOS_INLINE_FUNCTION void operator()(const Tag &, index<D>... i,
+                                         Sums &s) const {
+    body(i..., s.values);
+  }
+};
+
+template <class Policy, class Body>
+void dispatch(const Policy &policy, std::nullptr_t, const Body &body) {
+  call::current->enter(policy.space());
+  Kokkos::parallel_for("clad", policy,
+                       functor<Body, tag_of<Policy>, dimensions<Policy>>{body});
+}
+
+template <class Policy, class T, std::size_t Count, class Body>
+void dispatch(const Policy &policy, T (*results)[Count], const Body &body) {
+  using value = sums<T, Count>;
+  value total;
+  call::current->enter(policy.space());
+  Kokkos::parallel_reduce(
+      "clad", policy,
+      summing_functor<Body, tag_of<Policy>, value, dimensions<Policy>>{body},
+      Kokkos::Sum<value, Kokkos::HostSpace>(total));
+  policy.space().fence();
+  std::copy_n(total.values, Count, *results);
+}
+
+/// Runs Body. \p results is null, or points to an array for its sums.
+template <auto Body, class Policy, class Results, class... A>
+void run(const Policy &policy, Results results, A... arguments) {
+  dispatch(policy, results,
+           [=](auto... first) { Body(first..., arguments...); });
+}
+
+// The reverse of a loop has two bodies. The tuned one takes its buffers not to
+// overlap, and some addresses to tell the iteration that computes them.
+
+/// What a loop and the two bodies of its reverse do with a buffer.
+struct use {
+  const volatile void *pointer;
+  std::size_t bytes;
+  /// It has `w` if the loop writes it and `a` if it has an adjoint. The tuned
+  /// body reads it with `r` and changes it with `c`; the general one with `R`
+  /// and `C`. With `l` it does not outlive the function that runs the loop.
+  const char *flags;
+
+  bool has(char flag) const { return std::strchr(flags, flag); }
+  block range() const {
+    return block_at(pointer, bytes == unknown ? 1 : bytes);
+  }
+};
+
+/// Addresses move by \p stride bytes for each step along an axis. One iteration
+/// takes up \p width steps, and the next along \p dimension is \p pitch
+/// further.
+struct axis {
+  long stride, width, pitch = 0, dimension = 0;
+};
+using axes = std::initializer_list<axis>;
+
+/// \p extent_of gives the number of iterations along a dimension.
+template <class Extents>
+bool is_one_to_one(axes all, const Extents &extent_of) {
+  auto steps = [&](const axis &a) {
+    return a.width - 1 + a.pitch * (extent_of(a.dimension) - 1);
+  };
+  // Each stride must exceed what the smaller ones can add up to.
+  for (const axis &a : all) {
+    long reach = 0;
+    for (const axis &b : all)
+      if (&b != &a && std::abs(b.stride) <= std::abs(a.stride))
+        reach += std::abs(b.stride) * std::max(steps(b), 0L);
+    if (steps(a) > 0 && std::abs(a.stride) <= reach)
+      return false;
+  }
+  return true;
+}
+
+/// Where the reverse of a loop finds the buffers as they were.
+class loop_inputs {
+public:
+  loop_inputs(std::initializer_list<use> uses, bool may_be_tuned)
+      : is_tuned(may_be_tuned && are_apart(uses)) {
+    for (const use &u : uses)
+      places_.push_back({u.range().start, nullptr});
+    const char reads = is_tuned ? 'r' : 'R', changes = is_tuned ? 'c' : 'C';
+    for (const use &u : uses)
+      if (u.has(changes))
+        keep_private(uses, u);
+    for (const use &u : uses)
+      if (auto &kept = places_[&u - uses.begin()].second;
+          !kept && u.has(reads) && u.bytes && u.bytes != unknown)
+        kept = &call::current->keep(u.range(), u.has('l'));
+  }
+
+  void *at(std::size_t number) const {
+    auto [pointer, kept] = places_[number];
+    return kept ? kept->find(pointer) : pointer;
+  }
+
+  const bool is_tuned;
+
+private:
+  static bool are_apart(std::initializer_list<use> uses) {
+    for (const use &a : uses)
+      for (const use &b : uses)
+        if (&a != &b && (a.has('w') || (a.has('a') && b.has('a'))) &&
+            a.range().overlaps(b.range()))
+          return false;
+    return true;
+  }
+
+  /// All the names of a cell must see what the reverse writes there.
+  void keep_private(std::initializer_list<use> uses, const use &changed) {
+    if (places_[&changed - uses.begin()].second || !changed.bytes)
+      return;
+    block all = changed.range();
+    for (std::size_t round = 0; round < uses.size(); ++round) {
+      for (const use &u : uses) {
+        if (!u.range().overlaps(all))
+          continue;
+        if (u.bytes == unknown)
+          give_up("a parallel loop writes through a pointer that overlaps "
+                  "another; capture Views instead");
+        char *end = std::max(all.end(), u.range().end());
+        all.start = std::min(all.start, u.range().start);
+        all.bytes = end - all.start;
+      }
+    }
+    const version &kept = call::current->keep(all, /*is_private=*/true);
+    for (const use &u : uses)
+      if (u.range().overlaps(all))
+        places_[&u - uses.begin()].second = &kept;
+  }
+
+  std::vector<std::pair<void *, const version *>> places_;
+};
+
+template <class Policy> struct recorded_loop : loop_inputs {
+  recorded_loop(const Policy &policy, std::initializer_list<use> uses,
+                bool may_be_tuned)
+      : loop_inputs(uses, may_be_tuned), policy(policy) {}
+
+  Policy policy;
+};
+
+/// Comes just before a loop that is to be reversed, and gives a number for it.
+template <class Policy>
+std::uintptr_t remember(const Policy &policy, std::initializer_list<use> uses,
+                        std::initializer_list<axes> conditions) {
+  bool hold = std::all_of(conditions.begin(), conditions.end(), [&](axes all) {
+    return is_one_to_one(
+        all, [&](long d) { return box<Policy>::extent(policy, d); });
+  });
+  const loop_inputs &made =
+      call::current->make<recorded_loop<Policy>>(policy, uses, hold);
+  return reinterpret_cast<std::uintptr_t>(&made);
+}
+
+/// Buffer \p number of \p loop, as it was.
+inline void *before(std::uintptr_t loop, std::size_t number) {
+  return reinterpret_cast<const loop_inputs *>(loop)->at(number);
+}
+
+template <class Policy>
+const recorded_loop<Policy> &recorded(std::uintptr_t number) {
+  return static_cast<const recorded_loop<Policy> &>(
+      *reinterpret_cast<const loop_inputs *>(number));
+}
+
+template <class Policy, auto Tuned, auto General, class Results, class... A>
+void reverse(std::uintptr_t number, Results results, A... arguments) {
+  const auto &loop = recorded<Policy>(number);
+  dispatch(loop.policy, results, [=, is_tuned = loop.is_tuned](auto... first) {
+    if (is_tuned)
+      Tuned(first..., arguments...);
+    else
+      General(first..., arguments...);
+  });
+}
+
+} // namespace clad::detail::kokkos
+
+#endif // CLAD_RUNTIME_KOKKOS_LOOPS_H

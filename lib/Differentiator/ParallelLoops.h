@@ -1,0 +1,61 @@
+//===- ParallelLoops.h - Parallel loops in both modes ---------------------===//
+//
+// The tangent of an ir::ParallelLoop is another, with the tangent of its body.
+// Its reverse runs the gradient of its body, which Driver/ParallelLoops.h makes
+// once the host's gradient is complete.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_DIFFERENTIATOR_PARALLELLOOPS_H
+#define CLAD_DIFFERENTIATOR_PARALLELLOOPS_H
+
+#include "Differentiator/Adjoints.h"
+#include "Differentiator/Shadows.h"
+#include "IR/ParallelLoop.h"
+
+namespace clad {
+
+namespace ir::role {
+/// A copy of a loop that stands just before it, and gives a number by which its
+/// reverse finds the buffers as they were. Spelling is `id:marks`, with a `1`
+/// or a `0` for whether each argument, and then each result, has an adjoint.
+inline constexpr llvm::StringLiteral Remember = "remember";
+/// (that number, the arguments with null for the pointers, seeds of results,
+/// shadows of pointers): gives the adjoints of numbers. It has that Spelling.
+inline constexpr llvm::StringLiteral Reversed = "reversed";
+} // namespace ir::role
+
+/// Drops the arguments that the body of \p Loop does not use, and notes what it
+/// does with the others.
+void describeLoop(ir::Op &Loop);
+
+/// Makes \p Body one that is differentiated as a launched kernel is: by itself,
+/// with other threads at work, and for the sake of its adjoints alone.
+void markAsIteration(ir::Function &Body);
+
+/// These take an operation for which ir::isParallelStep holds.
+class ParallelSteps {
+public:
+  ParallelSteps(const Memory &Mem, const Activity &Act, Shadows &Shadow)
+      : Mem(Mem), Act(Act), Shadow(Shadow) {}
+
+  void reverse(ir::Op &Step, ir::Builder &B, Adjoints &Sums);
+  /// Gives the tangent of each result, or null.
+  ir::Values forward(ir::Op &Step,
+                     llvm::function_ref<ir::Value *(ir::Value *)> TangentOf,
+                     Diagnostics &Diags);
+
+private:
+  bool isActive(ir::Value *V) const;
+  /// Which parameters of the body have derivatives; empty if no output does.
+  std::vector<bool> selection(ir::Op &Loop) const;
+  ir::Value *shadowOf(ir::Value *Pointer, ir::Op &Step);
+
+  const Memory &Mem;
+  const Activity &Act;
+  Shadows &Shadow;
+};
+
+} // namespace clad
+
+#endif // CLAD_DIFFERENTIATOR_PARALLELLOOPS_H

@@ -1,0 +1,164 @@
+//===- BindLoops.cpp - Prepares the bodies of parallel loops --------------===//
+
+#include "Driver/ParallelLoops.h"
+
+#include "Differentiator/Inputs.h"
+#include "Differentiator/ParallelLoops.h"
+#include "Driver/Pipeline.h"
+#include "Driver/Tangent.h"
+#include "IR/Roles.h"
+#include "Transforms/Passes.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace clad {
+using namespace ir;
+
+static void refuse(Op &Loop, const char *Why, Diagnostics &Diags) {
+  Diags.report(Diag::ActiveExternal, Loop.Loc, Loop.Spelling, Why);
+}
+
+/// Removes the front end's tests that the body leaves its copies of the host's
+/// objects as they were, and returns whether they hold.
+static bool keepsCaptures(Function &Body) {
+  Memory Mem(Body);
+  ObjectSet Changed;
+  Body.walkAll([&](Op &O) {
+    if (O.Regions.empty() && !O.is(Opcode::Call) && O.Role != role::Capture)
+      Changed |= Mem.effectsOf(O).Writes;
+  });
+  bool Holds = true;
+  Body.Body->walk([&](Op &O) {
+    if (O.Role != role::Capture || !O.is(Opcode::External))
+      return;
+    Op *Load = O.operand(0)->definedBy(Opcode::Load);
+    Holds &= O.operand(0) == O.operand(1) ||
+             (Load && Mem.isIn(Load->operand(0), Space::Local) &&
+              !Mem.targets(Load->operand(0)).intersects(Changed));
+    O.erase();
+  });
+  return Holds;
+}
+
+/// Makes an argument of each variable of the host that the body names.
+static void passVariables(Op &O) {
+  ParallelLoop L(O);
+  Module &M = O.module();
+  llvm::SetVector<Value *> Variables;
+  L.body().walkAll([&](Op &Inner) {
+    for (Value *V : Inner.operands())
+      if (V->Var && !V->Var->IsConst && !Inner.is(Opcode::External))
+        Variables.insert(V);
+  });
+  for (Value *V : Variables) {
+    if (V->Var->Side != Global::Host) {
+      if (mayHoldReals(V->Var->Ty))
+        O.Reason = "it uses the device variable '" + V->Var->Name +
+                   "'; keep that in a View";
+      continue;
+    }
+    auto Own = passEverywhere(L.body(), L.body().addParam(V->Ty, V->Var->Name));
+    L.body().walkAll([&](Op &Inner) {
+      for (auto [I, Operand] : llvm::enumerate(Inner.operands()))
+        if (Operand == V)
+          Inner.setOperand(I, Own[Inner.function()][0]);
+    });
+    L.add(V, M.constant(M.intTy(64, false),
+                        static_cast<int64_t>(V->Var->Ty->Size)));
+  }
+}
+
+/// The mark on a pointer to something non-differentiable goes into the body.
+static void moveMarksInside(Op &O) {
+  ParallelLoop L(O);
+  for (unsigned I = 0; I < L.size(); ++I) {
+    Op *Mark = L.argument(I)->definedBy(Opcode::Detach);
+    if (!Mark || !L.argument(I)->Ty->isPointer())
+      continue;
+    O.setOperand(ParallelLoop::positionOf(I), Mark->operand(0));
+    Builder Start(L.body().Body->front());
+    changeParameter(Start, L.parameter(I), [](Builder &B, Value *V) {
+      return B.unary(Opcode::Detach, V);
+    });
+  }
+}
+
+/// Cuts off the numbers that only steer the body, as sizes do. The host could
+/// not tell, and takes all that a loop reads to reach all that it writes.
+static void detachSteering(Op &O, const Memory &Mem) {
+  ParallelLoop L(O);
+  std::vector<bool> All(L.rank());
+  All.resize(L.body().Params.size(), true);
+  Activity Act(L.body(), Mem, All);
+  for (unsigned I = 0; I < L.size(); ++I)
+    if (Value *V = L.argument(I);
+        !V->Ty->isPointer() && V->block() && !V->Ty->isBool() &&
+        !V->definedBy(Opcode::Detach) && V->Ty->isInt() &&
+        !Act.isActive(L.parameter(I)))
+      O.setOperand(ParallelLoop::positionOf(I),
+                   Builder(&O).unary(Opcode::Detach, V));
+}
+
+static void bind(Op &O, PassRunner &Passes) {
+  ParallelLoop L(O);
+  Diagnostics &Diags = Passes.Diags;
+  O.Callee = cloneFunction(L.body());
+  moveMarksInside(O);
+  if (L.body().any([](Op &Inner) {
+        return Inner.Role == role::Parallel || Inner.Role == role::Fresh;
+      }))
+    return refuse(O, "its body allocates a View or starts another loop", Diags);
+  O.Callee = cloneProgram(preparePrimal(L.body(), Passes.Opts, Diags));
+  Function &Body = L.body();
+  // A body only borrows the host's Views.
+  Body.walkAll([](Op &Inner) {
+    if (Inner.Role == role::Count)
+      Inner.erase();
+  });
+  tidyPrimal(Body, Passes);
+  if (Diags.hasErrors())
+    return;
+  if (!keepsCaptures(Body))
+    return refuse(O,
+                  "its body changes an object that it shares with the other "
+                  "iterations; keep what it writes in a View",
+                  Diags);
+  passVariables(O);
+  Passes.pass("clean-up", cleanUp, Body);
+  describeLoop(O);
+
+  Memory Mem(Body);
+  detachSteering(O, Mem);
+  for (unsigned Id : Mem.total().Reads | Mem.total().Writes) {
+    // Neither the extent nor the adjoint of such memory is known.
+    if (Mem[Id].Kind == MemoryObject::Nested && mayHoldReals(Mem[Id].Declared))
+      O.Reason = "its body finds a View or a pointer in memory; capture that "
+                 "View itself";
+  }
+}
+
+void bindParallelLoops(Function &Entry, PassRunner &Passes) {
+  std::vector<Op *> Loops;
+  Entry.walkAll([&](Op &O) {
+    if (O.Role == role::Parallel)
+      Loops.push_back(&O);
+  });
+  for (Op *O : Loops) {
+    if (usesDevice(Entry))
+      return refuse(*O,
+                    "the function also launches or allocates through CUDA "
+                    "itself; use Kokkos for all of it",
+                    Passes.Diags);
+    // A tangent is prepared again for its gradient.
+    if (O->Callee->IsInKernel)
+      continue;
+    bind(*O, Passes);
+    if (Passes.Diags.hasErrors())
+      return;
+    O->Callee->IsInKernel = true;
+    placeWithin(*O->Callee->Body, *O);
+  }
+}
+
+} // namespace clad

@@ -1,0 +1,299 @@
+//===- LoopBodies.cpp - The functions that parallel loops run -------------===//
+//
+// The gradient of a body runs that body again, on the buffers as they were, and
+// adds atomically. Where no other iteration can reach a cell, it need not.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Driver/LoopBodies.h"
+
+#include "Differentiator/ParallelLoops.h"
+#include "Differentiator/Rules/Sites.h"
+#include "Driver/Pipeline.h"
+#include "IR/Roles.h"
+#include "Transforms/Passes.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clad {
+using namespace ir;
+
+static llvm::DenseSet<Value *> usedBy(Function &F) {
+  llvm::DenseSet<Value *> Used;
+  F.walkAll([&](Op &O) { Used.insert_range(O.operands()); });
+  return Used;
+}
+
+static Value *addSums(Function &Body, unsigned Rank, const Type *Ty) {
+  Value *Sums = Body.addParam(Body.module().pointerTo(Ty), "sums",
+                              {false, /*IsRestrict=*/true, true});
+  std::rotate(Body.Body->Args.begin() + Rank, Body.Body->Args.end() - 1,
+              Body.Body->Args.end());
+  std::rotate(Body.Params.begin() + Rank, Body.Params.end() - 1,
+              Body.Params.end());
+  return Sums;
+}
+
+static void addTo(Builder B, Value *Sums, int64_t Number, Value *Term) {
+  const Type *Ty = Sums->Ty->Element;
+  Value *Cell =
+      B.index(Sums, B.module().constant(B.module().intTy(), Number), Ty);
+  B.store(Cell, B.add(B.load(Cell, Ty), B.convert(Term, Ty)));
+}
+
+Function &summingBody(Op &O, PassRunner &Passes) {
+  ParallelLoop L(O);
+  Function &Body = *cloneProgram(L.body());
+  Values Terms = Body.Body->yield()->operands();
+  Body.Body->yield()->setOperands({});
+  // The tangent of an integer has another type, but integers have none here.
+  Value *Sums = Terms.empty() ? nullptr : addSums(Body, L.rank(), Terms[0]->Ty);
+  for (auto [I, Term] : llvm::enumerate(Terms))
+    addTo(Builder(Body.Body), Sums, static_cast<int64_t>(I), Term);
+  Passes.pass("drop-rules", dropRules, Body);
+  Passes.pass("lower-owned-updates", lowerOwnedUpdates, Body);
+  Passes.pass("clean-up", cleanUp, Body);
+  return Body;
+}
+
+/// On a GPU, a store to a cell whose load is still in flight is several times
+/// slower. A test of what was loaded makes the clearing of a seed wait.
+static void clearAfterLoads(Function &Body) {
+  llvm::DenseMap<Value *, Op *> Loads;
+  Body.Body->walk([&](Op &O) {
+    if (O.is(Opcode::Load))
+      Loads[O.operand(0)] = &O;
+    if (!O.is(Opcode::Store) || !O.operand(1)->Ty->isReal() ||
+        !O.operand(1)->is(0))
+      return;
+    Op *Load = Loads.lookup(O.operand(0));
+    if (!Load || Load->next() != &O || Load->result()->Ty != O.operand(1)->Ty)
+      return;
+    Builder B(&O);
+    Op *If = B.createIf(B.binary(Opcode::Ne, Load->result(), O.operand(1)));
+    O.moveBefore(If->Regions[0]->yield());
+  });
+}
+
+namespace {
+
+class BodyReverser {
+public:
+  BodyReverser(Op &Remember, PassRunner &Passes)
+      : Remember(Remember), L(Remember), M(Remember.module()), Passes(Passes),
+        Marks(llvm::StringRef(Remember.Spelling).split(':').second) {}
+
+  ReversedBody run() {
+    Function &Primal = seeded();
+    Result.Tuned = gradient(Primal, /*IsTuned=*/true);
+    Result.General = gradient(Primal, /*IsTuned=*/false);
+    if (Passes.Diags.hasErrors())
+      return {};
+    bool HasPlainPointers = false;
+    for (unsigned I = 0; I < L.size(); ++I)
+      HasPlainPointers |=
+          Marks[I] == '1' && L.bytes(I)->is(ParallelLoop::Unknown);
+    Result.Flags.resize(L.size());
+    describe(*Result.Tuned, 'r', 'c');
+    describe(*Result.General, 'R', 'C');
+    // Those may overlap any buffer unseen.
+    if (Passes.Opts.Ownership && !HasPlainPointers)
+      findOwners(*Result.Tuned);
+    reshape();
+    if (Passes.Opts.Gather && !HasPlainPointers)
+      Result.Gathered =
+          gatherIterations(*Result.Tuned, L.rank(), !Result.Sums.empty());
+    if (Passes.Opts.Schedule)
+      Passes.pass("clear-after-loads", clearAfterLoads, *Result.Tuned);
+    return Result;
+  }
+
+private:
+  /// A copy of the body that gives the sum of its results times their seeds,
+  /// and that can be run again.
+  Function &seeded() {
+    Function &Body = *cloneProgram(L.body());
+    markAsIteration(Body);
+    Body.Name = "a parallel loop";
+    Selected.assign(L.rank(), false);
+    for (char Mark : Marks.take_front(L.size()))
+      Selected.push_back(Mark == '1');
+    Builder End(Body.Body, Remember.Loc);
+    Values Total;
+    for (auto [Term, Mark] : llvm::zip(Body.Body->yield()->operands(),
+                                       Marks.drop_front(L.size()))) {
+      if (Mark == '0')
+        continue;
+      Value *Product = End.mul(Body.addParam(Term->Ty, "seed"), Term);
+      Total = {Total.empty() ? Product : End.add(Total[0], Product)};
+      Selected.push_back(false);
+    }
+    Body.Body->yield()->setOperands(Total);
+
+    llvm::DenseSet<Value *> Used = usedBy(Body);
+    Body.walkAll([&](Op &O) {
+      if (O.is(Opcode::External) && !O.IsPure && O.Reason.empty() &&
+          O.Role != role::Rule &&
+          O.Effects.find_first_of("wo") == std::string::npos &&
+          (O.Results.empty() || !Used.contains(O.result())))
+        O.erase();
+    });
+    return Body;
+  }
+
+  Function *gradient(Function &Primal, bool IsTuned) {
+    for (auto [Param, Info] : llvm::zip_equal(Primal.Body->Args, Primal.Params))
+      Info.IsRestrict = IsTuned && Param->Ty->isPointer();
+    Options Opts = Passes.Opts;
+    // These are for CUDA alone.
+    Opts.Schedule = Opts.Deterministic = false;
+    Function *F =
+        differentiateBody({&Primal, Selected, "", true}, Opts, Passes.Diags);
+    if (Passes.Diags.hasErrors())
+      return nullptr;
+    F->Body->yield()->setOperands({});
+    for (auto [Param, Info] : llvm::zip_equal(F->Body->Args, F->Params))
+      Info.IsRestrict = IsTuned && Param->Ty->isPointer();
+    Passes.pass("clean-up", cleanUp, *F);
+    F->walkAll([&](Op &O) {
+      if (O.is(Opcode::External) && !O.IsPure && !O.Reason.empty())
+        Passes.Diags.report(Diag::UnrepeatableKernel, O.Loc, "a parallel loop",
+                            O.Spelling);
+    });
+    return F;
+  }
+
+  void describe(Function &F, char Reads, char Changes) {
+    Memory Mem(F);
+    for (unsigned I = 0; I < L.size(); ++I) {
+      const ObjectSet &Objects = Mem.targets(F.Body->Args[L.rank() + I]);
+      if (Objects.intersects(Mem.total().Reads))
+        Result.Flags[I] += Reads;
+      if (Objects.intersects(Mem.total().Writes))
+        Result.Flags[I] += Changes;
+    }
+  }
+
+  /// The parameter of a gradient for the adjoint of argument \p I.
+  unsigned adjointOf(unsigned I) const {
+    return Selected.size() + Marks.take_front(I).count('1');
+  }
+
+  void findOwners(Function &F) {
+    Memory Mem(F);
+    for (unsigned I = 0; I < L.size(); ++I) {
+      if (Marks[I] == '0' || !L.argument(I)->Ty->isPointer())
+        continue;
+      Value *Adjoint = F.Body->Args[adjointOf(I)];
+      std::vector<Op *> Accesses;
+      bool IsDirect = true, IsAtomic = false;
+      F.walkAll([&](Op &O) {
+        if (!isAccess(O) ||
+            !Mem.targets(O.operand(0)).intersects(Mem.targets(Adjoint)))
+          return;
+        Accesses.push_back(&O);
+        IsDirect &= decompose(O.operand(0)).Root == Adjoint;
+        IsAtomic |= O.is(Opcode::Accumulate) || O.is(Opcode::Exchange);
+      });
+      if (!IsAtomic || !IsDirect)
+        continue;
+      if (!L.isOneToOne()) {
+        std::optional<std::vector<Axis>> Axes = findAxes(F, L.rank(), Accesses);
+        if (!Axes || !llvm::all_of(*Axes, [&](auto &A) { return isKnown(A); }))
+          continue;
+        if (Axes->size() > 1 || !Axes->front().Stride.asConstant())
+          Result.Conditions.push_back(*Axes);
+      }
+      for (Op *O : Accesses)
+        if (O->is(Opcode::Accumulate) || O->is(Opcode::Exchange))
+          O->setKind(Sharing::Owned);
+    }
+  }
+
+  /// Whether it depends on the loop's own arguments alone.
+  bool isKnown(const Axis &A) const {
+    auto IsArgument = [&](unsigned N) { return N < L.rank() + L.size(); };
+    return A.Stride.allVariables(IsArgument) &&
+           llvm::all_of(A.Widths,
+                        [&](auto &W) { return W.allVariables(IsArgument); });
+  }
+
+  /// Gives both gradients the parameters that either uses, and no others.
+  void reshape() {
+    llvm::DenseSet<Value *> Used = usedBy(*Result.Tuned);
+    Used.insert_range(usedBy(*Result.General));
+    auto IsUsed = [&](unsigned Position) {
+      return Used.contains(Result.Tuned->Body->Args[Position]) ||
+             Used.contains(Result.General->Body->Args[Position]);
+    };
+    llvm::SmallVector<unsigned> Kept, Summed;
+    unsigned Operand = 0, Number = 0;
+    auto Pass = [&](unsigned Position) {
+      if (IsUsed(Position)) {
+        Kept.push_back(Position);
+        Result.Inputs.push_back(Operand);
+      }
+      ++Operand;
+    };
+    for (unsigned Position = L.rank(); Position < Selected.size(); ++Position)
+      Pass(Position);
+    Result.SumType = M.realTy();
+    for (unsigned I = 0; I < L.size(); ++I) {
+      const Type *Ty = L.argument(I)->Ty;
+      if (Marks[I] == '1' && Ty->isPointer())
+        Pass(adjointOf(I));
+      if (Marks[I] == '0' || Ty->isPointer())
+        continue;
+      if (IsUsed(adjointOf(I))) {
+        Summed.push_back(adjointOf(I));
+        Result.Sums.push_back(Number);
+      }
+      ++Number;
+      if (Ty->isReal() && Ty->Size > Result.SumType->Size)
+        Result.SumType = Ty;
+    }
+    for (Function *F : {Result.Tuned, Result.General})
+      reshape(*F, Kept, Summed);
+  }
+
+  void reshape(Function &F, llvm::ArrayRef<unsigned> Kept,
+               llvm::ArrayRef<unsigned> Summed) {
+    Values Old = F.Body->Args, Cells;
+    std::vector<Parameter> Infos = F.Params;
+    F.Body->Args.truncate(L.rank());
+    F.Params.resize(L.rank());
+    for (unsigned Position : Kept) {
+      F.Body->Args.push_back(Old[Position]);
+      F.Params.push_back(Infos[Position]);
+    }
+    for (unsigned Position : Summed)
+      Cells.push_back(Old[Position]);
+    Value *Sums =
+        Cells.empty() ? nullptr : addSums(F, L.rank(), Result.SumType);
+    F.Body->walk([&](Op &O) {
+      if (!O.is(Opcode::Accumulate) || !llvm::is_contained(Cells, O.operand(0)))
+        return;
+      addTo(Builder(&O), Sums, llvm::find(Cells, O.operand(0)) - Cells.begin(),
+            O.operand(1));
+      O.erase();
+    });
+    Passes.pass("lower-owned-updates", lowerOwnedUpdates, F);
+    Passes.pass("clean-up", cleanUp, F);
+  }
+
+  Op &Remember;
+  ParallelLoop L;
+  Module &M;
+  PassRunner &Passes;
+  llvm::StringRef Marks;
+  std::vector<bool> Selected;
+  ReversedBody Result;
+};
+
+} // namespace
+
+ReversedBody reverseBody(Op &Remember, PassRunner &Passes) {
+  return BodyReverser(Remember, Passes).run();
+}
+
+} // namespace clad

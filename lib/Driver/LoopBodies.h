@@ -1,0 +1,38 @@
+//===- LoopBodies.h - The functions that parallel loops run ---------------===//
+
+#ifndef CLAD_DRIVER_LOOPBODIES_H
+#define CLAD_DRIVER_LOOPBODIES_H
+
+#include "Driver/PassRunner.h"
+#include "IR/ParallelLoop.h"
+#include "Transforms/GatherIterations.h"
+
+namespace clad {
+
+/// The gradient of the body of a loop. It takes the indices, the address of its
+/// sums if it has any, and then `Inputs`.
+struct ReversedBody {
+  /// The tuned one takes its buffers not to overlap, and Conditions to hold.
+  ir::Function *Tuned = nullptr, *General = nullptr;
+  std::vector<std::vector<Axis>> Conditions;
+  /// Stands for the tuned one in large loops.
+  std::optional<GatheredBody> Gathered;
+  /// Positions among the operands that follow the first of role::Reversed.
+  llvm::SmallVector<unsigned> Inputs;
+  /// The results of role::Reversed that it sums. The others are 0.
+  llvm::SmallVector<unsigned> Sums;
+  const ir::Type *SumType = nullptr;
+  /// For each argument of the loop, the flags of a clad::detail::kokkos::use.
+  std::vector<std::string> Flags;
+};
+
+/// \p Remember is the role::Remember of the loop.
+ReversedBody reverseBody(ir::Op &Remember, PassRunner &Passes);
+
+/// A copy of the body of \p Loop that adds its results to an array of sums,
+/// whose address follows the indices.
+ir::Function &summingBody(ir::Op &Loop, PassRunner &Passes);
+
+} // namespace clad
+
+#endif // CLAD_DRIVER_LOOPBODIES_H

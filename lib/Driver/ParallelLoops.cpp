@@ -1,0 +1,470 @@
+//===- ParallelLoops.cpp - Parallel loops as calls of the runtime ---------===//
+//
+// Each pass over a CUDA file writes the bodies anew, and the host finds their
+// kernels by name. A name holds a hash of all that the host relies on, so that
+// passes which see different code fail to launch instead of computing wrongly.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Driver/ParallelLoops.h"
+
+#include "Analysis/Clobbers.h"
+#include "Differentiator/ParallelLoops.h"
+#include "Driver/LoopBodies.h"
+#include "Emit/Emit.h"
+#include "IR/Roles.h"
+#include "Transforms/Passes.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/xxhash.h"
+
+namespace clad {
+using namespace ir;
+using llvm::formatv;
+
+static std::string replaced(llvm::StringRef Text, llvm::StringRef Old,
+                            llvm::StringRef New) {
+  return llvm::join(llvm::split(Text, Old), New);
+}
+
+/// Takes the paths through Kokkos's classes out of the names of values.
+static void shortenNames(Function &Entry) {
+  auto Shorten = [](Value *V) {
+    for (const char *Path :
+         {"_m_map_m_impl_handle", "_m_map_m_impl_offset_m_dim",
+          "_m_map_m_impl_offset_m", "_m_track_m_tracker_m", "_bits"})
+      V->Name = replaced(V->Name, Path, "");
+    if (V->Name == "result" || (V->Name == "d_result" && V->Ty->isPointer()))
+      V->Name.clear();
+  };
+  Entry.walkAll([&](Op &O) {
+    llvm::for_each(O.Results, Shorten);
+    for (Block *Inner : O.Regions)
+      llvm::for_each(Inner->Args, Shorten);
+  });
+}
+
+/// Removes the counting of references that nothing can miss.
+static void cancelCounts(Block &B) {
+  llvm::SmallVector<Op *> Retained;
+  for (Op *O : B.snapshot()) {
+    llvm::for_each(O->Regions, [](Block *Inner) { cancelCounts(*Inner); });
+    if (O->Role != role::Count || O->numOperands() != 1) {
+      if (O->any([](Op &Inner) {
+            return Inner.Role == role::Count || Inner.is(Opcode::Call) ||
+                   !Inner.Reason.empty();
+          }))
+        Retained.clear();
+      continue;
+    }
+    auto *Same = llvm::find_if(Retained, [&](Op *Other) {
+      return Other->operand(0) == O->operand(0);
+    });
+    if (O->operand(0)->is(1)) {
+      O->erase();
+    } else if (llvm::StringRef(O->Text).contains("retain")) {
+      Retained.push_back(O);
+    } else if (Same == Retained.end()) {
+      Retained.clear();
+    } else {
+      (*Same)->erase();
+      Retained.erase(Same);
+      O->erase();
+    }
+  }
+}
+
+namespace {
+
+/// The text of an External, with its operands.
+class CallText {
+public:
+  std::string operand(Value *V, char Effect = 'v') {
+    Operands.push_back(V);
+    Effects += Effect;
+    return "$" + std::to_string(Operands.size() - 1);
+  }
+  /// The same, as exactly the type \p Ty.
+  std::string as(const Type *Ty, Value *V, char Effect) {
+    std::string Text = operand(V, Effect);
+    return Ty->isPointer() ? "(" + spell(Ty) + ")" + Text : Text;
+  }
+  Op *finish(Op &Place, const std::string &Text, const Type *Ty = nullptr) {
+    return Builder(&Place).external(Text, Operands, Ty, Effects);
+  }
+
+private:
+  Values Operands;
+  std::string Effects;
+};
+
+class LoopWriter {
+public:
+  LoopWriter(Function &Entry, const GradientRequest &Request,
+             PassRunner &Passes)
+      : Entry(Entry), M(Entry.module()), Request(Request), Passes(Passes),
+        Diags(Passes.Diags), Mem(Entry), Order(Entry, Mem, {}) {
+    Entry.walkAll([&](Op &O) {
+      Ops.push_back(&O);
+      if (O.Role == role::Reversed)
+        Reverses[O.Spelling] = &O;
+    });
+  }
+
+  std::string run() {
+    llvm::MapVector<Op *, ReversedBody> Reversed;
+    for (Op *O : Ops)
+      if (O->Role == role::Remember && Reverses.contains(O->Spelling))
+        findNeeds(*O, Reversed[O] = reverseBody(*O, Passes));
+    if (Request.AdjointOnly)
+      refuseLastingWrites();
+    if (Diags.hasErrors())
+      return "";
+    for (Op *O : Ops)
+      announce(*O);
+    for (Op *O : Ops) {
+      if (O->Role == role::Parallel)
+        writeLoop(*O);
+      else if (Reversed.contains(O))
+        writeReverse(*O, Reversed[O]);
+      else if (O->Role == role::Remember)
+        O->replaceWith(M.undefined(O->result()->Ty));
+    }
+    return Definitions;
+  }
+
+  emit::Preamble Before;
+
+private:
+  /// Notes the buffers that the reverse of a loop reads, and their adjoints.
+  void findNeeds(Op &O, ReversedBody &Body) {
+    ParallelLoop L(O);
+    for (auto [I, Flags] : llvm::enumerate(Body.Flags)) {
+      Value *V = L.argument(I);
+      const ObjectSet &Objects = Mem.targets(V);
+      bool IsRead = !Flags.empty();
+      // The locals of a callee are gone by the time of its reverse.
+      bool IsPassing =
+          O.function() != &Entry && !Mem.allTargets(V, [](auto &At) {
+            return At.Kind != MemoryObject::Local;
+          });
+      if (IsRead && L.bytes(I)->is(ParallelLoop::Unknown) &&
+          (IsPassing || Order.isWrittenAfter(O, Objects)))
+        Diags.report(Diag::ActiveExternal, O.Loc, "this parallel loop",
+                     "it reads '" + L.parameter(I)->Name +
+                         "', which is overwritten or freed later, through a "
+                         "pointer of unknown extent; capture a View instead");
+      if (IsRead)
+        Needed |= Objects;
+      Flags += std::string(IsPassing, 'l') + std::string(L.writes(I), 'w');
+      if (llvm::StringRef(O.Spelling).split(':').second[I] == '1')
+        Flags += 'a';
+    }
+    for (Value *V : Reverses[O.Spelling]->operands())
+      Adjoints |= Mem.targets(V);
+  }
+
+  void refuseLastingWrites() {
+    auto IsCallers = [&](Value *V) {
+      return !Mem.allTargets(
+          V, [](auto &At) { return !At.isOutside() || !At.Root; });
+    };
+    for (Op *O : Ops) {
+      bool Lasts = O->is(Opcode::Store) && IsCallers(O->operand(0)) &&
+                   O->operand(1)->Ty->isPointer();
+      for (unsigned I = 0;
+           O->Role == role::Parallel && I < ParallelLoop(*O).size(); ++I)
+        Lasts |= ParallelLoop(*O).writes(I) &&
+                 Mem.allTargets(ParallelLoop(*O).argument(I),
+                                [](auto &At) { return !At.IsAdjoint; }) &&
+                 IsCallers(ParallelLoop(*O).argument(I));
+      if (Lasts)
+        return Diags.report(Diag::CannotRestore, O->Loc);
+    }
+  }
+
+  /// Tells the runtime of a write to what a reverse may need, and has the host
+  /// wait for the loops that may be adding to what it touches.
+  void announce(Op &O) {
+    if (Reverses.empty() || !O.Regions.empty() || O.isPure() ||
+        O.is(Opcode::Call) || O.Role == role::Remember ||
+        O.Role == role::Reversed)
+      return;
+    Builder B(&O);
+    auto Announce = [&](Value *Pointer, Value *Bytes) {
+      if (!Mem.aliasesOf(Mem.targets(Pointer)).intersects(Needed))
+        return;
+      if (Bytes->is(ParallelLoop::Unknown))
+        B.external("kokkos::writes_anything()", {});
+      else
+        B.external("kokkos::writes($0, $1)", {Pointer, Bytes});
+    };
+    if (O.Role == role::Parallel) {
+      ParallelLoop L(O);
+      for (unsigned I = 0; I < L.size(); ++I)
+        if (L.writes(I))
+          Announce(L.argument(I), L.bytes(I));
+      return;
+    }
+    if (O.Role == role::Transfer)
+      return Announce(O.operand(0), O.operand(2));
+
+    Effects Does = Mem.effectsOf(O);
+    // What is known to be harmless writes only what it is given.
+    bool IsExact = O.is(Opcode::External) && O.Reason.empty();
+    auto Meets = [&](const ObjectSet &Touched, const ObjectSet &Watched) {
+      return (IsExact ? Touched : Mem.aliasesOf(Touched)).intersects(Watched);
+    };
+    bool MayFollow = O.function() != &Entry || Order.isReadBefore(O, Needed);
+    if (MayFollow && Meets(Does.Writes, Needed)) {
+      if (isAccess(O))
+        Announce(
+            O.operand(0),
+            M.constant(M.intTy(), static_cast<int64_t>(accessedType(O)->Size)));
+      else
+        B.external("kokkos::writes_anything()", {});
+    }
+    if (Meets(Does.Reads | Does.Writes, Adjoints) &&
+        !(isAccess(O) && accessedType(O)->isPointer()))
+      B.external("kokkos::wait()", {});
+  }
+
+  /// Defines \p Bodies, and returns the name to which each adds its suffix.
+  /// \p Facts is what the host relies on besides their parameters.
+  std::string define(llvm::ArrayRef<std::pair<Function *, const char *>> Bodies,
+                     llvm::StringRef Kind, std::string Facts) {
+    constexpr llvm::StringLiteral Placeholder = "__clad_body";
+    for (Value *Param : Bodies[0].first->Body->Args)
+      Facts += Param->Ty->isPointer() ? "*" : spell(Param->Ty);
+    std::string Text;
+    for (auto [Body, Suffix] : Bodies) {
+      Body->Name = Placeholder.str() + Suffix;
+      shortenNames(*Body);
+      Text += emit::definitionsOf(*Body, "_of" + Body->Name, Before) + "\n";
+    }
+    // The passes may print a body differently, so its text is no part of a
+    // name.
+    std::string Name = formatv("{0}_{1}{2}_{3:x-4}", Request.Name, Kind,
+                               ++Count, llvm::xxh3_64bits(Facts) % 0x10000);
+    Text = replaced(Text, "__device__ __forceinline__ ",
+                    "__clad_kokkos_function ");
+    Text =
+        replaced(Text, "static __device__ ", "static __clad_kokkos_function ");
+    Text = replaced(Text, "_of" + Placeholder.str(), "_of_" + Name);
+    Definitions += replaced(Text, Placeholder, Name);
+    return Name;
+  }
+
+  /// The place for \p Count sums, or null.
+  std::string sumsFor(Op &O, CallText &Call, const Type *Ty, unsigned Count,
+                      Value *&Array) {
+    if (!Count)
+      return "nullptr";
+    Array = Builder(&O).allocaOf(M.arrayOf(Ty, Count), "sums");
+    return Call.operand(Array, 'o');
+  }
+
+  static Value *sumAt(Op &O, Value *Array, unsigned Number) {
+    Builder B(&O);
+    const Type *Ty = Array->Ty->Element->Element;
+    return B.load(
+        B.index(Array, B.module().constant(B.module().intTy(), Number), Ty),
+        Ty);
+  }
+
+  void writeLoop(Op &O) {
+    ParallelLoop L(O);
+    CallText Call;
+    Value *Sums = nullptr;
+    std::string Text =
+        formatv("*(const {0} *){1}, ", O.Text, Call.operand(O.operand(0), 'r'));
+    Text += sumsFor(O, Call, O.Results.empty() ? nullptr : O.result()->Ty,
+                    O.Results.size(), Sums);
+    for (unsigned I = 0; I < L.size(); ++I)
+      Text += ", " + Call.as(L.parameter(I)->Ty, L.argument(I), L.effect(I));
+    std::string Name =
+        define({{&summingBody(O, Passes), ""}}, "loop", O.Effects);
+    Call.finish(O, formatv("kokkos::run<bodies::{0}>({1})", Name, Text));
+    Values Results;
+    for (unsigned I = 0; I < O.Results.size(); ++I)
+      Results.push_back(sumAt(O, Sums, I));
+    O.replaceWith(Results);
+  }
+
+  static std::string textOf(const Polynomial &P,
+                            llvm::function_ref<std::string(unsigned)> Name) {
+    llvm::SmallVector<std::string> Terms;
+    for (const auto &[Product, Factor] : P.Terms) {
+      Terms.push_back(std::to_string(Factor));
+      for (unsigned Number : Product)
+        Terms.back() += " * (long)" + Name(Number);
+    }
+    return Terms.empty() ? "0" : llvm::join(Terms, " + ");
+  }
+
+  static std::string textOf(llvm::ArrayRef<Axis> Axes,
+                            llvm::function_ref<std::string(unsigned)> Name) {
+    llvm::SmallVector<std::string> Parts;
+    for (const Axis &A : Axes) {
+      std::string Width = textOf(A.Widths[0], Name);
+      for (const Polynomial &Other : llvm::drop_begin(A.Widths))
+        Width = formatv("::clad::detail::max<long>({0}, {1})", Width,
+                        textOf(Other, Name));
+      Parts.push_back("{" + textOf(A.Stride, Name) + ", " + Width + ", " +
+                      std::to_string(A.Pitch) + ", " +
+                      std::to_string(A.Dimension) + "}");
+    }
+    return "{" + llvm::join(Parts, ", ") + "}";
+  }
+
+  /// Defines the functions of \p Body, and gives the statement that runs them.
+  std::string reverseCall(Op &Remember, const ReversedBody &Body,
+                          const std::string &Loop,
+                          llvm::ArrayRef<std::string> Arguments,
+                          const std::string &Conditions) {
+    llvm::SmallVector<std::pair<Function *, const char *>> Parts = {
+        {Body.Tuned, ""}, {Body.General, "_general"}};
+    std::string Shape;
+    if (const auto &Split = Body.Gathered) {
+      Parts.append({{Split->Gather, "_gather"}, {Split->Rest, "_rest"}});
+      llvm::SmallVector<std::string> Shifts, Owned;
+      for (auto [Least, Most] : Split->Shifts)
+        Shifts.push_back("{" + std::to_string(Least) + ", " +
+                         std::to_string(Most) + "}");
+      for (const std::vector<Axis> &Axes : Split->Conditions)
+        Owned.push_back(textOf(Axes, [&](unsigned Position) {
+          return Arguments[Position - Split->Shifts.size() + Body.Sums.empty()];
+        }));
+      Shape = "{" + llvm::join(Shifts, ", ") + "}, {" +
+              llvm::join(Owned, ", ") + "}";
+    }
+    std::string Name = define(Parts, "reverse",
+                              llvm::join(Body.Flags, ",") + Conditions + Shape);
+    std::string Text = formatv(
+        "kokkos::reverse<{0}, bodies::{1}, bodies::{1}_general>({2}, {3})",
+        Remember.Text, Name, Loop, llvm::join(Arguments, ", "));
+    if (!Body.Gathered)
+      return Text;
+    return formatv("if (!kokkos::gather<{0}, bodies::{1}_gather, "
+                   "bodies::{1}_rest, {2}, {3}>({4}, {5}, {6})) {7}",
+                   Remember.Text, Name, Body.Gathered->IsFirstFastest,
+                   Passes.Opts.AssumeLarge, Loop, Shape,
+                   llvm::join(Arguments, ", "), Text);
+  }
+
+  void writeReverse(Op &Remember, const ReversedBody &Body) {
+    ParallelLoop L(Remember);
+    Op &O = *Reverses[Remember.Spelling];
+    CallText First, Second;
+    std::string Policy = First.operand(Remember.operand(0), 'r');
+    llvm::SmallVector<std::string> Uses, Conditions;
+    llvm::DenseMap<unsigned, unsigned> Buffers;
+    for (unsigned I = 0; I < L.size(); ++I) {
+      if (!L.argument(I)->Ty->isPointer())
+        continue;
+      Buffers[I] = Uses.size();
+      std::string Pointer = First.operand(L.argument(I), 'r');
+      Uses.push_back("{" + Pointer + ", " + First.operand(L.bytes(I)) + ", \"" +
+                     Body.Flags[I] + "\"}");
+    }
+    for (const std::vector<Axis> &Axes : Body.Conditions)
+      Conditions.push_back(textOf(Axes, [&](unsigned Position) {
+        return First.operand(L.argument(Position - L.rank()));
+      }));
+
+    Value *Sums = nullptr;
+    std::string Loop = Second.operand(O.operand(0));
+    llvm::SmallVector<std::string> Arguments = {
+        sumsFor(O, Second, Body.SumType, Body.Sums.size(), Sums)};
+    for (auto [I, Param] :
+         llvm::zip_equal(Body.Inputs, llvm::ArrayRef(Body.Tuned->Body->Args)
+                                          .take_back(Body.Inputs.size())))
+      Arguments.push_back(
+          Buffers.contains(I)
+              ? formatv("({0})kokkos::before({1}, {2})", spell(Param->Ty), Loop,
+                        Buffers[I])
+                    .str()
+              : Second.as(Param->Ty, O.operand(I + 1), O.Effects[I + 1]));
+    Second.finish(O, reverseCall(Remember, Body, Loop, Arguments,
+                                 llvm::join(Conditions, "")));
+    Values Results;
+    for (Value *Result : O.Results)
+      Results.push_back(M.constant(Result->Ty, 0));
+    for (auto [I, Number] : llvm::enumerate(Body.Sums))
+      Results[Number] =
+          Builder(&O).convert(sumAt(O, Sums, I), Results[Number]->Ty);
+    O.replaceWith(Results);
+    Op *Made =
+        First.finish(Remember,
+                     "kokkos::remember(*(const " + Remember.Text + " *)" +
+                         Policy + ", {" + llvm::join(Uses, ", ") + "}, {" +
+                         llvm::join(Conditions, ", ") + "})",
+                     Remember.result()->Ty);
+    Made->result()->Name = "loop";
+    Remember.replaceWith(Made->result());
+  }
+
+  Function &Entry;
+  Module &M;
+  const GradientRequest &Request;
+  PassRunner &Passes;
+  Diagnostics &Diags;
+  Memory Mem;
+  Clobbers Order;
+  std::vector<Op *> Ops;
+  llvm::StringMap<Op *> Reverses;
+  ObjectSet Needed, Adjoints;
+  std::string Definitions;
+  unsigned Count = 0;
+};
+
+} // namespace
+
+/// Has the runtime find the shadows that go by addresses, in any memory space.
+static void redirectScratch(Op &O) {
+  llvm::StringRef Level = O.Text;
+  O.Text = "kokkos::shadow_of(scratch, $0, " +
+           (Level.consume_front("clad::detail::tangent_in(scratch, $0, ")
+                ? "1 + " + Level.str()
+                : "0)");
+}
+
+std::string writeParallelLoops(Function &Entry, const GradientRequest &Request,
+                               bool IsReverse, PassRunner &Passes) {
+  if (Entry.isOnDevice() || Passes.Diags.hasErrors() || !Entry.any([](Op &O) {
+        return O.Role == role::Parallel || O.Role == role::Fresh ||
+               O.Role == role::Count;
+      }))
+    return "";
+  if (Passes.Opts.Deterministic && hasParallelLoops(Entry))
+    Passes.Diags.report(Diag::MayVary, Entry.Loc,
+                        "Kokkos chooses the order of sums and atomics");
+  LoopWriter Writer(Entry, Request, Passes);
+  std::string Bodies = Writer.run();
+  Entry.walkAll([](Op &O) {
+    if (O.is(Opcode::Scratch) && llvm::StringRef(O.Text).contains("scratch"))
+      redirectScratch(O);
+  });
+  for (Function *F : Entry.reachable())
+    cancelCounts(*F->Body);
+  Passes.pass("clean-up", cleanUp, Entry);
+  shortenNames(Entry);
+  Builder(Entry.Body->front())
+      .external(
+          formatv("kokkos::call __clad_call(/*is_reverse=*/{0})", IsReverse)
+              .str(),
+          {});
+
+  // The runtime has these in a form for any back end.
+  for (const char *Name : {"thread_tape", "add_to_argument", "add_to_parameter",
+                           "exchange_argument"})
+    Writer.Before.Used.erase(Name);
+  return "namespace kokkos = clad::detail::kokkos;\nnamespace bodies {\n"
+         "using namespace kokkos::bodies;\n" +
+         Writer.Before.text() + "\n" + Bodies + "}\n\n";
+}
+
+} // namespace clad

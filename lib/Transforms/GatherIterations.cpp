@@ -1,0 +1,235 @@
+//===- GatherIterations.cpp - The reverse of a stencil without atomics ----===//
+//
+// The split is right whatever shift each update is given. Good shifts only make
+// the updates of one point meet in one cell.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/GatherIterations.h"
+
+#include "Analysis/Clobbers.h"
+#include "Analysis/Control.h"
+#include "Analysis/Cost.h"
+#include "Transforms/Passes.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <set>
+
+namespace clad {
+using namespace ir;
+namespace {
+
+constexpr int64_t WidestSpread = 8;
+constexpr size_t MostShifts = 27;
+/// What the atomic update of a cell is worth, in the units of Cost.h.
+constexpr double CostOfUpdate = 80;
+
+std::vector<Op *> operationsIn(Block &B) {
+  std::vector<Op *> Ops;
+  B.walk([&](Op &O) { Ops.push_back(&O); });
+  return Ops;
+}
+
+class Gatherer {
+public:
+  Gatherer(Function &Body, unsigned Rank, bool HasSums)
+      : Body(Body), M(Body.module()), Rank(Rank),
+        Totals(HasSums ? Body.Body->Args[Rank] : nullptr), Mem(Body),
+        Ops(operationsIn(*Body.Body)) {}
+
+  std::optional<GatheredBody> run() {
+    if (!isSeparable())
+      return std::nullopt;
+    for (Value *Param : Body.Body->Args)
+      if (Param->Ty->isPointer())
+        findUpdates(Param);
+    if (Updates.empty() || Distinct.size() > MostShifts)
+      return std::nullopt;
+    for (unsigned D = 0; D < Rank; ++D) {
+      auto [Least, Most] = std::minmax_element(
+          Distinct.begin(), Distinct.end(),
+          [&](const Shift &A, const Shift &B) { return A[D] < B[D]; });
+      Result.Shifts.emplace_back((*Least)[D], (*Most)[D]);
+      if ((*Most)[D] - (*Least)[D] > WidestSpread)
+        return std::nullopt;
+    }
+    Result.Gather = build(/*IsSketch=*/true);
+    if (costOf(*Result.Gather->Body) >
+        CostOfUpdate * static_cast<double>(Updates.size()))
+      return std::nullopt;
+    Result.Gather = build(/*IsSketch=*/false);
+
+    Result.Rest = cloneFunction(Body);
+    for (auto [O, Copy] :
+         llvm::zip_equal(Ops, operationsIn(*Result.Rest->Body)))
+      if (Updates.contains(O))
+        Copy->erase();
+    cleanUp(*Result.Rest);
+    return Result;
+  }
+
+private:
+  using Shift = llvm::SmallVector<int64_t, 3>;
+  struct Update {
+    Shift By;
+    /// Updates with the same number reach the same cell from one point.
+    unsigned Cell;
+  };
+
+  bool isOutsideWrite(Op &O) const {
+    return isAccess(O) && !O.is(Opcode::Load) &&
+           !Mem.isIn(O.operand(0), Space::Local);
+  }
+
+  /// Whether the body computes the same without its writes.
+  bool isSeparable() const {
+    Clobbers Order(Body, Mem, {});
+    return llvm::none_of(Ops, [&](Op *O) {
+      if (O->is(Opcode::Call) || (O->isOpaque() && !O->isPure()))
+        return true;
+      if (!isOutsideWrite(*O))
+        return false;
+      // The sums are read only to be added to.
+      const ObjectSet &Objects = Mem.targets(O->operand(0));
+      bool IsSum = decompose(O->operand(0)).Root == Totals;
+      return Objects.count() != 1 || !O->Results.empty() ||
+             (!IsSum && Order.isReadAfter(*O, Objects));
+    });
+  }
+
+  void findUpdates(Value *Adjoint) {
+    std::vector<Op *> Accesses;
+    for (Op *O : Ops) {
+      if (!isAccess(*O) ||
+          !Mem.targets(O->operand(0)).intersects(Mem.targets(Adjoint)))
+        continue;
+      if (!O->is(Opcode::Accumulate) || isInLoop(*O) ||
+          decompose(O->operand(0)).Root != Adjoint)
+        return;
+      Accesses.push_back(O);
+    }
+    std::optional<Stencil> Found =
+        Accesses.empty() ? std::nullopt : findStencil(Body, Rank, Accesses);
+    if (!Found)
+      return;
+    unsigned FirstCell = Cells.size();
+    for (auto [O, By, Cell] :
+         llvm::zip_equal(Accesses, Found->Shifts, Found->Cells)) {
+      Updates[O] = {By, FirstCell + Cell};
+      Distinct.insert(By);
+      Cells.resize(std::max<size_t>(Cells.size(), FirstCell + Cell + 1));
+      Cells[FirstCell + Cell] = O;
+    }
+    Result.Conditions.push_back(Found->Axes);
+    Result.IsFirstFastest = llvm::any_of(Found->Axes, [](const Axis &A) {
+      return A.Pitch && A.Dimension == 0 && A.Stride.asConstant();
+    });
+  }
+
+  /// Emits the slice of iteration `point - By`, which adds to \p Sums and notes
+  /// the \p Addresses that they are for.
+  void slice(Builder B, Function &F, const Shift &By, const Values &Sums,
+             const Values &Addresses) {
+    ValueMap Map;
+    for (auto [I, Param] : llvm::enumerate(Body.Body->Args)) {
+      Value *Own = F.Body->Args[I];
+      Map[Param] = I < Rank ? B.sub(Own, B.constantLike(Own, By[I])) : Own;
+    }
+    Block *Copy = M.createBlock();
+    Builder(Copy).cloneBody(*Body.Body, Map);
+    for (auto [O, Same] : llvm::zip_equal(Ops, operationsIn(*Copy))) {
+      if (!isOutsideWrite(*O))
+        continue;
+      Builder At(Same);
+      if (auto *U = Updates.find(O); U != Updates.end() && U->second.By == By) {
+        Value *Term = Same->operand(1), *Sum = Sums[U->second.Cell];
+        At.store(Sum, At.add(At.load(Sum, Term->Ty), Term));
+        At.store(Addresses[U->second.Cell], Same->operand(0));
+      }
+      Same->erase();
+    }
+    Copy->spliceBefore(B.position());
+  }
+
+  /// A sketch has only what a point in the interior does, to tell the cost.
+  Function *build(bool IsSketch) {
+    Function &F = *cloneFunction(Body);
+    while (!F.Body->empty())
+      F.Body->front()->erase();
+    Value *Owns = F.addParam(M.boolTy(), "is_owner");
+    Values Lower, Upper, Sums, Addresses;
+    for (Values *Bounds : {&Lower, &Upper})
+      for (unsigned D = 0; D < Rank; ++D)
+        Bounds->push_back(F.addParam(
+            M.intTy(64),
+            F.Body->Args[D]->Name + (Bounds == &Lower ? "_begin" : "_end")));
+    Builder B(F.Body, F.Loc);
+    for (Op *Typical : Cells) {
+      Sums.push_back(B.allocaOf(Typical->operand(1)->Ty, "sum"));
+      Addresses.push_back(B.allocaOf(Typical->operand(0)->Ty, "cell"));
+      Sums.back()->Def->Imm = Addresses.back()->Def->Imm = 1;
+    }
+    // Whether `point - s` is an iteration, for all s from First to Last.
+    auto Exists = [&](Builder &At, const Shift &First, const Shift &Last) {
+      Value *All = M.boolean(true);
+      for (unsigned D = 0; D < Rank; ++D) {
+        auto Back = [&](int64_t By) {
+          return At.sub(F.Body->Args[D], At.constantLike(Lower[D], By));
+        };
+        All = At.both(All,
+                      At.both(At.binary(Opcode::Ge, Back(Last[D]), Lower[D]),
+                              At.binary(Opcode::Lt, Back(First[D]), Upper[D])));
+      }
+      return All;
+    };
+    // In the interior nothing keeps the loads from starting together.
+    Op *Interior = B.createIf(
+        IsSketch ? M.boolean(true)
+                 : Exists(B, Shift(llvm::make_first_range(Result.Shifts)),
+                          Shift(llvm::make_second_range(Result.Shifts))));
+    for (const Shift &By : Distinct) {
+      slice(Builder(Interior->Regions[0]), F, By, Sums, Addresses);
+      Builder Edge(Interior->Regions[1]);
+      slice(Builder(Edge.createIf(Exists(Edge, By, By))->Regions[0]), F, By,
+            Sums, Addresses);
+    }
+    for (auto [Sum, Address] : llvm::zip_equal(Sums, Addresses)) {
+      Value *Cell = B.load(Address, Address->Ty->Element);
+      Value *Total = B.load(Sum, Sum->Ty->Element);
+      Builder Reached(
+          B.createIf(B.binary(Opcode::Ne, Cell, B.constantLike(Cell, 0)))
+              ->Regions[0]);
+      Op *Which = Reached.createIf(IsSketch ? M.boolean(true) : Owns);
+      for (auto [Branch, Kind] : llvm::zip(
+               Which->Regions, std::array{Sharing::Owned, Sharing::Unknown}))
+        Builder(Branch)
+            .create(Opcode::Accumulate, {Cell, Total})
+            ->setKind(Kind);
+    }
+    lowerOwnedUpdates(F);
+    cleanUp(F);
+    return &F;
+  }
+
+  Function &Body;
+  Module &M;
+  unsigned Rank;
+  Value *Totals;
+  Memory Mem;
+  std::vector<Op *> Ops;
+  llvm::MapVector<Op *, Update> Updates;
+  std::set<Shift> Distinct;
+  /// For each cell of a point, one of its updates.
+  std::vector<Op *> Cells;
+  GatheredBody Result{};
+};
+
+} // namespace
+
+std::optional<GatheredBody> gatherIterations(Function &Body, unsigned Rank,
+                                             bool HasSums) {
+  return Gatherer(Body, Rank, HasSums).run();
+}
+
+} // namespace clad

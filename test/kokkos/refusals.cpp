@@ -1,0 +1,79 @@
+// What cannot be differentiated is an error at the user's line, but only if
+// derivatives reach it.
+// REQUIRES: kokkos
+// RUN: %clad_kokkos -fsyntax-only -Xclang -verify -Xclang -verify-ignore-unexpected=note,warning -ferror-limit=0 %s
+
+#include "check.h"
+
+using Kokkos::parallel_for;
+using Teams = Kokkos::TeamPolicy<>;
+
+void teams(Vector x, Vector unrelated) {
+  auto square = [](const Vector &v) {
+    // expected-error@+1 {{only a count, a RangePolicy or an MDRangePolicy}}
+    parallel_for(
+        Teams(4, 1), KOKKOS_LAMBDA(const Teams::member_type &team) {
+          v(team.league_rank()) *= v(team.league_rank());
+        });
+  };
+  square(unrelated);
+  square(x);
+}
+
+void order(Vector x, Vector y) {
+  parallel_for(
+      4, KOKKOS_LAMBDA(int i) {
+        // expected-error@+1 {{depends on the order in which threads arrive}}
+        y(i) = Kokkos::atomic_fetch_add(&y(4), x(i));
+      });
+}
+
+void tickets(Vector x, Kokkos::View<int> next) {
+  parallel_for(
+      4, KOKKOS_LAMBDA(int i) {
+        // expected-error@+1 {{its gradient would run it again}}
+        x(4 + Kokkos::atomic_fetch_add(&next(), 1)) = x(i);
+      });
+}
+
+void nested(Kokkos::View<Vector *> rows) {
+  // expected-error@+1 {{its body finds a View or a pointer in memory}}
+  parallel_for(4, KOKKOS_LAMBDA(int i) { rows(i)(0) *= rows(i)(1); });
+}
+
+void plainPointer(double *x) {
+  // expected-error@+1 {{through a pointer of unknown extent}}
+  parallel_for(4, KOKKOS_LAMBDA(int i) { x[i] *= x[i]; });
+}
+
+struct Shared {
+  Vector x;
+  double last = 0;
+  void run() {
+    // expected-error@+1 {{changes an object that it shares}}
+    parallel_for(4, [this](int i) { last = x(i); });
+  }
+};
+
+void overwrite(Vector x) {
+  // expected-error@+1 {{'adjoint_only' cannot undo this write}}
+  parallel_for(4, KOKKOS_LAMBDA(int i) { x(i) *= x(i); });
+}
+
+// expected-error@+1 {{cannot be taken of a function with parallel loops}}
+double rounded(double a) {
+  double total = 0;
+  Kokkos::parallel_reduce(4, KOKKOS_LAMBDA(int, double &s) { s += a; }, total);
+  return total;
+}
+
+void request() {
+  clad::gradient(teams, "x");
+  clad::gradient(order);
+  clad::gradient(tickets, "x");
+  clad::gradient(nested);
+  clad::gradient(plainPointer);
+  clad::gradient(&Shared::run);
+  clad::gradient<clad::opts::adjoint_only>(overwrite);
+  clad::estimate_error(rounded);
+}

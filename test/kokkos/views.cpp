@@ -1,0 +1,160 @@
+// Views of every shape, and the ways to copy them.
+// REQUIRES: kokkos
+// RUN: %clad_kokkos %s -o %t && %t
+
+#include "check.h"
+
+using Kokkos::ALL;
+using Kokkos::deep_copy;
+using Kokkos::parallel_for;
+
+template <class View> double cubes(const View &v) {
+  double total = 0;
+  Kokkos::parallel_reduce(
+      v.extent(0),
+      KOKKOS_LAMBDA(int i, double &sum) {
+        sum += (i + 1) * v(i) * v(i) * v(i);
+      },
+      total);
+  return total;
+}
+
+double subviews(Vector x, double a) {
+  Kokkos::View<double **, Kokkos::LayoutLeft> left("left", 3, 4);
+  Kokkos::View<double *[4], Kokkos::LayoutRight> right("right", 3);
+  parallel_for(
+      Box({0, 0}, {3, 4}),
+      KOKKOS_LAMBDA(int i, int j) { left(i, j) = a * x(4 * i + j); });
+  deep_copy(right, left);
+  auto column = Kokkos::subview(right, ALL, 2);
+  deep_copy(Kokkos::subview(right, ALL, 1), column);
+  deep_copy(column, a * a);
+  parallel_for(
+      3, KOKKOS_LAMBDA(int i) {
+        auto row = Kokkos::subview(right, i, ALL);
+        for (int j = 1; j < 4; ++j)
+          row(j) *= row(j - 1);
+      });
+  deep_copy(Kokkos::subview(x, std::make_pair(2, 6)),
+            Kokkos::subview(right, 1, ALL));
+  return cubes(column) + cubes(x);
+}
+
+double mirrors(Vector x, double a) {
+  auto host = Kokkos::create_mirror_view(x);
+  deep_copy(host, x);
+  double before = cubes(x);
+  for (unsigned i = 1; i < host.extent(0); ++i)
+    host(i) = std::sin(a * host(i)) + host(i - 1);
+  deep_copy(x, host);
+  auto apart = Kokkos::create_mirror(x);
+  deep_copy(apart, x);
+  Kokkos::View<double> one("one");
+  deep_copy(one, apart(1) * a);
+  parallel_for(x.extent(0), KOKKOS_LAMBDA(int i) { x(i) *= one(); });
+  Kokkos::fence();
+  double read = 0;
+  deep_copy(read, Kokkos::subview(x, 2));
+  auto copy = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), x);
+  return before * read + copy(3) * apart(2);
+}
+
+double resized(Vector x, double a) {
+  Matrix m("m", 2, 3);
+  parallel_for(
+      Box({0, 0}, {2, 3}),
+      KOKKOS_LAMBDA(int i, int j) { m(i, j) = x(3 * i + j) * x(0); });
+  Kokkos::resize(m, 4, 2);
+  Kokkos::resize(x, 8);
+  parallel_for(
+      Box({0, 0}, {4, 2}),
+      KOKKOS_LAMBDA(int i, int j) { x(2 * i + j) += a * m(i, j) + a; });
+  return cubes(x);
+}
+
+double ranks(Vector x, double a) {
+  Kokkos::View<double ***> box(x.data(), 2, 3, 2);
+  Kokkos::View<double ********> eight("eight", 2, 1, 3, 1, 1, 1, 1, 2);
+  Kokkos::View<const double ********> constant = eight;
+  parallel_for(
+      Kokkos::MDRangePolicy<Kokkos::Rank<3>>({0, 0, 0}, {2, 3, 2}),
+      KOKKOS_LAMBDA(int i, int j, int k) {
+        eight(i, 0, j, 0, 0, 0, 0, k) = std::exp(a * box(i, j, k));
+      });
+  parallel_for(
+      12, KOKKOS_LAMBDA(int i) {
+        x(i) *= constant(i % 2, 0, i % 3, 0, 0, 0, 0, i / 6);
+      });
+  return 0;
+}
+
+double atomics(Vector x, double a) {
+  Vector bins("bins", 3);
+  Kokkos::View<double *, Kokkos::MemoryTraits<Kokkos::Atomic>> shared = bins;
+  Kokkos::View<int *> counts("counts", 3);
+  parallel_for(
+      x.extent(0), KOKKOS_LAMBDA(int i) {
+        Kokkos::atomic_add(&bins(i % 3), a * x(i) * x(i));
+        Kokkos::atomic_fetch_sub(&bins(i % 2), x(i));
+        shared(2) += x(i) * a;
+        Kokkos::atomic_add(&counts(i % 3), 1);
+      });
+  parallel_for(3, KOKKOS_LAMBDA(int i) { bins(i) /= counts(i); });
+  return cubes(bins);
+}
+
+// One buffer goes by two names.
+void blend(const Vector &to, const Vector &from, const Vector &more, double a) {
+  parallel_for(
+      to.extent(0), KOKKOS_LAMBDA(int i) {
+        to(i) = a * from(i) * to(i);
+        more(i) += from(i) * from(i);
+      });
+}
+
+double aliases(Vector x, double a) {
+  Vector y("y", x.extent(0));
+  blend(x, x, y, a);
+  blend(y, x, x, a);
+  return cubes(y);
+}
+
+// The seeds are those of what each View holds at the end.
+void grow(Vector &u, Vector &v, const Kokkos::View<const double *> &scale) {
+  Kokkos::resize(u, 3);
+  const Vector from = u, to = v;
+  parallel_for(
+      3, KOKKOS_LAMBDA(int i) { to(i) = scale(i) * (from(i) * from(i) + 1); });
+  std::swap(u, v);
+}
+
+void checkListedViews() {
+  Vector u = vectorOf({2, 3}), v("v", 3), scale = vectorOf({1, 2, 4});
+  Vector dU = vectorOf({1, 10, 100}), dV = vectorOf({5, 6, 7});
+  Vector dScale = clad::zero_like(scale);
+  clad::gradient(grow).execute(u, v, scale, &dU, &dV, &dScale);
+  expect("u", valuesOf(u)[1], 20);
+  expect("d_u", valuesOf(dU)[0], 4 + 5);
+  expect("d_u", valuesOf(dU)[1], 120 + 6);
+  expect("d_v", valuesOf(dV)[1], 0);
+  expect("d_scale", valuesOf(dScale)[2], 100);
+
+  u = vectorOf({2, 3});
+  dU = vectorOf({1, 2});
+  clad::zero_init(dV);
+  clad::jacobian_vector_product(grow, "u, v").execute(u, v, scale, &dU, &dV);
+  expect("tangent of u", valuesOf(dU).at(1), 24);
+  expect("tangent of v", valuesOf(dV).at(1), 2);
+}
+
+int main(int argc, char **argv) {
+  Kokkos::ScopeGuard kokkos(argc, argv);
+  CHECK_BOTH(subviews, 12);
+  CHECK_BOTH(mirrors, 5);
+  CHECK_BOTH(resized, 6);
+  CHECK_BOTH(ranks, 12);
+  CHECK_BOTH(atomics, 40);
+  CHECK_BOTH(aliases, 4);
+  checkListedViews();
+  return failures;
+}
