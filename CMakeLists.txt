@@ -12,6 +12,7 @@ include(CladCompiler)
 project(Clad VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CLAD_WERROR "Treat compiler warnings as errors" OFF)
+option(CLAD_ASAN "Check the plugin and the tests' programs with ASan and UBSan" OFF)
 option(CLAD_INCLUDE_TESTS "Build the unit tests and configure lit" ON)
 
 include(CladLLVM)

@@ -3,6 +3,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 60
 SANITIZERS ?= memcheck racecheck synccheck
 export JOBS
 
@@ -16,7 +17,7 @@ ifneq ($(REQUIRE_GPU),)
 $(if $(gpu),,$(error $(no_gpu)))
 endif
 
-.PHONY: all configure optional demo thrust-demo wave-demo test lint benchmark bundle sanitize \
+.PHONY: all configure optional demo thrust-demo wave-demo test lint benchmark bundle sanitize fuzz \
   install package clean
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
@@ -76,6 +77,10 @@ install: configure
 package: configure
 	$(compile) --target clad-installed
 	$(tools) cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
+
+fuzz: configure
+	$(compile) --target clad-ir-fuzzer clad-ptx-fuzzer
+	$(tools) scripts/fuzz.sh $(BUILD) $(FUZZ_SECONDS)
 
 clean:
 	rm -rf $(BUILD)

@@ -35,3 +35,11 @@ endif()
 
 add_library(CladLLVM INTERFACE)
 target_link_libraries(CladLLVM INTERFACE CladLLVMHeaders LLVMSupport)
+
+# Every part of the compiler uses these headers, and the simulator does not.
+if(CLAD_ASAN)
+  set(checks -fsanitize=address,undefined -fno-sanitize=vptr,function
+             -fno-sanitize-recover=all -gline-tables-only)
+  target_compile_options(CladLLVMHeaders INTERFACE ${checks})
+  target_link_options(CladLLVMHeaders INTERFACE ${checks})
+endif()

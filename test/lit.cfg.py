@@ -69,6 +69,11 @@ for variable, value in os.environ.items():
     if variable in ("HOME", "CMAKE_PREFIX_PATH", "CUDA_PATH") or variable.startswith(("RUSTUP_", "CARGO_", "CCACHE_")):
         config.environment[variable] = value
 
+# LLVM's headers poison memory that its library, built without ASan, goes on to use.
+config.environment["ASAN_OPTIONS"] = (
+    "detect_leaks=0:allow_user_poisoning=0:detect_container_overflow=0"
+)
+
 if lit_config.maxIndividualTestTime == 0 and lit_config.maxIndividualTestTimeIsSupported[0]:
     lit_config.maxIndividualTestTime = 900
 

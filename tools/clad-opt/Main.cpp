@@ -122,7 +122,7 @@ llvm::Error printGradient(ir::Function &F, const Command &C) {
   Diagnostics Diags;
   std::optional<GradientSource> Source =
       generateGradient(Request, C.Opts, Diags);
-  constexpr const char *Levels[] = {"note", "warning", "error"};
+  constexpr const char *Levels[] = {"note", "remark", "warning", "error"};
   for (const Diagnostic &D : Diags.all())
     llvm::errs() << Levels[static_cast<int>(D.Level)] << ": " << D.Message
                  << '\n';
