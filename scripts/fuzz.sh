@@ -9,10 +9,12 @@ mkdir -p "$build/fuzz/ir" "$build/fuzz/ptx"
 for source in "$tests"/ir/*.ir; do
   grep -v '^ *//' "$source" >"$build/fuzz/ir/${source##*/}"
 done
-for source in "$tests"/sim/*.cu; do
-  seed=$build/fuzz/ptx/${source##*/}.ptx
-  [ -f "$seed" ] || "$build/bin/clang++" --config "$build/cuda.cfg" -O2 -w -I"$tests" \
-    --cuda-device-only -S "$source" -o "$seed" 2>/dev/null || true
+# Each kernel is a seed of its own.
+for source in "$tests"/sim/*.cu "$tests"/cases/shared/*.cu; do
+  "$build/bin/clang++" --config "$build/cuda.cfg" -O2 -w -I"$tests" -DGRADCHECK_PRIMAL_ONLY \
+    --cuda-device-only -S "$source" -o - 2>/dev/null |
+    awk -v stem="$build/fuzz/ptx/${source##*/}" '/\.entry/ { close(seed); seed = stem (++count) }
+      seed { print > seed } /^}/ { close(seed); seed = "" }'
 done
 for kind in ir ptx; do
   # A refusal leaks, so the process is replaced now and then.
