@@ -54,8 +54,8 @@ void showRemarks(const Diagnostics &Diags, DiagnosticsEngine &Engine) {
     while (D.Loc.InlinedAt &&
            Engine.getSourceManager().isInSystemHeader(sourceLocation(D.Loc)))
       D.Loc = D.Loc.InlinedAt->Call;
-    if (D.Level == DiagLevel::Remark &&
-        StringRef(D.Message).contains("[-Rpass"))
+    if (StringRef(D.Message).contains("[-Rpass") ||
+        StringRef(D.Message).starts_with("the results may vary"))
       emit(D, Engine);
   }
 }
