@@ -86,6 +86,25 @@ LoopFacts factsOf(Op &L, const Memory &Mem) {
           Size <= MostOps && maxTrips(L).value_or(UINT64_MAX) > 2 * TapedTrips};
 }
 
+/// A segment is unrolled twice, and many of them take ptxas minutes. So only
+/// the most deeply nested loops keep theirs.
+void limitUnrolling(std::vector<Checkpoint> &Checkpoints,
+                    llvm::ArrayRef<Op *> Loops) {
+  constexpr unsigned MostUnrolled = 8;
+  auto DepthOf = [&](const Checkpoint &C) {
+    unsigned Depth = 0;
+    for (Op *O = Loops[C.Position]; O; O = O->parentOp())
+      Depth += O->isLoop();
+    return Depth;
+  };
+  llvm::stable_sort(Checkpoints,
+                    [&](auto &A, auto &B) { return DepthOf(A) > DepthOf(B); });
+  unsigned Unrolled = 0;
+  for (Checkpoint &C : Checkpoints)
+    if (C.Length && ++Unrolled > MostUnrolled)
+      C.Length = 0;
+}
+
 class Pipeline : PassRunner {
 public:
   Pipeline(const GradientRequest &Request, const Options &Opts,
@@ -215,6 +234,7 @@ private:
     if ((IsTuned || F.IsInKernel) && Opts.Checkpoints && Opts.Recompute &&
         Opts.Arrays && !Checkpoints.empty()) {
       std::vector<Op *> Loops = loopsOf(F);
+      limitUnrolling(Checkpoints, Loops);
       // Inner loops first, as a split copies what it holds.
       llvm::sort(Checkpoints,
                  [](auto &A, auto &B) { return A.Position > B.Position; });

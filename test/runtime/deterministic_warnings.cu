@@ -27,8 +27,8 @@ __global__ void chatty(double *sum, const double *x) {
   atomicAdd(sum, x[threadIdx.x]);
 }
 void program(double *sum, const double *x) {
-  chatty<<<1, 32>>>(sum,
-                    x); // expected-warning {{runs as it is because it prints}}
+  // expected-warning@+1 {{runs as it is because it prints}}
+  chatty<<<1, 32>>>(sum, x);
 }
 
 // expected-warning@+1 {{a gradient inside a kernel adds atomically}}

@@ -14,7 +14,7 @@ namespace clad::plugin {
 void show(const Diagnostics &Diags, clang::DiagnosticsEngine &Engine,
           const Diagnostics &Context = {});
 
-/// Shows only what `-Rpass` and `-Rpass-missed` asked for.
+/// Shows only what `-Rpass`, `-Rpass-missed` and deterministic mode asked for.
 void showRemarks(const Diagnostics &Diags, clang::DiagnosticsEngine &Engine);
 
 } // namespace clad::plugin
