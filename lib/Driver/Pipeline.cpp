@@ -97,8 +97,10 @@ void limitUnrolling(std::vector<Checkpoint> &Checkpoints,
       Depth += O->isLoop();
     return Depth;
   };
-  llvm::stable_sort(Checkpoints,
-                    [&](auto &A, auto &B) { return DepthOf(A) > DepthOf(B); });
+  llvm::sort(Checkpoints, [&](auto &A, auto &B) {
+    return std::pair(DepthOf(A), A.Position) >
+           std::pair(DepthOf(B), B.Position);
+  });
   unsigned Unrolled = 0;
   for (Checkpoint &C : Checkpoints)
     if (C.Length && ++Unrolled > MostUnrolled)
