@@ -197,6 +197,12 @@ std::optional<Stencil> findStencil(Function &Body, unsigned Rank,
   if (!Axes)
     return std::nullopt;
   Found.Axes = *Axes;
+  Found.First.resize(Rank + 1);
+  for (const auto &[Stride, Each] : Where->Along) {
+    Found.First[0].addTerm(Stride, Each[0].Offset);
+    for (auto [Dimension, Step] : Each[0].Indices)
+      Found.First[Dimension + 1].addTerm(Stride, Step);
+  }
   return Found;
 }
 

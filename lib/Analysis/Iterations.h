@@ -38,6 +38,9 @@ struct Stencil {
   std::vector<unsigned> Cells;
   /// Of those cells.
   std::vector<Axis> Axes;
+  /// Where the first of them is: its distance in bytes from the parameter, and
+  /// then what each index is multiplied by.
+  std::vector<Polynomial> First;
 };
 /// \p Accesses must be in no inner loop.
 std::optional<Stencil> findStencil(ir::Function &Body, unsigned Rank,

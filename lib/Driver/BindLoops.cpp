@@ -41,6 +41,44 @@ static bool keepsCaptures(Function &Body) {
   return Holds;
 }
 
+/// Replaces the start of a sum by 0, and returns whether the body only adds to
+/// it. Otherwise the terms of the iterations could not be summed.
+static bool onlyAddsToSum(Function &Body) {
+  llvm::DenseSet<Value *> Partial;
+  Op *Start = nullptr;
+  Body.Body->walk([&](Op &O) {
+    if (O.Role == role::Identity)
+      Partial.insert((Start = &O)->result());
+  });
+  if (!Start)
+    return true;
+  auto IsPartial = [&](Value *V) { return Partial.contains(V); };
+  bool Holds = true;
+  for (size_t Known = 0;
+       std::exchange(Known, Partial.size()) != Partial.size();)
+    Body.walkAll([&](Op &O) {
+      forEachEdge(O, [&](Value *From, Value *To) {
+        if (IsPartial(From))
+          Partial.insert(To);
+      });
+      if (!O.Regions.empty() || O.is(Opcode::Yield) || O.is(Opcode::Call) ||
+          llvm::none_of(O.operands(), IsPartial))
+        return;
+      // A sum that goes through memory is not followed.
+      if (!O.isPure())
+        return;
+      Partial.insert(O.result());
+      bool IsOne = llvm::count_if(O.operands(), IsPartial) == 1;
+      Holds &= O.is(Opcode::Select) || O.is(Opcode::Convert) ||
+               O.is(Opcode::Detach) ||
+               (IsOne && (O.is(Opcode::Add) ||
+                          (O.is(Opcode::Sub) && IsPartial(O.operand(0))) ||
+                          (O.Text == "fma" && IsPartial(O.operand(2)))));
+    });
+  Start->replaceWith(Body.module().constant(Start->result()->Ty, 0));
+  return Holds;
+}
+
 /// Makes an argument of each variable of the host that the body names.
 static void passVariables(Op &O) {
   ParallelLoop L(O);
@@ -124,18 +162,28 @@ static void bind(Op &O, PassRunner &Passes) {
                   "its body changes an object that it shares with the other "
                   "iterations; keep what it writes in a View",
                   Diags);
+  if (!onlyAddsToSum(Body))
+    return refuse(O,
+                  "its body does more than add to the sum; pass a reducer, "
+                  "such as Kokkos::Max",
+                  Diags);
   passVariables(O);
   Passes.pass("clean-up", cleanUp, Body);
   describeLoop(O);
 
   Memory Mem(Body);
   detachSteering(O, Mem);
-  for (unsigned Id : Mem.total().Reads | Mem.total().Writes) {
-    // Neither the extent nor the adjoint of such memory is known.
-    if (Mem[Id].Kind == MemoryObject::Nested && mayHoldReals(Mem[Id].Declared))
-      O.Reason = "its body finds a View or a pointer in memory; capture that "
-                 "View itself";
-  }
+  // Neither the extent nor the adjoint of such memory is known.
+  bool IsIndirect = Body.any([&](Op &Inner) {
+    return Inner.is(Opcode::Store) && Inner.operand(1)->Ty->isPointer() &&
+           !Mem.isIn(Inner.operand(0), Space::Local);
+  });
+  for (unsigned Id : Mem.total().Reads | Mem.total().Writes)
+    IsIndirect |= Mem[Id].Kind == MemoryObject::Nested;
+  if (IsIndirect)
+    O.Reason =
+        "its body finds or stores a View or a pointer in memory; capture "
+        "that View itself";
 }
 
 void bindParallelLoops(Function &Entry, PassRunner &Passes) {

@@ -30,6 +30,10 @@ static std::string replaced(llvm::StringRef Text, llvm::StringRef Old,
   return llvm::join(llvm::split(Text, Old), New);
 }
 
+static std::string braced(llvm::ArrayRef<std::string> Items) {
+  return "{" + llvm::join(Items, ", ") + "}";
+}
+
 /// Takes the paths through Kokkos's classes out of the names of values.
 static void shortenNames(Function &Entry) {
   auto Shorten = [](Value *V) {
@@ -163,8 +167,14 @@ private:
       if (llvm::StringRef(O.Spelling).split(':').second[I] == '1')
         Flags += 'a';
     }
-    for (Value *V : Reverses[O.Spelling]->operands())
+    for (Value *V : Reverses[O.Spelling]->operands()) {
       Adjoints |= Mem.targets(V);
+      // The clearing of a local cannot be put off.
+      if (Body.Gathered && !Mem.allTargets(V, [](auto &At) {
+            return At.Kind != MemoryObject::Local;
+          }))
+        Body.Gathered->AddedAndCleared.clear();
+    }
   }
 
   void refuseLastingWrites() {
@@ -202,7 +212,7 @@ private:
       else
         B.external("kokkos::writes($0, $1)", {Pointer, Bytes});
     };
-    if (O.Role == role::Parallel) {
+    if (O.Role == role::Parallel && isParallelStep(O)) {
       ParallelLoop L(O);
       for (unsigned I = 0; I < L.size(); ++I)
         if (L.writes(I))
@@ -317,7 +327,25 @@ private:
                       std::to_string(A.Pitch) + ", " +
                       std::to_string(A.Dimension) + "}");
     }
-    return "{" + llvm::join(Parts, ", ") + "}";
+    return braced(Parts);
+  }
+
+  /// A clad::detail::kokkos::stencil.
+  static std::string textOf(const GatheredBody &Split,
+                            llvm::function_ref<std::string(unsigned)> Name) {
+    llvm::SmallVector<std::string> Shifts, Conditions, Cells;
+    for (auto [Least, Most] : Split.Shifts)
+      Shifts.push_back(braced({std::to_string(Least), std::to_string(Most)}));
+    for (const std::vector<Axis> &Axes : Split.Conditions)
+      Conditions.push_back(textOf(Axes, Name));
+    for (const auto &[Position, Terms] : Split.AddedAndCleared) {
+      llvm::SmallVector<std::string> Form;
+      for (const Polynomial &Term : Terms)
+        Form.push_back(textOf(Term, Name));
+      Form[0] += " + (long)" + Name(Position);
+      Cells.push_back(braced(Form));
+    }
+    return braced({braced(Shifts), braced(Conditions), braced(Cells)});
   }
 
   /// Defines the functions of \p Body, and gives the statement that runs them.
@@ -330,16 +358,9 @@ private:
     std::string Shape;
     if (const auto &Split = Body.Gathered) {
       Parts.append({{Split->Gather, "_gather"}, {Split->Rest, "_rest"}});
-      llvm::SmallVector<std::string> Shifts, Owned;
-      for (auto [Least, Most] : Split->Shifts)
-        Shifts.push_back("{" + std::to_string(Least) + ", " +
-                         std::to_string(Most) + "}");
-      for (const std::vector<Axis> &Axes : Split->Conditions)
-        Owned.push_back(textOf(Axes, [&](unsigned Position) {
-          return Arguments[Position - Split->Shifts.size() + Body.Sums.empty()];
-        }));
-      Shape = "{" + llvm::join(Shifts, ", ") + "}, {" +
-              llvm::join(Owned, ", ") + "}";
+      Shape = textOf(*Split, [&](unsigned Position) {
+        return Arguments[Position - Split->Shifts.size() + Body.Sums.empty()];
+      });
     }
     std::string Name = define(Parts, "reverse",
                               llvm::join(Body.Flags, ",") + Conditions + Shape);

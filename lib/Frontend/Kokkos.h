@@ -20,6 +20,9 @@ Value *bytesOfView(Program &P, ir::Builder &B, Value *View,
 /// Makes \p To another reference to the View \p From.
 void copyView(Program &P, ir::Builder &B, Value *To, Value *From,
               clang::QualType Ty);
+/// Visits the Views that are members of \p Object, and that can be assigned.
+void forEachView(Program &P, ir::Builder &B, Value *Object, clang::QualType Ty,
+                 llvm::function_ref<void(Value *, clang::QualType)> Visit);
 
 // KokkosLoops.cpp
 /// Emits the ir::ParallelLoop for `clad::detail::kokkos::steps::launch`.

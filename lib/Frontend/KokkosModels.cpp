@@ -64,7 +64,28 @@ void copyView(Program &P, ir::Builder &B, Value *To, Value *From, QualType Ty) {
   P.call(Call);
 }
 
-/// Whether \p Ty is a ViewCtorProp that asks for memory, and brings none.
+void forEachView(Program &P, ir::Builder &B, Value *Object, QualType Ty,
+                 llvm::function_ref<void(Value *, QualType)> Visit) {
+  const CXXRecordDecl *Class = Ty->getAsCXXRecordDecl();
+  if (!Class || Ty.isConstQualified() || Class->hasTrivialDestructor() ||
+      Class->isUnion() || Class->getNumVBases() || Class->isLambda() ||
+      !P.Ty.memory(Ty)->contains([](const ir::Type &Part) {
+        return StringRef(Part.Spelling).ends_with("SharedAllocationTracker");
+      }))
+    return;
+  if (isView(Class))
+    return Visit(Object, Ty);
+  for (const CXXBaseSpecifier &Base : Class->bases())
+    forEachView(
+        P, B,
+        P.Ty.base(B, Object, *Class, *Base.getType()->getAsCXXRecordDecl()),
+        Base.getType(), Visit);
+  for (const FieldDecl *Field : Class->fields())
+    if (Field->getType()->isRecordType())
+      forEachView(P, B, P.Ty.field(B, Object, *Field), Field->getType(), Visit);
+}
+
+/// Whether \p Class is a ViewCtorProp that asks for memory, and brings none.
 static bool asksForMemory(const CXXRecordDecl *Class) {
   if (!isNamed(Class, "ViewCtorProp", "Kokkos::Impl"))
     return false;
@@ -244,6 +265,12 @@ static Modelled modelRuntimeCall(Program &P, Invocation &Call,
     return std::nullopt;
   if (baseName(Call.Callee) == "launch")
     return launchLoop(P, Call);
+  if (baseName(Call.Callee) == "identity") {
+    ir::Op *Zero = Call.B.external("0", {}, P.Ty.value(Call.resultType()));
+    Zero->Role = ir::role::Identity;
+    Zero->IsPure = true;
+    return Zero->result();
+  }
   Call.B.external(Runtime + "transfer($0, $1, $2)", Call.Args, nullptr, "orv")
       ->Role = ir::role::Transfer;
   return nullptr;

@@ -18,6 +18,15 @@ std::optional<Obstacle> FunctionLowering::run() {
   else if (isAggregate(ResultTy))
     ResultAddress = F.Body->Args.back();
   bindParameters();
+  // The caller's adjoint goes with the Views that an argument had on entry.
+  SmallVector<std::pair<Place, Value *>> Views;
+  for (const ParmVarDecl *Param : Decl.parameters())
+    if (!isView(Param->getType()->getAsCXXRecordDecl()))
+      forEachView(P, B, Locals[Param], Param->getType(),
+                  [&](Value *View, QualType Ty) {
+                    Views.push_back({{View, Ty}, temporary(Ty)});
+                    copyView(P, B, Views.back().second, View, Ty);
+                  });
 
   const auto *Method = dyn_cast<CXXMethodDecl>(&Decl);
   if (isa<CXXConstructorDecl, CXXDestructorDecl>(Decl) &&
@@ -34,6 +43,10 @@ std::optional<Obstacle> FunctionLowering::run() {
   else
     refuseStrayJumps(sequence(Decl.getBody()));
   leaveScope(0);
+  for (const auto &[View, First] : Views) {
+    destroy(View.Address, View.Ty);
+    B.copy(View.Address, First, P.Ty.memory(View.Ty));
+  }
   if (isa<CXXDestructorDecl>(Decl))
     destroyMembers(*Method->getParent());
 

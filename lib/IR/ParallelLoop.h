@@ -28,6 +28,8 @@ inline constexpr llvm::StringLiteral Count = "count";
 /// Of a Store in a body: it fills the copy of an object that all iterations
 /// share. Of an External (value at the end, at the start): a cell of that copy.
 inline constexpr llvm::StringLiteral Capture = "capture";
+/// In a body, it gives the 0 to which the iteration adds its terms.
+inline constexpr llvm::StringLiteral Identity = "identity";
 } // namespace role
 
 class ParallelLoop {

@@ -66,6 +66,9 @@ public:
       if (Updates.contains(O))
         Copy->erase();
     cleanUp(*Result.Rest);
+    if (std::optional<PointCell> Cleared = clearedCell();
+        Cleared && Cells.size() == 1)
+      Result.AddedAndCleared = {FirstAdded, *Cleared};
     return Result;
   }
 
@@ -98,6 +101,21 @@ private:
     });
   }
 
+  std::optional<PointCell> clearedCell() const {
+    Op *Store = Result.Rest->Body->yield()->previous();
+    if (!Store || !Store->is(Opcode::Store) || !Store->operand(1)->is(0) ||
+        Totals || accessedType(*Store) != accessedType(*Cells[0]) ||
+        Result.Rest->any([&](Op &O) {
+          return &O != Store && !O.isPure() && !O.is(Opcode::Yield);
+        }))
+      return std::nullopt;
+    Value *Root = decompose(Store->operand(0)).Root;
+    std::optional<Stencil> Found = findStencil(*Result.Rest, Rank, Store);
+    if (!Found || Found->Shifts[0] != Shift(Rank, 0) || !Root->Owner)
+      return std::nullopt;
+    return PointCell(Root->position(), Found->First);
+  }
+
   void findUpdates(Value *Adjoint) {
     std::vector<Op *> Accesses;
     for (Op *O : Ops) {
@@ -121,6 +139,7 @@ private:
       Cells.resize(std::max<size_t>(Cells.size(), FirstCell + Cell + 1));
       Cells[FirstCell + Cell] = O;
     }
+    FirstAdded = {Adjoint->position(), Found->First};
     Result.Conditions.push_back(Found->Axes);
     Result.IsFirstFastest = llvm::any_of(Found->Axes, [](const Axis &A) {
       return A.Pitch && A.Dimension == 0 && A.Stride.asConstant();
@@ -222,6 +241,7 @@ private:
   std::set<Shift> Distinct;
   /// For each cell of a point, one of its updates.
   std::vector<Op *> Cells;
+  PointCell FirstAdded;
   GatheredBody Result{};
 };
 

@@ -15,6 +15,9 @@
 
 namespace clad {
 
+/// The cell of a point: the position of a parameter, and a Stencil::First.
+using PointCell = std::pair<unsigned, std::vector<Polynomial>>;
+
 struct GatheredBody {
   /// Runs at each point that an iteration reaches. After the body's parameters
   /// it takes whether Conditions hold, and the loop's lower and upper bounds.
@@ -27,6 +30,9 @@ struct GatheredBody {
   std::vector<std::vector<Axis>> Conditions;
   /// Whether the first index runs along memory, and not the last.
   bool IsFirstFastest;
+  /// If Gather adds to one cell and Rest only clears one, those two. In a time
+  /// loop the next Gather can then do the work of this Rest.
+  llvm::SmallVector<PointCell, 2> AddedAndCleared;
 };
 
 /// Splits the gradient \p Body of a parallel loop, whose pointers must not

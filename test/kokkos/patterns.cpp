@@ -37,6 +37,8 @@ double timeLoop(Vector x, double a) {
   return Solver{x, Vector("next", x.extent(0)), 0.1 * a}.run(x.extent_int(0));
 }
 
+double byValue(Solver solver) { return solver.run(1); }
+
 double extremes(Vector x, double a) {
   double least = 0, most = 0;
   parallel_reduce(
@@ -144,6 +146,12 @@ void checkOtherRequests() {
   expect("first", clad::differentiate(onHost, "a").execute(2, weights), dA);
   expect("second", clad::differentiate<2>(onHost, "a").execute(2, weights),
          12 * 4 * 14);
+
+  // The copy swaps its Views, but the seeds stay with the caller's.
+  Solver solver{vectorOf({1, 2, 4}), Vector("next", 3), 0.5};
+  Solver adjoint{vectorOf({0, 0, 0}), vectorOf({0, 1, 0}), 0};
+  clad::gradient(byValue).execute(solver, &adjoint);
+  expect("d_rate", adjoint.rate, (2 * 3 + 1) * 2);
 }
 
 int main(int argc, char **argv) {

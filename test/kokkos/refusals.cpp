@@ -37,8 +37,16 @@ void tickets(Vector x, Kokkos::View<int> next) {
 }
 
 void nested(Kokkos::View<Vector *> rows) {
-  // expected-error@+1 {{its body finds a View or a pointer in memory}}
+  // expected-error@+1 {{its body finds or stores a View or a pointer in memory}}
   parallel_for(4, KOKKOS_LAMBDA(int i) { rows(i)(0) *= rows(i)(1); });
+}
+
+double notASum(Vector x) {
+  double most = 0;
+  // expected-error@+1 {{its body does more than add to the sum}}
+  Kokkos::parallel_reduce(
+      4, KOKKOS_LAMBDA(int i, double &m) { m = m > x(i) ? m : x(i); }, most);
+  return most;
 }
 
 void plainPointer(double *x) {
@@ -72,6 +80,7 @@ void request() {
   clad::gradient(order);
   clad::gradient(tickets, "x");
   clad::gradient(nested);
+  clad::gradient(notASum);
   clad::gradient(plainPointer);
   clad::gradient(&Shared::run);
   clad::gradient<clad::opts::adjoint_only>(overwrite);

@@ -36,7 +36,7 @@ double rows(Vector x, double a) {
 // CHECK:       if (is_owner)
 // CHECK:       _rest(
 // CHECK-NOT:   add_to
-// CHECK:       kokkos::gather<{{.*}}>({{.*}}, {{[{][{]}}-1, 1}, {-1, 1{{[}][}]}},
+// CHECK:       kokkos::gather<{{.*}}>({{.*}}, {{[{]+}}-1, 1}, {-1, 1{{[}]+}},
 double diffuse(Vector x, double a) {
   Matrix u(x.data(), 5, 6), v("v", 5, 6);
   for (int t = 0; t < 4; ++t) {
@@ -48,6 +48,22 @@ double diffuse(Vector x, double a) {
     std::swap(u, v);
   }
   return 0;
+}
+
+// Each step clears the seeds of the next on its way, unless their rows differ.
+double pingPong(Vector x, double a) {
+  const Vector room("room", 36);
+  for (int width : {6, 7}) {
+    Matrix u(x.data(), 5, 6), v(room.data(), 5, width);
+    for (int t = 0; t < 4; ++t) {
+      parallel_for(
+          Box({1, 1 + t / 3}, {4, 5}), KOKKOS_LAMBDA(int i, int j) {
+            v(i, j) = u(i, j) * u(i - 1, j) - 0.5 * u(i, j + 1);
+          });
+      std::swap(u, v);
+    }
+  }
+  return a;
 }
 
 // The edges are guarded, so points beyond them are the cells of other points.
@@ -87,6 +103,7 @@ int main(int argc, char **argv) {
   Kokkos::ScopeGuard kokkos(argc, argv);
   CHECK_BOTH(rows, 16);
   CHECK_BOTH(diffuse, 30);
+  CHECK_BOTH(pingPong, 30);
   CHECK_BOTH(guarded, 24);
   CHECK_BOTH(overlapping, 12);
   return failures;

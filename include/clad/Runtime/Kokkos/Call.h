@@ -16,7 +16,6 @@
 #include "clad/Runtime/Tangents.h"
 
 #include <deque>
-#include <memory>
 
 namespace clad::detail::kokkos {
 
@@ -207,10 +206,7 @@ inline void writes(const volatile void *start, std::size_t bytes) {
 
 inline void writes_anything() { call::current->copy_all(); }
 
-inline void wait() {
-  if (is_asynchronous)
-    call::current->wait();
-}
+inline void wait() { call::current->wait(); }
 
 /// Copies between memory spaces, or clears if \p from is null.
 inline void transfer(void *to, const void *from, std::size_t bytes) {

@@ -1,7 +1,7 @@
 //===- Copies.h - Copies of Views, as parallel loops ------------*- C++ -*-===//
 //
 // The plugin lowers this code, which never runs as it stands. All that it knows
-// of Kokkos's patterns is the two functions of `steps`.
+// of Kokkos's patterns is the functions of `steps`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,6 +22,9 @@ template <bool IsOneToOne, class Result = void, class Policy, class Body>
 Result launch(const Policy &, const Body &) {
   std::abort();
 }
+
+/// The 0 that a sum starts from. The plugin checks that it is only added to.
+template <class T> KOKKOS_INLINE_FUNCTION T identity() { return 0; }
 
 /// Copies bytes between memory spaces. Nothing else may read \p from.
 inline void transfer(void *to, const void *from, std::size_t bytes) {

@@ -19,6 +19,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -151,8 +152,18 @@ private:
 /// and instances it runs on.
 class order {
 public:
+  /// Work that is put off until anything else happens, as the next loop may be
+  /// able to take it along. `kind` tells its class.
+  struct chore {
+    const void *kind = nullptr;
+    virtual ~chore() = default;
+    virtual void run() = 0;
+  };
+  std::unique_ptr<chore> deferred;
+
   /// Comes before work on \p space.
   template <class Space> void enter([[maybe_unused]] const Space &space) {
+    catch_up();
     if constexpr (is_asynchronous) {
       if constexpr (Kokkos::SpaceAccessibility<Space,
                                                Kokkos::HostSpace>::accessible) {
@@ -168,6 +179,7 @@ public:
 
   /// Comes before work of the host.
   void wait() {
+    catch_up();
     if (is_asynchronous && std::exchange(is_busy_, false))
       Kokkos::fence();
   }
@@ -187,6 +199,11 @@ public:
   }
 
 private:
+  void catch_up() {
+    if (deferred)
+      std::exchange(deferred, nullptr)->run();
+  }
+
   std::uint32_t instance_ = 0;
   bool is_busy_ = false;
 };

@@ -46,7 +46,7 @@ void for_each(const Policy &policy, const F &f, std::index_sequence<D...>) {
 template <class T, class Policy, class F, std::size_t... D>
 T sum(const Policy &policy, const F &f, std::index_sequence<D...>) {
   return steps::launch<false, T>(policy, [&f](index<D>... i) {
-    T term = 0;
+    T term = steps::identity<T>();
     kokkos::invoke<Policy>(f, index_in<Policy>(i)..., term);
     return term;
   });
