@@ -1,15 +1,12 @@
 // What cannot be __managed__ is an error at its line.
 //
 // RUN: %cladxx -fsyntax-only --cuda-host-only -Xclang -verify %s
-// RUN: %cladxx -fsyntax-only --cuda-host-only -fgpu-rdc -DRDC -Xclang -verify=rdc %s
 //
 // The same holds in a file that the command line includes.
 // RUN: %cladxx -fsyntax-only --cuda-host-only -Xclang -verify -include %s -x cuda /dev/null
 
-// rdc-error@+1 {{'x' cannot be __managed__: -fgpu-rdc is on}}
 __managed__ double x;
 
-#ifndef RDC
 // expected-error@+1 {{'fixed' cannot be __managed__: it is const}}
 __managed__ const int fixed[2] = {1, 2};
 // expected-error@+1 {{'alias' cannot be __managed__: it is a reference}}
@@ -44,4 +41,3 @@ int use() {
   static __managed__ int kept;
   return elsewhere;
 }
-#endif

@@ -6,6 +6,7 @@
 
 #include "clang/AST/ASTConsumer.h"
 #include "clang/AST/Attr.h"
+#include "clang/AST/Mangle.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Lex/Preprocessor.h"
 #include "llvm/ADT/StringExtras.h"
@@ -103,9 +104,6 @@ void ManagedChecker::visit(Decl &D) {
 
 void ManagedChecker::accept(NamedDecl &D) {
   StringRef Objection = objectionTo(D);
-  // The linker registers relocatable code, and knows only HIP's protocol.
-  if (Objection.empty() && CI.getLangOpts().GPURelocatableDeviceCode)
-    Objection = "-fgpu-rdc is on; use a pointer from cudaMallocManaged";
   if (!Objection.empty()) {
     error(D.getLocation(), "%0 cannot be __managed__: %1") << &D << Objection;
     return;
@@ -132,14 +130,24 @@ void ManagedChecker::checkThreadLocal(const VarDecl &Var) {
         << Use->getDecl();
 }
 
-void ManagedChecker::HandleTranslationUnit(ASTContext &) {
-  for (const VarDecl *Var : Variables)
-    if (Var->isFirstDecl() && Var->isUsed() && !Var->getDefinition() &&
-        CI.getPreprocessor().TUKind == TU_Complete)
+void ManagedChecker::HandleTranslationUnit(ASTContext &Ctx) {
+  ManagedUnit Unit{CI.getLangOpts().GPURelocatableDeviceCode != 0};
+  for (const VarDecl *Var : Variables) {
+    if (!Var->isFirstDecl() || !Var->isUsed() || Var->getDefinition() ||
+        CI.getPreprocessor().TUKind != TU_Complete)
+      continue;
+    if (Unit.IsRelocatable)
+      Unit.External.push_back(ASTNameGenerator(Ctx).getName(Var));
+    else
       error(Var->getLocation(),
             "__managed__ variable %0 is used but not defined in this file; "
-            "pass its address from the file that defines it")
+            "pass its address from the file that defines it, or use -fgpu-rdc")
           << Var;
+  }
+  CI.getCodeGenOpts().PassBuilderCallbacks.emplace_back(
+      [Unit](llvm::PassBuilder &Builder) {
+        lowerManagedVariables(Builder, Unit);
+      });
   // -save-temps leaves the passes to a later step, which starts from bitcode
   // and does not ask the plugin.
   if (!Variables.empty())
@@ -183,7 +191,6 @@ std::unique_ptr<ASTConsumer> enableManagedVariables(CompilerInstance &CI) {
   if (llvm::any_of(CI.getFrontendOpts().Inputs,
                    std::mem_fn(&FrontendInputFile::isPreprocessed)))
     replaceExpansions(CI.getSourceManager(), Attribute);
-  CI.getCodeGenOpts().PassBuilderCallbacks.emplace_back(lowerManagedVariables);
   return std::make_unique<ManagedChecker>(CI);
 }
 

@@ -12,6 +12,13 @@
 //
 // where prepare() calls __cudaInitModule(h) once.
 //
+// Relocatable code is registered by the linker, which does not know CUDA's
+// protocol for this. There the shadow stays, and prepare() asks for its
+// address:
+//
+//   cudaMemcpyToSymbol(p, ...)      ->  cudaMemcpyToSymbol(p == slot ? &x : p,
+//   ...)
+//
 //===----------------------------------------------------------------------===//
 
 #include "ManagedLowering.h"
@@ -38,8 +45,11 @@ using GlobalSet = SmallSetVector<GlobalVariable *, 8>;
 /// Before the program's own constructors, which may use the variables.
 constexpr int RegistrationPriority = 101;
 
-GlobalSet findManaged(Module &M) {
+GlobalSet findManaged(Module &M, const ManagedUnit &Unit) {
   GlobalSet Found;
+  for (StringRef Name : Unit.External)
+    if (GlobalVariable *Var = M.getNamedGlobal(Name))
+      Found.insert(Var);
   GlobalVariable *Table = M.getNamedGlobal("llvm.global.annotations");
   if (!Table || !Table->hasInitializer())
     return Found;
@@ -64,6 +74,8 @@ void markOnDevice(Module &M, GlobalVariable &Var) {
                                      ValueAsMetadata::get(One)}));
   // Host code takes arrays to be aligned as its own ABI says.
   Var.setAlignment(std::max(Var.getAlign().valueOrOne(), Align(16)));
+  if (Var.isDeclaration())
+    return;
   Var.setExternallyInitialized(true);
   appendToCompilerUsed(M, &Var);
 }
@@ -72,7 +84,8 @@ void markOnDevice(Module &M, GlobalVariable &Var) {
 void findHolders(Constant &C, GlobalSet &Holders) {
   for (User *U : C.users()) {
     if (auto *Var = dyn_cast<GlobalVariable>(U)) {
-      if (!Var->getName().starts_with("llvm."))
+      if (!Var->getName().starts_with("llvm.") &&
+          !Var->getName().starts_with(".offloading.entry"))
         Holders.insert(Var);
     } else if (isa<ConstantExpr, ConstantAggregate>(U)) {
       findHolders(*cast<Constant>(U), Holders);
@@ -85,14 +98,15 @@ SmallVector<Use *> usesInCode(GlobalVariable &Var) {
   convertUsersOfConstantsToInstructions(&Var);
   SmallVector<Use *> Uses;
   for (Use &U : Var.uses())
-    if (isa<Instruction>(U.getUser()))
+    if (auto *I = dyn_cast<Instruction>(U.getUser());
+        I && I->getFunction()->getName() != "__cuda_register_globals")
       Uses.push_back(&U);
   return Uses;
 }
 
 class HostLowering {
 public:
-  HostLowering(Module &M, const GlobalSet &Shadows);
+  HostLowering(Module &M, const GlobalSet &Shadows, bool IsRelocatable);
   void run();
 
 private:
@@ -103,6 +117,8 @@ private:
 
   void registerSlot(GlobalVariable &Shadow, GlobalVariable &Slot);
   void registerEarly();
+  void fetchAddress(GlobalVariable &Shadow, GlobalVariable &Slot);
+  void translateSymbols();
   void definePrepare();
   void requireAddress(GlobalVariable &Shadow, GlobalVariable &Slot);
   void completeHolder(GlobalVariable &Holder);
@@ -111,6 +127,7 @@ private:
   void redirect(GlobalVariable &Shadow, GlobalVariable &Slot);
 
   Module &M;
+  bool IsRelocatable;
   IRBuilder<> B;
   MapVector<GlobalVariable *, GlobalVariable *> Slots;
   GlobalVariable *Handle;
@@ -118,8 +135,9 @@ private:
   Function *Prepare, *Load;
 };
 
-HostLowering::HostLowering(Module &M, const GlobalSet &Shadows)
-    : M(M), B(M.getContext()),
+HostLowering::HostLowering(Module &M, const GlobalSet &Shadows,
+                           bool IsRelocatable)
+    : M(M), IsRelocatable(IsRelocatable), B(M.getContext()),
       Handle(createVariable(B.getPtrTy(), "__clad_managed_module")),
       Prepare(createFunction("__clad_managed_prepare")),
       Load(createFunction("__clad_managed_load")) {
@@ -179,6 +197,34 @@ void HostLowering::registerEarly() {
                                B.getInt32(RegistrationPriority), Registration,
                                cast<Constant>(Entry->getOperand(2)));
   });
+}
+
+void HostLowering::fetchAddress(GlobalVariable &Shadow, GlobalVariable &Slot) {
+  B.SetInsertPoint(&*Load->front().getFirstInsertionPt());
+  call("cudaGetSymbolAddress", B.getInt32Ty(), {&Slot, &Shadow});
+}
+
+void HostLowering::translateSymbols() {
+  constexpr std::pair<StringLiteral, unsigned> Takers[] = {
+      {"cudaMemcpyToSymbol", 0},
+      {"cudaMemcpyFromSymbol", 1},
+      {"cudaGetSymbol", 1}};
+  for (Function &F : M)
+    for (auto [Prefix, Position] : Takers) {
+      if (!F.getName().starts_with(Prefix))
+        continue;
+      for (User *U : F.users()) {
+        auto *Call = dyn_cast<CallBase>(U);
+        if (!Call || Call->getCalledOperand() != &F)
+          continue;
+        B.SetInsertPoint(Call);
+        Use &Symbol = Call->getArgOperandUse(Position);
+        for (auto [Shadow, Slot] : Slots)
+          Symbol.set(B.CreateSelect(
+              B.CreateICmpEQ(Symbol, B.CreateLoad(B.getPtrTy(), Slot)), Shadow,
+              Symbol));
+      }
+    }
 }
 
 // The C++ ABI's protocol for a static local makes this safe for threads.
@@ -281,6 +327,8 @@ void HostLowering::redirect(GlobalVariable &Shadow, GlobalVariable &Slot) {
     if (auto *Phi = dyn_cast<PHINode>(U->getUser()))
       Phi->setIncomingValueForBlock(Phi->getIncomingBlock(*U), U->get());
   }
+  if (IsRelocatable)
+    return;
   // What is left are LLVM's own tables, and values that Load replaces.
   Shadow.replaceAllUsesWith(&Slot);
   Shadow.eraseFromParent();
@@ -291,7 +339,8 @@ void HostLowering::run() {
   definePrepare();
   GlobalSet Holders;
   for (auto [Shadow, Slot] : Slots) {
-    registerSlot(*Shadow, *Slot);
+    if (!IsRelocatable)
+      registerSlot(*Shadow, *Slot);
     GlobalSet Own;
     findHolders(*Shadow, Own);
     if (!Own.empty() || !usesInCode(*Shadow).empty())
@@ -302,30 +351,39 @@ void HostLowering::run() {
     completeHolder(*Holder);
   for (auto [Shadow, Slot] : Slots)
     redirect(*Shadow, *Slot);
+  if (!IsRelocatable)
+    return;
+  translateSymbols();
+  for (auto [Shadow, Slot] : Slots)
+    fetchAddress(*Shadow, *Slot);
 }
 
 struct ManagedLoweringPass : PassInfoMixin<ManagedLoweringPass> {
   static bool isRequired() { return true; }
 
-  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    GlobalSet Managed = findManaged(M);
+  explicit ManagedLoweringPass(ManagedUnit Unit) : Unit(std::move(Unit)) {}
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) const {
+    GlobalSet Managed = findManaged(M, Unit);
     if (Managed.empty())
       return PreservedAnalyses::all();
     if (M.getTargetTriple().isNVPTX())
       for (GlobalVariable *Var : Managed)
         markOnDevice(M, *Var);
     else
-      HostLowering(M, Managed).run();
+      HostLowering(M, Managed, Unit.IsRelocatable).run();
     return PreservedAnalyses::none();
   }
+
+  ManagedUnit Unit;
 };
 
 } // namespace
 
-void lowerManagedVariables(PassBuilder &Builder) {
+void lowerManagedVariables(PassBuilder &Builder, const ManagedUnit &Unit) {
   Builder.registerPipelineStartEPCallback(
-      [](ModulePassManager &Passes, OptimizationLevel) {
-        Passes.addPass(ManagedLoweringPass());
+      [Unit](ModulePassManager &Passes, OptimizationLevel) {
+        Passes.addPass(ManagedLoweringPass(Unit));
       });
 }
 
