@@ -49,9 +49,10 @@ Names::Names() {
         "scratch", "program", "extra", "exact", "exact_sums", "free", "malloc",
         "atomicAdd", "this", "operator",
         // The runtime's helpers.
-        "add_anywhere", "aliasing", "atomic_add", "atomic_exchange", "bits_as",
-        "block_add", "clear_together", "device_program", "device_tape",
-        "digamma", "dynamic_shared_memory", "exchange_anywhere",
+        "add_anywhere", "add_to_argument", "add_to_parameter",
+        "exchange_argument", "aliasing", "atomic_add", "atomic_exchange",
+        "bits_as", "block_add", "clear_together", "device_program",
+        "device_tape", "digamma", "dynamic_shared_memory", "exchange_anywhere",
         "extra_shared_memory", "host_scratch", "host_tape", "if_nonzero",
         "lane_id", "launch_context", "max", "min", "shfl_adjoint",
         "shfl_any_adjoint", "shfl_down_adjoint", "shfl_up_adjoint",

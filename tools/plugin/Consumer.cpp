@@ -78,6 +78,7 @@ private:
   void serveImmediately(const Request &R);
   void pass(FunctionDecl &Function, CallExpr &Call, unsigned Position);
   FunctionDecl *declareFunction(StringRef Name, QualType Ty);
+  void bringIntoScope();
   FunctionDecl *entryFor(const Request &R, bool IsInKernel);
 
   CompilerInstance &CI;
@@ -86,6 +87,7 @@ private:
   Names Spell{CI.getASTContext()};
   std::vector<Entry> Entries;
   std::unique_ptr<Exporter> Export;
+  std::vector<FunctionDecl *> OutOfScope;
   unsigned Constants = 0;
   llvm::SmallPtrSet<const CallExpr *, 8> Served;
   llvm::DenseMap<const Stmt *, std::string> Outlined;
@@ -140,13 +142,13 @@ void Consumer::enter(StringRef Text) {
 
 void Consumer::reachEnd() {
   const std::string Padding =
-      "static_assert(true, \"\");\nstatic_assert(true, \"\");\n";
+      "_Static_assert(1, \"\");\n_Static_assert(1, \"\");\n";
   // The main file may include itself.
   if (CI.getPreprocessor().isInPrimaryFile() &&
       !CI.getDiagnostics().hasUncompilableErrorOccurred() &&
       !requestTemplates(CI.getASTContext()).empty())
-    enter(Padding + includeStandIns(CI.getPreprocessor()) + Padding +
-          "#pragma __clad_generate\n");
+    enter(Padding + "#pragma pack()\n" + includeStandIns(CI.getPreprocessor()) +
+          Padding + "#pragma __clad_generate\n");
 }
 
 bool Consumer::mayHaveRequests() {
@@ -192,9 +194,19 @@ FunctionDecl *Consumer::declareFunction(StringRef Name, QualType Ty) {
   F->setIsUsed();
   F->setReferenced();
   Unit->addDecl(F);
-  S->IdResolver.AddDecl(F);
-  S->TUScope->AddDecl(F);
+  OutOfScope.push_back(F);
+  bringIntoScope();
   return F;
+}
+
+/// A precompiled header shows its definitions before there is a scope.
+void Consumer::bringIntoScope() {
+  if (!S || !S->TUScope)
+    return;
+  for (FunctionDecl *F : std::exchange(OutOfScope, {})) {
+    S->IdResolver.AddDecl(F);
+    S->TUScope->AddDecl(F);
+  }
 }
 
 FunctionDecl *Consumer::entryFor(const Request &R, bool IsInKernel) {
@@ -259,7 +271,7 @@ void Consumer::pass(FunctionDecl &Function, CallExpr &Call, unsigned Position) {
 void Consumer::serveImmediately(const Request &R) {
   constexpr unsigned Position = 3;
   if (R.Kind != Mode::Derivative || R.Call->getNumArgs() <= Position ||
-      R.RunsOnDevice || IsPastEnd || !canInterject(*S) ||
+      R.RunsOnDevice || IsPastEnd || !S || !canInterject(*S) ||
       CI.getDiagnostics().hasUncompilableErrorOccurred())
     return;
   ASTContext &Ctx = CI.getASTContext();
@@ -305,12 +317,28 @@ std::string Consumer::outline(const Stmt &Statement) {
   return Name;
 }
 
+/// CMake makes all that it precompiles a system header.
+static bool mayBeUsers(const Decl &D) {
+  if (!D.getASTContext().getSourceManager().isInSystemHeader(D.getLocation()))
+    return true;
+  const auto *Namespace = dyn_cast<NamespaceDecl>(&D);
+  StringRef Name = Namespace ? Namespace->getName() : "";
+  return D.isFromASTFile() && Name != "std" && !Name.starts_with("__");
+}
+
 void Consumer::generate() {
   IsPastEnd = true;
   DiagnosticsEngine &Engine = CI.getDiagnostics();
   if (!S->CurContext->isTranslationUnit() ||
       Engine.hasUncompilableErrorOccurred())
     return;
+  bringIntoScope();
+  // Clang would ask a precompiled header for these only after the last token.
+  SmallVector<Sema::PendingImplicitInstantiation> Precompiled;
+  if (ExternalSemaSource *Header = S->getExternalSource())
+    Header->ReadPendingInstantiations(Precompiled);
+  S->PendingInstantiations.insert(S->PendingInstantiations.begin(),
+                                  Precompiled.begin(), Precompiled.end());
   do
     S->PerformPendingInstantiations();
   while (S->DefineUsedVTables());
@@ -320,7 +348,7 @@ void Consumer::generate() {
   // the inline functions of a precompiled header.
   ASTContext &Ctx = CI.getASTContext();
   for (Decl *D : llvm::to_vector(Ctx.getTranslationUnitDecl()->decls()))
-    if (!CI.getSourceManager().isInSystemHeader(D->getLocation()))
+    if (mayBeUsers(*D))
       scan(*D);
   HasGenerated = true;
 

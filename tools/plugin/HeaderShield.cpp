@@ -88,10 +88,10 @@ void HeaderShield::enter(FileID File) {
     if (Sources.isInSystemHeader(Macro->getDefinitionLoc()) &&
         !isLikeTemplateParameter(Name->getName()))
       continue;
-    if (isForLibraries(Name->getName()))
-      Kept.push_back(Macro);
-    else
+    if (!isForLibraries(Name->getName()))
       Hidden.insert({Name, Macro});
+    else if (!Name->getName().starts_with("__"))
+      Kept.push_back(Macro);
   }
   for (const MacroInfo *Macro : Kept)
     keepWhatIsUsedBy(*Macro);

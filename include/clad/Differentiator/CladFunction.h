@@ -146,7 +146,7 @@ template <class T> struct returned {
   CLAD_DETAIL_INLINE T after([[maybe_unused]] int status) {
     if constexpr (std::is_floating_point_v<T>)
       if (status != 0)
-        return T(__builtin_nan(""));
+        return not_a_number<T>();
     return *room.get();
   }
 };

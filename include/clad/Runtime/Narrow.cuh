@@ -53,7 +53,7 @@ struct bfloat16_format {
     return bits_as<unsigned short>(static_cast<__bf16>(value));
 #else
     auto bits = bits_as<unsigned>(value);
-    return __builtin_isnan(value) ? 0x7fff
+    return bits << 1 > 0xff000000 ? 0x7fff
                                   : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 #endif
   }

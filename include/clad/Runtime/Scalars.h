@@ -27,6 +27,11 @@ template <class To, class From> CLAD_DETAIL_INLINE To bits_as(From from) {
   return to;
 }
 
+/// Clang warns of the builtin under -ffast-math.
+template <class T> CLAD_DETAIL_INLINE T not_a_number() {
+  return T(bits_as<double>(0xfffULL << 51));
+}
+
 /// Lets any type stand before a name.
 template <class T> using same = T;
 

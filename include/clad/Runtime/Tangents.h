@@ -43,7 +43,7 @@ template <class T> CLAD_DETAIL_INLINE T polygamma(T n, T x) {
   constexpr int most_terms = 1 << 20;
   T sum = 0;
   if (x < -most_terms)
-    return T(__builtin_nan(""));
+    return not_a_number<T>();
   for (; x < 24 + n; x += 1)
     sum += std::pow(x, -n - 1);
   const T bernoulli[] = {T(1) / 6,   T(-1) / 30, T(1) / 42,
