@@ -7,8 +7,8 @@
 //
 //   1. The main file is given a last line, `#pragma __clad_end`. The parser
 //      looks ahead, so this is met before the last declaration is complete.
-//   2. If Clad's header was included, that enters two empty declarations, which
-//      absorb the look-ahead, and `#pragma __clad_generate`.
+//   2. That enters two empty declarations, which absorb the look-ahead, and
+//      `#pragma __clad_generate`.
 //   3. That instantiates the pending templates and enters the gradients.
 //
 //===----------------------------------------------------------------------===//
@@ -69,6 +69,7 @@ private:
   std::string outline(const Stmt &Statement) override;
 
   void extendMainFile();
+  void enterAtEnd(tok::TokenKind Kind);
   void reachEnd();
   void generate();
   void enter(StringRef Text);
@@ -88,6 +89,8 @@ private:
   std::vector<Entry> Entries;
   std::unique_ptr<Exporter> Export;
   std::vector<FunctionDecl *> OutOfScope;
+  /// Where Clang would put the end of the main file.
+  SourceLocation End;
   unsigned Constants = 0;
   llvm::SmallPtrSet<const CallExpr *, 8> Served;
   llvm::DenseMap<const Stmt *, std::string> Outlined;
@@ -126,12 +129,16 @@ void Consumer::extendMainFile() {
   std::optional<llvm::MemoryBufferRef> Old = Sources.getBufferOrNone(Main);
   if (!File || !Old)
     return;
+  StringRef Text = Old->getBuffer();
+  if (!Text.consume_back("\r\n"))
+    Text.consume_back("\n");
   // The empty line ends a last line that lacks its own end or is continued.
   Sources.overrideFileContents(
       *File, llvm::MemoryBuffer::getMemBufferCopy(
                  (Old->getBuffer() + "\n\n#pragma __clad_end\n").str(),
                  Old->getBufferIdentifier()));
   Sources.setMainFileID(Sources.createFileID(*File, {}, SrcMgr::C_User));
+  End = Sources.getComposedLoc(Sources.getMainFileID(), Text.size());
 }
 
 void Consumer::enter(StringRef Text) {
@@ -140,15 +147,30 @@ void Consumer::enter(StringRef Text) {
   CI.getPreprocessor().EnterSourceFile(File, nullptr, {});
 }
 
+/// So that an error in what the file leaves unfinished is shown at its end.
+void Consumer::enterAtEnd(tok::TokenKind Kind) {
+  Token Word;
+  Word.startToken();
+  Word.setKind(Kind);
+  Word.setLocation(End);
+  CI.getPreprocessor().EnterToken(Word, /*IsReinject=*/true);
+}
+
 void Consumer::reachEnd() {
-  const std::string Padding =
-      "_Static_assert(1, \"\");\n_Static_assert(1, \"\");\n";
+  Preprocessor &PP = CI.getPreprocessor();
   // The main file may include itself.
-  if (CI.getPreprocessor().isInPrimaryFile() &&
-      !CI.getDiagnostics().hasUncompilableErrorOccurred() &&
-      !requestTemplates(CI.getASTContext()).empty())
-    enter(Padding + "#pragma pack()\n" + includeStandIns(CI.getPreprocessor()) +
-          Padding + "#pragma __clad_generate\n");
+  if (!PP.isInPrimaryFile() || !CI.getLangOpts().CPlusPlus11)
+    return;
+  if (CI.getDiagnostics().hasUncompilableErrorOccurred())
+    return enterAtEnd(tok::eof);
+  const std::string Empty = "_Static_assert(1, \"\");\n";
+  std::string Text = "(1, \"\");\n" + Empty;
+  if (!requestTemplates(CI.getASTContext()).empty()) {
+    liftPoison(PP);
+    Text += "#pragma pack()\n" + includeStandIns(PP) + Empty + Empty;
+  }
+  enter(Text + "#pragma __clad_generate\n");
+  enterAtEnd(tok::kw_static_assert);
 }
 
 bool Consumer::mayHaveRequests() {
@@ -331,6 +353,8 @@ void Consumer::generate() {
   DiagnosticsEngine &Engine = CI.getDiagnostics();
   if (!S->CurContext->isTranslationUnit() ||
       Engine.hasUncompilableErrorOccurred())
+    return enterAtEnd(tok::eof);
+  if (requestTemplates(CI.getASTContext()).empty())
     return;
   bringIntoScope();
   // Clang would ask a precompiled header for these only after the last token.

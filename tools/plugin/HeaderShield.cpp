@@ -28,6 +28,11 @@ static bool isLikeTemplateParameter(StringRef Name) {
          (Name.size() == 1 || llvm::isLower(Name[1]));
 }
 
+static bool isOurs(StringRef Path) {
+  return Path.contains("clad/Differentiator/") ||
+         Path.contains("clad/Runtime/");
+}
+
 namespace {
 
 class HeaderShield : public PPCallbacks {
@@ -72,10 +77,8 @@ void HeaderShield::keepWhatIsUsedBy(const MacroInfo &Macro) {
 
 void HeaderShield::enter(FileID File) {
   SourceLocation Start = Sources.getLocForStartOfFile(File);
-  StringRef Path = Sources.getFilename(Start);
   if (Outermost.isValid() || File == Sources.getMainFileID() ||
-      !(Path.contains("clad/Differentiator/") ||
-        Path.contains("clad/Runtime/")))
+      !isOurs(Sources.getFilename(Start)))
     return;
   Outermost = File;
 
@@ -90,7 +93,8 @@ void HeaderShield::enter(FileID File) {
       continue;
     if (!isForLibraries(Name->getName()))
       Hidden.insert({Name, Macro});
-    else if (!Name->getName().starts_with("__"))
+    else if (!Name->getName().starts_with("__") &&
+             !isOurs(Sources.getFilename(Macro->getDefinitionLoc())))
       Kept.push_back(Macro);
   }
   for (const MacroInfo *Macro : Kept)

@@ -32,6 +32,13 @@ static std::string includeProgramRuntime(Preprocessor &PP) {
              : "";
 }
 
+void liftPoison(Preprocessor &PP) {
+  for (const auto &Entry : PP.getIdentifierTable())
+    if (IdentifierInfo *Name = Entry.getValue();
+        Name && Name->isPoisoned() && !Name->getName().starts_with("_"))
+      Name->setIsPoisoned(false);
+}
+
 std::string includeStandIns(Preprocessor &PP) {
   bool UsesLibrary = PP.isMacroDefined("THRUST_CDP_DISPATCH") ||
                      PP.isMacroDefined("CUBLAS_API_H_");

@@ -19,6 +19,9 @@ namespace clad::plugin {
 /// programs if it uses that.
 std::string shieldFromMacros(llvm::StringRef Text, clang::Preprocessor &PP);
 
+/// Lets generated text use the names of `#pragma GCC poison`.
+void liftPoison(clang::Preprocessor &PP);
+
 /// Directives that include the stand-ins of the libraries that the file uses.
 std::string includeStandIns(clang::Preprocessor &PP);
 
