@@ -14,12 +14,15 @@ extern __managed__ double x, d_x;
 static __managed__ double y, d_y;
 __device__ int exponent();
 
-template <class T> __global__ void raise(T *y, const T *x) { *y = pow(*x, exponent()); }
+template <class T> __global__ void raise(T *y, const T *x) {
+  *y = pow(*x, exponent());
+}
 
 static bool isRight(double expected) {
   const double one = 1;
   return cudaMemcpyToSymbol(d_y, &one, sizeof one) == cudaSuccess &&
-         clad::gradient(raise<double>).execute_kernel(1, 1, &y, &x, &d_y, &d_x) == cudaSuccess &&
+         clad::gradient(raise<double>)
+                 .execute_kernel(1, 1, &y, &x, &d_y, &d_x) == cudaSuccess &&
          cudaDeviceSynchronize() == cudaSuccess && fabs(y - 8) < 1e-12 &&
          fabs(d_x - expected) < 1e-12;
 }

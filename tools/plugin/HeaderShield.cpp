@@ -53,6 +53,7 @@ public:
 
 private:
   void keepWhatIsUsedBy(const MacroInfo &Macro);
+  void hide(IdentifierInfo *Name, SourceLocation Loc);
   void restore(SourceLocation Loc);
 
   Preprocessor &PP;
@@ -100,8 +101,22 @@ void HeaderShield::enter(FileID File) {
   for (const MacroInfo *Macro : Kept)
     keepWhatIsUsedBy(*Macro);
   for (IdentifierInfo *Name : Hidden.keys())
-    PP.appendMacroDirective(Name, new (PP.getPreprocessorAllocator())
-                                      UndefMacroDirective(Start));
+    hide(Name, Start);
+}
+
+/// The system's own definition, which the user may have replaced, comes back.
+void HeaderShield::hide(IdentifierInfo *Name, SourceLocation Loc) {
+  for (MacroDirective *Earlier = PP.getLocalMacroDirectiveHistory(Name);
+       Earlier && !isLikeTemplateParameter(Name->getName());
+       Earlier = Earlier->getPrevious())
+    if (auto *Definition = dyn_cast<DefMacroDirective>(Earlier);
+        Definition &&
+        Sources.isInSystemHeader(Definition->getInfo()->getDefinitionLoc())) {
+      PP.appendDefMacroDirective(Name, Definition->getInfo(), Loc);
+      return;
+    }
+  PP.appendMacroDirective(Name, new (PP.getPreprocessorAllocator())
+                                    UndefMacroDirective(Loc));
 }
 
 void HeaderShield::restore(SourceLocation Loc) {

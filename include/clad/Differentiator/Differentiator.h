@@ -44,10 +44,16 @@ template <class F>
 using functor_t =
     std::remove_cv_t<std::remove_pointer_t<std::remove_reference_t<F>>>;
 
-template <class F> constexpr void require_plugin() {
-#ifndef __CLAD__
+/// clangd loads no plugin, but it skips this body, which is not constexpr.
+template <class F> CUDA_HOST_DEVICE void plugin_is_missing() {
   static_assert(never<F>, "a derivative needs the Clad plugin; compile with "
                           "-fplugin=clad.so, and with Clang 22");
+}
+
+template <class F> CUDA_HOST_DEVICE constexpr void require_plugin() {
+#if !defined(__CLAD__) && !defined(__clang_analyzer__)
+  if (!__builtin_is_constant_evaluated())
+    plugin_is_missing<F>();
 #endif
 }
 

@@ -1,5 +1,5 @@
-// Gradients that between them use each part of the runtime: a kernel with shared
-// memory and a tape, a host program, and a request inside a kernel.
+// Gradients that between them use each part of the runtime: a kernel with
+// shared memory and a tape, a host program, and a request inside a kernel.
 
 #include "clad/Differentiator/Differentiator.h"
 
@@ -42,7 +42,8 @@ inline bool areGradientsRight() {
     (*buffer)[0] = (*buffer)[1] = 0;
   }
   x[0] = 2, x[1] = 3, *d_sum = 1;
-  clad::gradient(products<2>, "sum, x").execute_kernel(1, 2, sum, x, 2, d_sum, d_x);
+  clad::gradient(products<2>, "sum, x")
+      .execute_kernel(1, 2, sum, x, 2, d_sum, d_x);
   slopeOfPower<<<1, 1>>>(x);
   double d_a = 0, d_b = 0;
   auto [value, status] = clad::gradient(program).evaluate(2, 3, &d_a, &d_b);
