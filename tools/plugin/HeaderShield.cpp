@@ -14,9 +14,9 @@ namespace clad::plugin {
 /// that they use, which need not be on the system's include path.
 static bool isForLibraries(StringRef Name) {
   constexpr std::array Prefixes = {
-      "_",       "CLAD_",       "CUDA_", "CUDART_", "CUB_",   "CCCL_",
-      "THRUST_", "LIBCUDACXX_", "NV_",   "NVTX",    "CUBLAS", "cublas",
-      "KOKKOS_", "DESUL_",      "MPI",   "OMPI_",   "NCCL_"};
+      "_",      "CLAD_",   "CUDA_",       "CUDART_", "CUB_",  "Cub",
+      "CCCL_",  "THRUST_", "LIBCUDACXX_", "NV_",     "NVTX",  "CUBLAS",
+      "cublas", "KOKKOS_", "DESUL_",      "MPI",     "OMPI_", "NCCL_"};
   return Name == "NDEBUG" || llvm::any_of(Prefixes, [&](const char *Prefix) {
            return Name.starts_with(Prefix);
          });
@@ -90,7 +90,7 @@ void HeaderShield::enter(FileID File) {
     if (!Macro || Macro->isBuiltinMacro() || Macro->isUsedForHeaderGuard())
       continue;
     if (Sources.isInSystemHeader(Macro->getDefinitionLoc()) &&
-        !isLikeTemplateParameter(Name->getName()))
+        (Macro->isFunctionLike() || !isLikeTemplateParameter(Name->getName())))
       continue;
     if (!isForLibraries(Name->getName()))
       Hidden.insert({Name, Macro});
