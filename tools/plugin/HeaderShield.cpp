@@ -10,16 +10,26 @@ using namespace clang;
 
 namespace clad::plugin {
 
-/// Whether the macro \p Name may configure our headers or belong to a library
-/// that they use, which need not be on the system's include path.
-static bool isForLibraries(StringRef Name) {
+/// Whether the macro \p Name may configure our headers or a library of theirs.
+static bool isSetting(StringRef Name) {
   constexpr std::array Prefixes = {
-      "_",      "CLAD_",   "CUDA_",       "CUDART_", "CUB_",  "Cub",
-      "CCCL_",  "THRUST_", "LIBCUDACXX_", "NV_",     "NVTX",  "CUBLAS",
-      "cublas", "KOKKOS_", "DESUL_",      "MPI",     "OMPI_", "NCCL_"};
+      "_",           "CLAD_", "CUDA", "CUB_",    "CUBLAS", "CCCL_", "THRUST_",
+      "LIBCUDACXX_", "NV_",   "NVTX", "KOKKOS_", "MPI",    "OMPI_", "NCCL_"};
   return Name == "NDEBUG" || llvm::any_of(Prefixes, [&](const char *Prefix) {
            return Name.starts_with(Prefix);
          });
+}
+
+/// Those that our headers use need not be on the system's include path.
+static bool isOfLibrary(SourceLocation Loc, const SourceManager &Sources) {
+  constexpr std::array Parts = {
+      "/cub/",    "/thrust/",     "/cuda/std/", "/cuda/__", "/nv/",   "/cublas",
+      "/Kokkos_", "/KokkosCore_", "/desul/",    "/mpi.h",   "/nccl.h"};
+  StringRef Path = Sources.getFilename(Loc);
+  return Sources.isInSystemHeader(Loc) ||
+         (!Sources.isWrittenInMainFile(Loc) &&
+          llvm::any_of(Parts,
+                       [&](const char *Part) { return Path.contains(Part); }));
 }
 
 /// As are `I` of complex.h and `Status` of X11.
@@ -89,10 +99,10 @@ void HeaderShield::enter(FileID File) {
     MacroInfo *Macro = PP.getMacroInfo(Name);
     if (!Macro || Macro->isBuiltinMacro() || Macro->isUsedForHeaderGuard())
       continue;
-    if (Sources.isInSystemHeader(Macro->getDefinitionLoc()) &&
+    if (isOfLibrary(Macro->getDefinitionLoc(), Sources) &&
         (Macro->isFunctionLike() || !isLikeTemplateParameter(Name->getName())))
       continue;
-    if (!isForLibraries(Name->getName()))
+    if (!isSetting(Name->getName()))
       Hidden.insert({Name, Macro});
     else if (!Name->getName().starts_with("__") &&
              !isOurs(Sources.getFilename(Macro->getDefinitionLoc())))
