@@ -122,6 +122,14 @@ int main(int argc, char **argv) {
   // PEER: on device 1, which has no peer access to it on device 0
   if (!std::strcmp(argv[1], "peer"))
     add<<<1, 1>>>(first, 1);
+  // RUN: not %sim --devices 2 --no-concurrent-managed-access %t managed %{check} MANAGED
+  // MANAGED: error: host access to managed memory while a kernel may be running
+  // MANAGED: without waiting for kernel 'add(int*, int)'
+  if (!std::strcmp(argv[1], "managed")) {
+    int *unused = zeroed<int>(1);
+    add<<<1, 1>>>(second, 1);
+    return *unused;
+  }
   // RUN: %{fault} race %{check} RACE
   // RACE: by cudaMemcpyPeerAsync on the default stream of device 1
   // RACE: by cudaMemset on the default stream of device 0

@@ -71,24 +71,27 @@ if(CLAD_SIM_AVX2)
   target_compile_options(CladSimCore PRIVATE -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 endif()
 
-# A library that takes the name and the symbol version of the toolkit's `real`,
-# so that this is never loaded, and defines each of its functions that start with
-# `prefix`.
-function(clad_sim_library target output real prefix)
-  execute_process(
-    COMMAND "${CMAKE_NM}" -D --defined-only "${CLAD_CUDA_LIBRARY_DIR}/${real}.so"
+# A library that takes the name and the symbol version, if any, of the file
+# `library`, so that this is never loaded, and defines each of its functions that
+# start with `prefix`.
+function(clad_sim_library target output library prefix)
+  get_filename_component(real "${library}" NAME_WE)
+  execute_process(COMMAND "${CMAKE_NM}" -D --defined-only "${library}"
     OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
-  string(REGEX MATCH "${real}\\.so\\.[0-9]+" soname "${symbols}")
-  string(REGEX MATCHALL " T _*${prefix}[A-Za-z0-9_]+" functions "${symbols}")
+  execute_process(COMMAND "${CMAKE_READELF}" -d "${library}"
+    OUTPUT_VARIABLE dynamic COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "${real}\\.so\\.[0-9]+" version "${symbols}")
+  string(REGEX MATCH "${real}\\.so\\.[0-9]+" soname "${dynamic}")
+  string(REGEX MATCHALL " [TW] _*${prefix}[A-Za-z0-9_]+" functions "${symbols}")
   if(NOT soname OR NOT functions)
-    message(FATAL_ERROR "Cannot list the functions of ${real}.so")
+    message(FATAL_ERROR "Cannot list the functions of ${library}")
   endif()
-  list(TRANSFORM functions REPLACE " T (.+)" "CLAD_RUNTIME_FUNCTION(\\1)\n")
+  list(TRANSFORM functions REPLACE " . (.+)" "CLAD_RUNTIME_FUNCTION(\\1)\n")
   list(JOIN functions "" functions)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${real}")
   file(CONFIGURE OUTPUT "${folder}/RuntimeFunctions.inc" CONTENT "${functions}")
   file(CONFIGURE OUTPUT "${folder}/exports.map"
-       CONTENT "${soname} { global: ${prefix}*; __${prefix}*; local: *; };\n")
+       CONTENT "${version} { global: ${prefix}*; __${prefix}*; local: *; };\n")
 
   add_library(${target} MODULE ${ARGN} Runtime/Unsupported.cpp)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${output})
@@ -104,7 +107,8 @@ target_link_libraries(clad-sim PRIVATE CladSimSupport)
 target_compile_definitions(clad-sim PRIVATE
   $<$<BOOL:${CLAD_SIM_AVX2}>:CLAD_SIM_AVX2>)
 
-clad_sim_library(CladSimRuntime clad-sim libcudart cuda
+clad_sim_library(CladSimRuntime clad-sim
+  "${CLAD_CUDA_LIBRARY_DIR}/libcudart.so" cuda
   Runtime/Capture.cpp
   Runtime/CopyAPI.cpp
   Runtime/Device.cpp
@@ -117,5 +121,15 @@ clad_sim_library(CladSimRuntime clad-sim libcudart cuda
   Runtime/PoolAPI.cpp
   Runtime/StreamAPI.cpp)
 if(CLAD_HAS_CUBLAS)
-  clad_sim_library(CladSimBlas clad-sim-blas libcublas cublas Blas/Blas.cpp)
+  clad_sim_library(CladSimBlas clad-sim-blas
+    "${CLAD_CUDA_LIBRARY_DIR}/libcublas.so" cublas Blas/Blas.cpp)
+endif()
+if(CLAD_NCCL_PATH)
+  find_library(CLAD_NCCL_LIBRARY nccl HINTS "${CLAD_NCCL_PATH}" PATH_SUFFIXES lib64 lib)
+endif()
+if(CLAD_NCCL_LIBRARY)
+  clad_sim_library(CladSimNccl clad-sim-nccl "${CLAD_NCCL_LIBRARY}" nccl
+    Nccl/Nccl.cpp Nccl/Post.cpp)
+  # Not -I, which would put /usr/include before the standard library's folders.
+  target_compile_options(CladSimNccl PRIVATE "-idirafter${CLAD_NCCL_PATH}/include")
 endif()

@@ -34,6 +34,8 @@ options:
   --sms N           number of multiprocessors (default 2)
   --devices N       number of devices (default 1)
   --no-peer-access  no device can map the memory of another
+  --no-concurrent-managed-access
+                    the host may not touch managed memory while a kernel runs
   -h, --help        print this text
 
 Options are also read from CLAD_SIM_OPTIONS. The exit status is the program's,
@@ -73,6 +75,8 @@ std::vector<std::string> findStandIns(const std::string &Program) {
   std::vector<std::string> Libraries = {findLibrary("libclad-sim.so")};
   if (Imports("cublas"))
     Libraries.push_back(findLibrary("libclad-sim-blas.so"));
+  if (Imports("nccl"))
+    Libraries.push_back(findLibrary("libclad-sim-nccl.so"));
   return Libraries;
 }
 

@@ -13,7 +13,23 @@ static uint64_t pageOf(uint64_t Address) {
   return Address - Address % hostPageSize();
 }
 
+bool HostGuard::isClaimed(const Allocation &A) const {
+  return IsExclusive && A.isManaged() && !A.Freed && !NotGlobal.count(A.Base);
+}
+
+void HostGuard::attach(uint64_t Base, bool IsGlobal) {
+  Pause Lifted(*this);
+  NotGlobal.erase(Base);
+  if (!IsGlobal)
+    NotGlobal.insert(Base);
+  watchOnlyPending();
+}
+
 void HostGuard::watch(const Operation &Op) {
+  if (Op.IsKernel && IsExclusive)
+    for (const auto &[Base, A] : Memory.allocations())
+      if (isClaimed(A))
+        Watched[Base] = {Base, Base + A.Size, true};
   for (AccessKind Kind : AccessKinds) {
     const Allocation *A = nullptr;
     for (const Footprint::Range &R : Op.Touched.ranges(Kind)) {
@@ -85,6 +101,13 @@ bool HostGuard::handleFault(uint64_t Address) {
   auto Found = Watched.find(A->Base);
   if (Found == Watched.end())
     return true; // Another thread has waited in the meantime.
+  Order.forEachPending([&](const Operation &Op) {
+    if (Op.IsKernel && isClaimed(*A))
+      reportFault(
+          "host access to managed memory while a kernel may be running\n  at " +
+          Memory.describe(Address) + "\n  without waiting for " +
+          Op.Description);
+  });
   uint64_t Page = pageOf(Address);
   bool IsWrite = !Found->second.Written || !ReadablePages.insert(Page).second;
   checkAccess(IsWrite ? AccessKind::Write : AccessKind::Read, Address,

@@ -15,8 +15,9 @@ namespace clad::sim {
 /// until the host has waited for it.
 class HostGuard {
 public:
-  HostGuard(AddressSpace &Memory, const StreamOrder &Order)
-      : Memory(Memory), Order(Order) {}
+  /// If \p IsExclusive, a kernel has all managed memory to itself.
+  HostGuard(AddressSpace &Memory, const StreamOrder &Order, bool IsExclusive)
+      : Memory(Memory), Order(Order), IsExclusive(IsExclusive) {}
 
   /// Lifts the protection while the simulator itself touches memory.
   class Pause {
@@ -33,6 +34,8 @@ public:
   /// These take effect when the current Pause ends.
   void watch(const Operation &Op);
   void watchOnlyPending();
+  /// Kernels that do not use managed memory claim it only if it is global.
+  void attach(uint64_t Base, bool IsGlobal);
 
   /// Reports the fault if the program is in error. Returns whether it was ours
   /// and the access can now be retried.
@@ -44,6 +47,7 @@ private:
     bool Written = false;
   };
 
+  bool isClaimed(const Allocation &A) const;
   void lift();
   void apply();
   void protectAll(bool Open);
@@ -51,6 +55,8 @@ private:
 
   AddressSpace &Memory;
   const StreamOrder &Order;
+  bool IsExclusive;
+  std::set<uint64_t> NotGlobal;
   /// By the address of the allocation.
   std::map<uint64_t, Span> Watched;
   std::set<uint64_t> ReadablePages;

@@ -24,6 +24,7 @@ struct Operation {
   Footprint Touched;
   /// It is a kernel that released something through a fence and an atomic.
   bool Releases = false;
+  bool IsKernel = false;
 };
 
 /// The simulator does each operation as soon as it is asked to. This remembers

@@ -69,7 +69,9 @@ unsigned &currentOrdinal() {
 
 Device::Device()
     : Settings(optionsFromEnvironment()), Cards(Settings.Devices),
-      Order(Settings.Devices), Guard(Memory, Order), Choices(Settings.Seed) {
+      Order(Settings.Devices),
+      Guard(Memory, Order, !Settings.ConcurrentManagedAccess),
+      Choices(Settings.Seed) {
   for (Card &C : Cards)
     C.DefaultPool = C.CurrentPool = &Pools.emplace_back(Pools.size());
   struct sigaction Action = {};

@@ -33,7 +33,8 @@ cudaDeviceProp propertiesOf(const Device &D) {
   P.memoryBusWidth = 64;
   P.asyncEngineCount = 1;
   P.canMapHostMemory = P.unifiedAddressing = P.concurrentKernels = true;
-  P.managedMemory = P.concurrentManagedAccess = P.memoryPoolsSupported = true;
+  P.managedMemory = P.memoryPoolsSupported = true;
+  P.concurrentManagedAccess = D.Settings.ConcurrentManagedAccess;
   P.hostRegisterSupported = P.canUseHostPointerForRegisteredMem = true;
   P.cooperativeLaunch = true;
   return P;

@@ -105,6 +105,7 @@ cudaError_t run(Device &D, Module &M, const Kernel &K, LaunchConfig Config,
   }
   HostGuard::Pause Pause(D.Guard);
   Operation Op;
+  Op.IsKernel = true;
   Op.Description = "kernel " + quote(K.Name);
   Launch Grid(M, K, std::move(Config), D.Memory, D.Choices, D.Counts[K.Name]);
   if (Outcome Result = Grid.run(Op.Touched); Result != Outcome::Completed)

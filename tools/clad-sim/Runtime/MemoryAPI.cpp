@@ -64,6 +64,8 @@ cudaError_t checkHint(const void *Pointer, size_t Size, int Target,
     if (!A || !A->isManaged() || !Size ||
         !A->contains(toAddress(Pointer), Size))
       return cudaErrorInvalidValue;
+    if (!D.Settings.ConcurrentManagedAccess)
+      return cudaErrorInvalidDevice;
     return D.exists(Target) || Target == cudaCpuDeviceId
                ? cudaSuccess
                : cudaErrorInvalidDevice;
@@ -101,8 +103,13 @@ cudaError_t cudaMalloc(void **Result, size_t Size) {
   return allocate(Result, MemoryKind::Device, Size);
 }
 
-cudaError_t cudaMallocManaged(void **Result, size_t Size, unsigned) {
-  return allocate(Result, MemoryKind::Managed, Size);
+cudaError_t cudaMallocManaged(void **Result, size_t Size, unsigned Flags) {
+  return outsideCapture([&](Device &D) {
+    cudaError_t Error = D.allocate(Result, MemoryKind::Managed, Size);
+    if (!Error && !D.Settings.ConcurrentManagedAccess)
+      D.Guard.attach(toAddress(*Result), Flags != cudaMemAttachHost);
+    return Error;
+  });
 }
 
 cudaError_t cudaMallocHost(void **Result, size_t Size) {
@@ -216,8 +223,14 @@ cudaError_t cudaMemAdvise_v2(const void *Pointer, size_t Size, cudaMemoryAdvise,
 #endif
 
 cudaError_t cudaStreamAttachMemAsync(cudaStream_t Stream, void *Pointer,
-                                     size_t Size, unsigned) {
-  return checkHint(Pointer, Size ? Size : 1, 0, Stream);
+                                     size_t Size, unsigned Flags) {
+  return withStream(Stream, [&](Device &D, StreamId) {
+    const Allocation *A = D.Memory.find(toAddress(Pointer));
+    if (!A || !A->isManaged() || !A->contains(toAddress(Pointer), Size))
+      return cudaErrorInvalidValue;
+    D.Guard.attach(A->Base, Flags == cudaMemAttachGlobal);
+    return cudaSuccess;
+  });
 }
 
 cudaError_t cudaMemGetInfo(size_t *Free, size_t *Total) {

@@ -67,6 +67,8 @@ size_t parseOptions(const std::vector<std::string> &Words, Options &Result,
       Result.RaceCheck = false;
     } else if (Word == "--no-peer-access") {
       Result.PeerAccess = false;
+    } else if (Word == "--no-concurrent-managed-access") {
+      Result.ConcurrentManagedAccess = false;
     } else if (const NumericOption *Option = findNumeric(Name)) {
       std::string_view Text;
       if (Name != Word)

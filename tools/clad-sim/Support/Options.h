@@ -22,6 +22,7 @@ struct Options {
   uint64_t Multiprocessors = 2;
   uint64_t Devices = 1;
   bool PeerAccess = true;
+  bool ConcurrentManagedAccess = true;
   bool Stats = false;
   bool LeakCheck = false;
   bool RaceCheck = true;
