@@ -2,6 +2,7 @@
 
 #include "Analysis/Activity.h"
 #include "Analysis/KernelArguments.h"
+#include "Analysis/Messages.h"
 #include "IR/ParallelLoop.h"
 #include "IR/Roles.h"
 
@@ -253,6 +254,12 @@ void Activity::propagateStep(Op &O) {
 
 // The output of one External may be the input of another that is refused.
 void Activity::propagateExternal(Op &O) {
+  if (isMessageCall(O)) {
+    Changed |= UsefulCells |= cellsOf(objectsMoved(O, Flow::Sent, Mem), false);
+    Changed |= VariedCells |=
+        cellsOf(objectsMoved(O, Flow::Received, Mem), false);
+    return;
+  }
   if (isParallelStep(O)) {
     ObjectSet In, Out;
     for (auto [V, Effect] : llvm::zip_equal(O.operands(), O.Effects)) {
@@ -362,6 +369,8 @@ void Activity::propagate(Op &O) {
 }
 
 void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
+  if (isMessageCall(O))
+    return diagnoseMessage(O, *Functions[0], Mem, *this, Diags);
   ObjectSet Outputs = outputsOf(O, Mem);
   bool IsRefused = false;
   if (!isHarmless(O))

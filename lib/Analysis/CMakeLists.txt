@@ -10,6 +10,7 @@ clad_add_library(CladAnalysis
     KernelUses.cpp
     LaunchFacts.cpp
     Memory.cpp
+    Messages.cpp
     OneThread.cpp
     OneToOne.cpp
     Ownership.cpp

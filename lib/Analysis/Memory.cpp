@@ -4,6 +4,7 @@
 
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Polynomial.h"
+#include "IR/Messages.h"
 #include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -13,6 +14,9 @@ using namespace ir;
 
 /// The detail of the key of an object that is not nested at a known offset.
 static constexpr int64_t Anywhere = INT64_MIN;
+/// The key of an object that points to all that a wait for messages may write.
+static constexpr std::pair<const void *, int64_t> InFlight = {
+    &role::MessagePost, Anywhere};
 
 bool isAccess(const Op &O) {
   return O.is(Opcode::Load) || O.is(Opcode::Store) || O.is(Opcode::Atomic) ||
@@ -331,12 +335,17 @@ static bool isPlainBuffer(const Op &O, unsigned I) {
 void Memory::transferExternal(Op &O) {
   if (O.Role == role::Link && Entry.UsesDevice)
     return transferLink(O);
+  if (O.Role == role::MessagePost || O.Role == role::MessageUnfollowed)
+    for (Value *Buffer : buffersOf(O, Flow::Received))
+      store(objectFor(InFlight.first, InFlight.second,
+                      {MemoryObject::Foreign, nullptr, O.module().voidTy()}),
+            {}, targets(Buffer));
   // It may store or return any pointer that it can see, or one of its own.
   ObjectSet Seen, Written;
   for (auto [I, V] : llvm::enumerate(O.operands())) {
     Seen |= O.Effects[I] == 'o' ? targets(V) : reachableFrom(V);
     if ((O.Effects[I] == 'w' || O.Effects[I] == 'o') && !isPlainBuffer(O, I) &&
-        O.Role != role::Text)
+        O.Role != role::Text && !isMessageCall(O))
       Written |= targets(V);
   }
   bool Returns = !O.Results.empty() && O.result()->Ty->isPointer();
@@ -494,6 +503,11 @@ void Memory::addOwnEffects(Op &O, Effects &Sum) const {
   case Opcode::External:
     if (O.Role == role::Turn)
       Sum.Writes |= OnDevice;
+    if (auto Posted = Ids.find(InFlight);
+        O.Role == role::MessageAwait && Posted != Ids.end()) {
+      Sum.Reads |= Contents[Posted->second];
+      Sum.Writes |= Contents[Posted->second];
+    }
     if (O.Role == role::Link && Entry.UsesDevice) {
       Sum.Reads |= linkedBy(O);
       Sum.Writes |= linkedBy(O);

@@ -10,6 +10,7 @@ clad_add_library(CladDifferentiator
     Inputs.cpp
     Jacobian.cpp
     LoopForms.cpp
+    MessageSteps.cpp
     ParallelLoops.cpp
     Partials.cpp
     Pressure.cpp

@@ -16,8 +16,7 @@ static std::string operandText(unsigned Number) {
   return "$" + std::to_string(Number);
 }
 
-/// Gives \p O one more operand, and returns its text.
-static std::string append(Op &O, Value *V, char Effect = 'v') {
+std::string appendOperand(Op &O, Value *V, char Effect) {
   O.addOperand(V);
   O.Effects += Effect;
   return operandText(O.numOperands() - 1);
@@ -25,11 +24,14 @@ static std::string append(Op &O, Value *V, char Effect = 'v') {
 
 DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
                          const Activity &Act, Shadows &Shadow, bool Undoes)
-    : Mem(Mem), Act(Act), Shadow(Shadow), Undoes(Undoes) {
+    : Mem(Mem), Act(Act), Shadow(Shadow), Undoes(Undoes),
+      Messages(Mem, Act, Shadow, Undoes) {
+  if (Entry.UsesDevice)
+    Accesses = findHostAccesses(Entry, Mem, Act);
+  Messages.describeAll(Entry);
   if (!Entry.UsesDevice)
     return;
   Module &M = Entry.module();
-  Accesses = findHostAccesses(Entry, Mem, Act);
   Escaping = findEscaping(Entry);
   for (unsigned Id : Act.shadowed())
     HasHeapAdjoints |=
@@ -118,7 +120,7 @@ std::string DeviceSteps::withShadow(Op &O, unsigned Operand) {
     return Text + ", " + Text;
   // The runtime reads the shadows that lie beside pointers.
   ShadowOperands.insert({&O, O.numOperands()});
-  return Text + ", " + append(O, Shadow.of(Pointer), 'r');
+  return Text + ", " + appendOperand(O, Shadow.of(Pointer), 'r');
 }
 
 void DeviceSteps::describeLaunch(Op &O) {
@@ -128,7 +130,8 @@ void DeviceSteps::describeLaunch(Op &O) {
     if (V->Ty->isPointer())
       Arguments.push_back("{" + withShadow(O, I) + "}");
     else if (Value *Sum = SumOf.lookup(V))
-      Arguments.push_back("{" + operandText(I) + ", " + append(O, Sum) + "}");
+      Arguments.push_back("{" + operandText(I) + ", " + appendOperand(O, Sum) +
+                          "}");
     else
       Arguments.push_back(operandText(I));
   }
@@ -165,8 +168,7 @@ static void addRuns(const Type *Ty, uint64_t Offset, bool Integers,
     addRuns(F.Ty, Offset + F.Offset, Integers, Runs);
 }
 
-/// A clad::detail::cell_layout.
-static std::string layoutOf(const Type *Element, bool Integers) {
+std::string layoutOf(const Type *Element, bool Integers) {
   std::vector<Run> Runs;
   addRuns(Element, 0, Integers, Runs);
   llvm::SmallVector<std::string> Parts;
@@ -249,7 +251,7 @@ void DeviceSteps::reverseStep(Op &O, Builder &B) {
     });
     bool IsTold = IsLocal && Act.hasShadow(Pointer) &&
                   !Pointer->definedBy(Opcode::Detach);
-    Places.push_back(IsTold ? append(*Reverse, Shadow.of(Pointer), 'w')
+    Places.push_back(IsTold ? appendOperand(*Reverse, Shadow.of(Pointer), 'w')
                             : "nullptr");
   }
   bool TellsPlaces = O.is(Opcode::Copy) && Reverse->numOperands();
@@ -260,6 +262,7 @@ void DeviceSteps::reverseStep(Op &O, Builder &B) {
 void DeviceSteps::enter(Op &O, Builder &B) {
   if (O.isStep())
     reverseStep(O, B);
+  Messages.reverse(O, B);
   for (auto [Root, Access] : Accesses.lookup(&O)) {
     if (Root && Undoes && Access.Writes)
       B.external("program.host_writes($0)", Root);

@@ -12,14 +12,19 @@
 
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/HostAccesses.h"
-#include "Differentiator/Shadows.h"
+#include "Differentiator/MessageSteps.h"
 
 namespace clad {
+
+/// Gives the External or step \p O one more operand, and returns its text.
+std::string appendOperand(ir::Op &O, ir::Value *V, char Effect = 'v');
+/// The text of a clad::detail::cell_layout. It lists integers only if asked.
+std::string layoutOf(const ir::Type *Element, bool Integers);
 
 class DeviceSteps {
 public:
   /// Gives the steps of \p Entry their text, and adds what the runtime must
-  /// hear of in the forward sweep. Does nothing unless it uses the device.
+  /// hear of in the forward sweep. So too for its messages.
   DeviceSteps(ir::Function &Entry, const Memory &Mem, const Activity &Act,
               Shadows &Shadow, bool Undoes);
 
@@ -42,6 +47,7 @@ private:
   const Activity &Act;
   Shadows &Shadow;
   bool Undoes, HasHeapAdjoints = false;
+  MessageSteps Messages;
   HostAccesses Accesses;
   ObjectSet Escaping;
   llvm::DenseSet<std::pair<ir::Op *, size_t>> ShadowOperands;

@@ -13,6 +13,7 @@
 
 #include "Differentiator/Forward.h"
 
+#include "Analysis/Messages.h"
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/Inputs.h"
 #include "Differentiator/ParallelLoops.h"
@@ -411,6 +412,7 @@ Values pushTangents(Function &Entry, const Direction &Along,
   // values over in any way, as no order has to be reversed.
   if (!Entry.UsesDevice)
     Entry.walkAll([&](Op &O) { Act.diagnose(O, Diags); });
+  refuseTangentMessages(Entry, Mem, Act, Diags);
   if (Diags.hasErrors())
     return {};
   if (Entry.IsKernel)

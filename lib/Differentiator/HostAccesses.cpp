@@ -4,6 +4,7 @@
 
 #include "Analysis/Control.h"
 #include "Analysis/Polynomial.h"
+#include "IR/Messages.h"
 #include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -12,6 +13,8 @@ namespace clad {
 using namespace ir;
 
 namespace {
+
+bool mayBeStep(Op &O) { return O.isStep() || isLoggedMessage(O); }
 
 class Finder {
 public:
@@ -28,6 +31,9 @@ public:
       return;
     for (auto [I, V] : llvm::enumerate(O.operands())) {
       if (O.Effects[I] != 'w' && O.Effects[I] != 'o')
+        continue;
+      // The log of messages tells the runtime more exactly.
+      if (isLoggedMessage(O) && !O.IsCovered && isBuffer(O, I))
         continue;
       note(O, V, {true, false});
       ObjectSet Beyond = Mem.reachableFrom(V) - Mem.targets(V);
@@ -59,9 +65,8 @@ private:
     auto [It, IsNew] = Answers.try_emplace(&O);
     if (IsNew)
       It->second = O.any([](Op &Inner) {
-        return Inner.isStep() ||
-               (Inner.is(Opcode::Call) &&
-                Inner.Callee->any([](Op &Called) { return Called.isStep(); }));
+        return mayBeStep(Inner) ||
+               (Inner.is(Opcode::Call) && Inner.Callee->any(mayBeStep));
       });
     return It->second;
   }

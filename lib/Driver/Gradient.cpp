@@ -9,6 +9,7 @@
 #include "Driver/Tangent.h"
 #include "Driver/WholeProgram.h"
 #include "Emit/Emit.h"
+#include "IR/Messages.h"
 #include "IR/Roles.h"
 #include "Transforms/Deterministic.h"
 #include "Transforms/Passes.h"
@@ -24,7 +25,8 @@ bool usesDevice(Function &Primal) {
   return Primal.any([](Op &O) {
     return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
            O.Role == role::Runtime || O.Role == role::Registered ||
-           O.Role == role::Symbol;
+           O.Role == role::Symbol ||
+           (isMessageCall(O) && (O.Imm & MessageOfCuda));
   });
 }
 

@@ -22,6 +22,7 @@ clad_add_library(CladFrontend
     LowerStmt.cpp
     MathModels.cpp
     MemoryModels.cpp
+    MessageModels.cpp
     Names.cpp
     NarrowModels.cpp
     OwnerModels.cpp

@@ -2,6 +2,7 @@
 
 #include "Frontend/Library.h"
 
+#include "Frontend/MessageModels.h"
 #include "Frontend/StandIns.h"
 
 #include "clang/Basic/SourceManager.h"
@@ -40,9 +41,9 @@ StringRef baseName(const FunctionDecl &F) {
 }
 
 Modelled modelLibraryCall(Program &P, Invocation &Call) {
-  for (auto *Model :
-       {modelNarrow, modelCuda, modelRuntime, modelMath, modelMemory,
-        modelGroups, modelCub, modelThrust, modelBlas, modelUntraced})
+  for (auto *Model : {modelNarrow, modelCuda, modelRuntime, modelMath,
+                      modelMemory, modelGroups, modelCub, modelThrust,
+                      modelBlas, modelMessages, modelUntraced})
     if (Modelled Result = Model(P, Call))
       return Result;
   return std::nullopt;

@@ -43,6 +43,9 @@ Value *launchKernel(Program &P, ir::Builder &B, Value *Kernel,
 
 namespace {
 
+/// The cudaMemcpyKind that goes by the addresses.
+constexpr int MemcpyDefault = 4;
+
 class RuntimeCall {
 public:
   RuntimeCall(Program &P, Invocation &Call, StringRef Name)
@@ -95,6 +98,10 @@ private:
     if (Name == "Memcpy")
       return copy(
           {Args[0], size(0), Args[1], size(0), Args[2], size(1), Args[3]}, 1);
+    if (Name == "MemcpyPeer")
+      return copy({Args[0], size(0), Args[2], size(0), Args[4], size(1),
+                   M.constant(M.intTy(32, false), MemcpyDefault)},
+                  2);
     if (Name == "Memcpy2D")
       return copy(ir::Values(ArrayRef(Args).take_front(7)), 2);
     if (Name == "MemcpyToSymbol")

@@ -1,6 +1,7 @@
 //===- Inline.cpp - Replaces calls by the bodies of their callees ---------===//
 
 #include "Analysis/Control.h"
+#include "IR/Messages.h"
 #include "IR/ParallelLoop.h"
 #include "IR/Roles.h"
 #include "Transforms/BindLaunches.h"
@@ -102,7 +103,7 @@ private:
       Reached->Body->walk([&](Op &O) {
         IsRecursive |= O.is(Opcode::Call) && O.Callee == &F;
         NeedsCaller |= O.isCollective() || O.Role == role::Launch ||
-                       O.Role == role::Parallel;
+                       O.Role == role::Parallel || O.Role == role::MessagePost;
       });
     unsigned Size = sizeOf(*F.Body), Sites = std::max(CallSites.lookup(&F), 1U);
     return !IsRecursive && !F.Custom &&

@@ -1,5 +1,7 @@
 // A struct in managed memory, made by its own operator new, holds pointers to
 // managed and device arrays. The particles mix doubles with integers.
+//
+// RUN: %sim --no-concurrent-managed-access %t.tuned
 #include "gradcheck.h"
 
 struct Managed {

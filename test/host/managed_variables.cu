@@ -2,6 +2,8 @@
 // device: by name on both sides, by address, and through a symbol copy.
 //
 // The primal needs the plugin too, so check its soundness with clad.cfg.
+//
+// RUN: %sim --no-concurrent-managed-access %t.tuned
 #include "gradcheck.h"
 
 constexpr int kAtoms = 12;

@@ -25,11 +25,14 @@ static std::string includeRuntime(StringRef Header) {
   return ("#include \"clad/Runtime/" + Header + "\"\n").str();
 }
 
+static bool hasSeen(StringRef Word, Preprocessor &PP) {
+  return PP.getIdentifierTable().find(Word) != PP.getIdentifierTable().end();
+}
+
 static std::string includeProgramRuntime(Preprocessor &PP) {
-  const IdentifierTable &Seen = PP.getIdentifierTable();
-  return Seen.find("program_runtime_is_included") == Seen.end()
-             ? includeRuntime("Program/Program.cuh")
-             : "";
+  return hasSeen("program_runtime_is_included", PP)
+             ? ""
+             : includeRuntime("Program/Program.cuh");
 }
 
 void liftPoison(Preprocessor &PP) {
@@ -58,10 +61,14 @@ std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
   bool IsForward = Text.contains("clad::detail::tangent_program");
   if (IsForward || Text.contains("clad::detail::device_program"))
     Directives = includeProgramRuntime(PP);
-  if (IsForward &&
-      PP.getIdentifierTable().find("tangent_runtime_is_included") ==
-          PP.getIdentifierTable().end())
+  if (IsForward && !hasSeen("tangent_runtime_is_included", PP))
     Directives += "#include \"clad/Runtime/TangentProgram.cuh\"\n";
+  if (Text.contains("clad::detail::mpi_call(") &&
+      !hasSeen("mpi_runtime_is_included", PP))
+    Directives += includeRuntime("Messages/MpiCalls.h");
+  if (Text.contains("clad::detail::nccl_call(") &&
+      !hasSeen("nccl_runtime_is_included", PP))
+    Directives += includeRuntime("Messages/NcclCalls.cuh");
   auto Undo = [&](StringRef Word) {
     if (PP.isMacroDefined(Word) && Undone.insert(Word).second)
       Directives += ("#undef " + Word + "\n").str();

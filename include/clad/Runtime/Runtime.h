@@ -26,7 +26,14 @@
 #if defined(__CLAD__) && !defined(__CLAD_COMPILING__)
 #include "clad/Runtime/Libraries.cuh"
 #include "clad/Runtime/Program/Program.cuh"
+#ifdef NCCL_H_
+#include "clad/Runtime/Messages/NcclCalls.cuh"
 #endif
+#endif
+#endif
+
+#if defined(__CLAD__) && !defined(__CLAD_COMPILING__) && defined(MPI_VERSION)
+#include "clad/Runtime/Messages/MpiCalls.h"
 #endif
 
 #endif // CLAD_RUNTIME_RUNTIME_H

@@ -53,12 +53,8 @@ public:
   }
   void declare(long long id, const void *symbol, std::size_t bytes,
                bool is_managed) {
-    void *address = is_managed ? const_cast<void *>(symbol) : nullptr;
-    if (!address && !check(cudaGetSymbolAddress(&address, symbol)))
-      return;
-    variables_[id] = static_cast<char *>(address);
-    blocks_[variables_[id]] = {bytes, is_managed ? cudaMemoryTypeManaged
-                                                 : cudaMemoryTypeDevice};
+    variables_[id] = {symbol, bytes, is_managed};
+    variable_on_device(id);
   }
 
   int launch(const launched_kernel &kernel, const launch_shape &shape,
@@ -137,6 +133,9 @@ public:
   }
 
   void *address_of_symbol(const volatile void *symbol) {
+    for (const auto &[id, v] : variables_)
+      if (v.symbol == symbol)
+        return variable_on_device(id);
     void *address = nullptr;
     cudaGetSymbolAddress(&address, const_cast<const void *>(symbol));
     return address;
@@ -170,6 +169,23 @@ private:
     cudaMemoryType kind;
     char *tangent = nullptr;
   };
+
+  struct variable {
+    const void *symbol;
+    std::size_t bytes;
+    bool is_managed;
+  };
+
+  /// Where the current device has a variable, which is a block of its own.
+  char *variable_on_device(long long id) {
+    const variable &v = variables_[id];
+    void *address = v.is_managed ? const_cast<void *>(v.symbol) : nullptr;
+    if (address || check(cudaGetSymbolAddress(&address, v.symbol)))
+      blocks_.insert({static_cast<char *>(address),
+                      {v.bytes, v.is_managed ? cudaMemoryTypeManaged
+                                             : cudaMemoryTypeDevice}});
+    return static_cast<char *>(address);
+  }
 
   void fail(cudaError_t status, const char *cause) {
     if (status_ != cudaSuccess)
@@ -207,7 +223,10 @@ private:
                  .first;
   }
 
-  void make_tangent(block &b) {
+  void make_tangent(const char *base, block &b) {
+    device_guard guard;
+    if (int device = device_of(base); device != any_device)
+      select_device(device);
     void *made = nullptr;
     cudaError_t status = cudaSuccess;
     if (b.kind == cudaMemoryTypeManaged)
@@ -220,7 +239,8 @@ private:
       return;
     b.tangent = static_cast<char *>(made);
     // It may be used next on any stream.
-    if (b.kind != cudaMemoryTypeDevice)
+    if (b.kind == cudaMemoryTypeHost ||
+        (b.kind == cudaMemoryTypeManaged && !kernels_claim_managed_memory()))
       std::memset(made, 0, b.bytes);
     else if (check(cudaMemset(made, 0, b.bytes)))
       check(cudaStreamSynchronize(nullptr));
@@ -235,7 +255,7 @@ private:
       return static_cast<char *>(host_adjoint_of(pointer.primal));
     auto &[base, b] = *found;
     if (!b.tangent && is_needed)
-      make_tangent(b);
+      make_tangent(base, b);
     return b.tangent ? b.tangent + (pointer.primal - base) : nullptr;
   }
 
@@ -266,6 +286,8 @@ private:
     // A copy to the host is over when it returns, and a fill need not be.
     if (!q.is_async && kind_of(target) != cudaMemoryTypeDevice)
       check(cudaStreamSynchronize(nullptr));
+    else if (kernels_claim_managed_memory())
+      check(cudaStreamSynchronize(q.stream));
   }
 
   static void retract_end_pointers(const kernel_summary &summary,
@@ -335,13 +357,12 @@ private:
         addresses.push_back(&arguments[i].tangent);
     addresses.push_back(nullptr);
     for (long long id : summary.scratch) {
-      auto variable = variables_.find(id);
-      if (id && variable == variables_.end())
+      bool is_known = variables_.count(id);
+      if (id && !is_known)
         fail(cudaErrorInvalidValue, "derivatives pass through a static "
                                     "variable of a device function");
-      variables.push_back(variable == variables_.end()
-                              ? nullptr
-                              : adjoint_of(variable->second));
+      variables.push_back(!is_known ? nullptr
+                                    : adjoint_of(variable_on_device(id)));
     }
   }
 
@@ -376,7 +397,7 @@ private:
                                  cudaStream_t, void **, unsigned,
                                  void *const *) = nullptr;
   std::map<const char *, block> blocks_;
-  std::map<long long, char *> variables_;
+  std::map<long long, variable> variables_;
   /// Where kernels have written what depends on an input, and those of these
   /// places whose tangents were not computed.
   std::set<const char *> varied_, untracked_;

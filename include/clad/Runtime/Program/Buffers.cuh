@@ -10,6 +10,7 @@
 #define CLAD_RUNTIME_PROGRAM_BUFFERS_CUH
 
 #include "clad/Runtime/HostTape.h"
+#include "clad/Runtime/Program/Cells.h"
 #include "clad/Runtime/Program/Workspace.cuh"
 
 #include <deque>
@@ -18,25 +19,13 @@ namespace clad::detail {
 
 struct version;
 
-struct pointer_pair {
-  char *primal = nullptr, *shadow = nullptr;
-
-  pointer_pair() = default;
-  pointer_pair(const volatile void *primal, const volatile void *shadow)
-      : primal(static_cast<char *>(const_cast<void *>(primal))),
-        shadow(static_cast<char *>(const_cast<void *>(shadow))) {}
-
-  bool is_listed() const { return shadow && shadow != primal; }
-  pointer_pair operator+(std::ptrdiff_t bytes) const {
-    return {primal + bytes, shadow ? shadow + bytes : nullptr};
-  }
-};
-
 /// An allocation, or a variable of the device.
 struct buffer {
   char *base;
   std::size_t bytes;
   cudaMemoryType kind;
+  /// Where its past contents go, and an adjoint that is device memory.
+  int device;
 
   /// The adjoint that we supply, unless the buffer is pinned.
   char *adjoint = nullptr;
@@ -127,7 +116,9 @@ public:
     cudaPointerAttributes attributes = {};
     cudaPointerGetAttributes(&attributes, base);
     char *start = pointer_pair(base, nullptr).primal;
-    all.push_back({start, bytes, attributes.type});
+    all.push_back({start, bytes, attributes.type,
+                   attributes.type == cudaMemoryTypeDevice ? attributes.device
+                                                           : current_device()});
     // Code that we cannot see may have freed what was here.
     while (buffer *stale = known(start))
       remove(*stale);
@@ -179,7 +170,7 @@ public:
 private:
   cudaError_t create_adjoint(buffer &b) {
     if (b.kind == cudaMemoryTypeDevice)
-      return memory_.allocate_zeroed(b.adjoint, b.bytes);
+      return memory_.allocate_zeroed(b.adjoint, b.bytes, b.device);
     CLAD_DETAIL_TRY(cudaMallocManaged(&b.adjoint, b.bytes));
     CLAD_DETAIL_TRY(streams_.before_own());
     CLAD_DETAIL_TRY(cudaMemsetAsync(b.adjoint, 0, b.bytes, streams_.current()));

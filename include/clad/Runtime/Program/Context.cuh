@@ -33,9 +33,9 @@ struct program_context {
 
   /// Reads the device's memory, after all that is queued.
   cudaError_t download(void *to, const void *from, std::size_t bytes) {
-    CLAD_DETAIL_TRY(streams.before_own());
-    CLAD_DETAIL_TRY(
-        cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, streams.current()));
+    CLAD_DETAIL_TRY(streams.on(device_of(from), [&](cudaStream_t stream) {
+      return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
+    }));
     return streams.synchronize();
   }
 };

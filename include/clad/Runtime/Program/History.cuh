@@ -172,7 +172,7 @@ public:
   cudaError_t restore() {
     for (version *v : results_)
       if (v->slot && !v->is_at_home())
-        CLAD_DETAIL_TRY(store_.copy(v->owner->base, v->slot, v->owner->bytes));
+        CLAD_DETAIL_TRY(store_.copy(v->owner->base, v->slot, *v->owner));
     return cudaSuccess;
   }
 

@@ -15,9 +15,9 @@ public:
   kernel_launch(program_context &context, const variable_table &variables,
                 const launched_kernel &kernel, const launch_shape &shape,
                 std::initializer_list<kernel_argument> arguments)
-      : step(static_cast<cudaStream_t>(shape.stream)), context_(context),
-        variables_(variables), kernel_(kernel), shape_(shape),
-        arguments_(arguments) {}
+      : step({static_cast<cudaStream_t>(shape.stream), current_device()}),
+        context_(context), variables_(variables), kernel_(kernel),
+        shape_(shape), arguments_(arguments) {}
 
   /// Launches the user's kernel. The accesses may have moved its buffers.
   cudaError_t launch_primal(bool is_repeated = false) {
@@ -40,10 +40,9 @@ public:
   }
 
   /// Finds out what it touches, before it runs.
-  cudaError_t survey(int device, unsigned fingerprint, history &log,
-                     table_reader &tables) {
+  cudaError_t survey(unsigned fingerprint, history &log, table_reader &tables) {
     const loaded_kernel *loaded = nullptr;
-    if (find_kernel(kernel_.gradient, device, loaded) != cudaSuccess)
+    if (find_kernel(kernel_.gradient, stream.device, loaded) != cudaSuccess)
       return survey_unseen();
     summary_ = kernel_summary(loaded->plan);
     if (summary_.fingerprint && summary_.fingerprint != fingerprint)
@@ -63,6 +62,9 @@ public:
     for (access &a : accesses) {
       a.needs &= is_active_;
       a.clobbers &= is_active_;
+      if (context_.memory.share(a.target->device, stream.device) != cudaSuccess)
+        return refuse("uses a buffer that belongs to another device, to which "
+                      "its own has no peer access");
     }
     if (!routine_)
       choose_captures();
@@ -138,7 +140,7 @@ private:
     std::vector<void *> variables;
     for (long long id : summary_.scratch) {
       char *adjoint = nullptr;
-      if (buffer *b = variables_.find(id))
+      if (buffer *b = variables_.find(id, stream.device))
         CLAD_DETAIL_TRY(device_adjoint(b, b->with_shadow(b->base), adjoint));
       variables.push_back(adjoint);
     }
@@ -299,7 +301,7 @@ private:
   cudaError_t survey_root(const plan::use &use, history &log,
                           table_reader &tables) {
     bool is_variable = use.source < 0;
-    buffer *owner = is_variable ? variables_.find(use.source)
+    buffer *owner = is_variable ? variables_.find(use.source, stream.device)
                                 : arguments_[use.source].owner;
     if (!owner && is_variable) {
       bool is_written = use.flags & plan::use::written;
@@ -419,9 +421,11 @@ private:
       if (std::exchange(r.table->links[cell], shadow) == shadow &&
           r.table->kind == cudaMemoryTypeDevice && r.cell.shadow)
         continue;
-      CLAD_DETAIL_TRY(context_.streams.before_own(stream));
-      CLAD_DETAIL_TRY(cudaMemcpyAsync(cell, &shadow, sizeof shadow,
-                                      cudaMemcpyDefault, stream));
+      CLAD_DETAIL_TRY(
+          context_.streams.on(device_of(cell), [&](cudaStream_t own) {
+            return cudaMemcpyAsync(cell, &shadow, sizeof shadow,
+                                   cudaMemcpyDefault, own);
+          }));
     }
     return cudaSuccess;
   }

@@ -98,30 +98,35 @@ public:
                  is_managed ? pointer_pair(symbol, nullptr).primal : nullptr};
   }
 
-  /// Makes sure that each is a buffer of its own, however CUDA lays them out.
-  cudaError_t locate(buffer_table &buffers) {
+  /// Makes sure that each of \p device, which is current, is a buffer of its
+  /// own, however CUDA lays them out.
+  cudaError_t locate(buffer_table &buffers, int device) {
     for (auto &[id, v] : list_) {
-      void *address = v.address;
+      void *address = v.managed;
       if (!address)
         CLAD_DETAIL_TRY(cudaGetSymbolAddress(&address, v.symbol));
-      v.owner = &buffers.add(address, v.bytes);
-      v.owner->is_fixed = true;
+      buffer *&owner = owners_[{id, device}];
+      owner = v.managed && v.shared ? v.shared : &buffers.add(address, v.bytes);
+      owner->is_fixed = true;
+      v.shared = owner;
     }
     return cudaSuccess;
   }
 
-  buffer *find(long long id) const {
-    auto found = list_.find(id);
-    return found == list_.end() ? nullptr : found->second.owner;
+  buffer *find(long long id, int device) const {
+    auto found = owners_.find({id, device});
+    return found == owners_.end() ? nullptr : found->second;
   }
 
 private:
   struct variable {
     const void *symbol;
     std::size_t bytes;
-    char *address;
-    buffer *owner = nullptr;
+    /// The address of one that all devices share, and its buffer.
+    char *managed;
+    buffer *shared = nullptr;
   };
+  std::map<std::pair<long long, int>, buffer *> owners_;
   std::map<long long, variable> list_;
 };
 

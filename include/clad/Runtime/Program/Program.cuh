@@ -47,7 +47,7 @@ public:
     kernel_launch &l = *s;
     return run(
         std::move(s), kernel.gradient.name,
-        [&] { return l.survey(device_, fingerprint_, log_, tables_); },
+        [&] { return l.survey(fingerprint_, log_, tables_); },
         [&] { return l.launch_primal(); });
   }
 
@@ -56,7 +56,7 @@ public:
            bool is_undone = false) {
     return run_transfer(
         std::make_unique<transfer>(context_, to, from, 0, width, height,
-                                   q.stream, std::move(layout)),
+                                   lane::of(q.stream), std::move(layout)),
         "cudaMemcpy", is_undone, [&] {
           return copy_rows({to.pointer.primal, to.pitch},
                            {from.pointer.primal, from.pitch}, width, height, q,
@@ -68,11 +68,48 @@ public:
            queue q) {
     return run_transfer(
         std::make_unique<transfer>(context_, to, transfer_side(), byte, width,
-                                   height, q.stream, cell_layout()),
+                                   height, lane::of(q.stream), cell_layout()),
         "cudaMemset", false, [&] {
           return fill_rows({to.pointer.primal, to.pitch}, byte, width, height,
                            q);
         });
+  }
+
+  /// Logs a copy between a buffer and a message. Null if there is no gradient.
+  /// One to or from the host is made here, and is over on return.
+  transfer *carry(transfer_side to, transfer_side from, std::size_t width,
+                  std::size_t height, lane stream, cell_layout layout,
+                  transfer::carrier moved_by) {
+    auto s = std::make_unique<transfer>(context_, to, from, 0, width, height,
+                                        stream, std::move(layout));
+    transfer *logged = s.get();
+    s->moved_by = moved_by;
+    run_transfer(std::move(s), "the copy of a message", false, [&] {
+      if (moved_by == transfer::carrier::library)
+        return cudaSuccess;
+      CLAD_DETAIL_TRY(copy_rows({to.pointer.primal, to.pitch},
+                                {from.pointer.primal, from.pitch}, width,
+                                height, stream.handle));
+      return cudaStreamSynchronize(stream);
+    });
+    return has_failed_ ? nullptr : logged;
+  }
+
+  /// For the libraries that pass messages.
+  program_context &context() { return context_; }
+  bool has_failed() const { return has_failed_; }
+
+  /// Host code is about to go on, after kernels of our own.
+  void hand_back_managed_memory() {
+    if (kernels_claim_managed_memory())
+      wait();
+  }
+
+  /// Of our own work.
+  bool check(cudaError_t status) {
+    if (status != cudaSuccess && !std::exchange(has_failed_, true))
+      explain(status);
+    return status == cudaSuccess;
   }
 
   void *address_of_symbol(const volatile void *symbol) {
@@ -168,6 +205,7 @@ public:
         own.primal && start() ? find_unless_pageable(own.primal) : nullptr;
     if (!own.primal || (b && b->kind == cudaMemoryTypeDevice))
       return own.primal;
+    device_guard guard;
     char *adjoint = nullptr;
     if (b)
       context_.buffers.expect_adjoint(*b, own);
@@ -187,24 +225,33 @@ public:
     return context_.sums.start(std::is_same_v<T, float>);
   }
   double finish_sum() {
+    device_guard guard;
     double total = 0;
-    return !has_failed_ && check(context_.sums.finish(total)) ? total
-                                                              : std::nan("");
+    bool is_known = !has_failed_ && check(context_.sums.finish(total));
+    hand_back_managed_memory();
+    return is_known ? total : std::nan("");
   }
 
   /// Ends the forward sweep.
   void turn() {
     is_reversing_ = true;
-    if (device_ < 0 || has_failed_)
+    if (context_.streams.devices().empty() || has_failed_)
       return;
-    if (check(cudaGetDevice(&last_device_)) && check(cudaSetDevice(device_)) &&
-        check(log_.turn(context_.buffers.all)))
+    device_guard guard;
+    if (check(log_.turn(context_.buffers.all)))
       check(outputs_.move_seeds(context_));
+    // The primal's last kernels may be running too, on any stream.
+    if (kernels_claim_managed_memory())
+      for (int device : context_.streams.devices())
+        if (check(select_device(device)))
+          check(cudaDeviceSynchronize());
   }
 
   void reverse() {
+    device_guard guard;
     if (!has_failed_)
       check(log_.reverse(context_.buffers));
+    hand_back_managed_memory();
   }
   /// The same for a copy, whose adjoints are now at these places, unless null.
   void reverse(void *d_to, void *d_from) {
@@ -233,10 +280,7 @@ private:
              std::string(what) + " failed: " + cudaGetErrorString(status));
   }
 
-  /// Of our own work.
-  bool check(cudaError_t status) {
-    if (status == cudaSuccess || std::exchange(has_failed_, true))
-      return status == cudaSuccess;
+  void explain(cudaError_t status) {
     // The primal must not take this error for its own.
     cudaGetLastError();
     std::string cause =
@@ -251,22 +295,21 @@ private:
       status = cudaErrorMemoryAllocation;
     }
     report(status, "there is no gradient: " + cause);
-    return false;
   }
 
-  /// The device is the one that is current when it is first needed.
+  /// Gets the current device ready, when it is first needed.
   bool start() {
-    if (device_ < 0 && !has_failed_ && check(cudaGetDevice(&device_)))
-      check(variables_.locate(context_.buffers));
+    if (int device = current_device();
+        !has_failed_ && context_.streams.add_device(device))
+      check(variables_.locate(context_.buffers, device));
     return !has_failed_;
   }
 
   template <class Survey, class Primal>
   int run(std::unique_ptr<step> s, const char *what, Survey survey,
           Primal primal) {
-    int device = 0;
-    if (start() && check(cudaGetDevice(&device)) && device != device_)
-      check(context_.refuse("it uses more than one device"));
+    device_guard guard;
+    start();
     if (!has_failed_ && check(context_.streams.before_primal(s->stream)) &&
         check(survey()))
       check(log_.before(*s));
@@ -293,6 +336,8 @@ private:
   }
 
   int release(char *pointer, cudaError_t (*free)(void *), queue q) {
+    device_guard guard;
+    lane stream = lane::of(q.stream);
     buffer *b = undoes_ && start() ? context_.buffers.find(pointer)
                                    : context_.buffers.known(pointer);
     if (b && b->base == pointer && !b->is_freed) {
@@ -311,7 +356,7 @@ private:
         check(context_.refuse(
             "memory that kernels find through a table is unregistered"));
       if (q.is_async)
-        check(context_.streams.before_primal(q.stream));
+        check(context_.streams.before_primal(stream));
       if (!has_failed_)
         check(log_.disturb(*b));
       if (free == cudaHostUnregister)
@@ -319,6 +364,7 @@ private:
 
       context_.buffers.remove(*b);
     }
+    select_device(stream.device);
     if (q.is_async)
       return cudaFreeAsync(pointer, q.stream);
     // Unlike other memory, that of a pool is freed without waiting.
@@ -330,6 +376,8 @@ private:
   void disturb(buffer &b) {
     if (has_failed_)
       return;
+    device_guard guard;
+    check(select_device(b.device));
     // A library may still be writing it, on a stream that we do not know.
     bool saves = log_.would_save(b);
     if ((!saves || check(cudaDeviceSynchronize())) && check(log_.disturb(b)) &&
@@ -355,6 +403,7 @@ private:
   }
 
   void clean_up(bool is_abandoned) {
+    device_guard guard;
     is_finished_ = true;
     check(log_.restore());
     context_.memory.release_all();
@@ -367,8 +416,6 @@ private:
     for (auto [block, free] : held_)
       if (is_abandoned)
         free(block);
-    if (last_device_ != device_ && last_device_ >= 0)
-      cudaSetDevice(last_device_);
   }
 
   const char *name_;
@@ -382,7 +429,6 @@ private:
   std::vector<std::pair<void *, cudaError_t (*)(void *)>> late_frees_;
   std::map<void *, void (*)(void *)> held_;
   std::uintptr_t pageable_page_ = 0;
-  int device_ = -1, last_device_ = -1;
   cudaError_t status_ = cudaSuccess;
   bool has_failed_ = false, is_reversing_ = false, is_finished_ = false;
 };

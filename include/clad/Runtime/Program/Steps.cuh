@@ -25,7 +25,7 @@ struct access {
 
 class step {
 public:
-  explicit step(cudaStream_t stream) : stream(stream) {}
+  explicit step(lane stream) : stream(stream) {}
   step(const step &) = delete;
   step &operator=(const step &) = delete;
   virtual ~step() = default;
@@ -36,7 +36,7 @@ public:
   virtual bool has_seed() const = 0;
   virtual cudaError_t reverse() = 0;
 
-  cudaStream_t stream;
+  lane stream;
   std::vector<access> accesses;
   bool is_repeatable = true;
   /// CUDA refused it, so it did nothing.

@@ -33,14 +33,17 @@ public:
     return cudaSuccess;
   }
 
-  /// Makes sure that cell_of() can be called \p count times.
+  /// Makes sure that cell_of() can be called \p count times, for a kernel on
+  /// the current stream.
   cudaError_t reserve(std::size_t count) {
     constexpr std::size_t least = 64;
-    if (owners_.size() + count < capacity_)
+    int device = streams_.current().device;
+    if (owners_.size() + count < capacity_ && device == device_)
       return cudaSuccess;
     CLAD_DETAIL_TRY(collect());
     if (cells_)
       memory_.release(cells_);
+    device_ = device;
     capacity_ = least + 2 * count;
     return memory_.allocate_zeroed(cells_, capacity_ * sizeof(double));
   }
@@ -69,10 +72,10 @@ private:
     std::vector<double> parts(owners_.size());
     std::size_t bytes = parts.size() * sizeof(double);
     char *first = cells_ + sizeof(double);
-    CLAD_DETAIL_TRY(streams_.before_own());
-    CLAD_DETAIL_TRY(cudaMemcpyAsync(parts.data(), first, bytes,
-                                    cudaMemcpyDeviceToHost,
-                                    streams_.current()));
+    CLAD_DETAIL_TRY(streams_.on(device_, [&](cudaStream_t stream) {
+      return cudaMemcpyAsync(parts.data(), first, bytes, cudaMemcpyDeviceToHost,
+                             stream);
+    }));
     CLAD_DETAIL_TRY(streams_.synchronize());
     for (std::size_t i = 0; i < parts.size(); ++i) {
       sum &s = stack_[owners_[i]];
@@ -82,8 +85,9 @@ private:
       s.cell = 0;
     }
     owners_.clear();
-    CLAD_DETAIL_TRY(streams_.before_own());
-    return cudaMemsetAsync(first, 0, bytes, streams_.current());
+    return streams_.on(device_, [&](cudaStream_t stream) {
+      return cudaMemsetAsync(first, 0, bytes, stream);
+    });
   }
 
   workspace &memory_;
@@ -93,6 +97,7 @@ private:
   std::vector<int> owners_;
   char *cells_ = nullptr;
   std::size_t capacity_ = 0;
+  int device_ = any_device;
 };
 
 } // namespace clad::detail

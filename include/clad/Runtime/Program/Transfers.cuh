@@ -13,21 +13,6 @@
 
 namespace clad::detail {
 
-/// Scalars that follow each other in an element.
-struct cell_run {
-  std::size_t offset, count;
-  unsigned bytes;
-  /// 'b' for bfloat16, 'f' for other reals, 'i' for integers or 'p' for
-  /// pointers.
-  char kind;
-};
-
-/// The type of the elements of a copy. Its size is 0 if it is unknown.
-struct cell_layout {
-  std::size_t bytes;
-  std::vector<cell_run> runs;
-};
-
 struct rows {
   char *start;
   std::size_t pitch;
@@ -114,9 +99,24 @@ struct queue {
       : is_async(true), stream(static_cast<cudaStream_t>(stream)) {}
 };
 
+/// The memory of a pool can only leave its device in this way.
+inline cudaError_t copy_to_peer(rows to, rows from, std::size_t width,
+                                std::size_t height, queue q) {
+  int target = device_of(to.start), source = device_of(from.start);
+  for (; height > 0; --height, to.start += to.pitch, from.start += from.pitch)
+    CLAD_DETAIL_TRY(
+        q.is_async
+            ? cudaMemcpyPeerAsync(to.start, target, from.start, source, width,
+                                  q.stream)
+            : cudaMemcpyPeer(to.start, target, from.start, source, width));
+  return cudaSuccess;
+}
+
 inline cudaError_t copy_rows(rows to, rows from, std::size_t width,
                              std::size_t height, queue q,
                              cudaMemcpyKind kind = cudaMemcpyDefault) {
+  if (are_apart(device_of(to.start), device_of(from.start)))
+    return copy_to_peer(to, from, width, height, q);
   if (height == 1)
     return q.is_async
                ? cudaMemcpyAsync(to.start, from.start, width, kind, q.stream)
@@ -142,10 +142,20 @@ inline cudaError_t fill_rows(rows to, int byte, std::size_t width,
 class transfer : public step {
 public:
   transfer(program_context &context, transfer_side to, transfer_side from,
-           int byte, std::size_t width, std::size_t height, cudaStream_t stream,
+           int byte, std::size_t width, std::size_t height, lane stream,
            cell_layout layout)
       : step(stream), context_(context), to_(to), from_(from), byte_(byte),
         width_(width), height_(height), layout_(std::move(layout)) {}
+
+  /// Who moves the data.
+  enum class carrier : char {
+    program,
+    /// The program, to or from a message that waits on the host.
+    staging,
+    /// A library, to or from another rank. That side has no memory.
+    library
+  };
+  carrier moved_by = carrier::program;
 
   /// Finds out what it touches, before it runs.
   void survey(bool may_be_repeated, bool is_undone) {
@@ -178,28 +188,45 @@ public:
     context_.buffers.expect_adjoint(*target, to_.pointer);
     bind_pointers();
     // To keep a few of the host's bytes is cheaper than to keep all the result.
+    // A message is always kept, since its sender will not run again with us.
     if (from_.pointer.primal && !source) {
-      is_repeatable = may_be_repeated && 4 * width_ * height_ <= target->bytes;
-      if (is_repeatable)
+      is_repeatable =
+          may_be_repeated && (moved_by != carrier::program ||
+                              4 * width_ * height_ <= target->bytes);
+      if (is_repeatable && moved_by != carrier::library)
         keep(from_);
     }
   }
 
+  /// Keeps what the library has been told to deliver, to repeat that alone.
+  cudaError_t keep_delivery() {
+    if (!is_repeatable || !to_.owner)
+      return cudaSuccess;
+    kept_.resize(width_);
+    return context_.download(kept_.data(), to_.pointer.primal, width_);
+  }
+
   void move_adjoints_to(void *d_to, void *d_from) {
-    if (d_to && to_.pointer.is_listed())
-      to_.pointer.shadow = static_cast<char *>(d_to);
-    if (d_from && from_.pointer.is_listed())
-      from_.pointer.shadow = static_cast<char *>(d_from);
+    for (auto [side, place] :
+         {std::pair(&to_, d_to), std::pair(&from_, d_from)}) {
+      if (!place || !side->pointer.is_listed())
+        continue;
+      side->pointer.shadow = static_cast<char *>(place);
+      // The primal's memory is gone, and the adjoint may have been given its
+      // address. It must not seem to be its own shadow.
+      if (side->pointer.primal == place)
+        ++side->pointer.primal;
+    }
   }
 
   cudaError_t repeat() override {
     rows to = {moved(to_.owner, to_.pointer.primal), to_.pitch};
     if (!from_.pointer.primal)
-      return fill_rows(to, byte_, width_, height_, stream);
+      return fill(to, byte_);
     rows from = from_.owner ? rows{moved(from_.owner, from_.pointer.primal),
                                    from_.pitch}
                             : rows{kept_.data(), width_};
-    return copy_rows(to, from, width_, height_, stream);
+    return copy(to, from);
   }
 
   bool has_seed() const override {
@@ -226,6 +253,8 @@ public:
     CLAD_DETAIL_TRY(context_.streams.before_own(stream));
     CLAD_DETAIL_TRY(pass_back(d_from, d_to));
     // Host code waits only before it touches a buffer of CUDA's.
+    if (moved_by == carrier::library)
+      return cudaSuccess;
     if ((!to_.owner && to_.pointer.is_listed() && is_of_cuda(d_to)) ||
         (!from_.owner && from_.pointer.is_listed() && is_of_cuda(d_from)))
       return context_.streams.synchronize();
@@ -234,6 +263,18 @@ public:
 
 private:
   static bool is_of_cuda(rows r) { return allocation_if_any(r.start).bytes; }
+  cudaError_t copy(rows to, rows from) {
+    return context_.streams.on(
+        std::max(device_of(to.start), device_of(from.start)),
+        [&](cudaStream_t own) {
+          return copy_rows(to, from, width_, height_, own);
+        });
+  }
+  cudaError_t fill(rows to, int byte) {
+    return context_.streams.on(device_of(to.start), [&](cudaStream_t own) {
+      return fill_rows(to, byte, width_, height_, own);
+    });
+  }
   bool is_undone() const { return !to_.owner && !kept_.empty(); }
 
   /// Whether its adjoint is device memory of ours.
@@ -244,17 +285,15 @@ private:
 
   /// Whether it moves all of \p b, and nothing but numbers.
   bool is_all_of(const buffer &b) const {
-    return height_ == 1 && width_ == b.bytes && layout_.runs.size() == 1 &&
-           layout_.runs[0].kind != 'p' &&
-           layout_.runs[0].count * layout_.runs[0].bytes == layout_.bytes;
+    return height_ == 1 && width_ == b.bytes && layout_.is_uniform();
   }
 
   /// The host's seeds are all that the source's adjoint has got so far.
   cudaError_t start_adjoint(rows d_to) {
     char *&adjoint = from_.owner->adjoint;
-    CLAD_DETAIL_TRY(context_.memory.allocate(adjoint, width_));
-    CLAD_DETAIL_TRY(context_.streams.before_own(stream));
-    CLAD_DETAIL_TRY(copy_rows({adjoint, 0}, d_to, width_, 1, stream));
+    CLAD_DETAIL_TRY(
+        context_.memory.allocate(adjoint, width_, from_.owner->device));
+    CLAD_DETAIL_TRY(copy({adjoint, 0}, d_to));
     std::memset(d_to.start, 0, width_);
     return cudaSuccess;
   }
@@ -299,25 +338,26 @@ private:
     if (!layout_.bytes && d_from.start)
       return context_.refuse("the type of the elements of a copy is unknown");
     if (!layout_.bytes && to_is_cuda)
-      return fill_rows(d_to, 0, width_, height_, stream);
+      return fill(d_to, 0);
     if (!layout_.bytes) {
       for (std::size_t row = 0; row < height_; ++row)
         std::memset(d_to.start + row * d_to.pitch, 0, width_);
       return cudaSuccess;
     }
-    if (!d_from.start || to_is_cuda == from_is_cuda)
+    int device = device_of(d_from.start);
+    if (!d_from.start || (to_is_cuda == from_is_cuda &&
+                          !are_apart(device, device_of(d_to.start))))
       return move(d_from, d_to, to_is_cuda);
 
     // The seeds cross over, and are added on the other side.
-    std::vector<char> on_host(to_is_cuda ? width_ * height_ : 0);
+    std::vector<char> on_host(from_is_cuda ? 0 : width_ * height_);
     rows seeds = {on_host.data(), width_};
     if (from_is_cuda)
-      CLAD_DETAIL_TRY(context_.memory.allocate(seeds.start, width_ * height_));
-    CLAD_DETAIL_TRY(copy_rows(seeds, d_to, width_, height_, stream));
-    if (to_is_cuda) {
+      CLAD_DETAIL_TRY(
+          context_.memory.allocate(seeds.start, width_ * height_, device));
+    CLAD_DETAIL_TRY(copy(seeds, d_to));
+    if (!from_is_cuda)
       CLAD_DETAIL_TRY(context_.streams.synchronize());
-      CLAD_DETAIL_TRY(context_.streams.before_own(stream));
-    }
     CLAD_DETAIL_TRY(move({}, d_to, to_is_cuda));
     CLAD_DETAIL_TRY(move(d_from, seeds, from_is_cuda));
     if (from_is_cuda)
@@ -340,8 +380,11 @@ private:
         void *arguments[] = {&d_from, &d_to, &cells};
         dim3 grid((cells.row_cells() + threads - 1) / threads,
                   std::min(height_, most_rows));
-        CLAD_DETAIL_TRY(cudaLaunchKernel(context_.mover(run.bytes, run.kind),
-                                         grid, threads, arguments, 0, stream));
+        int device = std::max(device_of(d_from.start), device_of(d_to.start));
+        CLAD_DETAIL_TRY(context_.streams.on(device, [&](cudaStream_t own) {
+          return cudaLaunchKernel(context_.mover(run.bytes, run.kind), grid,
+                                  threads, arguments, 0, own);
+        }));
         continue;
       }
       with_type(run.bytes, run.kind, [&](auto zero) {

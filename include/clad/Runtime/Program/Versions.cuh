@@ -127,10 +127,11 @@ public:
                    slotted_.end());
   }
 
-  cudaError_t copy(char *to, const char *from, std::size_t bytes) {
-    CLAD_DETAIL_TRY(streams_.before_own());
-    return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault,
-                           streams_.current());
+  /// Moves the contents of \p b between its home and its slots.
+  cudaError_t copy(char *to, const char *from, const buffer &b) {
+    return streams_.on(b.device, [&](cudaStream_t stream) {
+      return cudaMemcpyAsync(to, from, b.bytes, cudaMemcpyDefault, stream);
+    });
   }
 
   /// Drops every second checkpoint, if there are two.
@@ -199,7 +200,7 @@ public:
     if (b.is_fixed && !v.is_at_home()) {
       CLAD_DETAIL_TRY(vacate(b));
       if (v.slot)
-        CLAD_DETAIL_TRY(copy(b.base, v.slot, b.bytes));
+        CLAD_DETAIL_TRY(copy(b.base, v.slot, b));
       b.at_home = &v;
     }
     if (!v.slot && !v.is_at_home())
@@ -214,10 +215,10 @@ private:
     std::size_t bytes = v.owner->bytes;
     if (bytes > room())
       return over_budget;
-    CLAD_DETAIL_TRY(memory_.allocate(v.slot, bytes));
+    CLAD_DETAIL_TRY(memory_.allocate(v.slot, bytes, v.owner->device));
     used_ += bytes;
     slotted_.push_back(&v);
-    return source ? copy(v.slot, source, bytes) : cudaSuccess;
+    return source ? copy(v.slot, source, *v.owner) : cudaSuccess;
   }
 
   workspace &memory_;

@@ -20,34 +20,52 @@ public:
   workspace &operator=(const workspace &) = delete;
   ~workspace() { release_all(); }
 
-  cudaError_t allocate(char *&block, std::size_t bytes) {
-    if (!pool_)
-      CLAD_DETAIL_TRY(pool_table::get().find(pool_));
-    CLAD_DETAIL_TRY(streams_.before_own());
-    void *fresh = nullptr;
-    CLAD_DETAIL_TRY(
-        cudaMallocFromPoolAsync(&fresh, bytes, pool_, streams_.current()));
-    blocks_.insert(block = static_cast<char *>(fresh));
-    return cudaSuccess;
+  cudaError_t allocate(char *&block, std::size_t bytes,
+                       int device = any_device) {
+    return streams_.on(device, [&](cudaStream_t stream) {
+      cudaMemPool_t pool = nullptr;
+      void *fresh = nullptr;
+      CLAD_DETAIL_TRY(find_pool(pool));
+      CLAD_DETAIL_TRY(cudaMallocFromPoolAsync(&fresh, bytes, pool, stream));
+      blocks_[block = static_cast<char *>(fresh)] = streams_.current().device;
+      return cudaSuccess;
+    });
   }
 
-  cudaError_t allocate_zeroed(char *&block, std::size_t bytes) {
-    CLAD_DETAIL_TRY(allocate(block, bytes));
-    return cudaMemsetAsync(block, 0, bytes, streams_.current());
+  cudaError_t allocate_zeroed(char *&block, std::size_t bytes,
+                              int device = any_device) {
+    return streams_.on(device, [&](cudaStream_t stream) {
+      CLAD_DETAIL_TRY(allocate(block, bytes));
+      return cudaMemsetAsync(block, 0, bytes, stream);
+    });
   }
 
   void release(char *&block) {
-    streams_.before_own();
-    cudaFreeAsync(block, streams_.current());
+    streams_.on(blocks_[block], [&](cudaStream_t stream) {
+      return cudaFreeAsync(block, stream);
+    });
     blocks_.erase(block);
     block = nullptr;
   }
 
   void release_all() {
     while (!blocks_.empty()) {
-      char *block = *blocks_.begin();
+      char *block = blocks_.begin()->first;
       release(block);
     }
+  }
+
+  /// Lets the kernels of \p user reach the blocks on \p owner.
+  cudaError_t share(int owner, int user) {
+    if (owner == user || !shared_.insert({owner, user}).second)
+      return cudaSuccess;
+    device_guard guard;
+    cudaMemPool_t pool = nullptr;
+    CLAD_DETAIL_TRY(select_device(owner));
+    CLAD_DETAIL_TRY(find_pool(pool));
+    cudaMemAccessDesc grant = {{cudaMemLocationTypeDevice, user},
+                               cudaMemAccessFlagsProtReadWrite};
+    return cudaMemPoolSetAccess(pool, &grant, 1);
   }
 
   /// What the user has set, or 0.
@@ -66,29 +84,44 @@ public:
 
   /// The most bytes that saved buffers may take.
   std::size_t limit() {
-    if (!budget_ && !available_)
-      available_ = measure();
+    while (!budget_ && measured_ < streams_.devices().size())
+      available_ += measure(streams_.devices()[measured_++]);
     std::size_t total = budget_ ? budget_ : available_;
     return (total - std::min(total, reserved_)) / (budget_ ? 1 : 2);
   }
 
 private:
-  std::size_t measure() {
+  /// That of the current device.
+  cudaError_t find_pool(cudaMemPool_t &pool) {
+    cudaMemPool_t &known = pools_[current_device()];
+    if (!known)
+      CLAD_DETAIL_TRY(pool_table::get().find(known));
+    pool = known;
+    return cudaSuccess;
+  }
+
+  std::size_t measure(int device) {
+    device_guard guard;
+    select_device(device);
     std::size_t free = 0, total = 0;
     std::uint64_t reserved = 0, used = 0;
     cudaMemGetInfo(&free, &total);
-    if (pool_ || pool_table::get().find(pool_) == cudaSuccess) {
-      cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent,
+    if (cudaMemPool_t pool = nullptr; find_pool(pool) == cudaSuccess) {
+      cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent,
                               &reserved);
-      cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &used);
+      cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used);
     }
     return free + reserved - std::min(reserved, used);
   }
 
   stream_order &streams_;
-  cudaMemPool_t pool_ = nullptr;
-  std::set<char *> blocks_;
+  std::map<int, cudaMemPool_t> pools_;
+  /// With their devices.
+  std::map<char *, int> blocks_;
+  std::set<std::pair<int, int>> shared_;
   std::size_t budget_, available_ = 0, expected_ = 0, reserved_ = 0;
+  /// How many devices available_ counts.
+  std::size_t measured_ = 0;
 };
 
 } // namespace clad::detail

@@ -1,0 +1,118 @@
+//===- Log.h - The messages of one call of a gradient -----------*- C++ -*-===//
+//
+// Each call of MPI or NCCL leaves what reverses it here. The reverse sweep runs
+// these once each, last first, and no message of the primal is ever repeated.
+// So ranks need not agree on what they save.
+//
+// A rank that has no gradient still takes part, and sends NaNs. The others then
+// neither wait for ever, nor take a part of their gradient for the whole.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_RUNTIME_MESSAGES_LOG_H
+#define CLAD_RUNTIME_MESSAGES_LOG_H
+
+#include "clad/Runtime/Messages/Shape.h"
+
+#include <cstdio>
+#include <functional>
+#include <memory>
+#include <utility>
+
+namespace clad::detail {
+
+/// What the compiler knows of a buffer that is sent or received.
+struct message_end {
+  const volatile void *shadow = nullptr;
+  cell_layout elements = {};
+  /// Whether the reverse sweep must put back what was there.
+  bool is_undone = false;
+};
+
+/// What a library keeps for the length of the call.
+class message_library {
+public:
+  message_library() = default;
+  message_library(const message_library &) = delete;
+  message_library &operator=(const message_library &) = delete;
+  virtual ~message_library() = default;
+  virtual void turn() = 0;
+};
+
+class message_log {
+public:
+  message_log() : outer_(std::exchange(innermost(), this)) {}
+  message_log(const message_log &) = delete;
+  message_log &operator=(const message_log &) = delete;
+  virtual ~message_log() { innermost() = outer_; }
+
+  static message_log &current() { return *innermost(); }
+
+  std::unique_ptr<message_library> mpi, nccl;
+  /// Where the adjoints of the call that is being reversed are now, if known.
+  char *d_sent = nullptr, *d_received = nullptr;
+
+  /// Each call that the compiler has seen must say this once.
+  void open_call() { calls_.push_back(0); }
+  void on_reverse(std::function<void()> action) {
+    actions_.push_back(std::move(action));
+    ++calls_.back();
+  }
+
+  /// Ends the forward sweep.
+  void turn() {
+    for (message_library *library : {mpi.get(), nccl.get()})
+      if (library)
+        library->turn();
+  }
+
+  /// Reverses the last call.
+  void reverse(const volatile void *sent, const volatile void *received) {
+    d_sent = pointer_pair(sent, nullptr).primal;
+    d_received = pointer_pair(received, nullptr).primal;
+    for (; calls_.back() > 0; --calls_.back(), actions_.pop_back())
+      actions_.back()();
+    calls_.pop_back();
+  }
+
+  virtual bool has_failed() const { return has_failed_; }
+  virtual void fail(const char *why) {
+    if (!std::exchange(has_failed_, true))
+      std::fprintf(stderr, "clad: there is no gradient: %s\n", why);
+  }
+
+  /// Null if host memory has no adjoint.
+  virtual char *adjoint_of(pointer_pair pointer) {
+    return pointer.is_listed() ? pointer.shadow : nullptr;
+  }
+
+  /// Memory of CUDA's is copied to and from the host, a strip at a time.
+  class copier {
+  public:
+    virtual void copy(pointer_pair buffer, char *host, const strip &,
+                      bool is_arrival) = 0;
+    /// Reverses the last copy, with the adjoint of its host side at \p host.
+    virtual void reverse_copy(char *host, bool is_arrival) = 0;
+
+  protected:
+    ~copier() = default;
+  };
+  /// Null for other memory.
+  virtual copier *copier_for(const void *) { return nullptr; }
+
+private:
+  static message_log *&innermost() {
+    thread_local message_log *log = nullptr;
+    return log;
+  }
+
+  message_log *outer_;
+  std::vector<std::function<void()>> actions_;
+  /// How many actions each call has left.
+  std::vector<unsigned> calls_;
+  bool has_failed_ = false;
+};
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_MESSAGES_LOG_H

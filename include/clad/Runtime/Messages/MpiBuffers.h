@@ -1,0 +1,91 @@
+//===- MpiBuffers.h - The buffers of one call of MPI ------------*- C++ -*-===//
+
+#ifndef CLAD_RUNTIME_MESSAGES_MPIBUFFERS_H
+#define CLAD_RUNTIME_MESSAGES_MPIBUFFERS_H
+
+#include "clad/Runtime/Messages/MpiTypes.h"
+#include "clad/Runtime/Messages/Side.h"
+
+namespace clad::detail {
+
+class mpi_buffers {
+public:
+  mpi_buffers(message_end sent, message_end received)
+      : sent_(std::move(sent)), received_(std::move(received)) {
+    log_.open_call();
+  }
+
+protected:
+  /// In elements.
+  struct block {
+    std::ptrdiff_t start, count;
+  };
+  using blocks = std::vector<block>;
+
+  /// The call's first buffer, and its second. A call may have one for both.
+  message_side source(const void *buffer, const mpi_type &type,
+                      const blocks &parts) {
+    return side(buffer, sent_, &message_log::d_sent, type, parts);
+  }
+  message_side target(const void *buffer, const mpi_type &type,
+                      const blocks &parts) {
+    return side(buffer, received_, &message_log::d_received, type, parts);
+  }
+
+  int checked(int status) {
+    if (status != MPI_SUCCESS)
+      log_.fail("a call of MPI failed");
+    return status;
+  }
+
+  message_log &log_ = message_log::current();
+
+private:
+  message_side side(const void *buffer, const message_end &end,
+                    char *message_log::*place, const mpi_type &type,
+                    const blocks &parts) {
+    bool holds_reals =
+        std::any_of(end.elements.runs.begin(), end.elements.runs.end(),
+                    [](const cell_run &run) { return run.kind != 'p'; });
+    message_shape whole;
+    std::vector<int> reals;
+    for (auto [start, count] : parts) {
+      message_shape part;
+      part.append(type.shape, type.extent, start * type.extent, count);
+      if (type.has_bytes && holds_reals && buffer)
+        part = part.seen_as(end.elements);
+      whole.append(part, 0, 0, 1);
+      reals.push_back(static_cast<int>(part.reals()));
+    }
+    if (const char *why = objection(buffer, end, type, whole))
+      log_.fail(why);
+    message_side made(log_, buffer, end, place, std::move(whole));
+    made.parts = std::move(reals);
+    return made;
+  }
+
+  static const char *objection(const void *buffer, const message_end &end,
+                               const mpi_type &type,
+                               const message_shape &shape) {
+    if (!type.is_known)
+      return "a message has a distributed array's or a Fortran kind's datatype";
+    if (buffer == MPI_BOTTOM && shape.reals())
+      return "a message of reals is addressed from MPI_BOTTOM";
+    if (!end.shadow || !shape.bytes())
+      return nullptr;
+    if (type.has_bytes && !shape.reals() && !end.elements.bytes)
+      return "the type of the elements of a message of bytes is unknown; pass "
+             "a pointer to that type";
+    if (end.elements.is_uniform() && end.elements.runs[0].bytes < sizeof(float))
+      return "a message of MPI holds reals of 16 bits";
+    if (end.elements.is_uniform() && !shape.reals())
+      return "reals are sent as integers";
+    return nullptr;
+  }
+
+  message_end sent_, received_;
+};
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_MESSAGES_MPIBUFFERS_H

@@ -1,0 +1,15 @@
+//===- MessageModels.h - MPI and NCCL -------------------------------------===//
+
+#ifndef CLAD_FRONTEND_MESSAGEMODELS_H
+#define CLAD_FRONTEND_MESSAGEMODELS_H
+
+#include "Frontend/Library.h"
+
+namespace clad::frontend {
+
+/// Gives Externals as IR/Messages.h describes them.
+Modelled modelMessages(Program &P, Invocation &Call);
+
+} // namespace clad::frontend
+
+#endif // CLAD_FRONTEND_MESSAGEMODELS_H
