@@ -8,6 +8,7 @@
 #include "Frontend/Library.h"
 #include "Frontend/Links.h"
 #include "Frontend/OwnerModels.h"
+#include "Frontend/RuleLookup.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
@@ -408,6 +409,9 @@ void Program::finish(ir::Function &Root, Diagnostics &Diags) {
   if (!Diags.hasErrors())
     for (auto [Decl, Named] : Kernels)
       finishKernel(*Decl, *Named);
+  for (const auto &[Function, Body] : Bodies)
+    if (Body.Decl && Body.Decl->hasAttr<CUDAGlobalAttr>())
+      warnOfKernelRules(*Body.Decl, Diags);
   Diags.take(Messages);
 }
 

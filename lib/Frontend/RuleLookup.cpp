@@ -63,6 +63,16 @@ bool mayHaveRules(const FunctionDecl &F) {
                       });
 }
 
+void warnOfKernelRules(const FunctionDecl &Kernel, Diagnostics &Diags) {
+  for (const char *Suffix : {"_pullback", "_pushforward"})
+    for (const NamedDecl *Rule :
+         candidatesFor(Kernel, identifierFor(Kernel) + Suffix))
+      Diags.report(Diag::IgnoredRule, locationOf(Rule->getLocation()),
+                   describe(Kernel),
+                   "a kernel cannot have one; give it to a device function "
+                   "that the kernel calls");
+}
+
 const Slot *FoundRule::find(Slot::RoleType Role) const {
   const auto *It =
       llvm::find_if(Slots, [&](const Slot &S) { return S.Role == Role; });

@@ -24,6 +24,9 @@ struct FoundRule {
 /// Whether anything at all could be a rule for \p F. This is quick.
 bool mayHaveRules(const clang::FunctionDecl &F);
 
+/// Warns of each rule that is written for \p Kernel, which is not used.
+void warnOfKernelRules(const clang::FunctionDecl &Kernel, Diagnostics &Diags);
+
 /// Resolves the overloads of the rule. A declaration that is meant for this
 /// function and does not fit is reported.
 std::optional<FoundRule> findRule(clang::Sema &S, const RuleSignature &Wanted,

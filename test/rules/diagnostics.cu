@@ -16,6 +16,8 @@ __device__ void after_barrier_pullback(double, double d, double *d_v) {
   *d_v += d;
 }
 void launch_pullback(double *, double *d_v) { launch(d_v); }
+// expected-warning@+1 {{a kernel cannot have one}}
+__global__ void twice_pullback(double *, double *d_v) { *d_v *= 2; }
 } // namespace clad::custom_derivatives
 
 __global__ void shares(const double *v, double *out) {

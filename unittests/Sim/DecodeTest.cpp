@@ -40,6 +40,13 @@ constexpr const char *LoopWithBranch = R"(
   head:  mov.b32 %r0, 1; @p bra after; @p bra left; bra right;
 )";
 
+TEST_F(Decode, RefusesAVariableThatIsDefinedTwice) {
+  DeviceImage Image;
+  Image.PTX = ".global .b8 v[64]; .global .b8 v[1];";
+  EXPECT_EXIT(Module(Image, Memory, 0), testing::ExitedWithCode(69),
+              "defines 'v' twice");
+}
+
 TEST_F(Decode, RanksJoinsAndLoopExitsLast) {
   std::set<bool> LeftFirst;
   for (uint64_t Seed = 0; Seed < 16; ++Seed) {

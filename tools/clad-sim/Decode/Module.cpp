@@ -41,7 +41,8 @@ Module::Module(DeviceImage Source, AddressSpace &Memory, uint64_t Seed,
                                           quote(demangle(V.Name)), Ordinal);
     if (!A)
       reportUnsupported("no memory for device variable " + quote(V.Name));
-    Variables[V.Name] = A;
+    if (!Variables.emplace(V.Name, A).second)
+      reportUnsupported("the PTX defines " + quote(V.Name) + " twice");
   }
   initializeVariables();
 }
