@@ -28,7 +28,8 @@ each() {
 # fragments, or wrong on purpose.
 programs() {
   files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/cases/*.cu'
-  files 'test/*.cu' 'test/*.cpp' ':!test/cases' | xargs -r -d '\n' grep -l '%run'
+  files 'test/*.cu' 'test/*.cpp' ':!test/cases' ':!test/distributed' |
+    xargs -r -d '\n' grep -l '%run'
 }
 
 git rev-parse --git-dir >/dev/null || exit 2
@@ -54,6 +55,13 @@ cuda=(--config "$build/cuda.cfg" --cuda-host-only -Qunused-arguments -std=c++17
 each clang-tidy --quiet {} -- "${cuda[@]}" -D__CLAD_COMPILING__ < <(programs)
 # Without the second, a demo includes the runtime of host programs too.
 each clang-tidy --quiet {} -- "${cuda[@]}" < <(files 'demos/wave_inversion.cu')
+# So does this test, with those of MPI and NCCL.
+nccl=$(sed -n 's/^CLAD_NCCL_PATH:PATH=//p' "$build/CMakeCache.txt")/include
+if [[ -f $nccl/nccl.h ]] && mpi=$(mpicc --showme:incdirs 2>/dev/null); then
+  each clang-tidy --quiet {} -- "${cuda[@]}" -isystem "${mpi%% *}" \
+    -idirafter "$nccl" -DOMPI_SKIP_MPICXX -include mpi.h -include nccl.h \
+    < <(files 'test/distributed/nccl.cu')
+fi
 
 if ((${#failed[@]} > 0)); then
   echo "lint: failed: ${failed[*]}" >&2

@@ -376,6 +376,7 @@ void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
   if (!isHarmless(O))
     IsRefused =
         (takesVaried(O) && (O.Role == role::Escape || givesUseful(O))) ||
+        (O.Role == role::Remote && (takesVaried(O) || givesUseful(O))) ||
         hasActiveCell(Mem.effectsOf(O).Writes & Outputs, false) ||
         (O.Role == role::Refused && Functions[0]->UsesDevice);
   else if (O.Role == role::Link) // It would not move the shadows along.

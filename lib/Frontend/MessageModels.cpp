@@ -110,6 +110,17 @@ bool postsForAnything(const Invocation &Call, StringRef Name) {
 
 } // namespace
 
+bool passesMessages(const FunctionDecl &F) {
+  StringRef Name = baseName(F);
+  const Interface &Library = Name.starts_with("nccl") ? NCCL : MPI;
+  return (Name.consume_front("nccl") || Name.consume_front("MPI_")) &&
+         F.isExternC() && !matches(Name, Library.Ordinary) &&
+         !matches(Name, Library.Addresses) &&
+         llvm::any_of(F.parameters(), [](const ParmVarDecl *Param) {
+           return Param->getType()->isVoidPointerType();
+         });
+}
+
 Modelled modelMessages(Program &P, Invocation &Call) {
   StringRef Name = baseName(Call.Callee);
   bool IsNccl = Name.consume_front("nccl"),

@@ -9,6 +9,8 @@ namespace clad::frontend {
 
 /// Gives Externals as IR/Messages.h describes them.
 Modelled modelMessages(Program &P, Invocation &Call);
+/// Whether \p F is one of their functions that takes a buffer.
+bool passesMessages(const clang::FunctionDecl &F);
 
 } // namespace clad::frontend
 

@@ -7,8 +7,10 @@
 #include "Frontend/Kokkos.h"
 #include "Frontend/Library.h"
 #include "Frontend/Links.h"
+#include "Frontend/MessageModels.h"
 #include "Frontend/OwnerModels.h"
 #include "Frontend/RuleLookup.h"
+#include "IR/Messages.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
@@ -300,12 +302,13 @@ Value *Program::typeInfo(QualType Of) {
 namespace {
 /// What a function that runs as it is does besides using its arguments.
 struct HiddenEffects {
-  bool Cooperates = false;
+  bool Cooperates = false, PassesMessages = false;
   llvm::MapVector<const VarDecl *, bool> Written;
   llvm::SmallPtrSet<const Decl *, 16> Seen;
 
   void visit(const FunctionDecl &F) {
     Cooperates |= isLibraryFunction(F) && isBarrier(F);
+    PassesMessages |= passesMessages(F);
     const FunctionDecl *Definition = F.getDefinition();
     if (!Definition || !Seen.insert(Definition).second)
       return;
@@ -358,6 +361,8 @@ bool Program::addHiddenEffects(const FunctionDecl &Decl, ir::Op &External) {
     External.addOperand(global(*Var));
     External.Effects += IsWritten ? 'w' : 'r';
   }
+  if (Effects.PassesMessages)
+    External.Role = ir::role::Remote;
   return Effects.Cooperates;
 }
 

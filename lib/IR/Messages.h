@@ -23,6 +23,8 @@ inline constexpr llvm::StringLiteral MessagePost = "message_post";
 inline constexpr llvm::StringLiteral MessageAwait = "message_await";
 /// It moves data in a way that has no reverse here. Reason says so.
 inline constexpr llvm::StringLiteral MessageUnfollowed = "message_unfollowed";
+/// Not such a call, but code that we cannot look into and that makes some.
+inline constexpr llvm::StringLiteral Remote = "remote";
 } // namespace role
 
 inline bool isMessageCall(const Op &O) {

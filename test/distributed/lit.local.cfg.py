@@ -6,7 +6,8 @@ from pathlib import Path
 from shlex import quote
 
 wrapper = shutil.which("mpicc", path=config.environment["PATH"])
-if wrapper and "mpirun" in config.available_features:
+# A bundle records programs that run alone.
+if wrapper and "mpirun" in config.available_features and "bundle" not in lit_config.params:
     # Only Open MPI's wrapper knows this option.
     flags = [
         subprocess.run([wrapper, f"--showme:{part}"], capture_output=True, text=True, check=False)

@@ -2,7 +2,7 @@
 //
 // REQUIRES: mpi
 // RUN: %cladcxx -Wall -Wextra -Werror %mpi_include %s -o %t %mpi_link
-// RUN: %mpirun -n 1 %t
+// RUN: %mpirun -n 1 %t 2>&1 | FileCheck %s --check-prefix MISUSE
 // RUN: %mpirun -n 3 %t
 // RUN: %mpirun -n 4 %t 2>&1 | FileCheck %s
 #include "Inputs/patterns.h"
@@ -163,6 +163,34 @@ static float custom(float x, double y, MPI_Op op, bool isUsed) {
   return isUsed && rank == 0 ? x * y : x * x;
 }
 
+static double misused(double x, MPI_Datatype type, int tag, MPI_Request *open) {
+  double got = 0;
+  MPI_Sendrecv(&x, 1, type, 0, tag, &got, 1, type, 0, tag, MPI_COMM_SELF,
+               MPI_STATUS_IGNORE);
+  if (open)
+    MPI_Irecv(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_SELF, open);
+  return got;
+}
+
+static void misuse() {
+  auto fails = [](MPI_Datatype type, int tag, MPI_Request *open) {
+    double slope = 0;
+    clad::gradient(misused, "x").execute(1, type, tag, open, &slope);
+    require(std::isnan(slope), "misused", "a failure was lost");
+  };
+  // MISUSE: there is no gradient: reals are sent as integers
+  fails(MPI_INT64_T, 0, nullptr);
+  // MISUSE: there is no gradient: a message has the tag MPI_TAG_UB
+  int *largest = nullptr, isSet = 0;
+  MPI_Comm_get_attr(world, MPI_TAG_UB, &largest, &isSet);
+  fails(MPI_DOUBLE, *largest, nullptr);
+  // MISUSE: there is no gradient: it returns before it has waited
+  MPI_Request open;
+  fails(MPI_DOUBLE, 0, &open);
+  MPI_Send(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_SELF);
+  MPI_Wait(&open, MPI_STATUS_IGNORE);
+}
+
 // Forward mode takes messages of which no tangent is asked.
 static double counted(double x) {
   int count = 1;
@@ -205,6 +233,9 @@ int main(int argc, char **argv) {
     check("relay", relay, clad::gradient(relay, "0"));
   require(clad::differentiate(counted, "x").execute(3) == ranks, "counted",
           "wrong");
+
+  if (ranks == 1)
+    misuse();
 
   // CHECK-COUNT-4: clad: there is no gradient: a reduction has no derivative
   // CHECK-NOT: clad

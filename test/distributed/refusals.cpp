@@ -67,7 +67,18 @@ double summed(double x) {
   return x;
 }
 
+void guarded(double x) {
+  try {
+    MPI_Send(&x, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+  } catch (int) {
+    MPI_Abort(MPI_COMM_WORLD, 1);
+  }
+}
+// expected-error@+1 {{cannot differentiate 'guarded': it uses}}
+void hidden(double x) { guarded(x); }
+
 void request() {
+  clad::gradient(hidden);
   clad::gradient(overlapped);
   clad::gradient(scanned);
   clad::gradient(oneSided, "x");

@@ -59,6 +59,9 @@ private:
     }
     if (const char *why = objection(buffer, end, type, whole))
       log_.fail(why);
+    // Reals that are sent as integers must get their NaNs too.
+    if (log_.has_failed() && end.elements.is_uniform() && !type.is_reversed())
+      whole = whole.seen_as(end.elements);
     message_side made(log_, buffer, end, place, std::move(whole));
     made.parts = std::move(reals);
     return made;

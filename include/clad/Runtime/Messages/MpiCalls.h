@@ -33,6 +33,10 @@ struct mpi_traffic : message_library {
   mpi_traffic &operator=(const mpi_traffic &) = delete;
   ~mpi_traffic() override {
     outbox.flush();
+    for (auto &[request, r] : posted)
+      keep_for_ever(r->side);
+    for (auto &[request, side] : staged)
+      keep_for_ever(side);
     for (auto &[request, side] : abandoned)
       MPI_Wait(&request, MPI_STATUS_IGNORE);
     for (MPI_Comm &comm : freed)
@@ -46,7 +50,15 @@ struct mpi_traffic : message_library {
         r.envelope.number = counts[r.envelope]++;
     if (!posted.empty() || !staged.empty())
       log.fail("it returns before it has waited for all its requests");
-    abandoned.insert(abandoned.end(), staged.begin(), staged.end());
+  }
+
+  /// MPI may use the copy of an open request's buffer at any time.
+  static void keep_for_ever(const message_side &side) {
+    static std::mutex mutex;
+    static std::vector<message_side> kept;
+    std::lock_guard<std::mutex> lock(mutex);
+    if (side.is_staged())
+      kept.push_back(side);
   }
 
   message_log &log;
