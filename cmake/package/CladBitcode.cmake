@@ -1,8 +1,14 @@
-# As a script, writes a header that changes whenever BITCODE does. Sources
-# include it, so that the build tool and ccache know of the bitcode.
+# The steps of the build that run this file as a script.
 if(CMAKE_SCRIPT_MODE_FILE STREQUAL CMAKE_CURRENT_LIST_FILE)
-  file(SHA256 "${BITCODE}" hash)
-  file(WRITE "${HEADER}" "static_assert(sizeof \"${hash}\" != 0, \"\");\n")
+  if(DEPFILE)
+    # rustc lists more outputs than the bitcode, which Ninja rejects.
+    file(STRINGS "${DEPFILE}" rule REGEX "\\.bc: " ENCODING UTF-8)
+    file(WRITE "${DEPFILE}" "${rule}\n")
+  else()
+    # Sources include this, so that the build tool and ccache see a change.
+    file(SHA256 "${BITCODE}" hash)
+    file(WRITE "${HEADER}" "static_assert(sizeof \"${hash}\" != 0, \"\");\n")
+  endif()
   return()
 endif()
 
@@ -36,12 +42,15 @@ function(clad_link_bitcode target)
       endif()
       set(command "${CLAD_RUSTC}" --crate-type=lib -Copt-level=3 -Cpanic=abort
                   -Ccodegen-units=1 -Cno-vectorize-loops -Cno-vectorize-slp
-                  "--emit=llvm-bc=${bitcode},dep-info=${stem}.d" ${options})
+                  "--emit=llvm-bc=${bitcode},dep-info=${stem}.d" ${options}
+                  "${source}"
+          COMMAND "${CMAKE_COMMAND}" "-DDEPFILE=${stem}.d"
+                  -P "${CMAKE_CURRENT_FUNCTION_LIST_FILE}")
     elseif(name MATCHES "\\.c$")
       clad_find_clang(clang)
       set(command "${clang}" -x c -O2 -fPIC -fno-vectorize -fno-slp-vectorize
                   -fno-math-errno -c -emit-llvm -o "${bitcode}"
-                  -MD -MF "${stem}.d" ${ARG_C_OPTIONS})
+                  -MD -MF "${stem}.d" ${ARG_C_OPTIONS} "${source}")
     elseif(name MATCHES "\\.(bc|ll)$")
       set(bitcode "${source}")
     else()
@@ -50,7 +59,7 @@ function(clad_link_bitcode target)
     endif()
     if(NOT bitcode STREQUAL source)
       add_custom_command(OUTPUT "${bitcode}"
-        COMMAND ${command} "${source}"
+        COMMAND ${command}
         DEPENDS "${source}"
         DEPFILE "${stem}.d"
         COMMENT "Compiling ${name} to bitcode"

@@ -9,6 +9,7 @@
 // RUN: %t | FileCheck %s
 // CHECK: 100% "text" {0} $1 \n
 // CHECK-NEXT: #endif //=== 0.2 */
+// CHECK-NEXT: weighing 2
 
 static bool near(double a, double b) { return std::fabs(a - b) < 1e-12; }
 

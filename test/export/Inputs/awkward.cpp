@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstdio>
+#include <iostream>
+#include <random>
 #include <vector>
 
 #define BEGIN_LIBRARY namespace library {
@@ -49,8 +51,7 @@ Log::~Log() { ++others; }
 #else
 [[nodiscard]]
 #endif
-static double
-elsewhere(double x) noexcept;
+static double elsewhere(double x) noexcept;
 static double elsewhere(double x) noexcept { return x; }
 inline int rounds(lib::Kind kind) try {
   return int(elsewhere(kind == lib::Kind::Heavy ? 4 : 1));
@@ -81,6 +82,7 @@ public:
 
 double weigh(const lib::Packed &body, const vector<double> &heights, double) {
   Log::note(array<short, 2>());
+  cout << "weighing " << body.mass << endl;
   vector<double> terms;
   for (int k = 0; k < rounds(lib::Kind::Heavy); ++k)
     terms.push_back(body.mass * lib::gravity * heights[k % 2]);

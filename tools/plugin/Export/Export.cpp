@@ -44,6 +44,36 @@ struct Piece {
 /// Starts the lines by which the host pass finds the device's pieces.
 constexpr llvm::StringLiteral Marker = "\n//=== ";
 
+/// The file's name, a guard, a check of the language, the prelude and the code.
+constexpr llvm::StringLiteral Frame =
+    R"(// Derivatives that clad-gpu has generated from {0}. Do not edit.
+// They follow the parts of its runtime and of that file which they need.
+#ifndef {1}
+#define {1}
+{2}#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 174, 177, 186, 549, 550 // Unused, or always so.
+#endif
+#ifdef __GNUC__
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-but-set-variable"
+#pragma GCC diagnostic ignored "-Wunused-function"
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC diagnostic ignored "-Wunused-value"
+#pragma GCC diagnostic ignored "-Wunused-variable"
+#endif
+
+{3}
+{4}
+#ifdef __GNUC__
+#pragma GCC diagnostic pop
+#endif
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#pragma nv_diagnostic pop
+#endif
+#endif // {1}
+)";
+
 class FileExporter : public Exporter {
 public:
   FileExporter(CompilerInstance &CI, StringRef Wish);
@@ -321,15 +351,7 @@ std::string FileExporter::contents() {
   StringRef Folder = llvm::sys::path::parent_path(Path);
   std::string Guard = formatv("CLAD_EXPORT_{0:X-}", llvm::xxh3_64bits(Code));
   return formatv(
-      "// Derivatives that clad-gpu has generated from {0}. Do not edit.\n"
-      "// They follow the part of its runtime, and of that file, which they "
-      "need.\n#ifndef {1}\n#define {1}\n{2}"
-      "#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__\n#pragma nv_diagnostic push\n"
-      "#pragma nv_diag_suppress 177, 186, 549, 550 // Unused, or always so.\n"
-      "#endif\n\n{3}\n{4}\n"
-      "#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__\n#pragma nv_diagnostic pop\n#endif\n"
-      "#endif // {1}\n",
-      quoted(MainName), Guard,
+      Frame.data(), quoted(MainName), Guard,
       CI.getLangOpts().CUDA
           ? "#ifndef __CUDACC__\n#error \"this is CUDA; compile it with -x "
             "cu\"\n#endif\n"

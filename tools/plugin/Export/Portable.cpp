@@ -158,6 +158,8 @@ Portable::Text Portable::replacement(const QualifiedName &Name,
   if (Written == "::clad::detail::table_of")
     return refuse("it makes a virtual call, or an object that has virtual "
                   "functions; use a template or a switch");
+  if (Written.ltrim(':').starts_with("clad::detail::kokkos"))
+    return refuse("it uses Kokkos, whose derivatives need the plugin");
   if (Written.starts_with("::__nv_") && isa<FunctionDecl>(D))
     return refuse("it calls " + describe(D) + ", which only Clang declares");
 
@@ -361,6 +363,9 @@ Portable::Text Portable::function(const FunctionDecl &F, bool IsAddressed) {
   // A friend that is declared nowhere else is found through its arguments.
   if (F.getMostRecentDecl()->getFriendObjectKind() == Decl::FOK_Undeclared)
     return IsAddressed ? std::nullopt : Text(F.getNameAsString());
+  // Arguments that are given to an operator may not suit its other overloads.
+  if (F.isOverloadedOperator() && F.getPrimaryTemplate() && !IsAddressed)
+    return name(*F.getPrimaryTemplate());
   Text Own = name(F), Signature = type(F.getType());
   if (!Own || !IsAddressed)
     return Own;
