@@ -75,6 +75,19 @@ StringRef roleOf(StringRef Name, const Interface &Library) {
                                        : role::MessageSetup;
 }
 
+/// A datatype made from the addresses of separate variables leads from one to
+/// the next, but not from one adjoint to the next.
+bool mayJoinObjects(const Invocation &Call, StringRef Name) {
+  if (Name != "Get_address")
+    return false;
+  Value *Place = Call.Args[0];
+  while (Place->definedBy(Opcode::Index))
+    Place = Place->Def->operand(0);
+  return !Place->definedBy(Opcode::Field) &&
+         !Place->Ty->Element->contains(
+             [](const ir::Type &Part) { return Part.isRecord(); });
+}
+
 void markOperands(ir::Op &O, const Invocation &Call, StringRef Name,
                   const Interface &Library) {
   for (unsigned I = 0; I < Call.Args.size(); ++I) {
@@ -89,7 +102,8 @@ void markOperands(ir::Op &O, const Invocation &Call, StringRef Name,
         O.Effects[I] = 'v';
       else if (Name == "Comm_rank" || Name == "Comm_size")
         O.Effects[I] = 'o';
-    } else if (matches(Name, Library.Addresses)) {
+    } else if (matches(Name, Library.Addresses) &&
+               !mayJoinObjects(Call, Name)) {
       O.Effects[I] = 'v';
     } else {
       bool IsSent = IsConst || !matches(Name, Library.OnlyReceives);
@@ -146,6 +160,9 @@ Modelled modelMessages(Program &P, Invocation &Call) {
                     : Library.Advice;
     O->Imm = IsRefused ? 0 : O->Imm;
   }
+  if (Name == "Get_address" && O->Imm)
+    O->Reason = "a datatype may only join the members of one struct; send "
+                "other variables one by one";
   if (InCuda && ir::isLoggedMessage(*O)) {
     O->Imm |= ir::MessageOfCuda;
     P.CallsRuntime = true;

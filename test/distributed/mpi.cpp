@@ -180,6 +180,14 @@ static void misuse() {
   };
   // MISUSE: there is no gradient: reals are sent as integers
   fails(MPI_INT64_T, 0, nullptr);
+  // MISUSE: there is no gradient: a message has a struct type
+  const int length = 1;
+  const MPI_Aint place = 0;
+  MPI_Datatype member = MPI_DOUBLE, type;
+  MPI_Type_create_struct(1, &length, &place, &member, &type);
+  MPI_Type_commit(&type);
+  double slope = 0;
+  clad::gradient(misused, "x").execute(1, type, 0, nullptr, &slope);
   // MISUSE: there is no gradient: a message has the tag MPI_TAG_UB
   int *largest = nullptr, isSet = 0;
   MPI_Comm_get_attr(world, MPI_TAG_UB, &largest, &isSet);

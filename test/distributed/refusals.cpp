@@ -77,7 +77,19 @@ void guarded(double x) {
 // expected-error@+1 {{cannot differentiate 'guarded': it uses}}
 void hidden(double x) { guarded(x); }
 
+double joined(double x) {
+  struct {
+    double a, b[2];
+  } record = {x, {x, x}};
+  MPI_Aint places[2];
+  MPI_Get_address(&record.b[1], &places[0]);
+  // expected-error@+1 {{a datatype may only join the members of one struct}}
+  MPI_Get_address(&x, &places[1]);
+  return x * record.b[1];
+}
+
 void request() {
+  clad::gradient(joined);
   clad::gradient(hidden);
   clad::gradient(overlapped);
   clad::gradient(scanned);

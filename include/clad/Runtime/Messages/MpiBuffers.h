@@ -41,7 +41,7 @@ protected:
   message_log &log_ = message_log::current();
 
 private:
-  message_side side(const void *buffer, const message_end &end,
+  message_side side(const void *buffer, message_end end,
                     char *message_log::*place, const mpi_type &type,
                     const blocks &parts) {
     bool holds_reals =
@@ -59,12 +59,20 @@ private:
     }
     if (const char *why = objection(buffer, end, type, whole))
       log_.fail(why);
+    // Its cells may be other variables, whose adjoints are not beside this one.
+    if (joins_variables(end, type))
+      end.shadow = nullptr;
     // Reals that are sent as integers must get their NaNs too.
     if (log_.has_failed() && end.elements.is_uniform() && !type.is_reversed())
       whole = whole.seen_as(end.elements);
     message_side made(log_, buffer, end, place, std::move(whole));
     made.parts = std::move(reals);
     return made;
+  }
+
+  static bool joins_variables(const message_end &end, const mpi_type &type) {
+    return type.has_struct && end.elements.is_uniform() &&
+           end.elements.runs[0].count == 1;
   }
 
   static const char *objection(const void *buffer, const message_end &end,
@@ -76,6 +84,8 @@ private:
       return "a message of reals is addressed from MPI_BOTTOM";
     if (!end.shadow || !shape.bytes())
       return nullptr;
+    if (joins_variables(end, type))
+      return "a message has a struct type, but its buffer is no struct";
     if (type.has_bytes && !shape.reals() && !end.elements.bytes)
       return "the type of the elements of a message of bytes is unknown; pass "
              "a pointer to that type";

@@ -27,10 +27,12 @@ struct mpi_type {
     std::vector<MPI_Datatype> handles(types);
     MPI_Type_get_contents(type, integers, addresses, types, numbers.data(),
                           places.data(), handles.data());
+    has_struct = combiner == MPI_COMBINER_STRUCT;
     std::vector<mpi_type> parts;
     for (MPI_Datatype &handle : handles) {
       const mpi_type &part = parts.emplace_back(handle);
       has_bytes |= part.has_bytes;
+      has_struct |= part.has_struct;
       is_known &= part.is_known;
       if (!part.is_named)
         MPI_Type_free(&handle);
@@ -44,6 +46,8 @@ struct mpi_type {
   bool is_known = true, is_named = false, is_complex = false;
   /// Whether some of it is untyped.
   bool has_bytes = false;
+  /// Whether some of it is a struct type, whose parts may lie anywhere.
+  bool has_struct = false;
 
   /// Both ends of a message agree on this, whatever their buffers hold.
   bool is_reversed() const { return has_bytes || shape.reals(); }
