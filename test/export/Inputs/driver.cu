@@ -90,7 +90,8 @@ void check_kernels() {
   for (int i = 0; i < n; ++i) {
     double v = 0.1 * i, tangent = 0;
     for (int k = 0; k < steps + i % 3; ++k, v = decayed(v, rate, 1, 0))
-      tangent = tangent * (std::cos(v) * rate + v / std::hypot(v, 1)) + std::sin(v);
+      tangent =
+          tangent * (std::cos(v) * rate + v / std::hypot(v, 1)) + std::sin(v);
     by_rate += tangent;
   }
   cudaStream_t stream = nullptr;

@@ -169,6 +169,15 @@ void Outline::readDirectives() {
   }
 }
 
+/// Each definition would run its own constructor and destructor on the object.
+static bool mayBeMerged(const VarDecl &Var) {
+  return Var.isThisDeclarationADefinition() && !Var.isInline() &&
+         (!Var.hasInit() || Var.hasConstantInitialization() ||
+          Var.getInit()->isConstantInitializer(Var.getASTContext(), false)) &&
+         !Var.getType().isDestructedType() && !Var.hasAttr<CUDADeviceAttr>() &&
+         !Var.hasAttr<CUDAConstantAttr>() && !Var.hasAttr<CUDASharedAttr>();
+}
+
 /// The program that links the export may link the original too.
 void Outline::allowTwoDefinitions(const Decl &D) {
   const auto *F = dyn_cast<FunctionDecl>(&D);
@@ -176,12 +185,9 @@ void Outline::allowTwoDefinitions(const Decl &D) {
   if (const auto *Block = dyn_cast<LinkageSpecDecl>(&D))
     for (const Decl *Inner : Block->decls())
       allowTwoDefinitions(*Inner);
-  bool IsStrong = F ? F->isThisDeclarationADefinition() && !F->isInlined()
-                    : Var && Var->isThisDeclarationADefinition() &&
-                          !Var->isInline() && !Var->hasAttr<CUDADeviceAttr>() &&
-                          !Var->hasAttr<CUDAConstantAttr>() &&
-                          !Var->hasAttr<CUDASharedAttr>();
-  if (!IsStrong || D.isTemplated() || !cast<NamedDecl>(D).isExternallyVisible())
+  if (!(F ? F->isThisDeclarationADefinition() && !F->isInlined()
+          : Var && mayBeMerged(*Var)) ||
+      D.isTemplated() || !cast<NamedDecl>(D).isExternallyVisible())
     return;
   SourceLocation Start = cast<DeclaratorDecl>(D).getInnerLocStart();
   // A macro may stand for an attribute, or for the whole definition.
@@ -213,7 +219,8 @@ void Outline::readScope(const DeclContext &Scope) {
       std::string Head = "extern \"C++\" {";
       if (Namespace)
         Head = (Namespace->isInline() ? "inline namespace " : "namespace ") +
-               Namespace->getName().str() + " {";
+               Namespace->getName().str() +
+               (Namespace->isAnonymousNamespace() ? "{" : " {");
       else if (Block->getLanguage() == LinkageSpecLanguageIDs::C)
         Head = "extern \"C\" {";
       Scopes.emplace_back(Whole, Head);
