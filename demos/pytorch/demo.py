@@ -1,4 +1,4 @@
-# mypy: disable-error-code="import-not-found, untyped-decorator, misc"
+# mypy: disable-error-code="import-not-found, untyped-decorator, no-untyped-call, misc"
 """Makes a CUDA kernel a PyTorch operator whose backward is generated, and checks it.
 
 demo.py PATH/librms_norm.so

@@ -19,7 +19,7 @@ def managed(values: list[float]) -> Buffer:
     address = ctypes.c_void_p()
     CUDA.cudaMallocManaged(ctypes.byref(address), ctypes.c_size_t(8 * len(values)), 1)
     cells = (ctypes.c_double * len(values)).from_address(address.value or 0)
-    cells[:] = values
+    cells[:] = [*values]
     return cells
 
 

@@ -45,7 +45,7 @@ struct Piece {
 constexpr llvm::StringLiteral Marker = "\n//=== ";
 
 /// The file's name, a guard, a check of the language, the prelude and the code.
-constexpr llvm::StringLiteral Frame =
+constexpr const char *Frame =
     R"(// Derivatives that clad-gpu has generated from {0}. Do not edit.
 // They follow the parts of its runtime and of that file which they need.
 #ifndef {1}
@@ -351,7 +351,7 @@ std::string FileExporter::contents() {
   StringRef Folder = llvm::sys::path::parent_path(Path);
   std::string Guard = formatv("CLAD_EXPORT_{0:X-}", llvm::xxh3_64bits(Code));
   return formatv(
-      Frame.data(), quoted(MainName), Guard,
+      Frame, quoted(MainName), Guard,
       CI.getLangOpts().CUDA
           ? "#ifndef __CUDACC__\n#error \"this is CUDA; compile it with -x "
             "cu\"\n#endif\n"
