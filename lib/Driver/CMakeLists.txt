@@ -1,5 +1,6 @@
 clad_add_library(CladDriver
   SOURCES
+    AroundLoops.cpp
     BindLoops.cpp
     Capture.cpp
     Derivative.cpp

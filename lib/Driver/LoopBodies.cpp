@@ -103,6 +103,8 @@ public:
     if (Passes.Opts.Gather && !HasPlainPointers)
       Result.Gathered =
           gatherIterations(*Result.Tuned, L.rank(), !Result.Sums.empty());
+    if (Passes.Opts.Schedule && Result.Gathered)
+      Passes.pass("clear-after-loads", clearAfterLoads, *Result.Gathered->Rest);
     if (Passes.Opts.Schedule)
       Passes.pass("clear-after-loads", clearAfterLoads, *Result.Tuned);
     return Result;

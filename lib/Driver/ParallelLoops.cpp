@@ -10,6 +10,7 @@
 
 #include "Analysis/Clobbers.h"
 #include "Differentiator/ParallelLoops.h"
+#include "Driver/AroundLoops.h"
 #include "Driver/LoopBodies.h"
 #include "Emit/Emit.h"
 #include "IR/Roles.h"
@@ -32,53 +33,6 @@ static std::string replaced(llvm::StringRef Text, llvm::StringRef Old,
 
 static std::string braced(llvm::ArrayRef<std::string> Items) {
   return "{" + llvm::join(Items, ", ") + "}";
-}
-
-/// Takes the paths through Kokkos's classes out of the names of values.
-static void shortenNames(Function &Entry) {
-  auto Shorten = [](Value *V) {
-    for (const char *Path :
-         {"_m_map_m_impl_handle", "_m_map_m_impl_offset_m_dim",
-          "_m_map_m_impl_offset_m", "_m_track_m_tracker_m", "_bits"})
-      V->Name = replaced(V->Name, Path, "");
-    if (V->Name == "result" || (V->Name == "d_result" && V->Ty->isPointer()))
-      V->Name.clear();
-  };
-  Entry.walkAll([&](Op &O) {
-    llvm::for_each(O.Results, Shorten);
-    for (Block *Inner : O.Regions)
-      llvm::for_each(Inner->Args, Shorten);
-  });
-}
-
-/// Removes the counting of references that nothing can miss.
-static void cancelCounts(Block &B) {
-  llvm::SmallVector<Op *> Retained;
-  for (Op *O : B.snapshot()) {
-    llvm::for_each(O->Regions, [](Block *Inner) { cancelCounts(*Inner); });
-    if (O->Role != role::Count || O->numOperands() != 1) {
-      if (O->any([](Op &Inner) {
-            return Inner.Role == role::Count || Inner.is(Opcode::Call) ||
-                   !Inner.Reason.empty();
-          }))
-        Retained.clear();
-      continue;
-    }
-    auto *Same = llvm::find_if(Retained, [&](Op *Other) {
-      return Other->operand(0) == O->operand(0);
-    });
-    if (O->operand(0)->is(1)) {
-      O->erase();
-    } else if (llvm::StringRef(O->Text).contains("retain")) {
-      Retained.push_back(O);
-    } else if (Same == Retained.end()) {
-      Retained.clear();
-    } else {
-      (*Same)->erase();
-      Retained.erase(Same);
-      O->erase();
-    }
-  }
 }
 
 namespace {
@@ -398,8 +352,13 @@ private:
 
     Value *Sums = nullptr;
     std::string Loop = Second.operand(O.operand(0));
+    Value *Later = Passes.Opts.Sums && Body.SumType == M.realTy()
+                       ? deferSums(O, Body.Sums)
+                       : nullptr;
     llvm::SmallVector<std::string> Arguments = {
-        sumsFor(O, Second, Body.SumType, Body.Sums.size(), Sums)};
+        Later ? "kokkos::later<" + std::to_string(Body.Sums.size()) + ">{" +
+                    Second.operand(Later) + "}"
+              : sumsFor(O, Second, Body.SumType, Body.Sums.size(), Sums)};
     for (auto [I, Param] :
          llvm::zip_equal(Body.Inputs, llvm::ArrayRef(Body.Tuned->Body->Args)
                                           .take_back(Body.Inputs.size())))
@@ -415,8 +374,9 @@ private:
     for (Value *Result : O.Results)
       Results.push_back(M.constant(Result->Ty, 0));
     for (auto [I, Number] : llvm::enumerate(Body.Sums))
-      Results[Number] =
-          Builder(&O).convert(sumAt(O, Sums, I), Results[Number]->Ty);
+      if (!Later)
+        Results[Number] =
+            Builder(&O).convert(sumAt(O, Sums, I), Results[Number]->Ty);
     O.replaceWith(Results);
     Op *Made =
         First.finish(Remember,

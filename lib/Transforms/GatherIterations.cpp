@@ -44,6 +44,8 @@ public:
     for (Value *Param : Body.Body->Args)
       if (Param->Ty->isPointer())
         findUpdates(Param);
+    if (Totals)
+      Distinct.insert(Shift(Rank, 0));
     if (Updates.empty() || Distinct.size() > MostShifts)
       return std::nullopt;
     for (unsigned D = 0; D < Rank; ++D) {
@@ -56,14 +58,15 @@ public:
     }
     Result.Gather = build(/*IsSketch=*/true);
     if (costOf(*Result.Gather->Body) >
-        CostOfUpdate * static_cast<double>(Updates.size()))
+        CostOfUpdate *
+            static_cast<double>(Updates.size() + (Totals != nullptr)))
       return std::nullopt;
     Result.Gather = build(/*IsSketch=*/false);
 
     Result.Rest = cloneFunction(Body);
     for (auto [O, Copy] :
          llvm::zip_equal(Ops, operationsIn(*Result.Rest->Body)))
-      if (Updates.contains(O))
+      if (Updates.contains(O) || addsToTotals(*O))
         Copy->erase();
     cleanUp(*Result.Rest);
     if (std::optional<PointCell> Cleared = clearedCell();
@@ -85,6 +88,10 @@ private:
            !Mem.isIn(O.operand(0), Space::Local);
   }
 
+  bool addsToTotals(Op &O) const {
+    return O.is(Opcode::Store) && decompose(O.operand(0)).Root == Totals;
+  }
+
   /// Whether the body computes the same without its writes.
   bool isSeparable() const {
     Clobbers Order(Body, Mem, {});
@@ -95,16 +102,15 @@ private:
         return false;
       // The sums are read only to be added to.
       const ObjectSet &Objects = Mem.targets(O->operand(0));
-      bool IsSum = decompose(O->operand(0)).Root == Totals;
       return Objects.count() != 1 || !O->Results.empty() ||
-             (!IsSum && Order.isReadAfter(*O, Objects));
+             (!addsToTotals(*O) && Order.isReadAfter(*O, Objects));
     });
   }
 
   std::optional<PointCell> clearedCell() const {
     Op *Store = Result.Rest->Body->yield()->previous();
     if (!Store || !Store->is(Opcode::Store) || !Store->operand(1)->is(0) ||
-        Totals || accessedType(*Store) != accessedType(*Cells[0]) ||
+        accessedType(*Store) != accessedType(*Cells[0]) ||
         Result.Rest->any([&](Op &O) {
           return &O != Store && !O.isPure() && !O.is(Opcode::Yield);
         }))
@@ -158,7 +164,7 @@ private:
     Block *Copy = M.createBlock();
     Builder(Copy).cloneBody(*Body.Body, Map);
     for (auto [O, Same] : llvm::zip_equal(Ops, operationsIn(*Copy))) {
-      if (!isOutsideWrite(*O))
+      if (!isOutsideWrite(*O) || (addsToTotals(*O) && By == Shift(Rank, 0)))
         continue;
       Builder At(Same);
       if (auto *U = Updates.find(O); U != Updates.end() && U->second.By == By) {
@@ -171,12 +177,30 @@ private:
     Copy->spliceBefore(B.position());
   }
 
+  /// Adds \p Total to \p Cell, which is null if no term has reached it.
+  static void update(Builder &B, Value *Cell, Value *Total, Value *Owns,
+                     Value *Stale) {
+    auto IfSet = [](Builder At, Value *Pointer) {
+      return At.createIf(
+          At.binary(Opcode::Ne, Pointer, At.constantLike(Pointer, 0)));
+    };
+    Op *Replaces = IfSet(B, Stale);
+    Builder(Replaces->Regions[0]).store(Stale, Total);
+    Op *Reached = IfSet(Builder(Replaces->Regions[1]), Cell);
+    Op *Owned = Builder(Reached->Regions[0]).createIf(Owns);
+    for (auto [Branch, Kind] : llvm::zip(
+             Owned->Regions, std::array{Sharing::Owned, Sharing::Unknown}))
+      Builder(Branch).create(Opcode::Accumulate, {Cell, Total})->setKind(Kind);
+  }
+
   /// A sketch has only what a point in the interior does, to tell the cost.
   Function *build(bool IsSketch) {
     Function &F = *cloneFunction(Body);
     while (!F.Body->empty())
       F.Body->front()->erase();
     Value *Owns = F.addParam(M.boolTy(), "is_owner");
+    Value *Stale = F.addParam(M.pointerTo(M.voidTy()), "stale",
+                              {false, false, /*IsAdjoint=*/true});
     Values Lower, Upper, Sums, Addresses;
     for (Values *Bounds : {&Lower, &Upper})
       for (unsigned D = 0; D < Rank; ++D)
@@ -213,19 +237,13 @@ private:
       slice(Builder(Edge.createIf(Exists(Edge, By, By))->Regions[0]), F, By,
             Sums, Addresses);
     }
-    for (auto [Sum, Address] : llvm::zip_equal(Sums, Addresses)) {
-      Value *Cell = B.load(Address, Address->Ty->Element);
-      Value *Total = B.load(Sum, Sum->Ty->Element);
-      Builder Reached(
-          B.createIf(B.binary(Opcode::Ne, Cell, B.constantLike(Cell, 0)))
-              ->Regions[0]);
-      Op *Which = Reached.createIf(IsSketch ? M.boolean(true) : Owns);
-      for (auto [Branch, Kind] : llvm::zip(
-               Which->Regions, std::array{Sharing::Owned, Sharing::Unknown}))
-        Builder(Branch)
-            .create(Opcode::Accumulate, {Cell, Total})
-            ->setKind(Kind);
-    }
+    if (IsSketch)
+      Owns = M.boolean(true);
+    if (IsSketch || Cells.size() > 1)
+      Stale = B.constantLike(Stale, 0);
+    for (auto [Sum, Address] : llvm::zip_equal(Sums, Addresses))
+      update(B, B.load(Address, Address->Ty->Element),
+             B.load(Sum, Sum->Ty->Element), Owns, Stale);
     lowerOwnedUpdates(F);
     cleanUp(F);
     return &F;

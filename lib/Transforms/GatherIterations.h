@@ -20,9 +20,10 @@ using PointCell = std::pair<unsigned, std::vector<Polynomial>>;
 
 struct GatheredBody {
   /// Runs at each point that an iteration reaches. After the body's parameters
-  /// it takes whether Conditions hold, and the loop's lower and upper bounds.
+  /// it takes whether Conditions hold; the point's cell if that is still to be
+  /// cleared, or else null; and the loop's lower and upper bounds.
   ir::Function *Gather;
-  /// Then runs for each iteration.
+  /// Then runs for each iteration. It adds to no sum.
   ir::Function *Rest;
   /// For each dimension, the least and the greatest shift.
   llvm::SmallVector<std::pair<int64_t, int64_t>> Shifts;

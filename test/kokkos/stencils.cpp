@@ -36,6 +36,7 @@ double rows(Vector x, double a) {
 // CHECK:       if (is_owner)
 // CHECK:       _rest(
 // CHECK-NOT:   add_to
+// CHECK:       kokkos::start_sums(1)
 // CHECK:       kokkos::gather<{{.*}}>({{.*}}, {{[{]+}}-1, 1}, {-1, 1{{[}]+}},
 double diffuse(Vector x, double a) {
   Matrix u(x.data(), 5, 6), v("v", 5, 6);
@@ -58,7 +59,7 @@ double pingPong(Vector x, double a) {
     for (int t = 0; t < 4; ++t) {
       parallel_for(
           Box({1, 1 + t / 3}, {4, 5}), KOKKOS_LAMBDA(int i, int j) {
-            v(i, j) = u(i, j) * u(i - 1, j) - 0.5 * u(i, j + 1);
+            v(i, j) = u(i, j) * u(i - 1, j) - a * u(i, j + 1);
           });
       std::swap(u, v);
     }

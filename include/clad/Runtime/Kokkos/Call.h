@@ -16,6 +16,7 @@
 #include "clad/Runtime/Tangents.h"
 
 #include <deque>
+#include <memory>
 
 namespace clad::detail::kokkos {
 
@@ -72,7 +73,7 @@ public:
            std::prev(next)->second.primal.overlaps(fresh)) {
       for (const block &shadow : std::prev(next)->second.shadows)
         if (shadow.start)
-          spare_.push_back(shadow);
+          recycle(shadow);
       known_.erase(std::prev(next));
     }
     if (fresh.bytes)
@@ -127,28 +128,35 @@ public:
       writes(uncopied_.back()->original);
   }
 
+  block zeros(std::size_t bytes, place where) {
+    return make_block(nullptr, bytes, where);
+  }
+  void recycle(block own) { spare_.push_back(own); }
+
   /// A block in the same kind of memory as \p original, with its contents or
   /// with zeros.
   block duplicate(block original, bool is_cleared) {
-    place where = place_of(original.start);
+    return make_block(is_cleared ? nullptr : original.start, original.bytes,
+                      place_of(original.start));
+  }
+
+private:
+  block make_block(const void *from, std::size_t bytes, place where) {
     auto spare = std::find_if(spare_.begin(), spare_.end(), [&](block b) {
-      return b.bytes == original.bytes && b.where == where;
+      return b.bytes == bytes && b.where == where;
     });
-    block made =
-        spare != spare_.end()
-            ? *spare
-            : taken_.emplace_back(pool::instance().take(original.bytes, where));
+    block made = spare != spare_.end()
+                     ? *spare
+                     : taken_.emplace_back(pool::instance().take(bytes, where));
     if (spare != spare_.end())
       spare_.erase(spare);
-    copy(made.start, is_cleared ? nullptr : original.start, made.bytes,
-         where == place::host);
+    copy(made.start, from, bytes, where == place::host);
     // The host may use it next.
     if (where == place::unified || where == place::pinned)
       wait();
     return made;
   }
 
-private:
   struct shadowed {
     block primal;
     std::vector<block> shadows;

@@ -12,15 +12,11 @@
 
 #pragma clang system_header
 
-#include "clad/Runtime/Kokkos/Loops.h"
+#include "clad/Runtime/Kokkos/Sums.h"
 
 #include <climits>
 
 namespace clad::detail::kokkos {
-
-template <class Space>
-inline constexpr bool is_host =
-    Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible;
 
 template <class Space> inline constexpr bool is_serial = false;
 #ifdef KOKKOS_ENABLE_SERIAL
@@ -36,14 +32,6 @@ template <std::size_t Rank> struct region {
       product *= factor;
     return product;
   }
-
-  KOKKOS_INLINE_FUNCTION bool contains(const region &other) const {
-    bool holds = true;
-    for (std::size_t d = 0; d < Rank; ++d)
-      holds &= lower[d] <= other.lower[d] &&
-               other.lower[d] + other.extent[d] <= lower[d] + extent[d];
-    return holds;
-  }
 };
 
 /// Runs \p body over \p points, of which there are at most INT_MAX.
@@ -53,10 +41,12 @@ void sweep(const Space &space, const region<sizeof...(D)> &points,
            Results results, const Body &body, std::index_sequence<D...>) {
   constexpr std::size_t rank = sizeof...(D),
                         fastest = IsFirstFastest ? 0 : rank - 1;
-  // A thread of the host takes a stretch of a row.
-  constexpr long stretch = is_host<Space> ? 512 : 1;
+  // A thread of the host takes a stretch of a row, and one of a GPU the same
+  // place in a few rows.
+  constexpr std::size_t along = is_host<Space> ? fastest : rank - 1 - fastest;
+  constexpr long stretch = is_host<Space> ? 512 : rank > 1 ? 4 : 1;
   region<rank> work = points;
-  work.extent[fastest] = (points.extent[fastest] + stretch - 1) / stretch;
+  work.extent[along] = (points.extent[along] + stretch - 1) / stretch;
   dispatch(Kokkos::RangePolicy<Space>(space, 0, work.size()), results,
            [=](long number, auto... sums) {
              long at[rank];
@@ -67,12 +57,11 @@ void sweep(const Space &space, const region<sizeof...(D)> &points,
                at[d] = step + 1 < rank ? rest % extent : rest;
                rest /= extent;
              }
-             at[fastest] *= stretch;
-             long count =
-                 stretch == 1
-                     ? 1
-                     : min(stretch, points.extent[fastest] - at[fastest]);
-             for (; count > 0; --count, ++at[fastest])
+             at[along] *= stretch;
+             long count = stretch == 1
+                              ? 1
+                              : min(stretch, points.extent[along] - at[along]);
+             for (; count > 0; --count, ++at[along])
                body((points.lower[D] + at[D])..., sums...);
            });
 }
@@ -88,48 +77,49 @@ struct stencil {
   std::initializer_list<std::initializer_list<long>> cells;
 };
 
-/// The second loop of a stencil whose seeds are only to be cleared.
-template <bool IsFirstFastest, class Space, class Rest, std::size_t Rank>
-struct clearing : order::chore {
-  static inline char identity;
+/// Cells that a gather is to take as zeros.
+template <std::size_t Rank> struct stale_cells {
+  region<Rank> points = {};
+  long first = 0, steps[Rank] = {};
 
-  clearing(const Space &space, const region<Rank> &points, const Rest &rest,
-           std::initializer_list<long> where)
-      : space(space), points(points), rest(rest) {
-    kind = &identity;
-    std::copy(where.begin(), where.end(), cell);
+  /// Takes over the deferred clearing, if each of its points is one of
+  /// \p reached, and has the cell \p added.
+  void take(const region<Rank> &reached, std::initializer_list<long> added) {
+    order::clearing &deferred = call::current->deferred;
+    if (!deferred.run ||
+        !std::equal(added.begin(), added.end(), deferred.cell.begin(),
+                    deferred.cell.end()))
+      return;
+    for (std::size_t d = 0; d < Rank; ++d)
+      if (auto [lower, extent] = deferred.points[d];
+          lower < reached.lower[d] ||
+          lower + extent > reached.lower[d] + reached.extent[d])
+        return;
+    deferred.run = nullptr;
+    first = deferred.cell[0];
+    for (std::size_t d = 0; d < Rank; ++d) {
+      std::tie(points.lower[d], points.extent[d]) = deferred.points[d];
+      steps[d] = deferred.cell[d + 1];
+    }
   }
 
-  void run() override {
-    sweep<IsFirstFastest>(space, points, nullptr, rest,
-                          std::make_index_sequence<Rank>());
+  /// The cell of a point, or null if that is not stale.
+  KOKKOS_INLINE_FUNCTION void *at(const long (&point)[Rank]) const {
+    bool is_stale = true;
+    long address = first;
+    for (std::size_t d = 0; d < Rank; ++d) {
+      is_stale &= static_cast<unsigned long>(point[d] - points.lower[d]) <
+                  static_cast<unsigned long>(points.extent[d]);
+      address += point[d] * steps[d];
+    }
+    return is_stale ? reinterpret_cast<void *>(address) : nullptr;
   }
-
-  /// Takes over the deferred one, if each of its points is one of \p reached
-  /// and has the cell \p added.
-  static std::unique_ptr<clearing> take(const region<Rank> &reached,
-                                        std::initializer_list<long> added) {
-    std::unique_ptr<chore> &slot = call::current->deferred;
-    if (!slot || slot->kind != &identity)
-      return nullptr;
-    const auto &earlier = static_cast<const clearing &>(*slot);
-    if (!std::equal(added.begin(), added.end(), earlier.cell) ||
-        !reached.contains(earlier.points))
-      return nullptr;
-    return std::unique_ptr<clearing>(static_cast<clearing *>(slot.release()));
-  }
-
-  Space space;
-  region<Rank> points;
-  Rest rest;
-  long cell[Rank + 1];
 };
 
 template <class Policy, auto Gather, auto Rest, bool IsFirstFastest,
           bool IsForced, std::size_t... D, class Results, class... A>
 bool gather(std::index_sequence<D...> all, const recorded_loop<Policy> &loop,
             const stencil &shape, Results results, A... arguments) {
-  using Space = typename Policy::execution_space;
   using points = region<sizeof...(D)>;
   const auto *by = shape.shifts.begin();
   const points own{{box<Policy>::lower(loop.policy, D)...},
@@ -138,10 +128,10 @@ bool gather(std::index_sequence<D...> all, const recorded_loop<Policy> &loop,
                        {(own.extent[D] + by[D].second - by[D].first)...}};
   const bool may_defer = shape.cells.size() != 0;
   // A second launch costs a GPU more than the atomics of a small loop do.
-  const long least = IsForced         ? 1
-                     : is_host<Space> ? 1 << 12
-                     : may_defer      ? 1 << 16
-                                      : 1 << 18;
+  const long least = IsForced ? 1
+                     : may_defer || is_host<typename Policy::execution_space>
+                         ? 1 << 12
+                         : 1 << 18;
   if (!loop.is_tuned || own.size() < least || reached.size() > INT_MAX)
     return false;
   const bool is_owner = std::all_of(
@@ -149,38 +139,33 @@ bool gather(std::index_sequence<D...> all, const recorded_loop<Policy> &loop,
         return is_one_to_one(each, [&](long d) { return reached.extent[d]; });
       });
 
-  const Space &space = loop.policy.space();
-  auto rest = [=](auto... first) { Rest(first..., arguments...); };
-  auto clear = [=](index<D>... i) {
-    if constexpr (std::is_null_pointer_v<Results>)
-      rest(i...);
-  };
-  using chore = clearing<IsFirstFastest, Space, decltype(clear), sizeof...(D)>;
-  const auto taken = may_defer && is_owner
-                         ? chore::take(reached, shape.cells.begin()[0])
-                         : nullptr;
+  stale_cells<sizeof...(D)> stale;
+  if (may_defer && is_owner)
+    stale.take(reached, shape.cells.begin()[0]);
+  const auto &space = loop.policy.space();
   sweep<IsFirstFastest>(
-      space, reached, nullptr,
-      [=, earlier = taken ? taken->rest : clear,
-       cleared = taken ? taken->points : points{}](index<D>... i) {
-        auto collect = [&](auto... first) {
-          Gather(first..., arguments..., is_owner, own.lower[D]...,
-                 (own.lower[D] + own.extent[D])...);
-        };
-        if constexpr (std::is_null_pointer_v<Results>) {
-          if (cleared.contains({{i...}, {index<D>{1}...}}))
-            earlier(i...);
-          collect(i...);
-        } else {
-          collect(i..., nullptr);
-        }
+      space, reached, results,
+      [=](index<D>... i, auto... sums) {
+        Gather(i..., sums..., arguments..., is_owner, stale.at({i...}),
+               own.lower[D]..., (own.lower[D] + own.extent[D])...);
       },
       all);
+  auto rest = [=, &space] {
+    sweep<IsFirstFastest>(
+        space, own, nullptr,
+        [=](index<D>... i) {
+          if constexpr (std::is_null_pointer_v<Results>)
+            Rest(i..., arguments...);
+          else
+            Rest(i..., nullptr, arguments...);
+        },
+        all);
+  };
   if (may_defer)
-    call::current->deferred =
-        std::make_unique<chore>(space, own, clear, shape.cells.begin()[1]);
+    call::current->deferred = {
+        rest, {{own.lower[D], own.extent[D]}...}, shape.cells.begin()[1]};
   else
-    sweep<IsFirstFastest>(space, own, results, rest, all);
+    rest();
   return true;
 }
 

@@ -47,6 +47,14 @@ struct Kokkos::reduction_identity<clad::detail::kokkos::sums<T, Count>> {
 
 namespace clad::detail::kokkos {
 
+KOKKOS_INLINE_FUNCTION unsigned number_of_block() {
+#ifdef __CUDA_ARCH__
+  return blockIdx.x + gridDim.x * blockIdx.y;
+#else
+  return 0;
+#endif
+}
+
 /// What generated bodies call, on any back end.
 namespace bodies {
 

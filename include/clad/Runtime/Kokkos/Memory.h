@@ -18,12 +18,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <vector>
 
 namespace clad::detail::kokkos {
+
+template <class Space>
+inline constexpr bool is_host =
+    Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible;
 
 enum class place : unsigned char { host, device, unified, pinned };
 
@@ -153,20 +157,20 @@ private:
 class order {
 public:
   /// Work that is put off until anything else happens, as the next loop may be
-  /// able to take it along. `kind` tells its class.
-  struct chore {
-    const void *kind = nullptr;
-    virtual ~chore() = default;
-    virtual void run() = 0;
-  };
-  std::unique_ptr<chore> deferred;
+  /// able to take it along. It clears the cells of a box of points.
+  struct clearing {
+    std::function<void()> run;
+    /// For each dimension, the first point and the number of them.
+    std::vector<std::pair<long, long>> points;
+    /// The address for the point 0, and its step along each dimension.
+    std::vector<long> cell;
+  } deferred;
 
   /// Comes before work on \p space.
   template <class Space> void enter([[maybe_unused]] const Space &space) {
     catch_up();
     if constexpr (is_asynchronous) {
-      if constexpr (Kokkos::SpaceAccessibility<Space,
-                                               Kokkos::HostSpace>::accessible) {
+      if constexpr (is_host<Space>) {
         wait();
       } else {
         if (space.impl_instance_id() != instance_)
@@ -200,8 +204,8 @@ public:
 
 private:
   void catch_up() {
-    if (deferred)
-      std::exchange(deferred, nullptr)->run();
+    if (deferred.run)
+      std::exchange(deferred.run, nullptr)();
   }
 
   std::uint32_t instance_ = 0;
