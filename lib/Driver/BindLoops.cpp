@@ -193,6 +193,8 @@ void bindParallelLoops(Function &Entry, PassRunner &Passes) {
       Loops.push_back(&O);
   });
   for (Op *O : Loops) {
+    while (!O->Loc.Raw && O->Loc.InlinedAt)
+      O->Loc = O->Loc.InlinedAt->Call;
     if (usesDevice(Entry))
       return refuse(*O,
                     "the function also launches or allocates through CUDA "

@@ -46,7 +46,6 @@ Function &summingBody(Op &O, PassRunner &Passes) {
   Function &Body = *cloneProgram(L.body());
   Values Terms = Body.Body->yield()->operands();
   Body.Body->yield()->setOperands({});
-  // The tangent of an integer has another type, but integers have none here.
   Value *Sums = Terms.empty() ? nullptr : addSums(Body, L.rank(), Terms[0]->Ty);
   for (auto [I, Term] : llvm::enumerate(Terms))
     addTo(Builder(Body.Body), Sums, static_cast<int64_t>(I), Term);

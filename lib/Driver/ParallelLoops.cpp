@@ -214,9 +214,8 @@ private:
     std::string Name = formatv("{0}_{1}{2}_{3:x-4}", Request.Name, Kind,
                                ++Count, llvm::xxh3_64bits(Facts) % 0x10000);
     Text = replaced(Text, "__device__ __forceinline__ ",
-                    "__clad_kokkos_function ");
-    Text =
-        replaced(Text, "static __device__ ", "static __clad_kokkos_function ");
+                    "__host__ __device__ inline ");
+    Text = replaced(Text, "static __device__ ", "static __host__ __device__ ");
     Text = replaced(Text, "_of" + Placeholder.str(), "_of_" + Name);
     Definitions += replaced(Text, Placeholder, Name);
     return Name;

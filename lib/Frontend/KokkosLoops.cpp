@@ -178,7 +178,6 @@ Value *launchLoop(Program &P, Invocation &Call) {
   const CXXMethodDecl &Operator =
       *Closure->getAsCXXRecordDecl()->getLambdaCallOperator();
   ir::Function &Body = *P.M.createFunction("loop");
-  Body.Loc = Call.B.Loc;
   ir::Values Indices;
   for (unsigned I = 0; I < Operator.getNumParams(); ++I)
     Indices.push_back(

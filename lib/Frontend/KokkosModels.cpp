@@ -140,7 +140,8 @@ static Modelled modelTracker(Program &P, Invocation &Call,
     return B.load(B.field(Tracker, Ty, 0), Ty->Fields[0].Ty);
   };
   auto Count = [&](const char *Change, Value *Bits) {
-    B.external(Runtime + Change + "($0)", Bits)->Role = ir::role::Count;
+    if (!P.isOnDevice())
+      B.external(Runtime + Change + "($0)", Bits)->Role = ir::role::Count;
   };
   // Such a question is put to a copy, which leaves the View's address unseen.
   if (Name.starts_with("get_") || Name == "use_count") {
@@ -296,6 +297,17 @@ static Modelled modelMethod(Program &P, Invocation &Call,
     return modelTracker(P, Call, Class);
   if (Owner == "SharedAllocationRecord" && Name == "tracking_enabled")
     return P.M.boolean(true);
+  // It loads the reals of a RandomAccess View as integers, on the device alone.
+  if (Owner == "CudaLDGFetch" &&
+      Call.Callee.getOverloadedOperator() == OO_Subscript &&
+      isScalar(Call.resultType())) {
+    ir::Builder &B = Call.B;
+    const ir::Type *Ty = P.Ty.value(Call.resultType());
+    Value *Index = B.load(
+        Call.Args[0], P.Ty.value(Call.argumentType(0).getNonReferenceType()));
+    return B.load(
+        B.index(B.load(Call.Object, P.M.pointerTo(Ty, true)), Index, Ty), Ty);
+  }
   if (Owner == "verify_space")
     return nullptr;
   if (Inert.match(Owner) || asksForMemory(&Class))

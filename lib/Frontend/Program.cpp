@@ -441,6 +441,10 @@ void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
       std::optional<Obstacle> Failure =
           FunctionLowering(*this, *Entry.Decl, *F).run();
       Bodies[F].Failure = Failure;
+      // The calls among these stand-ins would only lengthen a diagnostic.
+      if (StringRef(namespaceOf(*Entry.Decl))
+              .starts_with("clad::detail::kokkos"))
+        F->Body->walk([](ir::Op &O) { O.Loc = {}; });
     }
   } while (Dispatch.extend() || replaceLinks());
   Dispatch.close();

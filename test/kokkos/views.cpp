@@ -1,6 +1,7 @@
 // Views of every shape, and the ways to copy them.
 // REQUIRES: kokkos
 // RUN: %clad_kokkos %s -o %t && %t
+// RUN: not --crash %t misfit 2>&1 | FileCheck %s
 
 #include "check.h"
 
@@ -145,10 +146,25 @@ void checkListedViews() {
   clad::jacobian_vector_product(grow, "u, v").execute(u, v, scale, &dU, &dV);
   expect("tangent of u", valuesOf(dU).at(1), 24);
   expect("tangent of v", valuesOf(dV).at(1), 2);
+
+  // The zero of a subview has the same gaps.
+  const Matrix m("m", 3, 3);
+  deep_copy(m, 2);
+  using Strided = Kokkos::View<double *, Kokkos::LayoutStride>;
+  const Strided diagonal(m.data(), Kokkos::LayoutStride(3, 4));
+  Strided dDiagonal = clad::zero_like(diagonal);
+  clad::gradient(cubes<Strided>).execute(diagonal, &dDiagonal);
+  expect("d_diagonal", valuesOf(Vector(dDiagonal.data(), 9))[8], 3 * 3 * 4);
 }
 
 int main(int argc, char **argv) {
   Kokkos::ScopeGuard kokkos(argc, argv);
+  if (argc > 1) {
+    // CHECK: the adjoint or tangent of a View must have that View's extents
+    Vector x("x", 4), tooShort("too short", 3);
+    double dA = 0;
+    clad::gradient(aliases).execute(x, 1, &tooShort, &dA);
+  }
   CHECK_BOTH(subviews, 12);
   CHECK_BOTH(mirrors, 5);
   CHECK_BOTH(resized, 6);

@@ -13,12 +13,6 @@
 #include "clad/Runtime/Kokkos/Call.h"
 #include "clad/Runtime/Runtime.h"
 
-#include <array>
-
-// Generated text is shielded from all macros but those that are reserved.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-#define __clad_kokkos_function KOKKOS_INLINE_FUNCTION
-
 namespace clad::detail::kokkos {
 
 template <class T, std::size_t Count> struct sums {
