@@ -76,7 +76,9 @@ double resized(Vector x, double a) {
 double ranks(Vector x, double a) {
   Kokkos::View<double ***> box(x.data(), 2, 3, 2);
   Kokkos::View<double ********> eight("eight", 2, 1, 3, 1, 1, 1, 1, 2);
-  Kokkos::View<const double ********> constant = eight;
+  Kokkos::View<const double ********,
+               Kokkos::MemoryTraits<Kokkos::RandomAccess>>
+      constant = eight;
   parallel_for(
       Kokkos::MDRangePolicy<Kokkos::Rank<3>>({0, 0, 0}, {2, 3, 2}),
       KOKKOS_LAMBDA(int i, int j, int k) {

@@ -47,8 +47,10 @@ void sweep(const Space &space, const region<sizeof...(D)> &points,
   constexpr long stretch = is_host<Space> ? 512 : rank > 1 ? 4 : 1;
   region<rank> work = points;
   work.extent[along] = (points.extent[along] + stretch - 1) / stretch;
-  dispatch(Kokkos::RangePolicy<Space>(space, 0, work.size()), results,
-           [=](long number, auto... sums) {
+  // Without a bound, each launch takes a microsecond to choose its blocks.
+  dispatch(Kokkos::RangePolicy<Space, Kokkos::LaunchBounds<128>>(space, 0,
+                                                                 work.size()),
+           results, [=](long number, auto... sums) {
              long at[rank];
              auto rest = static_cast<unsigned>(number);
              for (std::size_t step = 0; step < rank; ++step) {
@@ -130,7 +132,7 @@ bool gather(std::index_sequence<D...> all, const recorded_loop<Policy> &loop,
   // A second launch costs a GPU more than the atomics of a small loop do.
   const long least = IsForced ? 1
                      : may_defer || is_host<typename Policy::execution_space>
-                         ? 1 << 12
+                         ? 1 << 14
                          : 1 << 18;
   if (!loop.is_tuned || own.size() < least || reached.size() > INT_MAX)
     return false;
