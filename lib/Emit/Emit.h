@@ -18,9 +18,10 @@ struct Preamble {
 };
 
 /// The definitions of \p Entry and its callees, whose names get \p Suffix. The
-/// IR is of no further use.
+/// IR is of no further use. A kernel that \p IsPrimal is launched as the user's
+/// is: with its own bounds, and without a launch_context.
 std::string definitionsOf(ir::Function &Entry, llvm::StringRef Suffix,
-                          Preamble &Before);
+                          Preamble &Before, bool IsPrimal = false);
 
 /// A kernel with the signature of the gradient \p Kernel, and an empty body.
 /// Its name gets \p Suffix.

@@ -88,12 +88,12 @@ std::string boundsForOccupancy(Function &Kernel, bool IsLarge) {
   return "";
 }
 
-std::string kernelHead(Function &Kernel, bool IsLarge) {
+std::string kernelHead(Function &Kernel, bool IsLarge, bool IsPrimal) {
   std::string Bounds =
       Kernel.MaxThreads ? std::to_string(Kernel.MaxThreads) : "";
   // The general kernel must fit any block that the primal does. With a grid
   // barrier it must also fit as many at once, which may fill a multiprocessor.
-  if (!Kernel.HasDistinctArguments) {
+  if (!Kernel.HasDistinctArguments && !IsPrimal) {
     if (Bounds.empty())
       Bounds = "1024";
     Kernel.Body->walk([&](Op &O) {
@@ -193,9 +193,9 @@ void declareShared(Function &Kernel, Writer &Body) {
 
 class ProgramWriter {
 public:
-  ProgramWriter(Function &Entry, llvm::StringRef Suffix)
-      : Entry(Entry), Functions(Entry.reachable()),
-        IsLarge(Suffix == "_large") {
+  ProgramWriter(Function &Entry, llvm::StringRef Suffix, bool IsPrimal)
+      : Entry(Entry), Functions(Entry.reachable()), IsLarge(Suffix == "_large"),
+        IsPrimal(IsPrimal) {
     Context.OnDevice = Entry.isOnDevice();
     Context.InKernel = Entry.IsInKernel;
     Context.Reserved.reserve(Entry.Name);
@@ -290,8 +290,10 @@ private:
       Params.push_back(spell(Ty, (IsRestrict ? "__restrict__ " : "") + Name));
     }
     if (Entry.IsKernel) {
-      Context.Used.insert("launch_context");
-      Params.emplace_back("launch_context launch");
+      if (!IsPrimal) {
+        Context.Used.insert("launch_context");
+        Params.emplace_back("launch_context launch");
+      }
       if (All.Exact) {
         Context.Used.insert("exact_sums");
         Body.line("if (launch.is_settling) return "
@@ -318,7 +320,7 @@ private:
     Values Results = Entry.Body->yield()->operands();
     std::string Head = signature(
         Entry.IsKernel
-            ? kernelHead(Entry, IsLarge)
+            ? kernelHead(Entry, IsLarge, IsPrimal)
             : spell(Results.empty() ? Entry.module().voidTy() : Results[0]->Ty,
                     Entry.Name),
         Params);
@@ -331,7 +333,7 @@ private:
 
   Function &Entry;
   std::vector<Function *> Functions;
-  bool IsLarge;
+  bool IsLarge, IsPrimal;
   ProgramContext Context;
   Needs All;
   std::vector<std::string> ExtraParameters;
@@ -340,8 +342,8 @@ private:
 } // namespace
 
 std::string definitionsOf(Function &Entry, llvm::StringRef Suffix,
-                          Preamble &Before) {
-  ProgramWriter Program(Entry, Suffix);
+                          Preamble &Before, bool IsPrimal) {
+  ProgramWriter Program(Entry, Suffix, IsPrimal);
   std::string Text = Program.run(Before.Used);
   Before.Labels += Program.Labels;
   return Text;

@@ -6,6 +6,8 @@
 // RUN: FileCheck %s --check-prefix=FILE --implicit-check-not=_grad < %t.cu
 // FILE-COUNT-3: fine_grad
 //
+// RUN: %cladxx --cuda-device-only %{export}=%t.cu %s 2>&1 | FileCheck %s --check-prefix=DEVICE
+//
 // RUN: echo > %t.cpp
 // RUN: not %cladcxx %{export}=%t.cpp %t.cpp 2>&1 | FileCheck %s --check-prefix=SELF
 // SELF: error: clad cannot write '{{.*}}': it is the file that is being compiled
@@ -46,6 +48,25 @@ int requester() try { return clad::gradient(fine), 1; } catch (...) {
 double needy(double x) { return x * requester(); }
 
 double ranged(const double *a) { return a[0] * a[1]; }
+
+#ifdef __CUDA_ARCH__
+__global__ void special(double *x) { *x *= __nvvm_read_ptx_sreg_smid(); }
+
+template <class F> __global__ void partly(F) {
+  asm volatile("bar.sync 1, 32;");
+}
+double launching(double x) {
+  partly<<<1, 32>>>([] {});
+  return x;
+}
+
+void on_device() {
+  // DEVICE: :[[@LINE+1]]:{{.*}} warning: {{.*}} '__nvvm_read_ptx_sreg_smid', which only Clang knows
+  clad::gradient(special);
+  // DEVICE: :[[@LINE+1]]:{{.*}} warning: {{.*}} the kernel 'partly' depends on a lambda
+  clad::gradient(launching);
+}
+#endif
 
 int main() {
   struct Local {

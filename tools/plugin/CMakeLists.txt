@@ -10,6 +10,7 @@ add_library(clad MODULE
   Export/Outline.cpp
   Export/Portable.cpp
   Export/Prelude.cpp
+  Export/Primal.cpp
   Export/Words.cpp
   HeaderShield.cpp
   Interject.cpp

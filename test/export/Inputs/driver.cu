@@ -124,7 +124,7 @@ void check_program() {
       double v = i ? 1 : first;
       for (int k = 0; k < 3; ++k)
         v = decayed(v, rate, 1, i);
-      sum += v * v;
+      sum += v * v * rate * rate;
     }
     return sum;
   };

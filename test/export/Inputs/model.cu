@@ -81,6 +81,18 @@ __global__ void decay(real *u, real rate, int steps) {
   u[threadIdx.x] = v;
 }
 
+// Its instances have no names, so the export writes them again.
+template <class F> __global__ void mirrored(F f) {
+  __shared__ real cells[TILE];
+  cells[threadIdx.x] = f.from[threadIdx.x];
+  __syncthreads();
+  f.from[threadIdx.x] = f.change(cells[TILE - 1 - threadIdx.x]);
+}
+template <class Change> struct Job {
+  real *from;
+  Change change;
+};
+
 real simulate(const real *initial, real rate, int steps) {
   struct Buffers {
     real *device, host[TILE];
@@ -90,6 +102,8 @@ real simulate(const real *initial, real rate, int steps) {
   cudaMemcpy(b.device, initial, sizeof b.host, cudaMemcpyHostToDevice);
   for (int k = checked(steps, &counter); k > 0; --k)
     launch(decay)(b.device, rate, 1);
+  auto scale = [rate] __device__(real v) { return v * rate; };
+  launch(mirrored)(Job<decltype(scale)>{b.device, scale});
   cudaMemcpy(b.host, b.device, sizeof b.host, cudaMemcpyDeviceToHost);
   cudaFree(b.device);
   real sum = 0;

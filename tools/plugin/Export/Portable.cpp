@@ -2,6 +2,8 @@
 
 #include "Portable.h"
 
+#include "Primal.h"
+
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/SourceManager.h"
@@ -51,18 +53,46 @@ Portable::Portable(Program &P, std::string Namespace)
         Opaque += O.Text + "\n";
     });
   }
+  std::vector<ir::Function *> Launched;
+  for (ir::Function &F : P.M.functions())
+    if (F.Original)
+      Launched.push_back(&F);
+  for (ir::Function *Kernel : Launched)
+    copyIfUnnamed(*Kernel);
+}
+
+/// What \p Spelling stands for, if it is an alias.
+static const NamedDecl *behindAlias(StringRef Spelling, ASTContext &Ctx) {
+  const NamedDecl *Alias =
+      Spelling.consume_front("::") && Spelling.starts_with(AliasPrefix)
+          ? lookUp(Ctx, Spelling)
+          : nullptr;
+  return Alias ? Alias->getUnderlyingDecl() : nullptr;
+}
+
+/// An instance of a template for a lambda has no name.
+void Portable::copyIfUnnamed(ir::Function &Kernel) {
+  const NamedDecl *D = behindAlias(Kernel.Original->Spelling, Ctx);
+  if (!D || function(*cast<FunctionDecl>(D), /*IsAddressed=*/true))
+    return;
+  std::string Name = Kernel.Label + "_primal";
+  KernelNames[Kernel.Original->Spelling] = "::" + Namespace + "::" + Name;
+  if (!Ctx.getLangOpts().CUDAIsDevice)
+    return;
+  std::string Definition = definePrimal(Kernel, Name);
+  if (Definition.empty())
+    refuse("the kernel " + describe(*D) +
+           " depends on a lambda or a local class, and cannot be written "
+           "again; use a functor that is declared in a namespace");
+  Kernels += Definition;
 }
 
 void Portable::survey(const ir::Type *Ty) {
   if (!Ty || !Types.insert(Ty))
     return;
   survey(Ty->Element);
-  const auto *Alias = StringRef(Ty->Spelling)
-                              .drop_while([](char C) { return C == ':'; })
-                              .starts_with(AliasPrefix)
-                          ? dyn_cast_or_null<TypedefDecl>(
-                                lookUp(Ctx, StringRef(Ty->Spelling).ltrim(':')))
-                          : nullptr;
+  const auto *Alias =
+      dyn_cast_or_null<TypedefDecl>(behindAlias(Ty->Spelling, Ctx));
   bool IsTwin = Alias && !type(Alias->getUnderlyingType());
   for (ir::Field &Field : const_cast<ir::Type *>(Ty)->Fields) {
     survey(Field.Ty);
@@ -97,7 +127,8 @@ std::string Portable::layoutChecks(StringRef Generated) const {
 std::string Portable::code(const std::string &Generated, bool OnDevice) {
   IsForDevice = OnDevice;
   IsInterface = false;
-  std::string Rewritten = rewrite(layoutChecks(Generated) + Generated);
+  std::string All = std::exchange(Kernels, "") + Generated;
+  std::string Rewritten = rewrite(layoutChecks(All) + All);
   return std::exchange(Added, "") + Rewritten;
 }
 
@@ -162,6 +193,9 @@ Portable::Text Portable::replacement(const QualifiedName &Name,
     return refuse("it uses Kokkos, whose derivatives need the plugin");
   if (Written.starts_with("::__nv_") && isa<FunctionDecl>(D))
     return refuse("it calls " + describe(D) + ", which only Clang declares");
+
+  if (auto Copy = KernelNames.find(Written); Copy != KernelNames.end())
+    return Copy->second;
 
   bool IsAlias = Meaning.getName().starts_with(AliasPrefix);
   if (const auto *Var = dyn_cast<VarDecl>(&D)) {

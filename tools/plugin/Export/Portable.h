@@ -3,7 +3,7 @@
 // The plugin turns access control off, and gives aliases to what has no name.
 // Here an alias becomes the name that it stands for. Failing that, a class
 // becomes a twin of the same size, whose members are reached by their offsets,
-// and a constant becomes a copy.
+// and a constant or a kernel becomes a copy.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,6 +34,7 @@ public:
 private:
   using Text = std::optional<std::string>;
 
+  void copyIfUnnamed(ir::Function &Kernel);
   void survey(const ir::Type *Ty);
   bool hidesField(const ir::Type &Record, llvm::StringRef Name) const;
   std::string layoutChecks(llvm::StringRef Generated) const;
@@ -62,6 +63,9 @@ private:
   std::string Opaque;
   bool IsForDevice = false, IsInterface = false;
   std::string Added;
+  /// The copies of kernels: their text, and their names by their aliases.
+  std::string Kernels;
+  llvm::StringMap<std::string> KernelNames;
   llvm::DenseMap<const clang::Decl *, std::string> Additions;
 };
 

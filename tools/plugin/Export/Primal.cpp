@@ -1,0 +1,29 @@
+//===- Primal.cpp - A kernel of the user's, written again from its IR -----===//
+
+#include "Primal.h"
+
+#include "Differentiator/Rules/Sites.h"
+#include "Driver/Pipeline.h"
+#include "Emit/Emit.h"
+#include "Transforms/Passes.h"
+
+namespace clad::plugin {
+
+std::string definePrimal(ir::Function &Kernel, llvm::StringRef Name) {
+  Diagnostics Diags;
+  ir::Function &Copy = preparePrimal(*ir::cloneProgram(Kernel), {}, Diags);
+  if (Diags.hasErrors() || Copy.any([](ir::Op &O) {
+        return O.is(ir::Opcode::External) && O.Text.empty();
+      }))
+    return "";
+  Copy.Name = Name;
+  Copy.Original = nullptr;
+  for (auto *Run :
+       {dropRules, cleanUp, raiseLoops, cleanUp, convergeCollectives, cleanUp})
+    Run(Copy);
+  emit::Preamble Before;
+  std::string Text = emit::definitionsOf(Copy, Name, Before, /*IsPrimal=*/true);
+  return Before.text() + Text;
+}
+
+} // namespace clad::plugin
