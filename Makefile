@@ -18,7 +18,7 @@ $(if $(gpu),,$(error $(no_gpu)))
 endif
 
 .PHONY: all configure optional demo thrust-demo wave-demo test lint benchmark bundle sanitize fuzz \
-  install package clean
+  kokkos-demo rust-demo pytorch-demo nvrtc-demo install package clean
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
@@ -46,6 +46,38 @@ thrust-demo: configure
 wave-demo: configure
 	$(compile) --target clad-wave-demo clad-sim
 	$(run) $(BUILD)/bin/clad-wave-demo $(if $(gpu),,--tiny) $(BUILD)/wave.png
+
+kokkos-demo: optional configure
+	$(compile) --target clad-kokkos-demo
+	$(BUILD)/bin/clad-kokkos-demo
+
+# These demos are projects of their own, which use the build as a package.
+arch = $$(sed -n 's/^--cuda-gpu-arch=sm_//p' $(BUILD)/cuda.cfg)
+cached = $$(sed -n 's/^$(1):[A-Z]*=//p' $(BUILD)/CMakeCache.txt)
+define build_project
+$(compile) --target clad-installed
+$(tools) cmake -S demos/$(1) -B $(BUILD)/$(1) -G Ninja -DCMAKE_BUILD_TYPE=Release \
+  -DClad_ROOT=$(abspath $(BUILD)) -DCUDAToolkit_ROOT="$(call cached,CLAD_CUDA_PATH)" \
+  -DCMAKE_CUDA_ARCHITECTURES=$(arch) $(2)
+$(tools) cmake --build $(BUILD)/$(1)
+endef
+
+rust-demo: optional configure
+	$(call build_project,rust,-DCMAKE_CUDA_COMPILER="$(call cached,CLAD_CLANG)" \
+	  -DCMAKE_CUDA_FLAGS=--cuda-gpu-arch=sm_$(arch))
+	$(run) $(BUILD)/rust/fit_bar
+
+pytorch-demo: configure
+	$(if $(gpu),,$(error $(no_gpu)))
+	$(call build_project,pytorch,-DCMAKE_CUDA_COMPILER="$(call cached,CLAD_CUDA_PATH)/bin/nvcc")
+	python3 demos/pytorch/demo.py $(BUILD)/pytorch/librms_norm.so
+
+nvrtc-demo: configure
+	$(compile) --target clad-installed
+	$(BUILD)/bin/clang++ --config $(BUILD)/cuda.cfg -Qunused-arguments \
+	  demos/nvrtc/main.cpp -lnvrtc -o $(BUILD)/bin/clad-nvrtc-demo
+	$(run) $(BUILD)/bin/clad-nvrtc-demo demos/nvrtc/ogden.cuh $(BUILD)/adjoint.cu \
+	  $(BUILD)/bin/clang++ --config $(BUILD)/clad.cfg
 
 test: optional configure
 	$(compile) --target all test-depends

@@ -62,6 +62,11 @@ if [[ -f $nccl/nccl.h ]] && mpi=$(mpicc --showme:incdirs 2>/dev/null); then
     -idirafter "$nccl" -DOMPI_SKIP_MPICXX -include mpi.h -include nccl.h \
     < <(files 'test/distributed/nccl.cu')
 fi
+kokkos=$(sed -n 's/^CLAD_KOKKOS_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
+if [[ -d $kokkos ]] && ! grep -qx -- -xcuda "$build/kokkos.cfg"; then
+  each clang-tidy --quiet {} -- -std=c++17 -D__CLAD__ -Iinclude -isystem "$kokkos" \
+    < <(files 'demos/kokkos_heat.cpp')
+fi
 
 if ((${#failed[@]} > 0)); then
   echo "lint: failed: ${failed[*]}" >&2

@@ -4,7 +4,7 @@
 
 An example is named after its page and section, as in api.requests, or api.requests2 for the second
 there. NAME.tail is its last paragraph and NAME.head the rest, since many show declarations and then
-statements. PAGE.cu is all of a page's examples, and PAGE.txt the output that the page shows.
+statements. PAGE.cu is all of a page's C++, PAGE.rs its Rust, and PAGE.txt its output.
 """
 
 import re
@@ -20,25 +20,24 @@ EXEMPT = {"architecture", "extending"}
 def extract(page: Path, folder: Path) -> list[str]:
     """Returns the names of the page's examples."""
     names: list[str] = []
-    whole = {"cpp": "", "text": ""}
+    whole = {"cpp": "", "rust": "", "text": ""}
     section = "top"
     text = page.read_text()
     for found in re.finditer(r"^##+ ([^\n]*)$|^```(\w*)\n(.*?)^```$", text, re.M | re.S):
         heading, language, code = found.groups()
         if heading:
             section = re.sub(r"\W+", "-", heading.lower()).strip("-")
-        elif language == "text":
+        if language in whole:
             whole[language] += code
-        elif language == "cpp":
+        if language == "cpp":
             stem = f"{page.stem}.{section}"
             earlier = sum(name.rstrip("0123456789") == stem for name in names)
             names.append(f"{stem}{earlier + 1}" if earlier else stem)
             head, _, tail = code.rpartition("\n\n")
             for suffix, part in [("", code), (".head", head + "\n"), (".tail", tail)]:
                 (folder / f"{names[-1]}{suffix}").write_text(part)
-            whole[language] += code
-    (folder / f"{page.stem}.cu").write_text(whole["cpp"])
-    (folder / f"{page.stem}.txt").write_text(whole["text"])
+    for language, suffix in [("cpp", "cu"), ("rust", "rs"), ("text", "txt")]:
+        (folder / f"{page.stem}.{suffix}").write_text(whole[language])
     return names
 
 
