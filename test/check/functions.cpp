@@ -133,7 +133,8 @@ public:
   double operator()(const std::vector<Point> &points, double error) const {
     double sum = 0;
     for (const Point &p : points)
-      sum += layers[1][0] * p.x + scale[1] * cube<double>(p.y, p.label * error);
+      sum += layers[1][0] * (p.x - origin->x) +
+             scale[1] * cube<double>(p.y, p.label * error);
     return sum;
   }
   void update(std::vector<double> &state, Buffer out) {
@@ -148,6 +149,7 @@ private:
   std::map<std::string, int> settings = {{"depth", 2}};
   std::vector<std::vector<double>> layers = {{1, 2}, {3}};
   double scale[2] = {4, 5};
+  std::shared_ptr<Point> origin = std::make_shared<Point>(Point{1, 2, 0});
 };
 void inPlace(double *a, const double *b, double &total, int *calls) {
   a[0] *= b[0] * b[1];

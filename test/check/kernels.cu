@@ -21,7 +21,7 @@ __device__ void square_pullback(float x, bool isWrong, float seed, float *d_x,
 } // namespace clad::custom_derivatives
 
 struct Weights {
-  const float *each;
+  const float *__restrict__ each;
   float2 common;
 };
 

@@ -162,15 +162,16 @@ private:
   }
 
   /// Copies the buffer of \p pointer, walks at most \p bytes of it, and gives
-  /// the address in the copy.
+  /// the address in the copy. With \p has_size, that is all of the buffer.
   template <class T>
-  void *follow(T *pointer, std::size_t bytes, bool is_array = true) {
+  void *follow(T *pointer, std::size_t bytes, bool is_array = true,
+               bool has_size = false) {
     using element = std::remove_cv_t<T>;
     auto *at = static_cast<char *>(
         const_cast<void *>(static_cast<const volatile void *>(pointer)));
     if (!at || !this->problem.empty())
       return at;
-    region *home = this->copy_of(at, viewed.first == at ? viewed.bytes : 0);
+    region *home = this->copy_of(at, has_size ? bytes : 0);
     if (!home) {
       // Handles, strings and tables of constants can stay as they are.
       bool is_written = std::is_arithmetic_v<T> && !std::is_const_v<T> &&
@@ -210,7 +211,7 @@ private:
 
   /// \p home is null for the elements of a container, which have one name.
   template <class Qualified> void walk(Qualified &qualified, region *home) {
-    using T = std::remove_cv_t<Qualified>;
+    using T = typename unrestricted<std::remove_cv_t<Qualified>>::type;
     T &object = const_cast<T &>(qualified);
     auto claim = [&] {
       return !home || home->claim(__builtin_addressof(object), sizeof(T));
@@ -256,12 +257,15 @@ private:
   template <class T> void redirect(T *&pointer, region *home) {
     // A view's other pointers lead to its label or its count of references.
     const volatile void *target = pointer;
-    if (viewed.first && target != viewed.first)
+    if (viewed.first && (target != viewed.first || viewed.bytes == 0))
       return;
     if (!home)
       undo.push_back([&pointer, old = pointer] { pointer = old; });
-    pointer = static_cast<T *>(
-        follow(pointer, viewed.first ? viewed.bytes : unknown));
+    const extent view = std::exchange(viewed, {});
+    pointer =
+        static_cast<T *>(follow(pointer, view.first ? view.bytes : unknown,
+                                true, view.first && view.bytes != unknown));
+    viewed = view;
   }
 
   template <class T> void walk_container(T &container, region *home) {
@@ -379,8 +383,7 @@ private:
 
     template <class T> void visit(const char *name, T &field) {
       if constexpr (has<definition, T>) {
-        auto *at =
-            reinterpret_cast<const volatile char *>(__builtin_addressof(field));
+        auto *at = (const char *)__builtin_addressof(field);
         self.path.push_back({name});
         if (first <= at && at < end)
           self.walk(field, home);
@@ -408,6 +411,14 @@ private:
             at < first || at >= first + sizeof(T))
           viewed = {at, element_count(object) * sizeof *data};
     }
+    if constexpr (has<smart_pointer, T>) {
+      viewed = {(const char *)object.get(), unknown};
+      using element = typename T::element_type;
+      if constexpr (std::is_class_v<element> && has<definition, element> &&
+                    !has<subscript, T>)
+        viewed.bytes =
+            Memory::find(viewed.first).bytes ? unknown : sizeof(element);
+    }
     field_visitor visitor = {*this, home, first, first + sizeof(T)};
     __builtin_dump_struct(__builtin_addressof(object), visitor);
     viewed = outer;
@@ -418,7 +429,7 @@ private:
   std::size_t wanted;
   unsigned current = 0;
   std::vector<step> path;
-  /// The elements of the span or view whose fields are being walked.
+  /// The elements of the view or smart pointer whose fields are being walked.
   extent viewed;
   std::vector<std::function<void()>> undo;
   /// Each tells whether its elements are as many as they were, and may make the

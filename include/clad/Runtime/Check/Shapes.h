@@ -16,10 +16,22 @@ inline constexpr bool has = false;
 template <template <class> class Test, class T>
 inline constexpr bool has<Test, T, std::void_t<Test<T>>> = true;
 
+template <class T> struct unrestricted {
+  using type = T;
+};
+template <class T> struct unrestricted<T *__restrict> {
+  using type = T *;
+};
+
 template <class T> using definition = decltype(sizeof(T));
 template <class T> using data_member = decltype(std::declval<T &>().data());
 template <class T> using size_member = decltype(std::declval<T &>().size());
 template <class T> using span_member = decltype(std::declval<T &>().span());
+template <class T> using subscript = decltype(std::declval<T &>()[0]);
+template <class T>
+using smart_pointer =
+    std::void_t<typename T::element_type, decltype(std::declval<T &>().reset()),
+                decltype(std::declval<T &>().get())>;
 /// As Thrust's vectors have.
 template <class T>
 using device_data = decltype(std::declval<T &>().data().get());
