@@ -51,8 +51,9 @@ function(_clad_add_cuda_usage)
 
   # clad-sim reads the program's PTX, and stands in for the shared runtime.
   if(CLAD_FOR_SIMULATOR OR NOT DEFINED CLAD_FOR_SIMULATOR)
-    list(APPEND options --cuda-include-ptx=all
-                        "SHELL:-Xcuda-fatbinary --compress=false")
+    # Relocatable code has no use for these.
+    list(APPEND options --start-no-unused-arguments --cuda-include-ptx=all
+         "SHELL:-Xcuda-fatbinary --compress=false" --end-no-unused-arguments)
     find_file(runtime libcudart.so
               PATHS ${CMAKE_CUDA_HOST_IMPLICIT_LINK_DIRECTORIES}
                     ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES}
