@@ -65,8 +65,9 @@ for program in ["ccache", "clangd", "git", "mpirun", "rustc"]:
     if shutil.which(program, path=config.environment["PATH"]):
         config.available_features.add(program)
 # rustup and ccache keep their files under the home folder.
+passed_on = ("HOME", "CMAKE_PREFIX_PATH", "CUDA_PATH", "RUSTUP_", "CARGO_", "CCACHE_")
 for variable, value in os.environ.items():
-    if variable in ("HOME", "CMAKE_PREFIX_PATH", "CUDA_PATH") or variable.startswith(("RUSTUP_", "CARGO_", "CCACHE_")):
+    if variable.startswith(passed_on):
         config.environment[variable] = value
 
 # LLVM's headers poison memory that its library, built without ASan, goes on to use.

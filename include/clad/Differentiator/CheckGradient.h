@@ -47,7 +47,9 @@ template <class P, class = void> struct given {
 
 /// For a pointer, it may also be something that has a size.
 template <class T> struct given<T *, std::enable_if_t<!std::is_function_v<T>>> {
-  template <class A> given(A &&buffer) {
+  template <class A,
+            class = std::enable_if_t<!std::is_same_v<std::decay_t<A>, given>>>
+  given(A &&buffer) {
     using type = std::remove_reference_t<A>;
     if constexpr (std::is_array_v<type>) {
       first = buffer;

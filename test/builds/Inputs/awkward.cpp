@@ -21,11 +21,13 @@
 
 int failures, tape, storage, if_nonzero, host_tape, launch, tmp, detail;
 
+// clang-format off
 namespace größe {
 struct Maß {
   T länge, 幅;
 };
-} // namespace größe
+}
+// clang-format on
 
 ANYWHERE int length(const char *text, int size) {
   int sum = size;

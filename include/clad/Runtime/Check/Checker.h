@@ -267,10 +267,11 @@ private:
     }
     difference ladder[most_steps];
     unsigned count = 0;
-    double step = largest_step(precision), allowed = 0;
-    for (unsigned k = 0;
-         k < most_steps && problem.empty() && (k < 3 || step > 8 * precision);
-         ++k, step /= step_ratio) {
+    double allowed = 0;
+    for (unsigned k = 0; k < most_steps && problem.empty(); ++k) {
+      const double step = largest_step(precision) / std::pow(step_ratio, k);
+      if (k >= 3 && step <= 8 * precision)
+        break;
       const difference next = measure(way, step);
       if (!is_finite(next.residual) || !is_finite(next.size)) {
         count = 0; // The step has left the function's domain.

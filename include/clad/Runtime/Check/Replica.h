@@ -101,8 +101,8 @@ public:
   template <class T>
   static void *copy_argument(replica &self, const argument<Memory> &given) {
     if (given.passing != given.value)
-      return self.follow(static_cast<T *>(const_cast<void *>(given.first)),
-                         self.reach(given), given.passing == given.pointer);
+      return self.follow((T *)given.first, self.reach(given),
+                         given.passing == given.pointer);
     if constexpr (has<definition, T>) {
       // Even the adjoints of a kernel's values are in device memory.
       region *own =
