@@ -42,9 +42,11 @@ void sweep(const Space &space, const region<sizeof...(D)> &points,
   constexpr std::size_t rank = sizeof...(D),
                         fastest = IsFirstFastest ? 0 : rank - 1;
   // A thread of the host takes a stretch of a row, and one of a GPU the same
-  // place in a few rows.
+  // place in a few rows, if there are enough points to fill it even so.
   constexpr std::size_t along = is_host<Space> ? fastest : rank - 1 - fastest;
-  constexpr long stretch = is_host<Space> ? 512 : rank > 1 ? 4 : 1;
+  const long stretch = is_host<Space>                        ? 512
+                       : rank > 1 && points.size() > 1 << 21 ? 4
+                                                             : 1;
   region<rank> work = points;
   work.extent[along] = (points.extent[along] + stretch - 1) / stretch;
   // Without a bound, each launch takes a microsecond to choose its blocks.
@@ -60,9 +62,7 @@ void sweep(const Space &space, const region<sizeof...(D)> &points,
                rest /= extent;
              }
              at[along] *= stretch;
-             long count = stretch == 1
-                              ? 1
-                              : min(stretch, points.extent[along] - at[along]);
+             long count = min(stretch, points.extent[along] - at[along]);
              for (; count > 0; --count, ++at[along])
                body((points.lower[D] + at[D])..., sums...);
            });
