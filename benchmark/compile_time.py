@@ -67,11 +67,13 @@ class Compiler:
     def run(self, text: str, configuration: str, *flags: str) -> tuple[float, int]:
         """The least processor time in seconds, and the bytes printed."""
         self.source.write_text(text)
-        command = [self.build / "bin/clang++", "--config", self.build / configuration, "-w"]
+        command = [f"{self.build}/bin/clang++", "--config", f"{self.build}/{configuration}", "-w"]
         times = []
         for _ in range(self.runs):
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
-            output = subprocess.check_output([*command, *flags, self.source], cwd=self.source.parent)
+            output = subprocess.check_output(
+                [*command, *flags, str(self.source)], cwd=self.source.parent
+            )
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
             times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
         return min(times), len(output)

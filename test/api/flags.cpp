@@ -24,7 +24,7 @@
 // The other way to load the plugin, and the other flags.
 // RUN: rm -rf %t.dir && mkdir %t.dir && cd %t.dir
 // DEFINE: %{flag} = -Xclang -plugin-arg-clad -Xclang
-// RUN: %bin/clang++ -fsyntax-only -I %S/../../include %s \
+// RUN: %clang -fsyntax-only -I %S/../../include %s \
 // RUN:   -Xclang -add-plugin -Xclang clad -Xclang -load -Xclang %bin/../lib/clad.so \
 // RUN:   %{flag} -version %{flag} -fdump-source-fn %{flag} -fdump-source-fn-ast \
 // RUN:   %{flag} -fdump-derived-fn-ast %{flag} -fgenerate-source-file \

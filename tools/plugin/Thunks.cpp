@@ -113,12 +113,13 @@ std::string Thunks::fillHessian() const {
   for (const Input &In : Chosen.Inputs)
     Count += In.Count;
   QualType Element = F.getReturnType().getNonReferenceType();
-  return formatv("  ::clad::detail::fill_hessian<{0}, {1}, {2}>(({3} "
-                 "*)__adjoints[0], [&](long __i, const {0} *__reals, const long *__integers, {0} *__row, long *__whole) {{\n{4}  });\n",
-                 ir::spell(hessianType(*Asked.Primal)), Count,
-                 R.has(Request::DiagonalOnly),
-                 P.Spell.type(Element.getUnqualifiedType()),
-                 call(arguments(), {"__i, __reals, __integers, __row, __whole"}));
+  return formatv(
+      "  ::clad::detail::fill_hessian<{0}, {1}, {2}>(({3} "
+      "*)__adjoints[0], [&](long __i, const {0} *__reals, const long "
+      "*__integers, {0} *__row, long *__whole) {{\n{4}  });\n",
+      ir::spell(hessianType(*Asked.Primal)), Count,
+      R.has(Request::DiagonalOnly), P.Spell.type(Element.getUnqualifiedType()),
+      call(arguments(), {"__i, __reals, __integers, __row, __whole"}));
 }
 
 std::string Thunks::defineRun(bool UsesDevice) const {

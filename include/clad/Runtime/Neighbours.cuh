@@ -25,7 +25,7 @@ template <int Distance, class T>
 __device__ __forceinline__ T hand_to_lane(T *own, T *cell, T value) {
   unsigned here = __activemask(), lane = lane_id();
   unsigned to = (lane + unsigned(Distance)) % 32,
- from = (lane - unsigned(Distance)) % 32;
+           from = (lane - unsigned(Distance)) % 32;
   bool has_receiver = here >> to & 1, has_sender = here >> from & 1;
   auto theirs = __shfl_sync(here, reinterpret_cast<unsigned long long>(own),
                             has_receiver ? to : lane);

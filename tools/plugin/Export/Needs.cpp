@@ -311,7 +311,8 @@ Needs NeedsFinder::of(const std::string &Generated) {
          llvm::concat<const NamedDecl *const>(Name.Scopes, Name.Meanings))
       References.use(D);
   References.finish();
-  for (const auto &[Before, W] : llvm::zip(Words, llvm::drop_begin(Words)))
+  for (const auto &[Before, W] :
+       llvm::zip(Words, llvm::drop_begin(Words, !Words.empty())))
     if (llvm::is_contained({"->", ".", "::"}, Before.Text))
       addNamed(W.Text, All, [&W = W](const Decl &D) {
         return D.getDeclContext()->isRecord() || W.Text == "operator";

@@ -153,7 +153,7 @@ std::string Portable::rewrite(const std::string &Generated) {
     if (W.Text.starts_with("__nvvm_"))
       refuse("it calls '" + W.Text + "', which only Clang knows");
     if (!I || !W.Text.starts_with(AliasPrefix) ||
-        (Words[I - 1].Text == "::" && !Words[I - 2].IsIdentifier))
+        (Words[I - 1].Text == "::" && (I == 1 || !Words[I - 2].IsIdentifier)))
       continue;
     const NamedDecl *Alias = lookUp(Ctx, W.Text);
     if (W.Text.starts_with("__clad_initialize_"))

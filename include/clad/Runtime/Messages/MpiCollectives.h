@@ -343,6 +343,8 @@ private:
       if (receives)
         s.received = target(to.buffer, type,
                             to.by_rank(group, s.is_in_place ? root : everyone));
+      if (receives && s.is_in_place && !is_all)
+        s.received.make_room(target(to.buffer, type, to.by_rank(group)));
     }
     return run(std::move(s), group, type, primal,
                [=](const sides &both, packed_reals &seeds, packed_reals &sums) {
@@ -368,6 +370,8 @@ private:
     if (sends)
       s.sent = source(from.buffer, type,
                       from.by_rank(group, keeps_own ? root : everyone));
+    if (sends && keeps_own)
+      s.sent.make_room(source(from.buffer, type, from.by_rank(group)));
     if (!group.is_inter && !keeps_own)
       s.received = target(to.buffer, mpi_type(to.type), {{0, to.count}});
     return run(std::move(s), group, type, primal,

@@ -35,7 +35,7 @@ public:
     if (shape.bytes())
       copier_ = log.copier_for(pointer_.primal + shape.strips()[0].offset);
     if (copier_)
-      staging_ = allocate(host_);
+      staging_ = allocate(host_, shape);
   }
 
   message_shape shape;
@@ -50,6 +50,12 @@ public:
   void share(const message_side &whole) {
     host_ = whole.host_;
     staging_ = whole.staging_;
+  }
+
+  /// The library may also touch the rest of \p whole, and leaves that as it is.
+  void make_room(const message_side &whole) {
+    if (copier_)
+      staging_ = allocate(host_, whole.shape);
   }
 
   /// Before the library reads it.
@@ -120,9 +126,10 @@ public:
 
 private:
   /// Zeroed host memory, in which \p base stands for the buffer's address.
-  std::shared_ptr<void> allocate(char *&base) const {
+  static std::shared_ptr<void> allocate(char *&base,
+                                        const message_shape &cells) {
     std::ptrdiff_t first = PTRDIFF_MAX, last = PTRDIFF_MIN;
-    for (const strip &s : shape.strips()) {
+    for (const strip &s : cells.strips()) {
       first = std::min(first, s.offset);
       last = std::max(last, s.end());
     }
@@ -137,7 +144,7 @@ private:
 
   std::shared_ptr<void> find_adjoint(char *&adjoint) const {
     if (copier_ && shape.bytes())
-      return allocate(adjoint);
+      return allocate(adjoint, shape);
     char *moved = pointer_.is_listed() ? log_->*place_ : nullptr;
     adjoint = moved ? moved : log_->adjoint_of(pointer_);
     return nullptr;
