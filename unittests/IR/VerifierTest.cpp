@@ -2,6 +2,8 @@
 
 #include "IRTest.h"
 
+#include "Driver/PassRunner.h"
+
 namespace clad::ir {
 namespace {
 
@@ -17,6 +19,19 @@ protected:
     return Rest.str();
   }
 };
+
+TEST_F(VerifierTest, APassThatBreaksTheIRIsAnInternalError) {
+  Options Opts;
+  Diagnostics Diags;
+  PassRunner(Opts, Diags)
+      .pass(
+          "careless", [](Function &F) { F.Body->front()->erase(); },
+          read("func @f(%x: f64) { %y = neg %x\n yield %y }"));
+  ASSERT_TRUE(Diags.hasErrors());
+  EXPECT_EQ(Diags.all().front().Message.find(
+                "internal error in clad: after careless: invalid IR"),
+            0U);
+}
 
 TEST_F(VerifierTest, AValueIsNotVisibleAfterItsBlock) {
   EXPECT_EQ(check("if %c { %y = neg %x }\n store %p, %y"),
