@@ -17,6 +17,7 @@ static std::optional<std::string> reprint(llvm::StringRef Source) {
   return Text;
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *Data, size_t Size) {
   std::optional<std::string> Text =
       reprint({reinterpret_cast<const char *>(Data), Size});

@@ -28,6 +28,7 @@ static void decode(const std::string &Text, const ptx::Module &Syntax,
     M.kernel(F.Name);
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *Data, size_t Size) {
   std::string Text(reinterpret_cast<const char *>(Data), Size);
   expandLZ4(Text, 4 * Size);
