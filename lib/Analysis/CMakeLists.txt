@@ -17,6 +17,7 @@ clad_add_library(CladAnalysis
     Polynomial.cpp
     Probe.cpp
     Registers.cpp
+    SecondNames.cpp
     SharedLayout.cpp
     Staging.cpp
     Uniformity.cpp

@@ -11,6 +11,7 @@ clad_add_library(CladDifferentiator
     Jacobian.cpp
     LoopForms.cpp
     MessageSteps.cpp
+    NameCheck.cpp
     ParallelLoops.cpp
     Partials.cpp
     Pressure.cpp

@@ -16,6 +16,7 @@
 #include "Analysis/Messages.h"
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/Inputs.h"
+#include "Differentiator/NameCheck.h"
 #include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Rules/Sites.h"
@@ -79,6 +80,7 @@ public:
         Shadow(Entry, passedByAddress(), Mem, Act, Launch, Diags) {}
 
   Values run(RuleSites &Rules) {
+    checkNames(Entry, Mem, Act, Shadow);
     Rules.bind(Shadow);
     seedParameters();
     std::vector<Function *> Functions = Entry.reachable();

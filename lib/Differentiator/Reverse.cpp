@@ -7,6 +7,7 @@
 #include "Differentiator/DeviceSteps.h"
 #include "Differentiator/Fusion.h"
 #include "Differentiator/Jacobian.h"
+#include "Differentiator/NameCheck.h"
 #include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Rules/Sites.h"
@@ -33,6 +34,7 @@ public:
 
   Sweeps run() {
     Result.Entry = &Entry;
+    checkNames(Entry, Mem, Act, Shadow);
     Rules.startSweep(Owners, Shadow, Steps, Result);
     std::vector<Function *> Functions = Entry.reachable();
     for (Function *F : llvm::drop_begin(Functions))

@@ -2,6 +2,7 @@
 // REQUIRES: kokkos
 // RUN: %clad_kokkos %s -o %t && %t
 // RUN: not --crash %t misfit 2>&1 | FileCheck %s
+// RUN: not --crash %t two names 2>&1 | FileCheck %s --check-prefix=NAMES
 
 #include "check.h"
 
@@ -159,8 +160,25 @@ void checkListedViews() {
   expect("d_diagonal", valuesOf(Vector(dDiagonal.data(), 9))[8], 3 * 3 * 4);
 }
 
+double squareThenRead(Vector out, Vector in) {
+  double total = 0;
+  Kokkos::parallel_reduce(
+      out.extent(0),
+      KOKKOS_LAMBDA(int i, double &sum) {
+        out(i) *= out(i);
+        sum += in(i);
+      },
+      total);
+  return total;
+}
+
 int main(int argc, char **argv) {
   Kokkos::ScopeGuard kokkos(argc, argv);
+  if (argc > 2) {
+    // NAMES: one buffer is passed in both 'out' and 'in'
+    Vector x("x", 4), dX("d_x", 4);
+    clad::gradient(squareThenRead, "out").execute(x, x, &dX);
+  }
   if (argc > 1) {
     // CHECK: the adjoint or tangent of a View must have that View's extents
     Vector x("x", 4), tooShort("too short", 3);

@@ -7,6 +7,7 @@
 #include "clad/Runtime/Links.h"
 #include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Scalars.h"
+#include "clad/Runtime/SecondNames.h"
 #include "clad/Runtime/Seeds.h"
 
 #ifdef __CUDACC__

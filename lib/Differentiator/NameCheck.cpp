@@ -1,0 +1,56 @@
+//===- NameCheck.cpp - Tests a host function's arguments at run time ------===//
+
+#include "Differentiator/NameCheck.h"
+
+#include "Analysis/SecondNames.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace clad {
+using namespace ir;
+using llvm::formatv;
+
+void checkNames(Function &Entry, const Memory &Mem, const Activity &Act,
+                const Shadows &Shadow) {
+  // The runtime of a host program follows its buffers by itself.
+  if (Entry.isOnDevice() || Entry.UsesDevice)
+    return;
+  Values Operands;
+  auto PointerOf = [&](const MemoryObject &Object, Value *Root) -> std::string {
+    if (!Root)
+      return "nullptr";
+    std::string Text = "$" + std::to_string(Operands.size());
+    Operands.push_back(Root);
+    if (Object.Offset)
+      return formatv("clad::detail::pointer_in({0}, {1})", Text,
+                     *Object.Offset);
+    return Text;
+  };
+  llvm::DenseMap<unsigned, unsigned> Numbers;
+  llvm::SmallVector<std::string> Buffers, Pairs;
+  auto NumberOf = [&](unsigned Id) {
+    auto [Known, IsNew] = Numbers.try_emplace(Id, Buffers.size());
+    if (IsNew) {
+      Value *Root = Mem[Id].Root;
+      std::string Primal = PointerOf(Mem[Id], Root);
+      // In the text of an External, a dollar sign starts an operand.
+      Buffers.push_back(
+          formatv("{{\"{0}\", {1}, {2}}",
+                  llvm::join(llvm::split(Root->Name, '$'), "\\044"), Primal,
+                  PointerOf(Mem[Id], Shadow.adjointParameter(Root))));
+    }
+    return Known->second;
+  };
+  for (auto [A, B] : findSecondNames(Entry, Mem, Act)) {
+    unsigned First = NumberOf(A);
+    Pairs.push_back(formatv("{{{0}, {1}}", First, NumberOf(B)));
+  }
+  if (!Pairs.empty())
+    Builder(Entry.Body->front())
+        .external("clad::detail::check_names({" + llvm::join(Buffers, ", ") +
+                      "}, {" + llvm::join(Pairs, ", ") + "})",
+                  Operands, nullptr, std::string(Operands.size(), 'v'));
+}
+
+} // namespace clad
