@@ -105,6 +105,17 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
       Call.Args.push_back(argument(Argument));
   }
 
+  // A container destroys its elements as what it made them.
+  auto IsContainers = [&] {
+    return isInSystemHeader(Decl) &&
+           llvm::is_contained({"_Destroy", "destroy"}, baseName(Decl));
+  };
+  if (Call.Args.size() == 1 && baseName(*Callee) == "destroy_at" &&
+      IsContainers()) {
+    P.Host.instantiate(*Callee);
+    destroy(Call.Args[0], Call.argumentType(0)->getPointeeType());
+    return nullptr;
+  }
   if (!Call.Object)
     return finishCall(Call);
   if (isPlainAssignment(*Method)) {
@@ -118,9 +129,7 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
   if (Call.IsVirtual && isa<CXXConstructorDecl, CXXDestructorDecl>(Decl) &&
       isa<CXXThisExpr>(Object->IgnoreParenImpCasts()))
     Call.IsVirtual = false;
-  // A container destroys its elements as what it made them.
-  if (isa<CXXDestructorDecl>(Method) && isInSystemHeader(Decl) &&
-      llvm::is_contained({"_Destroy", "destroy"}, baseName(Decl)))
+  if (isa<CXXDestructorDecl>(Method) && IsContainers())
     Call.IsVirtual = false;
   return finishCall(Call);
 }

@@ -2,6 +2,7 @@
 
 #include "Frontend/Names.h"
 
+#include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -119,7 +120,9 @@ std::string Names::type(QualType Ty) {
 std::string Names::entity(const ValueDecl &D) {
   if (D.getIdentifier() && isVisibleInScope(D) && !isHidden(D))
     if (std::optional<std::string> Scope = scope(*D.getDeclContext()))
-      if (isOnlyMeaning(D))
+      // The runtime of host programs is included later, and its headers may
+      // overload a global name such as `link` or `read`.
+      if (isOnlyMeaning(D) && !(*Scope == "::" && D.hasAttr<CUDAGlobalAttr>()))
         return *Scope + D.getNameAsString();
   return "::" + declAlias(D, *Ctx.getTranslationUnitDecl());
 }

@@ -1,6 +1,7 @@
 // Virtual calls, function pointers and the owners that are built on them.
 // RUN: %cladcxx %s -o %t
 // RUN: %t
+// RUN: %cladcxx -std=c++20 %s -o %t && %t
 #include "Inputs/check.h"
 
 #include <memory>

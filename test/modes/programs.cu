@@ -1,5 +1,6 @@
 // Forward mode of host functions that allocate, copy and launch.
-// RUN: %cladxx -O2 -Xarch_host -O0 -Wall -Wextra -Werror %s -o %t
+// In C++20 the runtime brings in POSIX's `link`, which overloads a kernel here.
+// RUN: %cladxx -std=c++20 -O2 -Xarch_host -O0 -Wall -Wextra -Werror %s -o %t
 // RUN: %run %t
 #include "kernelcheck.h"
 using namespace gradcheck;
