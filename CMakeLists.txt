@@ -18,6 +18,7 @@ option(CLAD_INCLUDE_TESTS "Build the unit tests and configure lit" ON)
 include(CladLLVM)
 include(CladCUDA)
 include(CladOptions)
+include(CladPrecompiled)
 include(CladTargets)
 
 set(subdirectories lib tools)

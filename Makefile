@@ -85,6 +85,7 @@ test: optional configure
 	  $(tools) ctest --test-dir $(BUILD) --verbose --no-tests=error
 
 lint: optional configure
+	$(compile) --target CladPrecompiledLLVM CladPrecompiledClang
 	$(tools) --lint scripts/lint.sh $(BUILD) '$(value FILTER)'
 
 benchmark: configure

@@ -22,5 +22,7 @@ endif()
 
 find_program(CLAD_CCACHE ccache)
 if(CLAD_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER "${CLAD_CCACHE}")
+  # Otherwise ccache keeps nothing that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    env CCACHE_SLOPPINESS=pch_defines,time_macros "${CLAD_CCACHE}")
 endif()

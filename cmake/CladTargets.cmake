@@ -1,19 +1,21 @@
 # Functions that declare this project's kinds of target.
 
-# clad_add_library(<name> SOURCES <file>... [LIBS <target>...])
+# clad_add_library(<name> [USES_CLANG] SOURCES <file>... [LIBS <target>...])
 #
 # A part of the compiler. It sees LLVM's headers but does not link LLVM: inside
 # the plugin a second copy of LLVM would clash with Clang's own. Executables add
 # CladLLVM.
 function(clad_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "USES_CLANG" "" "SOURCES;LIBS")
   add_library(${name} STATIC ${ARG_SOURCES})
-  set_target_properties(${name} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON
-    CXX_VISIBILITY_PRESET hidden
-    VISIBILITY_INLINES_HIDDEN ON)
+  set_target_properties(${name} PROPERTIES ${CLAD_PLUGIN_PROPERTIES})
   target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib")
   target_link_libraries(${name} PUBLIC CladLLVMHeaders ${ARG_LIBS})
+  if(ARG_USES_CLANG)
+    target_precompile_headers(${name} REUSE_FROM CladPrecompiledClang)
+  else()
+    target_precompile_headers(${name} REUSE_FROM CladPrecompiledLLVM)
+  endif()
 endfunction()
 
 # clad_add_unittest(<name> SOURCES <file>... [LIBS <target>...])

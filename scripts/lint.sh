@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs every linter, and fails if any of them does.
 #
-#   lint.sh BUILD [REGEX]    BUILD is configured; REGEX selects files by path
+#   lint.sh BUILD [REGEX]    BUILD has its precompiled headers; REGEX selects files
 set -uo pipefail
 
 build=$(realpath "$1")
@@ -52,7 +52,16 @@ each clang-tidy --quiet -p "$build" {} \
 # clang-tidy cannot load the plugin, so the macros tell the runtime that it has.
 cuda=(--config "$build/cuda.cfg" --cuda-host-only -Qunused-arguments -std=c++17
   -D__CLAD__ -Iinclude -Itest)
-each clang-tidy --quiet {} -- "${cuda[@]}" -D__CLAD_COMPILING__ < <(programs)
+# CUDA's own headers take longer to read than most programs take to check.
+for kind in cu cpp; do
+  header=$build/lint-headers.$kind
+  printf '#include <%s>\n' algorithm cmath complex functional map memory random \
+    string vector >"$header"
+  "$build/bin/clang++" "${cuda[@]}" -S -Xclang -emit-pch \
+    -fpch-instantiate-templates "$header" -o "$header.pch"
+  each clang-tidy --quiet {} -- "${cuda[@]}" -D__CLAD_COMPILING__ \
+    -include-pch "$header.pch" < <(programs | grep "\.$kind$")
+done
 # Without the second, a demo includes the runtime of host programs too.
 each clang-tidy --quiet {} -- "${cuda[@]}" < <(files 'demos/wave_inversion.cu')
 # So does this test, with those of MPI and NCCL.

@@ -1,4 +1,4 @@
-clad_add_library(CladFrontend
+clad_add_library(CladFrontend USES_CLANG
   SOURCES
     BlasModels.cpp
     Collectives.cpp

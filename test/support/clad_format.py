@@ -1,7 +1,10 @@
 """The lit test format: shell tests, and gradient checks that need no RUN lines."""
 
+import functools
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 import lit.formats
@@ -24,15 +27,36 @@ class CladTest(lit.formats.ShTest):
         return any("%run" in text for text in [source, *self.preamble_commands])
 
 
-def gradient_cases(seeds: Sequence[int] = ()) -> CladTest:
+@functools.cache
+def with_precompiled_headers(compiler: str, folder: Path) -> str:
+    """The command, without the cost of reading CUDA's headers and the standard library's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    source = Path(__file__).with_name("precompiled.cu")
+    command = compiler
+    for side in ["host", "device"]:
+        output = quote(str(folder / f"{side}.pch"))
+        flags = f"-S -Xclang -emit-pch -fpch-instantiate-templates --cuda-{side}-only"
+        subprocess.run(
+            f"{compiler} {flags} -Qunused-arguments {quote(str(source))} -o {output}",
+            shell=True,
+            check=True,
+        )
+        command += f" -Xarch_{side} -Wp,-include-pch,{output}"
+    return command
+
+
+def gradient_cases(config: Any, seeds: Sequence[int] = ()) -> CladTest:
     """The format of a folder of gradcheck.h programs.
 
     Each is checked with the tuned adjoint and with the plain one (all atomics, all taped), and
     again in the simulator under the schedule of each seed.
     """
+    compiler = with_precompiled_headers(
+        dict(config.substitutions)["%cladxx"] + " -O2 -Xarch_host -O0", Path(config.test_exec_root)
+    )
     commands = []
     for form, flags in [("tuned", ""), ("plain", " -fplugin-arg-clad--fplain")]:
-        commands.append(f"%cladxx -O2 -Xarch_host -O0{flags} %s -o %t.{form}")
+        commands.append(f"{compiler}{flags} %s -o %t.{form}")
         commands.append(f"%run %t.{form}")
         commands += [f"%sim --seed {seed} %t.{form}" for seed in seeds]
     return CladTest(commands)

@@ -27,10 +27,10 @@ add_library(clad MODULE
   VersionCheck.cpp)
 set_source_files_properties(Plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS CLAD_VERSION="${PROJECT_VERSION}")
-set_target_properties(clad PROPERTIES
-  PREFIX ""
-  CXX_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON)
+set_target_properties(clad PROPERTIES PREFIX "" ${CLAD_PLUGIN_PROPERTIES})
+target_precompile_headers(clad REUSE_FROM CladPrecompiledClang)
+set_source_files_properties(VersionCheck.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(clad PRIVATE CladFrontend CladDriver)
 
 # So that another Clang can load it far enough to run VersionCheck.cpp.

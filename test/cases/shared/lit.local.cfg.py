@@ -3,4 +3,4 @@
 from clad_format import gradient_cases
 
 # Threads cooperate here, so a missing barrier may show under one schedule only.
-config.test_format = gradient_cases(seeds=[1, 2, 3])
+config.test_format = gradient_cases(config, seeds=[1, 2, 3])

@@ -1,0 +1,10 @@
+// What every gradient case would read anyway, after the headers of CUDA.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
