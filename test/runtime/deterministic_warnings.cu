@@ -2,6 +2,8 @@
 //
 // RUN: %cladxx -fsyntax-only --cuda-device-only -fplugin-arg-clad--fdeterministic %s \
 // RUN:   -Xclang -verify -Xclang -verify-ignore-unexpected=note
+// RUN: %cladxx -fsyntax-only --cuda-device-only -fplugin-arg-clad--fdeterministic %s \
+// RUN:   -w 2>&1 | not grep .
 #include "clad/Differentiator/Differentiator.h"
 #include <cuda_fp16.h>
 

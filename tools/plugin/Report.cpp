@@ -21,6 +21,11 @@ static void emit(const Diagnostic &D, DiagnosticsEngine &Engine) {
       << D.Message;
 }
 
+/// Clang does not apply `-w` to the diagnostics of a plugin.
+static bool isSilenced(const Diagnostic &D, const DiagnosticsEngine &Engine) {
+  return D.Level == DiagLevel::Warning && Engine.getIgnoreAllWarnings();
+}
+
 void show(const Diagnostics &Diags, DiagnosticsEngine &Engine,
           const Diagnostics &Context) {
   auto IsUsers = [&](ir::Location Loc) {
@@ -28,6 +33,8 @@ void show(const Diagnostics &Diags, DiagnosticsEngine &Engine,
            !Engine.getSourceManager().isInSystemHeader(sourceLocation(Loc));
   };
   for (Diagnostic D : Diags.all()) {
+    if (isSilenced(D, Engine))
+      continue;
     // A problem inside a library is the problem of the line that called it.
     Diagnostics Notes;
     ir::Location Innermost = D.Loc;
@@ -55,7 +62,8 @@ void showRemarks(const Diagnostics &Diags, DiagnosticsEngine &Engine) {
            Engine.getSourceManager().isInSystemHeader(sourceLocation(D.Loc)))
       D.Loc = D.Loc.InlinedAt->Call;
     if (StringRef(D.Message).contains("[-Rpass") ||
-        StringRef(D.Message).starts_with("the results may vary"))
+        (StringRef(D.Message).starts_with("the results may vary") &&
+         !isSilenced(D, Engine)))
       emit(D, Engine);
   }
 }
