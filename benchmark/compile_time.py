@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+MOST_SECONDS = 600
 HEADER = '#include "clad/Differentiator/Differentiator.h"\n'
 LIBRARY = "#include <iostream>\n#include <random>\n#include <vector>\n"
 HEAD = """__global__ void kernel(double *y, const double *x, int n) {
@@ -72,7 +73,9 @@ class Compiler:
         for _ in range(self.runs):
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             output = subprocess.check_output(
-                [*command, *flags, str(self.source)], cwd=self.source.parent
+                [*command, "-fno-crash-diagnostics", *flags, str(self.source)],
+                cwd=self.source.parent,
+                stderr=subprocess.PIPE,
             )
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
             times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
@@ -110,7 +113,12 @@ def report_growth(compiler: Compiler) -> None:
         both, size = compiler.run(HEADER + text + OF_KERNEL, "clad.cfg", *flags)
         print(f"| {name} | {both - parsing:.1f} | {size // 1000} |", end="", flush=True)
         print(f" {compiler.seconds(HEADER + text):.1f} |", end="", flush=True)
-        print(f" {compiler.seconds(HEADER + text + OF_KERNEL):.1f} |", flush=True)
+        try:
+            print(f" {compiler.seconds(HEADER + text + OF_KERNEL):.1f} |", flush=True)
+        except subprocess.CalledProcessError as error:
+            if b"CPU time limit" not in error.stderr:
+                raise
+            print(f" over {MOST_SECONDS} |", flush=True)
 
 
 def main() -> None:
@@ -118,6 +126,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--runs", type=int, default=3, help="of each file in the first table")
     options = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS + 10))
     with tempfile.TemporaryDirectory() as work:
         compiler = Compiler(options.build.resolve(), Path(work), options.runs)
         report_overhead(compiler)
