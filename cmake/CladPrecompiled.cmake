@@ -1,5 +1,5 @@
-# Precompiles the headers of LLVM and of Clang that most files use. Reading them
-# would take three quarters of the time of a build, and of clang-tidy's.
+# Precompiles the headers of LLVM and of Clang that most files use, which saves
+# about half of the plugin's build.
 # -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON does without.
 
 # Of all that is linked into the plugin. Its precompiled headers must agree.
