@@ -3,6 +3,7 @@
 #include "Differentiator/NameCheck.h"
 
 #include "Analysis/SecondNames.h"
+#include "Differentiator/DeviceSteps.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -16,12 +17,14 @@ void checkNames(Function &Entry, const Memory &Mem, const Activity &Act,
   // The runtime of a host program follows its buffers by itself.
   if (Entry.isOnDevice() || Entry.UsesDevice)
     return;
-  Values Operands;
+  auto Names = findSecondNames(Entry, Mem, Act);
+  if (Names.empty())
+    return;
+  Op &Check = *Builder(Entry.Body->front()).external("", {});
   auto PointerOf = [&](const MemoryObject &Object, Value *Root) -> std::string {
     if (!Root)
       return "nullptr";
-    std::string Text = "$" + std::to_string(Operands.size());
-    Operands.push_back(Root);
+    std::string Text = appendOperand(Check, Root);
     if (Object.Offset)
       return formatv("clad::detail::pointer_in({0}, {1})", Text,
                      *Object.Offset);
@@ -42,15 +45,12 @@ void checkNames(Function &Entry, const Memory &Mem, const Activity &Act,
     }
     return Known->second;
   };
-  for (auto [A, B] : findSecondNames(Entry, Mem, Act)) {
+  for (auto [A, B] : Names) {
     unsigned First = NumberOf(A);
     Pairs.push_back(formatv("{{{0}, {1}}", First, NumberOf(B)));
   }
-  if (!Pairs.empty())
-    Builder(Entry.Body->front())
-        .external("clad::detail::check_names({" + llvm::join(Buffers, ", ") +
-                      "}, {" + llvm::join(Pairs, ", ") + "})",
-                  Operands, nullptr, std::string(Operands.size(), 'v'));
+  Check.Text = "clad::detail::check_names({" + llvm::join(Buffers, ", ") +
+               "}, {" + llvm::join(Pairs, ", ") + "})";
 }
 
 } // namespace clad
