@@ -11,6 +11,8 @@ namespace clad::frontend {
 /// Kokkos is known by its namespace, as its headers need not be the system's.
 Modelled modelKokkos(Program &P, Invocation &Call);
 bool isView(const clang::CXXRecordDecl *Class);
+/// Whether it is a View, or a class that is built like one.
+bool mapsElements(const clang::CXXRecordDecl *Class);
 /// Whether \p Record counts the references to a View. The IR has it as one
 /// integer, so that no analysis follows it.
 bool isViewTracker(const clang::RecordDecl &Record);

@@ -126,7 +126,7 @@ private:
                      [](const FieldDecl *F) { return F->isBitField(); }) ||
         (Lowered->Fields.size() == 1 && Lowered->Fields[0].Ty->isNarrow()))
       return passAll(To, From, Lowered, Of);
-    if (isView(Class))
+    if (mapsElements(Class))
       Of.Bytes = bytesOfView(P, Host, From, *Class);
     copyMembers(To, From, *Class, Of);
   }

@@ -35,6 +35,17 @@ bool isViewTracker(const RecordDecl &Record) {
   return isNamed(&Record, "SharedAllocationTracker", "Kokkos::Impl");
 }
 
+bool mapsElements(const CXXRecordDecl *Class) {
+  // In later releases, the other two have a View as their base.
+  return isView(Class) ||
+         ((isNamed(Class, "DynRankView", "Kokkos") ||
+           isNamed(Class, "OffsetView", "Kokkos::Experimental")) &&
+          llvm::any_of(Class->fields(), [](const FieldDecl *Field) {
+            const RecordDecl *Record = Field->getType()->getAsRecordDecl();
+            return Record && isViewTracker(*Record);
+          }));
+}
+
 static const CXXMethodDecl &methodOf(Program &P, const CXXRecordDecl &Class,
                                      StringRef Name) {
   if (const auto *Own =
@@ -251,7 +262,7 @@ static Value *callPattern(Program &P, Invocation &Call, StringRef Name) {
       "only a count, a RangePolicy or an MDRangePolicy is supported, and no "
       "reduction into an array; write teams as plain loops in the body";
   if (Name == "deep_copy")
-    Reason = "it is supported for Views and numbers only";
+    Reason = "it is supported for numbers, and for Views of one rank";
   if (!StandIns)
     Reason = "the file was preprocessed without Kokkos's derivatives; include "
              "'clad/Differentiator/KokkosBuiltins.h'";
@@ -287,7 +298,7 @@ static Modelled modelMethod(Program &P, Invocation &Call,
   const auto *Constructor = dyn_cast<CXXConstructorDecl>(&Call.Callee);
   StringRef Name = baseName(Call.Callee);
   std::string Owner = identifierFor(Class);
-  if (Constructor && isView(&Class) && allocates(*Constructor)) {
+  if (Constructor && mapsElements(&Class) && allocates(*Constructor)) {
     allocateView(P, Call, Class);
     return nullptr;
   }

@@ -6,6 +6,9 @@
 
 #include "check.h"
 
+#include <Kokkos_DynRankView.hpp>
+#include <Kokkos_OffsetView.hpp>
+
 using Kokkos::ALL;
 using Kokkos::deep_copy;
 using Kokkos::parallel_for;
@@ -107,6 +110,26 @@ double atomics(Vector x, double a) {
   return cubes(bins);
 }
 
+double containers(Vector x, double a) {
+  using Offset = Kokkos::Experimental::OffsetView<double *>;
+  Offset padded("padded", {-1, 6}), next("next", {-1, 6});
+  deep_copy(padded, a);
+  parallel_for(6, KOKKOS_LAMBDA(int i) { padded(i) = x(i); });
+  for (int step = 0; step < 2; ++step) {
+    parallel_for(
+        6, KOKKOS_LAMBDA(int i) { next(i) = padded(i - 1) * padded(i + 1); });
+    deep_copy(padded, next);
+  }
+
+  Kokkos::DynRankView<double> table("table", 3, 2), old("old", 3, 2);
+  deep_copy(table, a);
+  parallel_for(6, KOKKOS_LAMBDA(int i) { table(i % 3, i / 3) += padded(i); });
+  deep_copy(old, table);
+  parallel_for(
+      3, KOKKOS_LAMBDA(int i) { table(i, 0) = old(i, 1) * old(2 - i, 0); });
+  return cubes(Kokkos::subview(table, ALL(), 0)) + cubes(padded.view());
+}
+
 // One buffer goes by two names.
 void blend(const Vector &to, const Vector &from, const Vector &more, double a) {
   parallel_for(
@@ -190,6 +213,7 @@ int main(int argc, char **argv) {
   CHECK_BOTH(resized, 6);
   CHECK_BOTH(ranks, 12);
   CHECK_BOTH(atomics, 40);
+  CHECK_BOTH(containers, 6);
   CHECK_BOTH(aliases, 4);
   checkListedViews();
   return failures;

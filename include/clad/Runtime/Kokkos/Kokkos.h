@@ -71,6 +71,32 @@ void without_labels(Use use, First &first, Second &second, Rest &...rest) {
   }
 }
 
+template <class V>
+using down_cast_of = decltype(std::declval<V &>().ConstDownCast());
+template <class V> using begins_of = typename V::begins_type;
+
+/// The View in an OffsetView, or that of rank 7 in a DynRankView.
+template <class T> decltype(auto) view_in(T &operand) {
+  if constexpr (compiles<down_cast_of, T>)
+    return operand.ConstDownCast();
+  else if constexpr (compiles<begins_of, T>)
+    return operand.view();
+  else
+    return operand;
+}
+
+/// Whether a copy has a stand-in.
+template <class To, class From> constexpr bool can_copy() {
+  using A = std::decay_t<decltype(kokkos::view_in(std::declval<To &>()))>;
+  using B = std::decay_t<decltype(kokkos::view_in(std::declval<From &>()))>;
+  if constexpr (is_view<A> && is_view<B>)
+    return rank_of<A> == rank_of<B>;
+  else if constexpr (is_view<B>)
+    return rank_of<B> == 0;
+  else
+    return is_view<A>;
+}
+
 namespace stand_ins {
 
 template <class... A, class = std::enable_if_t<fits<A...>()>>
@@ -95,16 +121,17 @@ void parallel_scan(A &...arguments) {
                          arguments...);
 }
 
-template <class To, class From,
-          class = std::enable_if_t<is_view<To> || is_view<From>>>
+template <class To, class From, class = std::enable_if_t<can_copy<To, From>()>>
 void deep_copy(To &to, From &from) {
-  kokkos::copy(to, from);
+  auto &&target = kokkos::view_in(to);
+  kokkos::copy(target, kokkos::view_in(from));
 }
 
 template <class Space, class To, class From,
-          class = std::enable_if_t<is_view<To> || is_view<From>>>
+          class = std::enable_if_t<can_copy<To, From>()>>
 void deep_copy(Space &space, To &to, From &from) {
-  kokkos::copy(space, to, from);
+  auto &&target = kokkos::view_in(to);
+  kokkos::copy(space, target, kokkos::view_in(from));
 }
 
 /// Its constructor is how `resize` copies.
