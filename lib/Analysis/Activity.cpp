@@ -164,7 +164,7 @@ bool Activity::hasActiveCell(const ObjectSet &Objects, bool Integers) const {
 static bool isPlainMember(Value *Pointer, const MemoryObject &Object) {
   if (!Pointer->definedBy(Opcode::Field) || !Pointer->Ty->Element->isInt())
     return false;
-  const Type *Outermost = nullptr, *Declared = Object.Declared;
+  const Type *Outermost = nullptr;
   for (; Pointer->definedBy(Opcode::Field) || Pointer->definedBy(Opcode::Index);
        Pointer = Pointer->Def->operand(0)) {
     if (Pointer->Def->Ty->IsUnion)
@@ -172,9 +172,7 @@ static bool isPlainMember(Value *Pointer, const MemoryObject &Object) {
     if (Pointer->Def->is(Opcode::Field))
       Outermost = Pointer->Def->Ty;
   }
-  while (Declared->isArray())
-    Declared = Declared->Element;
-  return Outermost == Declared;
+  return Outermost == Object.Declared->withoutArrays();
 }
 
 bool Activity::isPunned(const Op &O) const {

@@ -164,9 +164,7 @@ unsigned Memory::objectFor(const void *Key, int64_t Detail,
 const Type *Memory::kindOf(const Type *Pointer) const {
   if (!Entry.UsesDevice || !Pointer->isPointer())
     return nullptr;
-  const Type *Ty = Pointer->Element;
-  while (Ty->isArray())
-    Ty = Ty->Element;
+  const Type *Ty = Pointer->Element->withoutArrays();
   if (Ty->Size <= 1)
     return nullptr;
   Module &M = Entry.module();

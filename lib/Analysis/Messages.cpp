@@ -7,22 +7,16 @@
 namespace clad {
 using namespace ir;
 
-static const Type *withoutArrays(const Type *Ty) {
-  while (Ty->isArray())
-    Ty = Ty->Element;
-  return Ty;
-}
-
 /// The pointer from which \p Buffer is made by adding bytes, or itself.
 static Value *beforeOffsets(Value *Buffer) {
-  while (withoutArrays(Buffer->Ty->Element)->Size <= 1 &&
+  while (Buffer->Ty->Element->withoutArrays()->Size <= 1 &&
          Buffer->definedBy(Opcode::Index))
     Buffer = Buffer->Def->operand(0);
   return Buffer;
 }
 
 const Type *elementsOf(Value *Buffer) {
-  return withoutArrays(beforeOffsets(Buffer)->Ty->Element);
+  return beforeOffsets(Buffer)->Ty->Element->withoutArrays();
 }
 
 bool mayCarryReals(Value *Buffer) {

@@ -40,9 +40,7 @@ Function *prepared(Function &Flat) {
 /// A helper may take bytes, though its caller knows better.
 void takeTypeFromOperands(Op &Copy) {
   for (unsigned Side : {0, 2}) {
-    const Type *Ty = Copy.operand(Side)->Ty->Element;
-    while (Ty->isArray())
-      Ty = Ty->Element;
+    const Type *Ty = Copy.operand(Side)->Ty->Element->withoutArrays();
     if (Ty->Size > 1 &&
         (Copy.Ty->isVoid() || (!Copy.Ty->contains(Type::Real) &&
                                Copy.Ty->isScalar() && Ty->isReal())))

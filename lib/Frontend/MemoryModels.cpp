@@ -116,8 +116,7 @@ const ir::Type *elementBehind(Program &P, const Invocation &Call,
   const ir::Type *Element = P.Ty.memory(Call.Site->getArg(Number)->isGLValue()
                                             ? E->getType()
                                             : E->getType()->getPointeeType());
-  while (Element->isArray())
-    Element = Element->Element;
+  Element = Element->withoutArrays();
   return Element->Size ? Element : nullptr;
 }
 

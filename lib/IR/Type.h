@@ -74,6 +74,10 @@ struct Type {
   bool isRecord() const { return Kind == Record; }
   bool isScalar() const { return Kind >= Bool && Kind <= Pointer; }
   unsigned bits() const { return Size * 8; }
+  /// The element of an array of any rank, or else this type.
+  const Type *withoutArrays() const {
+    return isArray() ? Element->withoutArrays() : this;
+  }
 
   /// Whether this type, or one that it holds by value, satisfies \p Test.
   bool contains(llvm::function_ref<bool(const Type &)> Test) const;

@@ -30,7 +30,7 @@ void Diagnostics::report(Diag Kind, ir::Location Loc, llvm::StringRef First,
   if (llvm::none_of(List, [&](const Diagnostic &D) {
         return D.Loc.Raw == Loc.Raw && D.Message == Message;
       }))
-    List.push_back({Level, Loc, Message});
+    List.push_back({Kind, Level, Loc, Message});
 }
 
 void Diagnostics::take(Diagnostics &Other) {

@@ -15,6 +15,7 @@ enum class Diag : uint8_t {
 };
 
 struct Diagnostic {
+  Diag Kind;
   DiagLevel Level;
   ir::Location Loc;
   std::string Message;

@@ -61,9 +61,9 @@ void showRemarks(const Diagnostics &Diags, DiagnosticsEngine &Engine) {
     while (D.Loc.InlinedAt &&
            Engine.getSourceManager().isInSystemHeader(sourceLocation(D.Loc)))
       D.Loc = D.Loc.InlinedAt->Call;
-    if (StringRef(D.Message).contains("[-Rpass") ||
-        (StringRef(D.Message).starts_with("the results may vary") &&
-         !isSilenced(D, Engine)))
+    if (llvm::is_contained({Diag::Passed, Diag::Missed, Diag::MayVary},
+                           D.Kind) &&
+        !isSilenced(D, Engine))
       emit(D, Engine);
   }
 }
