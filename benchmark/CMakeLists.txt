@@ -10,4 +10,6 @@ if(CLAD_BENCHMARK_WORKLOADS)
   list(FILTER workloads INCLUDE REGEX "/(${names})\\.cu$")
 endif()
 
-clad_add_cuda_program(clad-benchmark SOURCES ${harness} ${workloads})
+# Nothing times it, and optimising its host code takes long.
+clad_add_cuda_program(clad-benchmark SOURCES ${harness} ${workloads}
+  OPTIONS -Xarch_host -O0)

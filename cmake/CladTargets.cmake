@@ -31,13 +31,13 @@ function(clad_add_unittest name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-# clad_add_cuda_program(<name> SOURCES <file>...)
+# clad_add_cuda_program(<name> SOURCES <file>... [OPTIONS <flag>...])
 #
 # A program that uses the plugin, in bin/<name>. It is compiled with the command
 # that the documentation gives to users, so it also tests clad.cfg. It is not a
 # part of the default build.
 function(clad_add_cuda_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;OPTIONS")
   set(driver "${CLAD_CLANG}" --config "${PROJECT_BINARY_DIR}/clad.cfg")
   set(objects)
   foreach(source IN LISTS ARG_SOURCES)
@@ -45,7 +45,7 @@ function(clad_add_cuda_program name)
     cmake_path(ABSOLUTE_PATH source)
     set(object "${CMAKE_CURRENT_BINARY_DIR}/${name}-${stem}.o")
     add_custom_command(OUTPUT "${object}"
-      COMMAND ${driver} -std=c++17 -O3 ${CLAD_WARNING_FLAGS}
+      COMMAND ${driver} -std=c++17 -O3 ${CLAD_WARNING_FLAGS} ${ARG_OPTIONS}
               -MD -MF "${object}.d" -c "${source}" -o "${object}"
       DEPENDS "${source}" "${PROJECT_BINARY_DIR}/clad.cfg" clad
       DEPFILE "${object}.d"

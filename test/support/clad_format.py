@@ -28,31 +28,35 @@ class CladTest(lit.formats.ShTest):
 
 
 @functools.cache
-def with_precompiled_headers(compiler: str, folder: Path) -> str:
-    """The command, without the cost of reading CUDA's headers and the standard library's."""
+def with_precompiled_headers(compiler: str, folder: Path, host_programs: bool) -> str:
+    """The command, without the cost of reading CUDA's headers, the library's and ours."""
     folder.mkdir(parents=True, exist_ok=True)
-    source = Path(__file__).with_name("precompiled.cu")
-    command = compiler
+    source = quote(str(Path(__file__).with_name("precompiled.cu")))
+    flags = "-S -Xclang -emit-pch -fpch-instantiate-templates -Qunused-arguments"
+    if host_programs:
+        compiler += " -DGRADCHECK_HOST_PROGRAMS"
+    command, jobs = compiler, []
     for side in ["host", "device"]:
-        output = quote(str(folder / f"{side}.pch"))
-        flags = f"-S -Xclang -emit-pch -fpch-instantiate-templates --cuda-{side}-only"
-        subprocess.run(
-            f"{compiler} {flags} -Qunused-arguments {quote(str(source))} -o {output}",
-            shell=True,
-            check=True,
-        )
+        output = quote(str(folder / f"{'programs' if host_programs else 'kernels'}-{side}.pch"))
+        job = f"{compiler} {flags} --cuda-{side}-only {source} -o {output}"
+        jobs.append(subprocess.Popen(job, shell=True))
         command += f" -Xarch_{side} -Wp,-include-pch,{output}"
+    for process in jobs:
+        if process.wait():
+            raise subprocess.CalledProcessError(process.returncode, process.args)
     return command
 
 
-def gradient_cases(config: Any, seeds: Sequence[int] = ()) -> CladTest:
+def gradient_cases(config: Any, seeds: Sequence[int] = (), host_programs: bool = False) -> CladTest:
     """The format of a folder of gradcheck.h programs.
 
     Each is checked with the tuned adjoint and with the plain one (all atomics, all taped), and
     again in the simulator under the schedule of each seed.
     """
     compiler = with_precompiled_headers(
-        dict(config.substitutions)["%cladxx"] + " -O2 -Xarch_host -O0", Path(config.test_exec_root)
+        dict(config.substitutions)["%cladxx"] + " -O2 -Xarch_host -O0",
+        Path(config.test_exec_root),
+        host_programs,
     )
     commands = []
     for form, flags in [("tuned", ""), ("plain", " -fplugin-arg-clad--fplain")]:

@@ -8,3 +8,9 @@
 #include <string>
 #include <unordered_map>
 #include <vector>
+
+#include "gradcheck.h"
+
+#ifdef GRADCHECK_HOST_PROGRAMS
+#include "clad/Runtime/Program/Program.cuh"
+#endif
