@@ -47,22 +47,26 @@ each ruff format --quiet --diff {} < <(files '*.py')
 # One file a run, as lit's configuration files share their names.
 JOBS=1 each mypy --no-error-summary {} < <(files '*.py')
 
-each clang-tidy --quiet -p "$build" {} \
-  < <(files 'lib/*.cpp' 'tools/*.cpp' 'unittests/*.cpp')
+echo "lint: clang-tidy"
+python3 scripts/tidy.py "$build" --jobs "${JOBS:-$(nproc)}" \
+  < <(files 'lib/*.cpp' 'tools/*.cpp' 'unittests/*.cpp') || failed+=(clang-tidy)
 # clang-tidy cannot load the plugin, so the macros tell the runtime that it has.
 cuda=(--config "$build/cuda.cfg" --cuda-host-only -Qunused-arguments -std=c++17
   -D__CLAD__ -Iinclude -Itest)
-# CUDA's own headers take longer to read than most programs take to check.
+# These headers take longer to read than most programs take to check. Ours are
+# checked further down.
+printf '%s\n' '#pragma clang system_header' >"$build/lint-headers.h"
+printf '#include <%s>\n' algorithm cmath complex functional map memory random \
+  string vector clad/Differentiator/Differentiator.h >>"$build/lint-headers.h"
 for kind in cu cpp; do
   header=$build/lint-headers.$kind
-  printf '#include <%s>\n' algorithm cmath complex functional map memory random \
-    string vector >"$header"
-  "$build/bin/clang++" "${cuda[@]}" -S -Xclang -emit-pch \
+  echo '#include "lint-headers.h"' >"$header"
+  "$build/bin/clang++" "${cuda[@]}" -D__CLAD_COMPILING__ -S -Xclang -emit-pch \
     -fpch-instantiate-templates "$header" -o "$header.pch"
   each clang-tidy --quiet {} -- "${cuda[@]}" -D__CLAD_COMPILING__ \
     -include-pch "$header.pch" < <(programs | grep "\.$kind$")
 done
-# Without the second, a demo includes the runtime of host programs too.
+# Without the second macro, a demo includes all of the runtime.
 each clang-tidy --quiet {} -- "${cuda[@]}" < <(files 'demos/wave_inversion.cu')
 # So does this test, with those of MPI and NCCL.
 nccl=$(sed -n 's/^CLAD_NCCL_PATH:PATH=//p' "$build/CMakeCache.txt")/include
