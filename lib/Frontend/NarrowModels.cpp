@@ -17,7 +17,7 @@ namespace clad::frontend {
 namespace {
 
 /// The numbers of a value, as floats.
-using Lanes = ir::Values;
+using Floats = ir::Values;
 
 /// How many narrow reals the class \p Ty is, or 0.
 unsigned narrowLanes(QualType Ty) {
@@ -48,20 +48,20 @@ public:
   Modelled function(StringRef Name);
 
 private:
-  Lanes read(Value *Address, QualType Ty);
-  void write(Value *Address, QualType Ty, const Lanes &Numbers);
-  Lanes argument(unsigned I);
-  Modelled give(const Lanes &Numbers);
+  Floats read(Value *Address, QualType Ty);
+  void write(Value *Address, QualType Ty, const Floats &Numbers);
+  Floats argument(unsigned I);
+  Modelled give(const Floats &Numbers);
   /// Applies \p Compute to each lane of the first \p Arity arguments.
-  Lanes each(unsigned Arity,
-             llvm::function_ref<Value *(const Lanes &)> Compute);
-  Lanes binary(Opcode Code) {
-    return each(2, [&](const Lanes &X) { return B.binary(Code, X[0], X[1]); });
+  Floats each(unsigned Arity,
+              llvm::function_ref<Value *(const Floats &)> Compute);
+  Floats binary(Opcode Code) {
+    return each(2, [&](const Floats &X) { return B.binary(Code, X[0], X[1]); });
   }
   Value *isNaN(Value *V) { return B.binary(Opcode::Ne, V, V); }
   Value *number(int N) { return P.M.constant(Float, N); }
-  Value *compute(StringRef Name, const Lanes &X);
-  Value *limit(StringRef Suffix, Value *V, const Lanes &X);
+  Value *compute(StringRef Name, const Floats &X);
+  Value *limit(StringRef Suffix, Value *V, const Floats &X);
   Modelled compare(StringRef Name, bool IsTrueIfUnordered);
   Modelled move(StringRef Name);
   Modelled atomicAdd();
@@ -74,8 +74,8 @@ private:
 
 } // namespace
 
-Lanes NarrowModel::read(Value *Address, QualType Ty) {
-  Lanes Numbers;
+Floats NarrowModel::read(Value *Address, QualType Ty) {
+  Floats Numbers;
   B.forEachScalar(
       P.Ty.memory(Ty), Address,
       [&](ir::Builder &At, const ir::Type *Part, ArrayRef<Value *> Cell) {
@@ -87,7 +87,7 @@ Lanes NarrowModel::read(Value *Address, QualType Ty) {
 }
 
 /// One number fills both lanes of a pair.
-void NarrowModel::write(Value *Address, QualType Ty, const Lanes &Numbers) {
+void NarrowModel::write(Value *Address, QualType Ty, const Floats &Numbers) {
   unsigned Lane = 0;
   B.forEachScalar(
       P.Ty.memory(Ty), Address,
@@ -98,7 +98,7 @@ void NarrowModel::write(Value *Address, QualType Ty, const Lanes &Numbers) {
       });
 }
 
-Lanes NarrowModel::argument(unsigned I) {
+Floats NarrowModel::argument(unsigned I) {
   QualType Ty = Call.argumentType(I);
   if (!Call.Args[I]->Ty->isPointer())
     return {B.convert(Call.Args[I], Float)};
@@ -106,7 +106,7 @@ Lanes NarrowModel::argument(unsigned I) {
 }
 
 /// A result that is one bool says whether all lanes hold.
-Modelled NarrowModel::give(const Lanes &Numbers) {
+Modelled NarrowModel::give(const Floats &Numbers) {
   QualType Ty = Call.resultType();
   if (isAggregate(Ty)) {
     write(Call.Result, Ty.getUnqualifiedType(), Numbers);
@@ -117,13 +117,13 @@ Modelled NarrowModel::give(const Lanes &Numbers) {
                    P.Ty.value(Ty));
 }
 
-Lanes NarrowModel::each(unsigned Arity,
-                        llvm::function_ref<Value *(const Lanes &)> Compute) {
-  SmallVector<Lanes, 2> ByLane(narrowLanes(Call.argumentType(0)));
+Floats NarrowModel::each(unsigned Arity,
+                         llvm::function_ref<Value *(const Floats &)> Compute) {
+  SmallVector<Floats, 2> ByLane(narrowLanes(Call.argumentType(0)));
   for (unsigned I = 0; I < Arity; ++I)
     for (auto [Operands, V] : llvm::zip(ByLane, argument(I)))
       Operands.push_back(V);
-  return Lanes(llvm::map_range(ByLane, Compute));
+  return Floats(llvm::map_range(ByLane, Compute));
 }
 
 Modelled NarrowModel::method(const CXXMethodDecl &Method) {
@@ -138,7 +138,7 @@ Modelled NarrowModel::method(const CXXMethodDecl &Method) {
   bool IsAssignment = Method.getOverloadedOperator() == OO_Equal;
   if (Call.Args.empty() || (!IsAssignment && !isa<CXXConstructorDecl>(Method)))
     return std::nullopt;
-  Lanes Numbers;
+  Floats Numbers;
   for (unsigned I = 0; I < Call.Args.size(); ++I)
     Numbers.append(argument(I));
   write(Call.Object, Self, Numbers);
@@ -169,13 +169,13 @@ Modelled NarrowModel::overloaded(OverloadedOperatorKind Operator) {
     bool IsPostfix = Call.Args.size() == 2;
     if (IsPostfix)
       give(argument(0));
-    write(Call.Args[0], Target, each(1, [&](const Lanes &X) {
+    write(Call.Args[0], Target, each(1, [&](const Floats &X) {
             return B.binary(*Code, X[0], number(1));
           }));
     return IsPostfix ? nullptr : Call.Args[0];
   }
   if (Call.Args.size() == 1)
-    return give(each(1, [&](const Lanes &X) {
+    return give(each(1, [&](const Floats &X) {
       return Operator == OO_Plus ? X[0] : B.unary(Opcode::Neg, X[0]);
     }));
   if (!Call.Callee.getReturnType()->isReferenceType())
@@ -184,7 +184,7 @@ Modelled NarrowModel::overloaded(OverloadedOperatorKind Operator) {
   return Call.Args[0];
 }
 
-Value *NarrowModel::compute(StringRef Name, const Lanes &X) {
+Value *NarrowModel::compute(StringRef Name, const Floats &X) {
   if (std::optional<Opcode> Code = opcodeOf(Name))
     return B.binary(*Code, X[0], X[1]);
   if (Name == "neg")
@@ -197,7 +197,7 @@ Value *NarrowModel::compute(StringRef Name, const Lanes &X) {
   return B.math((HasPrefix ? "f" : "") + Name.str(), X);
 }
 
-Value *NarrowModel::limit(StringRef Suffix, Value *V, const Lanes &X) {
+Value *NarrowModel::limit(StringRef Suffix, Value *V, const Floats &X) {
   if (Suffix == "_sat")
     return B.math("fmin", {B.math("fmax", {V, number(0)}), number(1)});
   if (Suffix == "_relu")
@@ -209,7 +209,7 @@ Value *NarrowModel::limit(StringRef Suffix, Value *V, const Lanes &X) {
 }
 
 Modelled NarrowModel::compare(StringRef Name, bool IsTrueIfUnordered) {
-  return give(each(2, [&](const Lanes &X) {
+  return give(each(2, [&](const Floats &X) {
     Value *Holds = B.binary(*opcodeOf(Name), X[0], X[1]);
     Value *IsUnordered = B.binary(Opcode::Or, isNaN(X[0]), isNaN(X[1]));
     return B.select(IsUnordered, P.M.boolean(IsTrueIfUnordered), Holds);
@@ -217,9 +217,9 @@ Modelled NarrowModel::compare(StringRef Name, bool IsTrueIfUnordered) {
 }
 
 Modelled NarrowModel::move(StringRef Name) {
-  Lanes Numbers;
+  Floats Numbers;
   for (unsigned I = 0; I < Call.Args.size(); ++I) {
-    Lanes Given = argument(I);
+    Floats Given = argument(I);
     if (Name.starts_with("__lowhigh"))
       Given = {Given[1], Given[0]};
     else if (Name.starts_with("__low") || Name.starts_with("__high"))
@@ -231,7 +231,7 @@ Modelled NarrowModel::move(StringRef Name) {
 
 // CUDA too promises no more than that each lane is atomic.
 Modelled NarrowModel::atomicAdd() {
-  Lanes Terms = argument(1), Old;
+  Floats Terms = argument(1), Old;
   B.forEachScalar(
       P.Ty.memory(Call.argumentType(1)), Call.Args[0],
       [&](ir::Builder &At, const ir::Type *Part, ArrayRef<Value *> Cell) {
@@ -261,7 +261,7 @@ Modelled NarrowModel::function(StringRef Name) {
     return move(Name);
   if (StringRef Kind = Name; Kind.consume_back("_sync"))
     if (std::optional<ir::ShuffleKind> Way = shuffleKind(Kind.ltrim('_')))
-      return give(Lanes(llvm::map_range(argument(1), [&](Value *V) {
+      return give(Floats(llvm::map_range(argument(1), [&](Value *V) {
         return shuffle(B, *Way, Call.Args[0], V, Call.Args[2], Call.Args[3]);
       })));
   SmallVector<StringRef> Parts;
@@ -269,7 +269,7 @@ Modelled NarrowModel::function(StringRef Name) {
     return compare(Parts[1], !Parts[2].empty());
   if (!Arithmetic.match(Name, &Parts))
     return std::nullopt;
-  return give(each(Call.Args.size(), [&](const Lanes &X) {
+  return give(each(Call.Args.size(), [&](const Floats &X) {
     return limit(Parts[3], compute(Parts[2], X), X);
   }));
 }

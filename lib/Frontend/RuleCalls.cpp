@@ -15,7 +15,7 @@ using namespace clang;
 
 namespace clad::frontend {
 
-static bool isNumber(QualType Ty) {
+static bool passesNumber(QualType Ty) {
   if (Ty->isLValueReferenceType() && Ty->getPointeeType().isConstQualified())
     Ty = Ty->getPointeeType();
   return isScalar(Ty) && Ty->isArithmeticType();
@@ -26,7 +26,7 @@ static bool isFunctionOfNumbers(const FunctionDecl &F) {
   QualType Result = F.getReturnType();
   return !hasObject(F) && isScalar(Result) && Result->isRealFloatingType() &&
          llvm::all_of(F.parameters(), [](const ParmVarDecl *Param) {
-           return isNumber(Param->getType());
+           return passesNumber(Param->getType());
          });
 }
 

@@ -50,7 +50,7 @@ struct Reach {
 };
 
 /// The operations that some values are computed from, branches included.
-class Slice {
+class Origins {
 public:
   void add(Value *V) {
     Op *O = V->Def;
@@ -72,7 +72,7 @@ public:
     }
   }
 
-  /// Copies the slice of \p From without its branches, so that its loads can
+  /// Copies the origins of \p From without their branches, so that loads can
   /// be in flight together. \p Visit gets each effect, and whether it happens.
   void copy(Block &From, Builder &B, ValueMap &Map, Value *Runs,
             llvm::function_ref<void(Op &, Value *)> Visit) const {
@@ -124,7 +124,7 @@ public:
       return false;
     double Cost = 0;
     for (auto &[To, Updates] : Terms) {
-      for (Op *O : sliceOf(Updates).Ops) {
+      for (Op *O : originsOf(Updates).Ops) {
         if (!isRepeatable(*O))
           return false;
         Cost += O->is(Opcode::If) || O->is(Opcode::Accumulate) ? 1 : costOf(*O);
@@ -286,8 +286,8 @@ private:
     return O.is(Opcode::Accumulate) && O.kind<Sharing>() == Sharing::Block;
   }
 
-  static Slice sliceOf(llvm::ArrayRef<Op *> Effects) {
-    Slice S;
+  static Origins originsOf(llvm::ArrayRef<Op *> Effects) {
+    Origins S;
     for (Op *O : Effects) {
       S.addPlace(*O);
       for (Value *V : O->operands())
@@ -316,7 +316,7 @@ private:
     });
     // The second launch must find the same cells.
     if (IsOther || !Mem[Id].IsAdjoint ||
-        llvm::any_of(sliceOf(Stores).Ops, [&](Op *O) {
+        llvm::any_of(originsOf(Stores).Ops, [&](Op *O) {
           return !O->is(Opcode::If) && !O->is(Opcode::Store) &&
                  (!Mem.effectsOf(*O).isRepeatable() ||
                   Mem.aliasesOf(Mem.effectsOf(*O).Reads)
@@ -390,7 +390,7 @@ private:
     for (Op *O : Updates)
       computeAgain(CentreOf[O]->operand(0), B, Own);
     B.Loc = Updates[0]->Loc;
-    sliceOf(Updates).copy(Old, B, Theirs, Exists, [&](Op &O, Value *Runs) {
+    originsOf(Updates).copy(Old, B, Theirs, Exists, [&](Op &O, Value *Runs) {
       Value *V = Theirs(O.operand(1)), *&Sum = Sums[CentreOf[&O]];
       Value *IsMine =
           areSame(B, Theirs(O.operand(0)), Own(CentreOf[&O]->operand(0)));
@@ -414,7 +414,7 @@ private:
     Op *If = B.createIf(Hook->result());
     Builder Inside(If->Regions[0], B.Loc);
     ValueMap Map;
-    sliceOf(Clears.getArrayRef())
+    originsOf(Clears.getArrayRef())
         .copy(Old, Inside, Map, B.module().boolean(true),
               [&](Op &O, Value *Runs) {
                 Builder(Inside.createIf(Runs)->Regions[0]).clone(O, Map);
