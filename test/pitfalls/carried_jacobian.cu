@@ -1,6 +1,6 @@
 // Long recurrences with few inputs carry their derivatives forwards.
 //
-// RUN: %cladxx -O2 %s -o %t -fplugin-arg-clad--fdump-derived-fn > %t.code
+// RUN: %quickxx %s -o %t -fplugin-arg-clad--fdump-derived-fn > %t.code
 // RUN: FileCheck %s --implicit-check-not=tape < %t.code
 // RUN: %run %t
 // CHECK: v_by_

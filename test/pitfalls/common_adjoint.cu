@@ -1,7 +1,7 @@
 // Adjoints that every thread adds to are summed first: 1024 threads make 8
 // trips each, yet each of the 4 blocks makes one atomic update of each.
 //
-// RUN: %cladxx -O2 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 // RUN: %sim --stats %t 2>&1 | FileCheck %s
 // CHECK:      stats for {{.*}}affine

@@ -1,7 +1,7 @@
 // Branches and loops that are reversed as they run, and some that look as if
 // they could be.
 //
-// RUN: %cladxx -O2 %s -o %t -fplugin-arg-clad--fdump-derived-fn > %t.code
+// RUN: %quickxx %s -o %t -fplugin-arg-clad--fdump-derived-fn > %t.code
 // RUN: FileCheck %s < %t.code
 // RUN: %run %t
 #include "kernelcheck.h"

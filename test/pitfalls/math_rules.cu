@@ -2,7 +2,7 @@
 // the double-precision function. It fails if the IR has a function without a
 // row here.
 //
-// RUN: %cladxx -O2 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 #include "kernelcheck.h"
 #include <set>

@@ -1,6 +1,6 @@
 // Arguments that a gradient cannot follow stop the launch, with a message.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t 2>&1 | FileCheck %s
 #include "kernelcheck.h"
 using namespace gradcheck;

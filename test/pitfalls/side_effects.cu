@@ -1,8 +1,8 @@
 // Output, assertions, counters and random draws are allowed, and happen once.
 //
-// RUN: %cladxx -O2 %s -o %t.tuned
+// RUN: %quickxx %s -o %t.tuned
 // RUN: %run %t.tuned | FileCheck %s --implicit-check-not=step
-// RUN: %cladxx -O2 -fplugin-arg-clad--fplain %s -o %t.plain
+// RUN: %quickxx -fplugin-arg-clad--fplain %s -o %t.plain
 // RUN: %run %t.plain | FileCheck %s --implicit-check-not=step
 #include "kernelcheck.h"
 #include <cassert>

@@ -1,7 +1,7 @@
 // Lanes that meet from branches with different sequences of shuffles stop the
 // kernel. They do not give a wrong gradient.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: not %run %t 2>&1 | FileCheck %s
 // CHECK: lanes of a warp meet from two branches
 #include "kernelcheck.h"

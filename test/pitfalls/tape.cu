@@ -1,13 +1,13 @@
 // The tape is not on the device heap, is reused, and says when it is full. A
 // loop that only sums does without it.
 //
-// RUN: %cladxx -O2 %s -o %t.tuned
+// RUN: %quickxx %s -o %t.tuned
 // RUN: %run %t.tuned long
 // RUN: %run %t.tuned repeat
 // RUN: %run %t.tuned sum
 //
 // The plain form saves every value, so it fills the tape that the sum is given.
-// RUN: %cladxx -O2 -fplugin-arg-clad--fplain %s -o %t.plain
+// RUN: %quickxx -fplugin-arg-clad--fplain %s -o %t.plain
 // RUN: %run %t.plain long
 // RUN: %run %t.plain repeat
 // RUN: not %run %t.plain sum 2>&1 | FileCheck %s

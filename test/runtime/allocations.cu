@@ -3,7 +3,7 @@
 // pass 4 KB once the gradient's are added.
 //
 // REQUIRES: gpu
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 #include "kernelcheck.h"
 #include <cuda.h>

@@ -1,7 +1,7 @@
 // With opts::deterministic, adjoints are right, and the same bit for bit under
 // every schedule of the simulator and in every run on a GPU.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t -Werror
+// RUN: %quickxx %s -o %t -Werror
 // RUN: %run %t
 // RUN: %sim --seed 1 %t once > %t.1
 // RUN: %sim --seed 2 %t once > %t.2

@@ -1,7 +1,7 @@
 // A gradient can be captured into a graph, even on its first call, and each
 // replay adds the gradient once: with a tape, a scratch adjoint or exact sums.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 #include "kernelcheck.h"
 using namespace gradcheck;

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from shlex import quote
-from typing import Any
+from typing import Any, Literal
 
 import lit.formats
 import lit.Test
@@ -27,17 +27,18 @@ class CladTest(lit.formats.ShTest):
         return any("%run" in text for text in [source, *self.preamble_commands])
 
 
+Headers = Literal["kernels", "programs", "thrust"]
+
+
 @functools.cache
-def with_precompiled_headers(compiler: str, folder: Path, host_programs: bool) -> str:
-    """The command, without the cost of reading CUDA's headers, the library's and ours."""
+def with_precompiled_headers(compiler: str, folder: Path, headers: Headers) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     source = quote(str(Path(__file__).with_name("precompiled.cu")))
     flags = "-S -Xclang -emit-pch -fpch-instantiate-templates -Qunused-arguments"
-    if host_programs:
-        compiler += " -DGRADCHECK_HOST_PROGRAMS"
+    compiler += f" -DPRECOMPILE_{headers.upper()}"
     command, jobs = compiler, []
     for side in ["host", "device"]:
-        output = quote(str(folder / f"{'programs' if host_programs else 'kernels'}-{side}.pch"))
+        output = quote(str(folder / f"{headers}-{side}.pch"))
         job = f"{compiler} {flags} --cuda-{side}-only {source} -o {output}"
         jobs.append(subprocess.Popen(job, shell=True))
         command += f" -Xarch_{side} -Wp,-include-pch,{output}"
@@ -47,17 +48,24 @@ def with_precompiled_headers(compiler: str, folder: Path, host_programs: bool) -
     return command
 
 
-def gradient_cases(config: Any, seeds: Sequence[int] = (), host_programs: bool = False) -> CladTest:
+def quick_compiler(config: Any, headers: Headers = "kernels") -> str:
+    """The command for a gradcheck.h program, which wastes no time on headers or on host code."""
+    compiler = dict(config.substitutions)["%cladxx"] + " -O2 -Xarch_host -O0"
+    if headers == "thrust":
+        # CUB's own sorts ask for loops to be unrolled that cannot be.
+        compiler += " -Wno-pass-failed"
+    return with_precompiled_headers(compiler, Path(config.test_exec_root), headers)
+
+
+def gradient_cases(
+    config: Any, seeds: Sequence[int] = (), headers: Headers = "kernels"
+) -> CladTest:
     """The format of a folder of gradcheck.h programs.
 
     Each is checked with the tuned adjoint and with the plain one (all atomics, all taped), and
     again in the simulator under the schedule of each seed.
     """
-    compiler = with_precompiled_headers(
-        dict(config.substitutions)["%cladxx"] + " -O2 -Xarch_host -O0",
-        Path(config.test_exec_root),
-        host_programs,
-    )
+    compiler = quick_compiler(config, headers)
     commands = []
     for form, flags in [("tuned", ""), ("plain", " -fplugin-arg-clad--fplain")]:
         commands.append(f"{compiler}{flags} %s -o %t.{form}")

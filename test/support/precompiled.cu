@@ -1,4 +1,14 @@
-// What every gradient case would read anyway, after the headers of CUDA.
+// What the tests of a folder would each read, after the headers of CUDA.
+#ifdef PRECOMPILE_THRUST
+#include <thrust/device_vector.h>
+#include <thrust/execution_policy.h>
+#include <thrust/inner_product.h>
+#include <thrust/reduce.h>
+#include <thrust/scan.h>
+#include <thrust/sort.h>
+#include <thrust/transform_reduce.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,6 +21,9 @@
 
 #include "gradcheck.h"
 
-#ifdef GRADCHECK_HOST_PROGRAMS
+#ifndef PRECOMPILE_KERNELS
 #include "clad/Runtime/Program/Program.cuh"
+#endif
+#ifdef PRECOMPILE_THRUST
+#include "clad/Runtime/Libraries.cuh"
 #endif

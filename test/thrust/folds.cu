@@ -1,7 +1,7 @@
 // Reductions and scans, over more than one tile. Each result has a place in
 // `out` to itself.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 -Wno-pass-failed %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t 270000
 // RUN: %if gpu %{ %run %t 135000000 %}
 #include "kernelcheck.h"

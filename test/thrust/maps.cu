@@ -1,7 +1,7 @@
 // Containers, iterators, policies and the algorithms that map. Each result has
 // a row of `out` to itself.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 #include "gradcheck.h"
 

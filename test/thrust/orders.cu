@@ -1,7 +1,7 @@
 // Sorts and selections, by values that carry derivatives. Each result has a row
 // of `out` to itself.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 -Wno-pass-failed %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 #include "gradcheck.h"
 

@@ -1,7 +1,7 @@
 // A cooperative grid that is sized to fill the card with the primal still has
 // room for the gradient, which needs more registers and shared memory.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 #include "kernelcheck.h"
 #include <cooperative_groups.h>

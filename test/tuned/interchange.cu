@@ -1,9 +1,9 @@
 // Loops over a shared tile, in whose gradients each thread sums for some trips.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 // RUN: %sim --stats %t count 2>&1 | FileCheck %s
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t -fplugin-arg-clad--fno-interchange
+// RUN: %quickxx %s -o %t -fplugin-arg-clad--fno-interchange
 // RUN: %sim --stats %t count 2>&1 | FileCheck %s --check-prefix=SCATTER
 #include "kernelcheck.h"
 using namespace gradcheck;

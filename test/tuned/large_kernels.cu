@@ -1,7 +1,7 @@
 // The kernel for large launches, made to serve small ones. Each kernel is also
 // launched in a shape that it must leave to the tuned one.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t -fplugin-arg-clad--fassume-large \
+// RUN: %quickxx %s -o %t -fplugin-arg-clad--fassume-large \
 // RUN:   -Rpass=clad 2>&1 | FileCheck %s --check-prefix=SAYS
 // RUN: %run %t
 // RUN: %sim --stats %t count 2>&1 | FileCheck %s

@@ -1,7 +1,7 @@
 // What the launcher does only for large grids: blocks that loop, and copies of
 // a small adjoint. The sums are of small integers, so they are exact.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 // RUN: %sim --stats %t 2>&1 | FileCheck %s
 // CHECK:      stats for {{.*}}fold_replicas<float>

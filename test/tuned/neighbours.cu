@@ -1,10 +1,10 @@
 // Stencils hand their updates to the neighbouring threads, whatever the edges
 // and the shape of the launch.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 // RUN: %sim --stats %t count 2>&1 | FileCheck %s
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t -fplugin-arg-clad--fno-gather
+// RUN: %quickxx %s -o %t -fplugin-arg-clad--fno-gather
 // RUN: %sim --stats %t count 2>&1 | FileCheck %s --check-prefix=SCATTER
 #include "kernelcheck.h"
 using namespace gradcheck;

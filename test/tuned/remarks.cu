@@ -1,7 +1,7 @@
 // What -Rpass and -Rpass-missed say, and the values of the passes that they
 // name.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t -Rpass=clad -Rpass-missed=clad \
+// RUN: %quickxx %s -o %t -Rpass=clad -Rpass-missed=clad \
 // RUN:   2>&1 | FileCheck %s
 // RUN: %run %t
 #include "kernelcheck.h"

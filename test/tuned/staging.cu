@@ -3,7 +3,7 @@
 //
 // RUN: %cladxx --cuda-device-only -fsyntax-only %s \
 // RUN:   -fplugin-arg-clad--fdump-derived-fn | FileCheck %s
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 #include "kernelcheck.h"
 using namespace gradcheck;

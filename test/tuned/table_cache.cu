@@ -1,7 +1,7 @@
 // A large launch that adds to a large table, some pages of which each block
 // holds in shared memory.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 // RUN: %sim --stats %t 2>&1 | FileCheck %s
 #include "kernelcheck.h"

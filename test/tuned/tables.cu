@@ -1,7 +1,7 @@
 // In a large launch, a small adjoint that is indexed by data is summed in
 // shared memory. The sums are of small integers, so they are exact.
 //
-// RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
+// RUN: %quickxx %s -o %t
 // RUN: %run %t
 // RUN: %sim --stats %t 2>&1 | FileCheck %s
 // CHECK-NOT:  fold_replicas

@@ -2,4 +2,4 @@
 # mypy: disable-error-code="name-defined"
 from clad_format import gradient_cases
 
-config.test_format = gradient_cases(config, host_programs=True)
+config.test_format = gradient_cases(config, headers="programs")

@@ -1,7 +1,6 @@
 # lit defines config and lit_config.
 # mypy: disable-error-code="name-defined"
-from clad_format import CladTest
+from clad_format import CladTest, quick_compiler
 
-# Thrust takes long to compile, so only the tuned adjoint is checked. CUB's own sorts ask for loops
-# to be unrolled that cannot be.
-config.test_format = CladTest(["%cladxx -O2 -Xarch_host -O0 -Wno-pass-failed %s -o %t", "%run %t"])
+# Thrust takes long to compile, so only the tuned adjoint is checked.
+config.test_format = CladTest([quick_compiler(config, "thrust") + " %s -o %t", "%run %t"])
