@@ -1,6 +1,7 @@
 //===- Activity.cpp - Which values and objects carry derivatives ----------===//
 
 #include "Analysis/Activity.h"
+#include "Analysis/Flags.h"
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Messages.h"
 #include "IR/ParallelLoop.h"
@@ -419,30 +420,7 @@ void Activity::diagnose(Op &O, Diagnostics &Diags) const {
 /// Only barriers are mirrored. Order that comes from flags or locks is not, so
 /// no derivative may rely on it.
 void Activity::diagnoseHandOver(Diagnostics &Diags) const {
-  ValueSet Used;
-  for (Function *F : Functions)
-    F->Body->walk([&](Op &O) { Used.insert_range(O.operands()); });
-  bool Polls = false, Publishes = false;
-  for (Function *F : Functions)
-    F->Body->walk([&](Op &O) {
-      bool InWhile = false;
-      for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
-        InWhile |= Outer->is(Opcode::While);
-      bool IsVolatile = O.is(Opcode::Load) && O.IsVolatile;
-      bool IsGlobal = isAccess(O) && !Mem.isIn(O.operand(0), Space::Shared) &&
-                      !Mem.isIn(O.operand(0), Space::Local);
-      if (O.is(Opcode::Atomic) && Used.contains(O.result())) {
-        Polls = true;
-        Publishes |= InWhile && O.kind<AtomicKind>() > AtomicKind::Max &&
-                     O.kind<AtomicKind>() != AtomicKind::Other;
-      }
-      Polls |= IsVolatile && !O.result()->Ty->isReal() && (IsGlobal || InWhile);
-      Publishes |= IsVolatile && IsGlobal;
-      Publishes |= O.is(Opcode::External) &&
-                   (llvm::StringRef(O.Text).contains("fence") ||
-                    llvm::StringRef(O.Text).contains("membar"));
-    });
-  if (!Polls || !Publishes)
+  if (!maySynchroniseByFlags(Functions, Mem))
     return;
   for (Function *F : Functions)
     F->Body->walk([&](Op &O) {

@@ -4,6 +4,7 @@ clad_add_library(CladAnalysis
     Clobbers.cpp
     Control.cpp
     Cost.cpp
+    Flags.cpp
     Indices.cpp
     Iterations.cpp
     KernelArguments.cpp

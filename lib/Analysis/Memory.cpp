@@ -84,6 +84,10 @@ Memory::Memory(Function &Entry) : Entry(Entry) {
         if (mayOverlap(Objects[A], Objects[B]))
           Aliases[A].set(B);
   }
+  for (unsigned Id : closureOf(Nameable))
+    if (Objects[Id].Kind == MemoryObject::Local ||
+        Objects[Id].Kind == MemoryObject::Heap)
+      Nameable.set(Id);
 
   if (Entry.UsesDevice)
     findOnDevice();

@@ -130,7 +130,8 @@ private:
   ObjectSet Exposed;
   /// The pointers that are stored into each object.
   std::deque<std::map<Cell, ObjectSet>> Stored;
-  /// Variables that code which we cannot see may change.
+  /// Variables that code which we cannot see may change, and the function's own
+  /// memory that they point to.
   ObjectSet Nameable;
   ObjectSet OnDevice, WrittenOnDevice;
   llvm::DenseMap<int64_t, ir::Op *> Pushes;

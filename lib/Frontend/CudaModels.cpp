@@ -82,6 +82,32 @@ static Modelled modelAtomic(Invocation &Call, StringRef Name) {
   return O->result();
 }
 
+/// The sums of `cuda::atomic` and `cuda::atomic_ref` end in these. Integers
+/// keep the library's own code, as they may be flags whose memory order
+/// matters.
+static Modelled modelLibraryAtomic(Invocation &Call) {
+  StringRef Name = baseName(Call.Callee);
+  bool Subtracts = Name.consume_front("__atomic_fetch_sub_");
+  if ((!Subtracts && !Name.consume_front("__atomic_fetch_add_")) ||
+      (Name != "cuda" && Name != "host") || Call.Args.size() < 2 ||
+      !Call.resultType()->isRealFloatingType() ||
+      Call.argumentType(1)->isReferenceType())
+    return std::nullopt;
+  ir::Builder &B = Call.B;
+  const ir::Type *Ty = Call.Args[0]->Ty->Element->Canonical;
+  Value *Term = B.convert(Call.Args[1], Ty);
+  ir::Op *O = B.create(
+      Opcode::Atomic,
+      {Call.Args[0], Subtracts ? B.unary(Opcode::Neg, Term) : Term}, Ty);
+  O->setKind(ir::AtomicKind::Add);
+  const RecordDecl *Scope =
+      Call.argumentType(Call.Args.size() - 1)->getAsRecordDecl();
+  O->Spelling = Scope && Scope->getName().contains("system")
+                    ? "atomicAdd_system"
+                    : "atomicAdd";
+  return O->result();
+}
+
 static Modelled modelBarrier(Program &P, Invocation &Call, StringRef Name) {
   ir::Builder &B = Call.B;
   if (Name == "__syncwarp") {
@@ -215,8 +241,11 @@ static Modelled modelCachedAccess(Program &P, Invocation &Call,
 }
 
 Modelled modelCuda(Program &P, Invocation &Call) {
-  if (!P.Ctx.getLangOpts().CUDA || !namespaceOf(Call.Callee).empty())
+  if (!P.Ctx.getLangOpts().CUDA)
     return std::nullopt;
+  if (std::string Scope = namespaceOf(Call.Callee); !Scope.empty())
+    return Scope == "cuda::std" && P.isOnDevice() ? modelLibraryAtomic(Call)
+                                                  : std::nullopt;
   StringRef Name = baseName(Call.Callee);
   if (const auto *Method = dyn_cast<CXXMethodDecl>(&Call.Callee)) {
     std::optional<ir::Geometry> X = geometryOf(Method->getParent());

@@ -77,6 +77,7 @@ static Facility facilityOf(const FunctionDecl &F) {
   if (isPrintf(F) || (Scope == "std" && Name == "to_string"))
     return Facility::Text;
   if (Scope == "std::chrono" || Scope == "std::this_thread" ||
+      (Scope == "std" && Name == "call_once") ||
       (Scope.empty() &&
        (Name.starts_with("cuda") || Name.starts_with("curand") ||
         Name.starts_with("skipahead"))))
@@ -285,6 +286,8 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   }
   if (facilityOf(F) == Facility::Text && isInert(Call))
     O->Role = ir::role::Text;
+  if (isOpaqueIntrinsic(F) && baseName(F).starts_with("surf"))
+    O->Role = ir::role::Escape;
   if (F.isNoReturn())
     O->Role = ir::role::Exit;
   return O;

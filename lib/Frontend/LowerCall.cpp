@@ -5,6 +5,7 @@
 #include "Frontend/OwnerModels.h"
 #include "IR/Roles.h"
 
+#include "clang/AST/Attr.h"
 #include "clang/Basic/Builtins.h"
 #include "llvm/Support/Regex.h"
 
@@ -70,6 +71,8 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
                                    : E.getDirectCallee();
   if (!Callee)
     return indirectCall(E, Result);
+  if (Callee->hasAttr<ReturnsTwiceAttr>())
+    unsupported(E.getExprLoc(), "'setjmp' or the like");
   if (unsigned Builtin = Callee->getBuiltinID();
       Builtin && Ctx.BuiltinInfo.isUnevaluated(Builtin))
     return M.constant(P.Ty.value(E.getType()),
@@ -234,8 +237,10 @@ void FunctionLowering::launchFromDevice(const CUDAKernelCallExpr &E) {
 Value *FunctionLowering::sharedCount(const AtomicExpr &E) {
   const auto *Class = dyn_cast<CXXRecordDecl>(Decl.getDeclContext());
   if (E.getOp() != AtomicExpr::AO__atomic_load_n || !Class ||
-      !isSharedCount(*Class))
+      !isSharedCount(*Class)) {
+    unsupported(E);
     return nullptr;
+  }
   ExternalCall Call(P, B);
   std::string Cell =
       Call.operand(rvalue(E.getPtr()), E.getPtr()->getType(), 'v');
@@ -262,6 +267,14 @@ static std::string escaped(StringRef Text) {
   return Result;
 }
 
+/// Whether operand \p Number may be in an address of \p Assembly: between
+/// square brackets itself, or through a register or a name that is.
+static bool mayBeAddress(StringRef Assembly, unsigned Number) {
+  return llvm::Regex("[[(] *%[a-z]?" + std::to_string(Number) +
+                     "([^0-9]|$)|\\[ *[a-zA-Z_]")
+      .match(Assembly);
+}
+
 void FunctionLowering::assembly(const GCCAsmStmt &S) {
   if (S.isAsmGoto())
     return unsupported(S.getAsmLoc(), "'asm goto'");
@@ -269,6 +282,9 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
   static const llvm::Regex Barrier("(^|[^a-z])m?bar(rier)?\\.");
   if (Barrier.match(S.getAsmString()))
     Failure = {S.getAsmLoc(), "a barrier in inline assembly", /*IsFatal=*/true};
+  static const llvm::Regex Exit("(^|[^a-z_])(exit|ret) *(;|$)");
+  if (Exit.match(S.getAsmString()))
+    Failure = {S.getAsmLoc(), "an exit in inline assembly", /*IsFatal=*/true};
   SmallVector<std::string> Outputs, Inputs, Clobbers;
   for (unsigned I = 0; I < S.getNumClobbers(); ++I)
     Clobbers.push_back(quoted(S.getClobber(I)));
@@ -307,8 +323,18 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
     char Effect = MayStore ? 'w' : 0;
     if (StringRef(S.getAsmString()).ltrim().starts_with("prefetch"))
       Effect = 'v';
+    Value *Given = argument(Input);
     Inputs.push_back(Describe(S.getInputName(I), S.getInputConstraint(I),
-                              Call.operand(argument(Input), Ty, Effect)));
+                              Call.operand(Given, Ty, Effect)));
+    // The analyses must see the memory that an integer leads to.
+    if (Input->getType()->isIntegerType() && Effect != 'v' &&
+        mayBeAddress(S.getAsmString(), S.getNumOutputs() + I)) {
+      if (Input->isGLValue())
+        Given = B.load(Given, P.Ty.value(Input->getType()));
+      Call.operand(B.convert(B.convert(Given, M.intTy(64, false)),
+                             P.Ty.value(Ctx.VoidPtrTy)),
+                   Ctx.VoidPtrTy, 'w');
+    }
   }
 
   std::string Text = S.isVolatile() ? "asm volatile(" : "asm(";
@@ -319,6 +345,8 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
   ir::Op *O = Call.finish(Text + ")", Ctx.VoidTy, nullptr);
   O->Spelling = "inline assembly";
   O->Reason = "it has no derivative; write the operation in C++";
+  if (Outputs.empty() && !StringRef(S.getAsmString()).trim().empty())
+    O->Role = ir::role::Escape;
   for (auto &[Home, Written] : Results)
     store(Home, load(Written));
 }

@@ -321,6 +321,8 @@ static std::string nameOf(const Stmt &S) {
   default:
     if (const auto *E = dyn_cast<Expr>(&S))
       return "an operation on the type '" + E->getType().getAsString() + "'";
+    if (StringRef(S.getStmtClassName()).starts_with("OMP"))
+      return "an OpenMP directive";
     return std::string("a statement of kind ") + S.getStmtClassName();
   }
 }

@@ -116,6 +116,20 @@ Modelled MathModel::intrinsic(StringRef Name) {
   if (Name.starts_with("__") && Name.contains("_as_") && Args.size() == 1 &&
       Args[0]->Ty->Size == Ty->Size)
     return B.bitcast(Args[0], Ty);
+  if (Name.ends_with("hiloint2double")) {
+    const ir::Type *Bits = P.M.intTy(64, false);
+    auto Widen = [&](Value *Word) {
+      return B.convert(B.convert(Word, P.M.intTy(32, false)), Bits);
+    };
+    Value *High = B.binary(Opcode::Shl, Widen(Args[0]), P.M.constant(Bits, 32));
+    return B.bitcast(B.binary(Opcode::Or, High, Widen(Args[1])), Ty);
+  }
+  if (Name.ends_with("double2hiint") || Name.ends_with("double2loint")) {
+    Value *Bits = B.bitcast(Args[0], P.M.intTy(64, false));
+    if (Name.ends_with("hiint"))
+      Bits = B.binary(Opcode::Shr, Bits, B.constantLike(Bits, 32));
+    return B.convert(Bits, Ty);
+  }
   if (Name == "__double2float_rn")
     return converted(0);
   if (!Name.starts_with("__double2float_r"))

@@ -17,7 +17,7 @@ inline constexpr llvm::StringLiteral Symbol = "symbol";
 inline constexpr llvm::StringLiteral Runtime = "runtime";
 /// (pointer): the same, of memory that has been registered.
 inline constexpr llvm::StringLiteral Registered = "registered";
-/// It is a call of CUDA that may hand what it reads to any later kernel.
+/// It may hand what it reads to any later code, as through a texture.
 inline constexpr llvm::StringLiteral Escape = "escape";
 /// It is a call of CUDA after which steps cannot be followed.
 inline constexpr llvm::StringLiteral Refused = "refused";

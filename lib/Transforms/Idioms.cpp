@@ -59,6 +59,53 @@ void recogniseAtomicAdd(Op &O) {
   O.replaceWith(Results);
 }
 
+/// The operand of \p V, if that shifts it by one word.
+Value *beforeShift(Value *V, Opcode Code) {
+  Op *Shift = V->definedBy(Code);
+  return Shift && Shift->operand(1)->is(32) ? Shift->operand(0) : nullptr;
+}
+
+/// The shuffle of both words of a double that \p Bits joins again, and that
+/// double.
+std::pair<Op *, Value *> shuffleOfWords(Value *Bits) {
+  Op *Join = Bits->definedBy(Opcode::Or);
+  Value *Upper = Join ? beforeShift(Join->operand(0), Opcode::Shl) : nullptr;
+  Op *Widen = Upper ? Join->operand(1)->definedBy(Opcode::Convert) : nullptr;
+  if (!Widen || Widen->operand(0)->Ty != Join->module().intTy(32, false))
+    return {};
+  auto Word = [](Value *V) { return stripConversions(V, 4); };
+  Op *High = Word(Upper)->definedBy(Opcode::Shuffle);
+  Op *Low = Word(Widen->operand(0))->definedBy(Opcode::Shuffle);
+  if (!High || !Low || High->Imm != Low->Imm ||
+      High->result()->block() != Low->result()->block())
+    return {};
+  for (unsigned I : {0, 2, 3})
+    if (High->operand(I) != Low->operand(I))
+      return {};
+  Value *Whole = beforeShift(Word(High->operand(1)), Opcode::Shr);
+  Op *Cast = Word(Low->operand(1))->definedBy(Opcode::Bitcast);
+  if (!Whole || !Cast || Whole->Ty->Size != 8 ||
+      bitsOf(Whole) != Cast->operand(0))
+    return {};
+  return {High, Cast->operand(0)};
+}
+
+/// real(shuffle(bits(x)))  becomes  shuffle(x), also word by word.
+void recogniseShuffle(Op &O) {
+  Value *Bits = stripConversions(O.operand(0), O.result()->Ty->Size);
+  auto [Shuffle, Real] = shuffleOfWords(Bits);
+  if (!Shuffle && (Shuffle = Bits->definedBy(Opcode::Shuffle)))
+    Real = bitsOf(Shuffle->operand(1));
+  if (!Real || Real->Ty != O.result()->Ty)
+    return;
+  Op *Direct = Builder(Shuffle).create(
+      Opcode::Shuffle,
+      {Shuffle->operand(0), Real, Shuffle->operand(2), Shuffle->operand(3)},
+      Real->Ty);
+  Direct->Imm = Shuffle->Imm;
+  O.replaceWith(Direct->result());
+}
+
 /// The conversion of a pointer that the integer \p V is an adjustment of.
 Value *adjustedAddress(Value *V, unsigned Depth = 0) {
   constexpr unsigned MaxDepth = 8;
@@ -95,6 +142,8 @@ void recogniseIdioms(Function &Entry) {
     F->Body->walk([](Op &O) {
       if (O.is(Opcode::While))
         recogniseAtomicAdd(O);
+      else if (O.is(Opcode::Bitcast) && O.result()->Ty->isReal())
+        recogniseShuffle(O);
       else if (O.is(Opcode::Convert) && O.result()->Ty->isPointer())
         recognisePointerArithmetic(O);
     });

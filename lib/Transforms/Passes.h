@@ -52,8 +52,9 @@ void raiseLoops(ir::Function &Entry);
 /// can become values.
 void unrollArrayLoops(ir::Function &Entry);
 
-/// Rewrites two idioms that hide a derivative in integers: a compare-and-swap
-/// loop that adds, and a pointer that is rounded as an integer.
+/// Rewrites idioms that hide a derivative in integers: a compare-and-swap
+/// loop that adds, a shuffle of a real's bits, and a pointer that is rounded as
+/// an integer.
 void recogniseIdioms(ir::Function &Entry);
 
 /// Copies each by-value record of a kernel that may be written into a local,

@@ -196,6 +196,8 @@ double drifts(double x) {
   return x * (calls * calls % 17 + 1);
 }
 
+double product(const double *a, const double *b) { return *a * *b; }
+
 static void saysWhatItCannotCheck() {
   std::vector<float> x = {1, 2}, y = x;
   expectRefusal(check_gradient(gradient(softmax, "x"), y, x, 2),
@@ -206,6 +208,9 @@ static void saysWhatItCannotCheck() {
                 "changes the shape of 'out'");
   expectRefusal(check_gradient(gradient(drifts), 1), "do not settle");
   expectRefusal(check_gradient(gradient(rough), -1, 0, 1), "not finite");
+  const double both[] = {3};
+  expectRefusal(check_gradient(gradient(product, "a"), both, both),
+                "'b' is the memory of 'a' but is not selected");
 }
 
 int main() {

@@ -107,7 +107,9 @@ int main() {
   checkKernel(Pinned, stream);
 
   __half *halves = place(std::vector<__half>{1.f, 2.f, -3.f, 4.f}, Device);
-  expectPass(check_gradient(gradient(halve), 1, 4, halves, halves));
+  expectPass(check_gradient(gradient(halve), 1, 4, 0, 0, halves, halves));
+  expectRefusal(check_gradient(gradient(halve), 1, 4, 0, 7, halves, halves),
+                "must be a cudaStream_t");
 
   // Parts of one pool, of which one is read before its start.
   const std::vector<double> values = randomValues<double>(18, -1, 1);

@@ -67,6 +67,19 @@ __global__ void match(const double *x, double *y) {
     y[i] = same ? sum : sum * x[i];
 }
 
+// Code from before there were shuffles of doubles moves their bits.
+__global__ void as_integers(const double *x, double *y) {
+  int i = rank();
+  double v = x[i] * x[i];
+  for (int distance = 16; distance; distance /= 2) {
+    int low = __shfl_down_sync(~0u, __double2loint(v), distance);
+    int high = __shfl_down_sync(~0u, __double2hiint(v), distance);
+    v += 0.3 * __hiloint2double(high, low);
+  }
+  long long bits = __shfl_sync(~0u, __double_as_longlong(v), i + 1);
+  y[i] = v * __longlong_as_double(bits) * __hiloint2double(0x3ff00000 + i, -i);
+}
+
 // The lanes of a warp are consecutive in x and then in y.
 #define CHECK_MAP(kernel)                                                      \
   for (dim3 block : {dim3(N), dim3(8, N / 8)}) {                               \
@@ -81,4 +94,5 @@ int main() {
   CHECK_MAP(masks);
   CHECK_MAP(votes);
   CHECK_MAP(match);
+  CHECK_MAP(as_integers);
 }

@@ -9,6 +9,7 @@
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <mutex>
 #include <random>
 #include <sstream>
 #include <stdexcept>
@@ -27,6 +28,21 @@ double prints(double x, double y) {
             << std::endl;
   puts(__func__);
   return product;
+}
+
+int *watched;
+void bump() { ++*watched; }
+void (*bumpsWatched)() = bump;
+double synchronises(double x, double y) {
+  std::atomic<int> factor(1);
+  factor.store(3);
+  std::once_flag flag;
+  int count = 0, seen = 4;
+  std::call_once(flag, [&] { count = 2; });
+  watched = &seen;
+  bumpsWatched();
+  watched = nullptr;
+  return factor * x + count * seen * y;
 }
 
 static std::mt19937 engine(1);
@@ -149,6 +165,7 @@ int main() {
   // The gradient initialises the variables, and the function shares them.
   CHECK_EXACTLY(staticLocals, 2, 3, 2, 1);
   EXPECT_EQUAL(staticLocals(10, 1), 22);
+  CHECK_EXACTLY(synchronises, 2, 3, 3, 10);
   CHECK_EXACTLY(assembly, 2, 3, 3, 1);
   return failures;
 }

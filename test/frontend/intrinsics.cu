@@ -4,6 +4,7 @@
 #include "Inputs/map.h"
 
 #include <cassert>
+#include <cuda/atomic>
 #include <curand_kernel.h>
 
 __global__ void geometry(const double *x, double *y) {
@@ -73,6 +74,20 @@ __global__ void inactive(const double *x, double *y) {
   y[i] = x[i] * x[i] * lane + curand_uniform_double(&state) * x[i];
 }
 
+// A counter that nobody looks at hands nothing over.
+__global__ void libraryAtomics(const double *x, double *y) {
+  __shared__ double sum;
+  int i = cell();
+  y[i] = x[i];
+  sum = 0;
+  __syncthreads();
+  cuda::atomic_ref<double, cuda::thread_scope_block>(sum) += x[i] * x[i];
+  cuda::atomic_ref<double>(y[i ^ 1]).fetch_sub(2 * x[i]);
+  ++cuda::atomic_ref<unsigned, cuda::thread_scope_device>(g_visits);
+  __syncthreads();
+  y[i] *= sum;
+}
+
 __device__ double cube(double v) { return v * v * v; }
 __device__ double applyTo(double (*f)(double), double v) { return f(v); }
 __global__ void language(const double *x, double *y) {
@@ -97,5 +112,6 @@ int main() {
   CHECK_MAP(double, cachedAccesses, 4);
   CHECK_MAP(double, votes, 32);
   CHECK_MAP(double, inactive, 4);
+  CHECK_MAP(double, libraryAtomics, 4);
   CHECK_MAP(double, language, 4);
 }

@@ -2,6 +2,7 @@
 // RUN: %cladcxx -fsyntax-only -Wno-vla -ferror-limit=0 -Xclang -verify %s
 #include "clad/Differentiator/Differentiator.h"
 
+#include <csetjmp>
 #include <random>
 
 double jumps(double x) {
@@ -21,6 +22,19 @@ double catches(double x) {
   } catch (...) {
     throw;
   }
+}
+
+double comesBack(double x) {
+  std::jmp_buf place;
+  // expected-error@+1 {{it uses 'setjmp' or the like}}
+  if (setjmp(place))
+    return x * x;
+  std::longjmp(place, 1);
+}
+
+void storesAtomically(double *y, double x) {
+  // expected-error@+1 {{it uses an atomic builtin}}
+  __atomic_store(y, &x, __ATOMIC_RELAXED);
 }
 
 double sized(double x, int n) {
@@ -146,4 +160,8 @@ void requests() {
   clad::gradient(mixesMarked);
   // expected-note@+1 {{requested here}}
   clad::gradient(throughVoid);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(comesBack);
+  // expected-note@+1 {{requested here}}
+  clad::gradient(storesAtomically);
 }

@@ -4,9 +4,42 @@
 // RUN:   -Xclang -verify-ignore-unexpected=note
 #include "clad/Differentiator/Differentiator.h"
 
+#include <cuda/atomic>
+
 __global__ void from_bits(const float *x, float *y) {
   // expected-error@+1 {{rebuilt from the bits}}
   y[0] = __int_as_float(__float_as_int(x[0]) + 1);
+}
+
+__global__ void from_words(const double *x, double *y) {
+  // expected-error@+1 {{rebuilt from the bits}}
+  y[0] = __hiloint2double(__double2hiint(x[0]), __double2loint(x[1]));
+}
+
+__global__ void integer_address(const float *x, float *y) {
+  __shared__ float cell;
+  cell = x[0];
+  unsigned address = __cvta_generic_to_shared(&cell);
+  float v;
+  // expected-error@+1 {{cannot differentiate inline assembly}}
+  asm volatile("ld.shared.f32 %0, [%1];" : "=f"(v) : "r"(address));
+  y[0] = v;
+}
+
+__global__ void hidden_store(const float *x, float *y, size_t address) {
+  // expected-error@+1 {{cannot differentiate inline assembly}}
+  asm volatile("st.global.f32 [%0], %1;" : : "l"(address), "f"(x[0]));
+}
+
+__global__ void surface(const float *x, float *y, cudaSurfaceObject_t image) {
+  // expected-error@+1 {{cannot differentiate 'surf1Dwrite'}}
+  surf1Dwrite(x[0], image, 0);
+}
+
+__global__ void leaves(const float *x, float *y) {
+  y[threadIdx.x] = x[0];
+  // expected-error@+1 {{an exit in inline assembly}}
+  asm volatile("exit;");
 }
 
 __global__ void from_integer(const double *x, double *y, unsigned long *cell) {
@@ -31,6 +64,41 @@ __global__ void last_block(const double *x, double *parts, double *y,
   if (atomicAdd(done, 1) == gridDim.x - 1)
     // expected-error@+1 {{threads hand values over by flags or locks}}
     y[0] = parts[0];
+}
+
+using Counter = cuda::atomic_ref<unsigned, cuda::thread_scope_device>;
+__global__ void ticket(const double *x, double *parts, double *y,
+                       unsigned *done) {
+  parts[blockIdx.x] = x[blockIdx.x];
+  if (Counter(*done).fetch_add(1, cuda::memory_order_acq_rel) == gridDim.x - 1)
+    // expected-error@+1 {{threads hand values over by flags or locks}}
+    y[0] = parts[0];
+}
+
+__global__ void relay(double *y, unsigned *turn) {
+  while (Counter(*turn).load(cuda::memory_order_acquire) != blockIdx.x) {
+  }
+  // expected-error@+1 {{threads hand values over by flags or locks}}
+  y[blockIdx.x + 1] *= y[blockIdx.x];
+  Counter(*turn).store(blockIdx.x + 1, cuda::memory_order_release);
+}
+
+__global__ void own_grid_barrier(const double *x, double *parts, double *y,
+                                 unsigned *arrived) {
+  parts[blockIdx.x] = x[blockIdx.x];
+  atomicAdd(arrived, 1);
+  while (atomicAdd(arrived, 0) < gridDim.x) {
+  }
+  // expected-error@+1 {{threads hand values over by flags or locks}}
+  y[blockIdx.x] = parts[0];
+}
+
+__device__ void lock(int *), unlock(int *);
+__global__ void locked(const double *x, double *y, int *mutex) {
+  lock(mutex);
+  // expected-error@+1 {{threads hand values over by flags or locks}}
+  y[0] *= x[blockIdx.x];
+  unlock(mutex);
 }
 
 __device__ int count;
@@ -73,9 +141,18 @@ __global__ void swapped_locals(const double *x, double *y, int n) {
 
 int main() {
   clad::gradient(from_bits, "x, y");
+  clad::gradient(from_words, "x, y");
+  clad::gradient(integer_address, "x, y");
+  clad::gradient(hidden_store, "x, y");
+  clad::gradient(surface, "x, y");
+  clad::gradient(leaves, "x, y");
   clad::gradient(from_integer, "x, y");
   clad::gradient(hidden_buffer, "x, y");
   clad::gradient(last_block, "x, y");
+  clad::gradient(ticket, "x, y");
+  clad::gradient(relay, "y");
+  clad::gradient(own_grid_barrier, "x, y");
+  clad::gradient(locked, "x, y");
   clad::gradient<clad::opts::adjoint_only>(compact, "x, y");
   clad::gradient(nested_scratch, "x, y");
   clad::gradient(recursive_barrier, "x, y");

@@ -148,6 +148,15 @@ public:
                       parameter<P>... arguments) {
     return launch(kernel, grid, block, 0, nullptr, arguments...);
   }
+  /// A literal 0 arrives here as an integer.
+  template <class I, std::enable_if_t<std::is_integral_v<I>, int> = 0>
+  check_result launch(const void *kernel, dim3 grid, dim3 block,
+                      std::size_t shared_bytes, I stream,
+                      parameter<P>... arguments) {
+    if (stream)
+      return refuse("the stream must be a cudaStream_t, or 0");
+    return launch(kernel, grid, block, shared_bytes, nullptr, arguments...);
+  }
 #endif
 
   check_result refuse(const char *reason) const {

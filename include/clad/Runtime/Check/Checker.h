@@ -369,6 +369,19 @@ private:
                "' could be decided";
   }
 
+  /// Differences move a buffer under all of its names.
+  void note_second_names() {
+    for (const auto &selected : f.arguments)
+      for (const auto &other : f.arguments)
+        if (selected.is_selected && !other.is_selected && other.first &&
+            other.first == selected.first && other.passing != other.value &&
+            selected.passing != selected.value)
+          notes += "\n  '" + other.name + "' is the memory of '" +
+                   selected.name +
+                   "' but is not selected; select both, or "
+                   "pass a copy";
+  }
+
   void conclude() {
     const std::string name = f.name;
     const std::size_t wrong = result.mismatches.size();
@@ -398,6 +411,8 @@ private:
                     each.finite_difference);
       result.message += "\n  " + each.entry + figures;
     }
+    if (wrong)
+      note_second_names();
     result.message += notes;
   }
 

@@ -1,0 +1,96 @@
+//===- Flags.cpp - Whether threads wait for each other without barriers ---===//
+
+#include "Analysis/Flags.h"
+
+#include "llvm/Support/Regex.h"
+
+namespace clad {
+using namespace ir;
+
+static bool isInWhile(const Op &O) {
+  const Op *Outer = O.parentOp();
+  while (Outer && !Outer->is(Opcode::While))
+    Outer = Outer->parentOp();
+  return Outer;
+}
+
+namespace {
+
+class FlagFinder {
+public:
+  FlagFinder(llvm::ArrayRef<Function *> Functions, const Memory &Mem)
+      : Mem(Mem) {
+    for (Function *F : Functions)
+      F->Body->walk([&](Op &O) { Used.insert_range(O.operands()); });
+    for (Function *F : Functions)
+      F->Body->walk([&](Op &O) {
+        if (O.is(Opcode::Load) && Used.contains(O.result()))
+          Loaded |= Mem.targets(O.operand(0));
+      });
+  }
+
+  void visit(Op &O) {
+    if (O.is(Opcode::Atomic) && Used.contains(O.result())) {
+      auto Kind = O.kind<AtomicKind>();
+      bool IsLock = Kind > AtomicKind::Max && Kind != AtomicKind::Other;
+      Polls = true;
+      Publishes |= isInWhile(O) && (IsLock || O.operand(1)->is(0));
+    } else if (O.is(Opcode::Load) && O.IsVolatile) {
+      bool IsGlobal = !Mem.isIn(O.operand(0), Space::Shared) &&
+                      !Mem.isIn(O.operand(0), Space::Local);
+      Polls |= !O.result()->Ty->isReal() && (IsGlobal || isInWhile(O));
+      Publishes |= IsGlobal;
+    } else if (O.is(Opcode::External)) {
+      llvm::StringRef Text = O.Text;
+      Publishes |= Text.contains("fence") || Text.contains("membar");
+      if (Text.starts_with("asm(") || Text.starts_with("asm volatile("))
+        visitAssembly(O);
+      else if (!O.Reason.empty() && mayUpdateCommonInteger(O))
+        Polls = Publishes = true;
+    }
+  }
+
+  bool Polls = false, Publishes = false;
+
+private:
+  /// The atomics of libcu++ are written in it.
+  void visitAssembly(Op &O) {
+    static const llvm::Regex Reads(
+        "atom\\.|ld[.a-z]*\\.(acquire|relaxed|volatile|cg|cv)\\.");
+    static const llvm::Regex Orders("\\.(acquire|release|acq_rel)\\.");
+    static const llvm::Regex Spins("ld\\.|\\.(cas|exch)\\.");
+    Publishes |= Orders.match(O.Text);
+    if (!Reads.match(O.Text))
+      return;
+    for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
+      if (Effect == 'o' && Mem.targets(V).intersects(Loaded)) {
+        Polls = true;
+        Publishes |= isInWhile(O) && Spins.match(O.Text);
+      }
+  }
+
+  /// Code that we cannot see could use that as a lock.
+  bool mayUpdateCommonInteger(Op &O) const {
+    for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
+      if (Effect == 'w' && V->Ty->isPointer() && V->Ty->Element->isInt() &&
+          V->Ty->Element->Size > 1 && !Mem.isIn(V, Space::Local))
+        return true;
+    return false;
+  }
+
+  const Memory &Mem;
+  llvm::DenseSet<Value *> Used;
+  ObjectSet Loaded;
+};
+
+} // namespace
+
+bool maySynchroniseByFlags(llvm::ArrayRef<Function *> Functions,
+                           const Memory &Mem) {
+  FlagFinder Finder(Functions, Mem);
+  for (Function *F : Functions)
+    F->Body->walk([&](Op &O) { Finder.visit(O); });
+  return Finder.Polls && Finder.Publishes;
+}
+
+} // namespace clad

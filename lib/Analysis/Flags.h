@@ -1,0 +1,17 @@
+//===- Flags.h - Whether threads wait for each other without barriers -----===//
+
+#ifndef CLAD_ANALYSIS_FLAGS_H
+#define CLAD_ANALYSIS_FLAGS_H
+
+#include "Analysis/Memory.h"
+
+namespace clad {
+
+/// Whether some of the device \p Functions may look at a flag, a counter or a
+/// lock, and some may make their writes visible through one.
+bool maySynchroniseByFlags(llvm::ArrayRef<ir::Function *> Functions,
+                           const Memory &Mem);
+
+} // namespace clad
+
+#endif // CLAD_ANALYSIS_FLAGS_H
