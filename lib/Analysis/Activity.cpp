@@ -251,6 +251,14 @@ void Activity::propagateStep(Op &O) {
   }
 }
 
+/// The type as which the parallel step \p O uses the memory of operand \p I.
+static const Type *elementUsedBy(Op &O, unsigned I) {
+  // The argument itself may still point to the bytes of a pool.
+  bool IsArgument = O.Role == role::Parallel && I % 2;
+  return (IsArgument ? ParallelLoop(O).parameter(I / 2) : O.operand(I))
+      ->Ty->Element;
+}
+
 // The output of one External may be the input of another that is refused.
 void Activity::propagateExternal(Op &O) {
   if (isMessageCall(O)) {
@@ -261,8 +269,8 @@ void Activity::propagateExternal(Op &O) {
   }
   if (isParallelStep(O)) {
     ObjectSet In, Out;
-    for (auto [V, Effect] : llvm::zip_equal(O.operands(), O.Effects)) {
-      if (Effect == 'v' || !mayHoldReals(V->Ty->Element))
+    for (auto [I, V, Effect] : llvm::enumerate(O.operands(), O.Effects)) {
+      if (Effect == 'v' || !mayHoldReals(elementUsedBy(O, I)))
         continue;
       if (Effect != 'o')
         In |= cellsOf(Mem.targets(V), false);
@@ -367,6 +375,30 @@ void Activity::propagate(Op &O) {
       Edge(O.operand(I), O.result());
 }
 
+/// A pool is known by a pointer to its bytes that a loop uses as one to reals.
+/// Targets alone would not do, as containers mix those of their members.
+void Activity::diagnosePools(Diagnostics &Diags) const {
+  auto IsByte = [](const Type *Ty) { return Ty->isInt() && Ty->Size == 1; };
+  ObjectSet Pools;
+  std::vector<std::pair<Op *, Value *>> ByteReads;
+  Functions[0]->walkAll([&](Op &O) {
+    if (O.Role != role::Parallel)
+      return;
+    for (auto [I, V, Effect] : llvm::enumerate(O.operands(), O.Effects)) {
+      if (Effect == 'v')
+        continue;
+      const Type *Used = elementUsedBy(O, I);
+      if (IsByte(V->Ty->Element) && Used->contains(Type::Real))
+        Pools |= Mem.targets(V);
+      else if (IsByte(Used) && Effect != 'o')
+        ByteReads.emplace_back(&O, V);
+    }
+  });
+  for (auto [O, V] : ByteReads)
+    if (cellsOf(Mem.targets(V) & Pools, false).intersects(VariedCells))
+      Diags.report(Diag::ActiveBits, O->Loc);
+}
+
 void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
   if (isMessageCall(O))
     return diagnoseMessage(O, *Functions[0], Mem, *this, Diags);
@@ -435,6 +467,8 @@ void Activity::diagnoseHandOver(Diagnostics &Diags) const {
 void Activity::diagnose(Diagnostics &Diags) const {
   if (Functions[0]->isOnDevice())
     diagnoseHandOver(Diags);
+  else
+    diagnosePools(Diags);
   for (Function *F : Functions)
     F->Body->walk([&](Op &O) { diagnose(O, Diags); });
 }

@@ -61,6 +61,9 @@ public:
   /// Whether \p O reads or writes a real's bytes as an integer.
   bool isPunned(const ir::Op &O) const;
 
+  /// Whether the integer \p V is made from the bits of a varied real.
+  bool isTainted(ir::Value *V) const { return Tainted.contains(V); }
+
   /// Reports each place where a derivative would be lost.
   void diagnose(Diagnostics &Diags) const;
   void diagnose(ir::Op &O, Diagnostics &Diags) const;
@@ -79,6 +82,7 @@ private:
   void propagateTaint(ir::Op &O);
   bool takesVaried(ir::Op &External) const;
   bool givesUseful(ir::Op &External) const;
+  void diagnosePools(Diagnostics &Diags) const;
   void diagnoseExternal(ir::Op &O, Diagnostics &Diags) const;
   void diagnoseHandOver(Diagnostics &Diags) const;
 

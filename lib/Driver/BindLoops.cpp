@@ -124,11 +124,8 @@ static void moveMarksInside(Op &O) {
 
 /// Cuts off the numbers that only steer the body, as sizes do. The host could
 /// not tell, and takes all that a loop reads to reach all that it writes.
-static void detachSteering(Op &O, const Memory &Mem) {
+static void detachSteering(Op &O, const Activity &Act) {
   ParallelLoop L(O);
-  std::vector<bool> All(L.rank());
-  All.resize(L.body().Params.size(), true);
-  Activity Act(L.body(), Mem, All);
   for (unsigned I = 0; I < L.size(); ++I)
     if (Value *V = L.argument(I);
         !V->Ty->isPointer() && V->block() && !V->Ty->isBool() &&
@@ -136,6 +133,24 @@ static void detachSteering(Op &O, const Memory &Mem) {
         !Act.isActive(L.parameter(I)))
       O.setOperand(ParallelLoop::positionOf(I),
                    Builder(&O).unary(Opcode::Detach, V));
+}
+
+/// Whether reals, or their bits, are in memory that the host takes for
+/// integers.
+static bool keepsRealsAsIntegers(Op &O, const Memory &Mem,
+                                 const Activity &Act) {
+  ParallelLoop L(O);
+  ObjectSet Integers;
+  for (unsigned I = 0; I < L.size(); ++I)
+    if (Value *V = L.parameter(I);
+        V->Ty->isPointer() && !mayHoldReals(V->Ty->Element))
+      Integers |= Mem.targets(V);
+  return L.body().any([&](Op &Inner) {
+    return isAccess(Inner) &&
+           Mem.targets(Inner.operand(0)).intersects(Integers) &&
+           (accessedType(Inner)->isReal() ||
+            (!Inner.is(Opcode::Load) && Act.isTainted(Inner.operand(1))));
+  });
 }
 
 static void bind(Op &O, PassRunner &Passes) {
@@ -172,7 +187,15 @@ static void bind(Op &O, PassRunner &Passes) {
   describeLoop(O);
 
   Memory Mem(Body);
-  detachSteering(O, Mem);
+  std::vector<bool> All(L.rank());
+  All.resize(Body.Params.size(), true);
+  Activity Act(Body, Mem, All);
+  if (keepsRealsAsIntegers(O, Mem, Act))
+    return refuse(O,
+                  "its body keeps reals in memory of integers or bytes; make "
+                  "an unmanaged View of reals outside the loop",
+                  Diags);
+  detachSteering(O, Act);
   // Neither the extent nor the adjoint of such memory is known.
   bool IsIndirect = Body.any([&](Op &Inner) {
     return Inner.is(Opcode::Store) && Inner.operand(1)->Ty->isPointer() &&

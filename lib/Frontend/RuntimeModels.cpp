@@ -234,8 +234,22 @@ private:
 
 } // namespace
 
+/// The driver's addresses are integers, which no analysis follows.
+static Value *refuseDriverCall(Program &P, Invocation &Call) {
+  bool IsCuda = P.Ctx.getLangOpts().CUDA;
+  P.CallsRuntime |= IsCuda;
+  ir::Op *O = callExternal(P, Call,
+                           "the driver API is not supported; use the runtime's "
+                           "copies and launches");
+  O->Role = IsCuda ? ir::role::Refused : ir::role::Escape;
+  return resultOf(O);
+}
+
 Modelled modelRuntime(Program &P, Invocation &Call) {
+  static const llvm::Regex Driver("^cu(Memcpy|Memset|Launch|GraphLaunch)");
   StringRef Name = baseName(Call.Callee);
+  if (Call.Callee.isExternC() && Driver.match(Name))
+    return refuseDriverCall(P, Call);
   if (!P.Ctx.getLangOpts().CUDA || P.isOnDevice() || Call.Object ||
       !Call.Site || !namespaceOf(Call.Callee).empty() ||
       !isInSystemHeader(*Call.Callee.getFirstDecl()) ||

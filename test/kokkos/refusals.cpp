@@ -63,6 +63,20 @@ struct Shared {
   }
 };
 
+void packs(Vector x) {
+  Kokkos::View<char *> bytes("bytes", 32);
+  // expected-error@+1 {{keeps reals in memory of integers or bytes}}
+  parallel_for(4, KOKKOS_LAMBDA(int i) { ((double *)bytes.data())[i] = x(i); });
+}
+
+void copiesBytes(Vector x) {
+  Kokkos::View<char *> from("from", 32), to("to", 32);
+  Kokkos::deep_copy(Vector((double *)from.data(), 4), x);
+  // expected-error@+1 {{rebuilt from the bits}}
+  Kokkos::deep_copy(to, from);
+  Kokkos::deep_copy(x, Vector((double *)to.data(), 4));
+}
+
 void overwrite(Vector x) {
   // expected-error@+1 {{'adjoint_only' cannot undo this write}}
   parallel_for(4, KOKKOS_LAMBDA(int i) { x(i) *= x(i); });
@@ -82,6 +96,8 @@ void request() {
   clad::gradient(nested);
   clad::gradient(notASum);
   clad::gradient(plainPointer);
+  clad::gradient(packs);
+  clad::gradient(copiesBytes);
   clad::gradient(&Shared::run);
   clad::gradient<clad::opts::adjoint_only>(overwrite);
   clad::estimate_error(rounded);

@@ -130,6 +130,30 @@ double containers(Vector x, double a) {
   return cubes(Kokkos::subview(table, ALL(), 0)) + cubes(padded.view());
 }
 
+double pooled(Vector x, double a) {
+  Kokkos::View<char *> pool("pool", 8 * sizeof(double));
+  auto *cells = reinterpret_cast<double *>(pool.data());
+  Vector first(cells, 4), second(cells + 4, 4);
+  deep_copy(first, x);
+  parallel_for(4, KOKKOS_LAMBDA(int i) { second(i) = a * first(3 - i); });
+  return cubes(second);
+}
+
+struct Level {
+  Kokkos::View<char *> mask;
+  Vector u;
+};
+
+double masked(Vector x, double a) {
+  std::vector<Level> levels(2, {Kokkos::View<char *>("mask", 4), x});
+  for (const Level &level : levels) {
+    parallel_for(4, KOKKOS_LAMBDA(int i) { level.mask(i) = i % 2; });
+    parallel_for(
+        4, KOKKOS_LAMBDA(int i) { level.u(i) *= level.mask(i) ? a : 2; });
+  }
+  return cubes(x);
+}
+
 // One buffer goes by two names.
 void blend(const Vector &to, const Vector &from, const Vector &more, double a) {
   parallel_for(
@@ -214,6 +238,8 @@ int main(int argc, char **argv) {
   CHECK_BOTH(ranks, 12);
   CHECK_BOTH(atomics, 40);
   CHECK_BOTH(containers, 6);
+  CHECK_BOTH(pooled, 4);
+  CHECK_BOTH(masked, 4);
   CHECK_BOTH(aliases, 4);
   checkListedViews();
   return failures;

@@ -1,5 +1,7 @@
 #include "clad/Differentiator/Differentiator.h"
 
+#include <cuda.h>
+
 __global__ void square(double *v) { *v *= *v; }
 // expected-error@+1 {{cannot differentiate 'elsewhere': its definition is not}}
 __global__ void elsewhere(double *v);
@@ -60,6 +62,12 @@ void captures(double *v, cudaStream_t stream) {
   square<<<1, 1, 0, stream>>>(v);
 }
 
+void drives(double *to, double *from) {
+  square<<<1, 1>>>(from);
+  // expected-error@+1 {{the driver API is not supported}}
+  cuMemcpy((CUdeviceptr)to, (CUdeviceptr)from, sizeof(double));
+}
+
 void library(double *v);
 void callsLibrary(double *v) {
   square<<<1, 1>>>(v);
@@ -76,5 +84,6 @@ void request() {
   clad::gradient(untyped);
   clad::gradient(textured, "v");
   clad::gradient(captures, "v");
+  clad::gradient(drives);
   clad::gradient(callsLibrary);
 }
