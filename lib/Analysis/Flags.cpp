@@ -71,6 +71,10 @@ private:
 
   /// Code that we cannot see could use that as a lock.
   bool mayUpdateCommonInteger(Op &O) const {
+    // Only the host's pass sees libcu++ call these, and the device's decides.
+    if (llvm::StringRef(O.Spelling).ends_with("_host'") &&
+        llvm::StringRef(O.Spelling).starts_with("'__atomic_"))
+      return false;
     for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
       if (Effect == 'w' && V->Ty->isPointer() && V->Ty->Element->isInt() &&
           V->Ty->Element->Size > 1 && !Mem.isIn(V, Space::Local))

@@ -324,7 +324,11 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
     if (StringRef(S.getAsmString()).ltrim().starts_with("prefetch"))
       Effect = 'v';
     Value *Given = argument(Input);
-    Inputs.push_back(Describe(S.getInputName(I), S.getInputConstraint(I),
+    std::string Constraint = S.getInputConstraint(I);
+    // Clang's own headers have the first, which nvcc rejects in an export.
+    if (Constraint == "i" && P.isOnDevice())
+      Constraint = "n";
+    Inputs.push_back(Describe(S.getInputName(I), Constraint,
                               Call.operand(Given, Ty, Effect)));
     // The analyses must see the memory that an integer leads to.
     if (Input->getType()->isIntegerType() && Effect != 'v' &&

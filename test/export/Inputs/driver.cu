@@ -139,6 +139,9 @@ void check_program() {
   expect("its gradient", d_rate,
          slope([&](double rate) { return primal(1, rate); }, 0.3));
   expect("its tangent", forward, d_rate);
+  double d_v = 0;
+  finish(round_trip_grad(3, &d_v));
+  expect("a program of copies", d_v, 6);
 }
 
 } // namespace

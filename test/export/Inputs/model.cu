@@ -112,6 +112,16 @@ real simulate(const real *initial, real rate, int steps) {
   return sum * counter.calls;
 }
 
+// A program without kernels.
+real round_trip(real v) {
+  real *device, back;
+  cudaMalloc(&device, sizeof v);
+  cudaMemcpy(device, &v, sizeof v, cudaMemcpyHostToDevice);
+  cudaMemcpy(&back, device, sizeof v, cudaMemcpyDeviceToHost);
+  cudaFree(device);
+  return back * v;
+}
+
 void rotate(real angle, const real *in, real *out) {
   out[0] = cos(angle) * in[0] - sin(angle) * in[1];
   out[1] = sin(angle) * in[0] + cos(angle) * in[1];
@@ -134,5 +144,6 @@ int main() {
   clad::hessian_vector_product(decay, "u, rate");
   clad::gradient(simulate, "initial, rate");
   clad::differentiate(simulate, "rate");
+  clad::gradient(round_trip);
   clad::jacobian(rotate, "angle, out");
 }

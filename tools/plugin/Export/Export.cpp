@@ -221,9 +221,9 @@ static std::string ownSide(const std::string &Definitions, bool OnDevice,
                            const ASTContext &Ctx) {
   std::vector<Word> Words = wordsOf(Definitions, Ctx);
   Edits Changes;
-  for (size_t I = 1; I + 3 < Words.size(); ++I) {
+  for (size_t I = 0; I + 3 < Words.size(); ++I) {
     const Word &W = Words[I];
-    if (W.Text == "asm" && !W.StartsLine && Words[I - 1].Text == ")")
+    if (I && W.Text == "asm" && !W.StartsLine && Words[I - 1].Text == ")")
       Changes.replace({Words[I - 1].End, Words[I + 3].End}, "");
     if (!W.StartsLine ||
         !(OnDevice ? Words[I + 1].Text == "__clad_declare"
