@@ -1,17 +1,31 @@
 //===- Flags.cpp - Whether threads wait for each other without barriers ---===//
 
 #include "Analysis/Flags.h"
+#include "Analysis/Control.h"
 
 #include "llvm/Support/Regex.h"
 
 namespace clad {
 using namespace ir;
 
-static bool isInWhile(const Op &O) {
-  const Op *Outer = O.parentOp();
+static Op *whileAround(const Op &O) {
+  Op *Outer = O.parentOp();
   while (Outer && !Outer->is(Opcode::While))
     Outer = Outer->parentOp();
   return Outer;
+}
+
+bool isSpinning(const Op &O) {
+  Op *While = O.is(Opcode::Load) ? whileAround(O) : nullptr;
+  if (!While || !isInvariant(O.operand(0), *While) ||
+      llvm::any_of(While->Results, [](Value *V) { return V->Ty->isReal(); }))
+    return false;
+  bool Works = false;
+  Loop(*While).body()->walk([&](Op &Inner) {
+    Works |= Inner.isBarrier() || Inner.is(Opcode::Call) ||
+             (isAccess(Inner) && !Inner.is(Opcode::Load));
+  });
+  return !Works;
 }
 
 namespace {
@@ -34,12 +48,14 @@ public:
       auto Kind = O.kind<AtomicKind>();
       bool IsLock = Kind > AtomicKind::Max && Kind != AtomicKind::Other;
       Polls = true;
-      Publishes |= isInWhile(O) && (IsLock || O.operand(1)->is(0));
+      Publishes |= whileAround(O) && (IsLock || O.operand(1)->is(0));
     } else if (O.is(Opcode::Load) && O.IsVolatile) {
       bool IsGlobal = !Mem.isIn(O.operand(0), Space::Shared) &&
                       !Mem.isIn(O.operand(0), Space::Local);
-      Polls |= !O.result()->Ty->isReal() && (IsGlobal || isInWhile(O));
-      Publishes |= IsGlobal;
+      bool Spins = isSpinning(O);
+      Polls |=
+          Spins || (!O.result()->Ty->isReal() && (IsGlobal || whileAround(O)));
+      Publishes |= Spins || IsGlobal;
     } else if (O.is(Opcode::External)) {
       llvm::StringRef Text = O.Text;
       Publishes |= Text.contains("fence") || Text.contains("membar");
@@ -65,7 +81,7 @@ private:
     for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
       if (Effect == 'o' && Mem.targets(V).intersects(Loaded)) {
         Polls = true;
-        Publishes |= isInWhile(O) && Spins.match(O.Text);
+        Publishes |= whileAround(O) && Spins.match(O.Text);
       }
   }
 

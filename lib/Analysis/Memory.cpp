@@ -1,6 +1,7 @@
 //===- Memory.cpp - What pointers point to, and what operations touch -----===//
 
 #include "Analysis/Memory.h"
+#include "Analysis/Flags.h"
 
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Polynomial.h"
@@ -480,7 +481,8 @@ void Memory::addOwnEffects(Op &O, Effects &Sum) const {
       Sum.Reads |= Cell;
     if (!O.is(Opcode::Load))
       Sum.Writes |= Cell;
-    Sum.IsObservable |= O.IsVolatile && !isIn(O.operand(0), Space::Shared);
+    Sum.IsObservable |=
+        O.IsVolatile && (!isIn(O.operand(0), Space::Shared) || isSpinning(O));
     return;
   }
   switch (O.Code) {

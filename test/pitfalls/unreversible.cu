@@ -93,6 +93,21 @@ __global__ void own_grid_barrier(const double *x, double *parts, double *y,
   y[blockIdx.x] = parts[0];
 }
 
+__global__ void shared_flag(const double *x, double *y) {
+  __shared__ volatile int is_ready;
+  __shared__ volatile double value;
+  is_ready = 0;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    value = x[0];
+    is_ready = 1;
+  }
+  while (!is_ready) {
+  }
+  // expected-error@+1 {{threads hand values over by flags or locks}}
+  y[threadIdx.x] = value;
+}
+
 __device__ void lock(int *), unlock(int *);
 __global__ void locked(const double *x, double *y, int *mutex) {
   lock(mutex);
@@ -152,6 +167,7 @@ int main() {
   clad::gradient(ticket, "x, y");
   clad::gradient(relay, "y");
   clad::gradient(own_grid_barrier, "x, y");
+  clad::gradient(shared_flag, "x, y");
   clad::gradient(locked, "x, y");
   clad::gradient<clad::opts::adjoint_only>(compact, "x, y");
   clad::gradient(nested_scratch, "x, y");
