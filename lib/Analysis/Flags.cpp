@@ -87,9 +87,10 @@ private:
 
   /// Code that we cannot see could use that as a lock.
   bool mayUpdateCommonInteger(Op &O) const {
-    // Only the host's pass sees libcu++ call these, and the device's decides.
-    if (llvm::StringRef(O.Spelling).ends_with("_host'") &&
-        llvm::StringRef(O.Spelling).starts_with("'__atomic_"))
+    // Only the host's pass sees libcu++ call the last, and the device's
+    // decides.
+    static const llvm::Regex Known("^'(curand|skipahead|__atomic_.*_host')");
+    if (Known.match(O.Spelling))
       return false;
     for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
       if (Effect == 'w' && V->Ty->isPointer() && V->Ty->Element->isInt() &&

@@ -83,9 +83,8 @@ static Modelled modelAtomic(Invocation &Call, StringRef Name) {
 }
 
 /// The sums of `cuda::atomic` and `cuda::atomic_ref` end in these. Integers
-/// keep the library's own code, as they may be flags whose memory order
-/// matters.
-static Modelled modelLibraryAtomic(Invocation &Call) {
+/// keep the library's code, as they may be flags whose memory order matters.
+static Modelled modelLibraryAtomic(Program &P, Invocation &Call) {
   StringRef Name = baseName(Call.Callee);
   bool Subtracts = Name.consume_front("__atomic_fetch_sub_");
   if ((!Subtracts && !Name.consume_front("__atomic_fetch_add_")) ||
@@ -94,7 +93,7 @@ static Modelled modelLibraryAtomic(Invocation &Call) {
       Call.argumentType(1)->isReferenceType())
     return std::nullopt;
   ir::Builder &B = Call.B;
-  const ir::Type *Ty = Call.Args[0]->Ty->Element->Canonical;
+  const ir::Type *Ty = P.Ty.value(Call.resultType());
   Value *Term = B.convert(Call.Args[1], Ty);
   ir::Op *O = B.create(
       Opcode::Atomic,
@@ -244,7 +243,7 @@ Modelled modelCuda(Program &P, Invocation &Call) {
   if (!P.Ctx.getLangOpts().CUDA)
     return std::nullopt;
   if (std::string Scope = namespaceOf(Call.Callee); !Scope.empty())
-    return Scope == "cuda::std" && P.isOnDevice() ? modelLibraryAtomic(Call)
+    return Scope == "cuda::std" && P.isOnDevice() ? modelLibraryAtomic(P, Call)
                                                   : std::nullopt;
   StringRef Name = baseName(Call.Callee);
   if (const auto *Method = dyn_cast<CXXMethodDecl>(&Call.Callee)) {
