@@ -193,18 +193,14 @@ bool Activity::isPunned(const Op &O) const {
   return false;
 }
 
-/// Inline assembly keeps reals in integers, those of 16 bits for instance.
-static bool isAssembly(const Op &External) {
-  return llvm::StringRef(External.Text).starts_with("asm");
-}
-
+// Inline assembly keeps reals in integers, those of 16 bits for instance.
 bool Activity::takesVaried(Op &O) const {
   for (auto [I, V] : llvm::enumerate(O.operands())) {
     if (V->definedBy(Opcode::Detach))
       continue;
     // An integer argument is a size or an index, even if it was selected.
     if (V->Ty->isReal() ? Varied.contains(V)
-                        : isAssembly(O) && Tainted.contains(V))
+                        : O.isAssembly() && Tainted.contains(V))
       return true;
     if ((O.Effects[I] == 'r' || O.Effects[I] == 'w') &&
         cellsOf(Mem.reachableFrom(V), false).intersects(VariedCells))
@@ -301,7 +297,7 @@ void Activity::propagateExternal(Op &O) {
     const Type *Ty = Mem[Id].Declared;
     if (Ty->isVoid() || Ty->contains(Type::Real))
       Changed |= VariedCells.test_and_set(2 * Id);
-    else if (isAssembly(O))
+    else if (O.isAssembly())
       Changed |= TaintedObjects.test_and_set(Id);
   }
 }

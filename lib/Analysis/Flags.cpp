@@ -59,7 +59,7 @@ public:
     } else if (O.is(Opcode::External)) {
       llvm::StringRef Text = O.Text;
       Publishes |= Text.contains("fence") || Text.contains("membar");
-      if (Text.starts_with("asm(") || Text.starts_with("asm volatile("))
+      if (O.isAssembly())
         visitAssembly(O);
       else if (!O.Reason.empty() && mayUpdateCommonInteger(O))
         Polls = Publishes = true;

@@ -176,6 +176,9 @@ public:
   llvm::SmallVector<Block *, 2> Regions;
 
   bool is(Opcode Other) const { return Code == Other; }
+  bool isAssembly() const {
+    return is(Opcode::External) && llvm::StringRef(Text).starts_with("asm");
+  }
   bool isLoop() const { return is(Opcode::For) || is(Opcode::While); }
   bool isComparison() const { return Code >= Opcode::Eq && Code <= Opcode::Ge; }
   /// Whether the results depend on the operands alone, and nothing else
