@@ -1,4 +1,4 @@
-"""The source of one random kernel, with what Inputs/harness.h needs to run it."""
+"""The source of one random kernel, with what Inputs/kernels.h needs to run it."""
 
 import random
 

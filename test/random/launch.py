@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 Shape = tuple[int, int, int]
 
-# In the order of the kernel's parameters. Inputs/harness.h says what each is for.
+# In the order of the kernel's parameters. Inputs/kernels.h says what each is for.
 REALS = ["x", "y", "u", "v", "out", "board", "sum", "w"]
 
 BLOCKS: list[list[Shape]] = [

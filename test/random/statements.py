@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from expressions import Expressions
 from launch import Launch, Mapping
 from scope import Access, Common, Integer, Level, Mode, Modes, Scope
+from writer import Writer
 
 MAX_DEPTH = 3
 # The cells of `sum` that are added to. Those after them are stored to.
@@ -14,14 +15,12 @@ SUMS = 8
 READ = Mode(Access.READ)
 
 
-class Statements:
+class Statements(Writer):
     def __init__(self, rng: random.Random, launch: Launch, cooperates: bool) -> None:
+        super().__init__()
         self.rng = rng
         self.launch = launch
         self.make = Expressions(rng, launch)
-        self.lines: list[str] = []
-        self.indent = 0
-        self.names = 0
         self.budget = 0
         self.helpers: list[str] = []
         self.cooperates = cooperates
@@ -72,21 +71,6 @@ class Statements:
     @property
     def has_holes(self) -> bool:
         return self.returns or self.launch.mapping == Mapping.RETURN
-
-    def emit(self, line: str) -> None:
-        self.lines.append("  " * self.indent + line)
-
-    def fresh(self, prefix: str) -> str:
-        self.names += 1
-        return f"{prefix}{self.names}"
-
-    @contextmanager
-    def braces(self, head: str, tail: str = "}") -> Iterator[None]:
-        self.emit(f"{head} {{")
-        self.indent += 1
-        yield
-        self.indent -= 1
-        self.emit(tail)
 
     def statement(self, scope: Scope) -> None:
         self.budget -= 1

@@ -3,16 +3,14 @@
 //   L(memory before) = sum(seed * memory after),
 // a gradient turns the seeds into dL/d(memory before). Forward mode must find
 // the same slope of L along any direction, and the Hessian of L be symmetric.
-#include "harness.h"
+#include "kernels.h"
+
+#include "checks.h"
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstdio>
 #include <map>
 #include <numeric>
-#include <random>
-#include <string>
 #include <vector>
 
 namespace {
@@ -42,22 +40,6 @@ std::map<unsigned, Kernel> &kernels() {
   return all;
 }
 
-struct Failure {
-  std::string what;
-  bool spoilsContext = false;
-};
-
-template <class... A> std::string format(const char *text, A... args) {
-  char line[256];
-  std::snprintf(line, sizeof line, text, args...);
-  return line;
-}
-
-void cuda(cudaError_t status, const std::string &what = "setup") {
-  if (status != cudaSuccess)
-    throw Failure{what + ": " + cudaGetErrorString(status), true};
-}
-
 // A difference of L along a direction in one buffer.
 struct Probe {
   Buffer buffer;
@@ -82,10 +64,9 @@ public:
     dim3 d = plan.domain;
     std::vector<int> index(plan.cells), order(d.x * d.y * d.z);
     for (int &k : index)
-      k = random_() % 8;
+      k = random_.below(8);
     std::iota(order.begin(), order.end(), 0);
-    for (size_t i = 1; i < order.size(); ++i)
-      std::swap(order[i], order[random_() % (i + 1)]);
+    random_.shuffle(order);
     call_ = {plan,          aliased(values_),  upload(index),
              upload(order), int(order.size()), int(d.x),
              int(d.y),      int(d.z)};
@@ -110,8 +91,8 @@ public:
       store(values_, input_);
       store(adjoints_, seeds_);
       w_ = input_[W][0];
-      cuda(variant.gradient(call_, aliased(adjoints_)), variant.name);
-      cuda(cudaDeviceSynchronize(), variant.name);
+      require(variant.gradient(call_, aliased(adjoints_)), variant.name);
+      require(cudaDeviceSynchronize(), variant.name);
       const Memory adjoints = load(adjoints_);
       compare(variant.name + " leaves ", load(values_),
               variant.adjointOnly ? input_ : after,
@@ -135,26 +116,26 @@ private:
 
   template <class T> T *allocate(size_t cells) {
     void *p = nullptr;
-    cuda(cudaMalloc(&p, cells * sizeof(T)));
+    require(cudaMalloc(&p, cells * sizeof(T)));
     allocations_.push_back(p);
     return static_cast<T *>(p);
   }
   int *upload(const std::vector<int> &from) {
     int *to = allocate<int>(from.size());
-    cuda(cudaMemcpy(to, from.data(), from.size() * sizeof(int),
-                    cudaMemcpyHostToDevice));
+    require(cudaMemcpy(to, from.data(), from.size() * sizeof(int),
+                       cudaMemcpyHostToDevice));
     return to;
   }
   void store(const Pointers &to, const Memory &from) const {
     for (int b = 0; b < Buffers; ++b)
-      cuda(cudaMemcpy(to[b], from[b].data(), from[b].size() * sizeof(double),
-                      cudaMemcpyHostToDevice));
+      require(cudaMemcpy(to[b], from[b].data(), from[b].size() * sizeof(double),
+                         cudaMemcpyHostToDevice));
   }
   Memory load(const Pointers &from) const {
     Memory to = input_;
     for (int b = 0; b < Buffers; ++b)
-      cuda(cudaMemcpy(to[b].data(), from[b], to[b].size() * sizeof(double),
-                      cudaMemcpyDeviceToHost));
+      require(cudaMemcpy(to[b].data(), from[b], to[b].size() * sizeof(double),
+                         cudaMemcpyDeviceToHost));
     return to;
   }
   Reals aliased(const Pointers &p) const {
@@ -163,15 +144,7 @@ private:
     double *v = p[plan.vBuffer == 'x' ? X : plan.vBuffer == 'u' ? U : V];
     return {p[X], y, p[U], v, p[Out], p[Board], p[Sum], p[W]};
   }
-  bool isSelected(int b) const {
-    return (" " + kernel_.spec + ",").find(format(" %s,", names[b])) !=
-           std::string::npos;
-  }
-  double uniform() { return (random_() >> 11) * 0x1p-52 - 1; }
-  double awayFromZero() {
-    double r = uniform() / 2;
-    return r + std::copysign(0.5, r);
-  }
+  bool isSelected(int b) const { return isListed(kernel_.spec, names[b]); }
 
   void checkTangent(const Memory &after, const Memory &adjoints) {
     Memory direction = seeds_;
@@ -180,8 +153,8 @@ private:
     store(values_, input_);
     store(adjoints_, direction);
     w_ = input_[W][0];
-    cuda(kernel_.tangent(call_, aliased(adjoints_)), "forward mode");
-    cuda(cudaDeviceSynchronize(), "forward mode");
+    require(kernel_.tangent(call_, aliased(adjoints_)), "forward mode");
+    require(cudaDeviceSynchronize(), "forward mode");
     compare("forward mode leaves ", load(values_), after, 1e-11);
     compareProducts("forward and reverse mode", load(adjoints_), seeds_,
                     adjoints, direction);
@@ -194,17 +167,17 @@ private:
     for (int k : {0, 1}) {
       for (int b = 0; b < Buffers; ++b) {
         for (double &component : directions[k][b])
-          component = awayFromZero();
+          component = random_.awayFromZero();
         products[k][b].assign(input_[b].size(), 0);
       }
       store(values_, input_);
       store(adjoints_, seeds_);
       store(tangents_, directions[k]);
       store(products_, products[k]);
-      cuda(kernel_.hessian(call_, aliased(adjoints_), aliased(tangents_),
-                           aliased(products_)),
-           "the Hessian");
-      cuda(cudaDeviceSynchronize(), "the Hessian");
+      require(kernel_.hessian(call_, aliased(adjoints_), aliased(tangents_),
+                              aliased(products_)),
+              "the Hessian");
+      require(cudaDeviceSynchronize(), "the Hessian");
       products[k] = load(products_);
     }
     compareProducts("the Hessian and its transpose", products[0], directions[1],
@@ -240,10 +213,10 @@ private:
     void *args[] = {&p.x,     &p.y,   &p.u,  &p.v,     &p.out,
                     &p.board, &p.sum, &w_,   &c.index, &c.order,
                     &c.n,     &c.nx,  &c.ny, &c.nz,    &c.plan.m};
-    cuda(cudaLaunchKernel(kernel_.primal, c.plan.grid, c.plan.block, args,
-                          c.plan.sharedBytes),
-         "the primal");
-    cuda(cudaDeviceSynchronize(), "the primal");
+    require(cudaLaunchKernel(kernel_.primal, c.plan.grid, c.plan.block, args,
+                             c.plan.sharedBytes),
+            "the primal");
+    require(cudaDeviceSynchronize(), "the primal");
     return load(values_);
   }
 
@@ -272,8 +245,8 @@ private:
     seeds_ = input_;
     for (int b = 0; b < Buffers; ++b) {
       for (size_t i = 0; i < input_[b].size(); ++i) {
-        input_[b][i] = uniform();
-        seeds_[b][i] = isSelected(b) ? awayFromZero() : 0;
+        input_[b][i] = random_.uniform();
+        seeds_[b][i] = isSelected(b) ? random_.awayFromZero() : 0;
       }
     }
     probes_.clear();
@@ -282,7 +255,7 @@ private:
         continue;
       Probe probe = {Buffer(b), input_[b], 0, 0};
       for (double &component : probe.direction)
-        component = awayFromZero();
+        component = random_.awayFromZero();
       // The longer step has the larger error of the method, and the shorter
       // one the larger rounding error.
       Probe coarse = probe;
@@ -319,7 +292,7 @@ private:
   }
 
   const Kernel &kernel_;
-  std::mt19937_64 random_;
+  Random random_;
   std::vector<void *> allocations_;
   Pointers values_, adjoints_, tangents_, products_;
   Memory input_, seeds_;
@@ -354,19 +327,8 @@ int addHessian(unsigned seed, Hessian hessian) {
 }
 
 int main(int argc, char **argv) {
-  int status = 0;
-  for (int i = 1; i < argc; ++i) {
-    try {
-      Check(kernels().at(std::stoul(argv[i]))).run();
-      std::printf("PASS %s\n", argv[i]);
-    } catch (const Failure &failure) {
-      std::printf("FAIL %s %s\n", argv[i], failure.what.c_str());
-      status = 1;
-      if (failure.spoilsContext)
-        break;
-    }
-    // The simulator may end the process during the next kernel.
-    std::fflush(stdout);
-  }
-  return status;
+  return checkSeeds(argc, argv, [](unsigned seed) {
+    Check(kernels().at(seed)).run();
+    return "";
+  });
 }

@@ -1,7 +1,7 @@
-// What the random kernels have in common. The checks are in harness.cpp, which
+// What the random kernels have in common. The checks are in kernels.cpp, which
 // is compiled once, so this stays small.
-#ifndef RANDOM_HARNESS_H
-#define RANDOM_HARNESS_H
+#ifndef RANDOM_KERNELS_H
+#define RANDOM_KERNELS_H
 
 #include <cuda_runtime.h>
 
@@ -48,9 +48,7 @@ int addHessian(unsigned seed, Hessian);
       double *board, double *sum, double w, const int *index,                  \
       const int *order, int n, int nx, int ny, int nz, int m
 
-#ifdef __CLAD__
 #include "clad/Differentiator/Differentiator.h"
-#endif
 
 #define LAUNCH(request, ...)                                                   \
   (request).execute_kernel(c.plan.grid, c.plan.block, c.plan.sharedBytes,      \

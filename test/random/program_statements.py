@@ -1,0 +1,464 @@
+"""The statements of a random host program.
+
+They are free of races by construction. All work is queued on one stream, apart from forks that
+write different fields and join at once. The host waits before it touches what that work may use.
+"""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from program_kernels import MAX_ELEMENTS, Kernel, Kernels, formula
+from program_memory import Allocation, Caller, Field, allocate
+from writer import Writer
+
+# Each launch in the source has its own derivative, and these take most of the time to compile.
+MAX_LAUNCHES = 3
+
+
+class HostStatements(Writer):
+    def __init__(self, rng: random.Random, caller: Caller) -> None:
+        super().__init__()
+        self.rng = rng
+        self.caller = caller
+        self.device = Kernels(rng)
+        self.kernels: list[Kernel] = []
+        # Those with defined contents, in the order in which they were last written.
+        self.fields: list[Field] = []
+        self.swaps: list[str] = []
+        self.stream = rng.choice(["0", "0", "stream"])
+        self.may_be_busy = False
+        self.in_loop = False
+        self.depth = 0
+        self.launches = 0
+        self.has_forward_mode = True
+        self.symbol = ""
+
+    # Choices.
+
+    def source(self, apart_from: Sequence[Field] = ()) -> Field:
+        """Mostly what was just written, so that most statements matter."""
+        fit = [f for f in self.fields if not any(self.caller.may_overlap(f, g) for g in apart_from)]
+        return self.rng.choices(fit, [2**j for j in range(len(fit))])[0]
+
+    def target(self, apart_from: Sequence[Field] = ()) -> Field:
+        fit = [f for f in self.fields if not any(self.caller.may_overlap(f, g) for g in apart_from)]
+        return self.rng.choice([f for f in fit if f.writable])
+
+    def written(self, field: Field) -> None:
+        self.fields = [f for f in self.fields if f != field] + [field]
+
+    def element(self) -> str:
+        choices = ["receiver", "receiver", "0", "n - 1"]
+        return self.rng.choice(choices + ["(receiver + step) % n"] * self.in_loop)
+
+    def scalar(self) -> str:
+        return self.rng.choice(["k", "gain", "gain", "0.5 * k * gain", "0.7"])
+
+    # Transfers and waits.
+
+    def queue(self, *lines: str) -> None:
+        self.emit(*lines)
+        self.may_be_busy = True
+
+    def wait(self) -> None:
+        if not self.may_be_busy:
+            return
+        self.may_be_busy = False
+        waits = [["cudaDeviceSynchronize();"], [f"cudaStreamSynchronize({self.stream});"]] * 2
+        waits.append([f"cudaEventRecord(event, {self.stream});", "cudaEventSynchronize(event);"])
+        self.emit(*self.rng.choice(waits))
+
+    def transfer(self, function: str, arguments: str, blocks: bool = False) -> None:
+        """`blocks` says that the form without a stream returns only when the device is idle."""
+        if self.stream != "0" or self.rng.random() < 0.2:
+            self.queue(f"{function}Async({arguments}, {self.stream});")
+        else:
+            self.emit(f"{function}({arguments});")
+            self.may_be_busy = not blocks
+
+    def direction(self, name: str, *fields: Field) -> str:
+        is_known = all(field.on_device for field in fields) and self.rng.random() < 0.9
+        return f"cudaMemcpy{name if is_known else 'Default'}"
+
+    def download(self, to: str, field: Field, size: str = "bytes", at: str = "") -> None:
+        place = f"{field.text} + {at}" if at else field.text
+        direction = self.direction("DeviceToHost", field)
+        self.transfer("cudaMemcpy", f"{to}, {place}, {size}, {direction}", blocks=True)
+        self.wait()
+
+    def upload(self, field: Field, origin: str, size: str = "bytes", at: str = "") -> None:
+        place = f"{field.text} + {at}" if at else field.text
+        direction = self.direction("HostToDevice", field)
+        self.transfer("cudaMemcpy", f"{place}, {origin}, {size}, {direction}")
+        self.written(field)
+
+    def copy(self, to: Field, origin: Field, whole: bool) -> None:
+        a, b, size = ("", "", "bytes") if whole else self.draw_part()
+        direction = self.direction("DeviceToDevice", to, origin)
+        self.transfer("cudaMemcpy", f"{to.text}{a}, {origin.text}{b}, {size}, {direction}")
+        self.written(to)
+
+    def draw_part(self) -> tuple[str, str, str]:
+        return self.rng.choice(
+            [
+                ("", " + n - 1", "sizeof(double)"),
+                (" + 1", "", "bytes - sizeof(double)"),
+                (" + n / 2", " + 2", "n / 3 * sizeof(double)"),
+            ]
+        )
+
+    # Memory.
+
+    def define(self, field: Field) -> None:
+        """Writes all of a field whose contents are undefined."""
+        has_source = any(not self.caller.may_overlap(field, f) for f in self.fields)
+        kinds = ["zero", "host"] + ["initial"] * 4 * ("initial" in self.caller.passes)
+        kinds += ["copy"] * 4 * has_source + ["kernel"] * (has_source and self.launches == 0)
+        kind = self.rng.choice(kinds)
+        if not self.fields and "initial" in self.caller.passes:
+            kind = "initial"
+        if kind == "zero":
+            self.transfer("cudaMemset", f"{field.text}, 0, bytes")
+            self.fields.insert(0, field)
+        elif kind == "initial":
+            self.upload(field, "initial.data()")
+        elif kind == "copy":
+            self.copy(field, self.source([field]), whole=True)
+        elif kind == "kernel":
+            self.kernels.append(self.device.add(["map", "tile"]))
+            self.launch(self.kernels[-1], field, self.source([field]), self.source([field]))
+        else:
+            self.emit("for (int i = 0; i < n; ++i)", "  host[i] = soft(k + 0.1 * i - 2);")
+            self.upload(field, "host.data()")
+
+    def allocate(self, count: int) -> Allocation:
+        allocation = allocate(self, self.rng, self.device, count, self.stream)
+        for field in allocation.fields:
+            self.define(field)
+        if allocation.swap:
+            self.swaps.append(allocation.swap)
+        return allocation
+
+    def release(self, allocation: Allocation) -> None:
+        # cudaFree waits by itself, and cudaFreeAsync has its place in the stream.
+        if any("cudaFreeHost" in line for line in allocation.release):
+            self.wait()
+        self.emit(*allocation.release)
+        self.fields = [f for f in self.fields if f not in allocation.fields]
+        self.swaps = [swap for swap in self.swaps if swap != allocation.swap]
+
+    def set_symbol(self) -> None:
+        if self.rng.random() < 0.5:
+            values, size = self.fresh("values"), "2 * sizeof(double)"
+            self.emit(f"double {values}[2] = {{{self.scalar()}, soft(k - gain)}};")
+            arguments = f"{values}, {size}, 0, cudaMemcpyHostToDevice"
+        else:
+            field = self.source()
+            direction = self.direction("DeviceToDevice", field)
+            arguments = f"{field.text} + 3, 2 * sizeof(double), 0, {direction}"
+        self.transfer("cudaMemcpyToSymbol", f"{self.symbol}, {arguments}")
+
+    # Launches.
+
+    def configuration(self, block: int, shared_bytes: str = "0", stream: str = "") -> str:
+        self.launches += 1
+        text = f"(n + {block - 1}) / {block}, {block}, {shared_bytes}, {stream or self.stream}"
+        return text.removesuffix(", 0").removesuffix(", 0")
+
+    def kernel(self) -> Kernel:
+        if not self.kernels or self.rng.random() < 0.75:
+            self.kernels.append(self.device.add())
+            return self.kernels[-1]
+        return self.rng.choice(self.kernels)
+
+    def launch(
+        self, kernel: Kernel, out: Field, a: Field, b: Field, stream: str = "", inner: bool = False
+    ) -> None:
+        """With `inner`, the kernel leaves out two elements at each end."""
+        pointers = ", ".join(field.text + " + 2" * inner for field in (out, a, b))
+        arguments = f"{pointers}, {self.scalar()}, n{' - 4' * inner}"
+        shape = self.configuration(kernel.block, kernel.shared_bytes, stream)
+        if self.rng.random() < 0.12:
+            p = self.fresh("operands")
+            members = ", ".join(f"&{p}.{member}" for member in ("out", "a", "b", "k", "n"))
+            self.emit(f"Operands {p} = {{{arguments}}};")
+            self.emit(f"void *{p}_list[] = {{{f'&{p}' if kernel.takes_struct else members}}};")
+            grid, block, *rest = shape.split(", ")
+            arguments = ", ".join([grid, block, f"{p}_list", *rest])
+            self.queue(f"cudaLaunchKernel((void *){kernel.name}, {arguments});")
+        else:
+            arguments = f"{{{arguments}}}" if kernel.takes_struct else arguments
+            self.queue(f"{kernel.name}<<<{shape}>>>({arguments});")
+        self.written(out)
+
+    def operands(self, in_place: bool = False) -> tuple[Field, Field, Field]:
+        a = self.source()
+        if in_place and a.writable and self.rng.random() < 0.5:
+            return a, a, self.rng.choice([a, self.source([a])])
+        out = self.target([a])
+        if in_place and self.caller.offset == 0:
+            return out, a, self.rng.choice(self.fields)
+        others = [f for f in self.fields if not self.caller.may_overlap(f, out)]
+        return out, a, self.rng.choice(others)
+
+    def step(self) -> None:
+        kernel = self.kernel()
+        self.launch(kernel, *self.operands(kernel.works_in_place), inner=self.rng.random() < 0.15)
+
+    def for_each(self) -> None:
+        out, a, b = self.operands(in_place=True)
+        captures = f"out = +{out.text}, a = +{a.text}, b = +{b.text}, k = {self.scalar()}"
+        body = f"out[i] = {self.device.value('a[i]', 'b[i]')};"
+        shape = self.configuration(32)
+        self.queue(f"for_each<<<{shape}>>>(n, [{captures}] __device__(int i) {{ {body} }});")
+        self.written(out)
+
+    def fork(self) -> None:
+        """Two launches that may run at once, and may read the same field."""
+        first = self.target()
+        second = self.target([first])
+        if not any(
+            not self.caller.may_overlap(f, first) and not self.caller.may_overlap(f, second)
+            for f in self.fields
+        ):
+            return
+        a, b = self.source([first, second]), self.source([first, second])
+        self.emit(f"cudaEventRecord(event, {self.stream});", "cudaStreamWaitEvent(side, event);")
+        self.launch(self.kernel(), first, a, b, stream="side")
+        self.launch(self.kernel(), second, b, a)
+        if self.rng.random() < 0.3:
+            self.emit("cudaStreamSynchronize(side);")
+        else:
+            self.emit("cudaEventRecord(event, side);")
+            self.emit(f"cudaStreamWaitEvent({self.stream}, event);")
+
+    def through_table(self, table: str, a: Field, out: Field) -> None:
+        """One kernel fills the two fields of a table, and another combines them."""
+        # Forward mode refuses a kernel that loads a pointer to differentiated data.
+        self.has_forward_mode = False
+        value = self.device.value
+        fill = self.device.add_plain(
+            "fill",
+            "double *const *table, const double *a",
+            "for (int j = 0; j < 2; ++j)",
+            f"  table[j][i] = {value('a[(i + j) % n]')} * a[i] / (1 + square(a[i]));",
+        )
+        combine = self.device.add_plain(
+            "combine",
+            "double *out, double *const *table",
+            f"out[i] = {value('table[0][i]', 'table[1][n - 1 - i]')};",
+        )
+        self.queue(f"{fill}<<<{self.configuration(32)}>>>({table}, {a.text}, {self.scalar()}, n);")
+        self.queue(f"{combine}<<<{self.configuration(32)}>>>({out.text}, {table}, k, n);")
+        self.written(out)
+
+    def callers_table(self) -> None:
+        self.through_table("table", self.source(), self.target())
+
+    def own_table(self) -> None:
+        a, out, table = self.source(), self.target(), self.fresh("table")
+        with self.braces(""):
+            self.emit(f"DeviceArray {table}_data(2 * n);", f"double **{table};")
+            rows = [f"{table}_data.data()", f"{table}_data.data() + n"]
+            if self.rng.random() < 0.5:
+                self.emit(f"cudaMallocManaged(&{table}, 2 * sizeof(double *));")
+                self.wait()
+                self.emit(*(f"{table}[{j}] = {row};" for j, row in enumerate(rows)))
+            else:
+                self.emit(f"double *rows[] = {{{', '.join(rows)}}};")
+                self.emit(f"cudaMalloc(&{table}, sizeof rows);")
+                self.transfer("cudaMemcpy", f"{table}, rows, sizeof rows, cudaMemcpyHostToDevice")
+            self.through_table(table, a, out)
+            self.emit(f"cudaFree({table});")
+
+    def pitched(self) -> None:
+        """Works on a field as an image of four rows."""
+        a, out = self.source(), self.target()
+        kernel = self.device.add_plain(
+            "rows",
+            "double *image, size_t pitch",
+            "double *row = (double *)((char *)image + i / (n / 4) * pitch);",
+            f"row[i % (n / 4)] = {self.device.value('soft(row[i % (n / 4)])')};",
+        )
+        with self.braces(""):
+            self.emit("double *image;", "size_t pitch, width = bytes / 4;")
+            self.emit("cudaMallocPitch(&image, &pitch, width, 4);")
+            extent = f"width, 4, {self.direction('DeviceToDevice', a, out)}"
+            self.transfer("cudaMemcpy2D", f"image, pitch, {a.text}, width, {extent}")
+            self.queue(f"{kernel}<<<{self.configuration(32)}>>>(image, pitch, {self.scalar()}, n);")
+            self.transfer("cudaMemcpy2D", f"{out.text}, width, image, pitch, {extent}")
+            self.emit("cudaFree(image);")
+        self.written(out)
+
+    def through_variable(self) -> None:
+        variable = self.device.fresh("probes")
+        self.device.emit(f"__device__ double {variable}[{MAX_ELEMENTS}];")
+        store = f"{variable}[i] = {self.device.value('a[i]')};"
+        kernel = self.device.add_plain("record", "const double *a", store)
+        self.queue(f"{kernel}<<<{self.configuration(32)}>>>({self.source().text}, k, n);")
+        value = self.fresh("value")
+        self.emit(f"double {value};")
+        part = f"sizeof(double), ({self.element()}) * sizeof(double), cudaMemcpyDeviceToHost"
+        self.transfer("cudaMemcpyFromSymbol", f"&{value}, {variable}, {part}", blocks=True)
+        self.wait()
+        self.use(value)
+
+    def solver(self) -> None:
+        """A class that owns two fields, which trade places in each step."""
+        kernel, name = self.kernel(), self.device.fresh("Solver")
+        arguments = "next.data(), now.data(), forcing, rate, n"
+        arguments = f"{{{arguments}}}" if kernel.takes_struct else arguments
+        shape = self.configuration(kernel.block, kernel.shared_bytes)
+        with self.device.braces(f"struct {name}", "};"):
+            self.device.emit("DeviceArray now, next;", "double rate;", "int n;")
+            self.device.emit("cudaStream_t stream;")
+            with self.device.braces("void advance(const double *forcing)"):
+                self.device.emit(f"{kernel.name}<<<{shape}>>>({arguments});", "now.swap(next);")
+        forcing, out = self.source(), self.target()
+        fields = [Field(f"solver.{member}.data()", True) for member in ("now", "next")]
+        with self.braces(""):
+            members = f"DeviceArray(n), DeviceArray(n), {self.scalar()}, n, {self.stream}"
+            self.emit(f"{name} solver{{{members}}};")
+            for field in fields:
+                self.copy(field, self.source([field]), whole=True)
+            with self.braces("for (int j = 0; j < 3; ++j)"):
+                self.queue(f"solver.advance({forcing.text});")
+            self.copy(out, fields[0], whole=True)
+        self.fields = [f for f in self.fields if f not in fields]
+
+    # The host's own work.
+
+    def use(self, value: str) -> None:
+        uses = [
+            f"misfit += {value} * {value};",
+            f"misfit += square({value} - 0.3 * k);",
+            f"misfit += ruled({value});",
+            f"misfit = 0.9 * misfit + {value};",
+            f"misfit += gain = {formula(self.rng, ['gain', f'soft({value})'])};",
+        ]
+        if "trace" in self.caller.passes:
+            uses += [f"trace[{'step' if self.in_loop else self.element()}] = {value};"] * 3
+        self.emit(self.rng.choice(uses))
+
+    def read_back(self) -> None:
+        field, at = self.source(), self.element()
+        kinds = ["element", "vector", "vector", "fresh vector", "pinned", "norm", "opaque"]
+        kinds += ["direct"] * 8 * field.host_may_touch + ["trace"] * ("trace" in self.caller.passes)
+        kind, name = self.rng.choice(kinds), self.fresh("value")
+        if kind == "direct":
+            self.wait()
+            self.use(f"{field.text}[{at}]")
+        elif kind == "element":
+            self.emit(f"double {name};")
+            self.download(f"&{name}", field, "sizeof(double)", at)
+            self.use(name)
+        elif kind == "trace":
+            self.download(f"trace + {self.element()}", field, "sizeof(double)", at)
+        elif kind == "pinned":
+            self.download("pinned", field)
+            self.use(f"pinned[{at}]")
+        elif kind == "fresh vector":
+            self.emit(f"std::vector<double> {name}(n);")
+            self.download(f"{name}.data()", field)
+            self.use(f"{name}[{at}]")
+        else:
+            self.download("host.data()", field)
+            if kind == "vector":
+                self.use(f"host[{at}]")
+            elif kind == "norm":
+                self.emit("for (double value : host)", "  misfit += value * value / n;")
+            else:
+                self.emit("misfit += roughness(host.data(), n);")
+
+    def edit(self) -> None:
+        """The host changes a field, as for a source term or a boundary condition."""
+        field, at = self.target(), self.element()
+        if field.host_may_touch:
+            self.wait()
+            place = f"{field.text}[{at}]"
+            self.emit(f"{place} = {formula(self.rng, [place, f'{field.text}[1]', 'gain'])};")
+            self.written(field)
+        elif self.rng.random() < 0.5:
+            name = self.fresh("pulse")
+            self.emit(f"double {name} = {self.scalar()};")
+            self.upload(field, f"&{name}", "sizeof(double)", at)
+        else:
+            self.download("host.data()", self.source())
+            self.emit(f"host[{at}] = {formula(self.rng, ['host[1]', 'gain'])};")
+            self.upload(field, "host.data()")
+
+    def move(self) -> None:
+        a = self.source()
+        self.copy(self.target([a]), a, whole=self.rng.random() < 0.5)
+
+    def clear(self) -> None:
+        at, _, size = self.draw_part()
+        self.transfer("cudaMemset", f"{self.target().text}{at}, 0, {size}")
+
+    def swap(self) -> None:
+        self.emit(self.rng.choice(self.swaps))
+
+    # Structure.
+
+    @contextmanager
+    def nested(self, head: str, tail: str = "}") -> Iterator[None]:
+        """A block that may run any number of times."""
+        self.depth += 1
+        self.may_be_busy = True
+        with self.braces(head, tail):
+            yield
+        self.may_be_busy = True
+        self.depth -= 1
+
+    def branch(self) -> None:
+        conditions = ["step % 2 == 0", "step % 3 == 1", "step > 0", "step == steps - 1"]
+        condition = self.rng.choice(conditions if self.in_loop else ["steps > 1", "receiver % 2"])
+        for head in [f"if ({condition})", "else"][: self.rng.randint(1, 2)]:
+            with self.nested(head):
+                self.statements(self.rng.randint(1, 2))
+
+    def closure(self) -> None:
+        name = self.fresh("phase")
+        with self.nested(f"auto {name} = [&]", "};"):
+            self.statements(self.rng.randint(1, 2))
+        self.emit(f"{name}();")
+
+    def temporary(self) -> None:
+        with self.nested(""):
+            allocation = self.allocate(1)
+            self.statements(self.rng.randint(1, 2))
+            self.read_back()
+            self.release(allocation)
+
+    def time_loop(self) -> None:
+        heads = ["int step = 0; step < steps; ++step"] * 3 + ["int step = steps; step-- > 0;"]
+        self.in_loop = True
+        with self.nested(f"for ({self.rng.choice(heads)})"):
+            if "table" in self.caller.passes and self.rng.random() < 0.5:
+                self.callers_table()
+            else:
+                self.statements(1, launches_only=True)
+            self.statements(self.rng.randint(0, 3))
+            if self.swaps and self.rng.random() < 0.6:
+                self.swap()
+            if self.rng.random() < 0.6:
+                self.read_back()
+            if self.rng.random() < 0.1:
+                self.emit("if (step == 4)", "  break;")
+        self.in_loop = False
+
+    def statements(self, count: int, launches_only: bool = False) -> None:
+        for _ in range(count):
+            room, nests = MAX_LAUNCHES - self.launches, self.depth < 2
+            rules: list[tuple[Callable[[], None], float]] = []
+            if launches_only or room > 0:
+                rules += [(self.step, 10), (self.for_each, 1), (self.pitched, 0.7)]
+                rules += [(self.through_variable, 0.5), (self.solver, 0.8)]
+                rules += [(self.fork, 1.5 * (room > 1)), (self.own_table, 0.5 * (room > 1))]
+            if not launches_only:
+                rules += [(self.read_back, 3), (self.edit, 2), (self.move, 2), (self.clear, 0.7)]
+                rules += [(self.swap, bool(self.swaps)), (self.set_symbol, 2 * bool(self.symbol))]
+                rules += [(self.branch, 1.5 * nests), (self.closure, 0.5 * nests)]
+                rules.append((self.temporary, nests))
+            self.rng.choices([r for r, _ in rules], [weight for _, weight in rules])[0]()
