@@ -5,7 +5,6 @@
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Messages.h"
 #include "IR/ParallelLoop.h"
-#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -200,9 +199,9 @@ bool Activity::takesVaried(Op &O) const {
       continue;
     // An integer argument is a size or an index, even if it was selected.
     if (V->Ty->isReal() ? Varied.contains(V)
-                        : O.isAssembly() && Tainted.contains(V))
+                        : O.IsAssembly && Tainted.contains(V))
       return true;
-    if ((O.Effects[I] == 'r' || O.Effects[I] == 'w') &&
+    if ((mayRead(O.Effects[I])) &&
         cellsOf(Mem.reachableFrom(V), false).intersects(VariedCells))
       return true;
   }
@@ -213,7 +212,7 @@ bool Activity::takesVaried(Op &O) const {
 static ObjectSet outputsOf(Op &O, const Memory &Mem) {
   ObjectSet Written;
   for (auto [I, V] : llvm::enumerate(O.operands()))
-    if (O.Effects[I] == 'w' || O.Effects[I] == 'o')
+    if (mayWrite(O.Effects[I]))
       Written |= Mem.reachableFrom(V);
   for (Value *Result : O.Results)
     Written |= Mem.targets(Result);
@@ -228,7 +227,7 @@ bool Activity::givesUseful(Op &O) const {
 }
 
 bool Activity::isHarmless(const Op &O) const {
-  return O.Reason.empty() || (O.Role == role::Link && Functions[0]->UsesDevice);
+  return O.IsInert || (O.Role == Role::Link && Functions[0]->UsesDevice);
 }
 
 void Activity::propagateStep(Op &O) {
@@ -250,7 +249,7 @@ void Activity::propagateStep(Op &O) {
 /// The type as which the parallel step \p O uses the memory of operand \p I.
 static const Type *elementUsedBy(Op &O, unsigned I) {
   // The argument itself may still point to the bytes of a pool.
-  bool IsArgument = O.Role == role::Parallel && I % 2;
+  bool IsArgument = O.Role == Role::Parallel && I % 2;
   return (IsArgument ? ParallelLoop(O).parameter(I / 2) : O.operand(I))
       ->Ty->Element;
 }
@@ -265,12 +264,12 @@ void Activity::propagateExternal(Op &O) {
   }
   if (isParallelStep(O)) {
     ObjectSet In, Out;
-    for (auto [I, V, Effect] : llvm::enumerate(O.operands(), O.Effects)) {
-      if (Effect == 'v' || !mayHoldReals(elementUsedBy(O, I)))
+    for (auto [I, V, Does] : llvm::enumerate(O.operands(), O.Effects)) {
+      if (Does == Effect::None || !mayHoldReals(elementUsedBy(O, I)))
         continue;
-      if (Effect != 'o')
+      if (Does != Effect::Write)
         In |= cellsOf(Mem.targets(V), false);
-      if (Effect != 'r')
+      if (Does != Effect::Read)
         Out |= cellsOf(Mem.targets(V), false);
     }
     Values Results(llvm::make_filter_range(
@@ -297,7 +296,7 @@ void Activity::propagateExternal(Op &O) {
     const Type *Ty = Mem[Id].Declared;
     if (Ty->isVoid() || Ty->contains(Type::Real))
       Changed |= VariedCells.test_and_set(2 * Id);
-    else if (O.isAssembly())
+    else if (O.IsAssembly)
       Changed |= TaintedObjects.test_and_set(Id);
   }
 }
@@ -378,15 +377,15 @@ void Activity::diagnosePools(Diagnostics &Diags) const {
   ObjectSet Pools;
   std::vector<std::pair<Op *, Value *>> ByteReads;
   Functions[0]->walkAll([&](Op &O) {
-    if (O.Role != role::Parallel)
+    if (O.Role != Role::Parallel)
       return;
-    for (auto [I, V, Effect] : llvm::enumerate(O.operands(), O.Effects)) {
-      if (Effect == 'v')
+    for (auto [I, V, Does] : llvm::enumerate(O.operands(), O.Effects)) {
+      if (Does == Effect::None)
         continue;
       const Type *Used = elementUsedBy(O, I);
       if (IsByte(V->Ty->Element) && Used->contains(Type::Real))
         Pools |= Mem.targets(V);
-      else if (IsByte(Used) && Effect != 'o')
+      else if (IsByte(Used) && Does != Effect::Write)
         ByteReads.emplace_back(&O, V);
     }
   });
@@ -402,11 +401,11 @@ void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
   bool IsRefused = false;
   if (!isHarmless(O))
     IsRefused =
-        (takesVaried(O) && (O.Role == role::Escape || givesUseful(O))) ||
-        (O.Role == role::Remote && (takesVaried(O) || givesUseful(O))) ||
+        (takesVaried(O) && (O.Role == Role::Escape || givesUseful(O))) ||
+        (O.Role == Role::Remote && (takesVaried(O) || givesUseful(O))) ||
         hasActiveCell(Mem.effectsOf(O).Writes & Outputs, false) ||
-        (O.Role == role::Refused && Functions[0]->UsesDevice);
-  else if (O.Role == role::Link) // It would not move the shadows along.
+        (O.Role == Role::Refused && Functions[0]->UsesDevice);
+  else if (O.Role == Role::Link) // It would not move the shadows along.
     IsRefused = !Addressed.contains(Mem.effectsOf(O).Writes & Shadowed);
   if (IsRefused)
     Diags.report(Diag::ActiveExternal, O.Loc, O.Spelling, O.Reason);

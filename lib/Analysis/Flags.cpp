@@ -3,8 +3,6 @@
 #include "Analysis/Flags.h"
 #include "Analysis/Control.h"
 
-#include "llvm/Support/Regex.h"
-
 namespace clad {
 using namespace ir;
 
@@ -57,11 +55,10 @@ public:
           Spins || (!O.result()->Ty->isReal() && (IsGlobal || whileAround(O)));
       Publishes |= Spins || IsGlobal;
     } else if (O.is(Opcode::External)) {
-      llvm::StringRef Text = O.Text;
-      Publishes |= Text.contains("fence") || Text.contains("membar");
-      if (O.isAssembly())
-        visitAssembly(O);
-      else if (!O.Reason.empty() && mayUpdateCommonInteger(O))
+      Publishes |= O.IsFence;
+      if (O.IsPoll)
+        visitPoll(O);
+      else if (O.isUnknown() && mayUpdateCommonInteger(O))
         Polls = Publishes = true;
     }
   }
@@ -69,32 +66,22 @@ public:
   bool Polls = false, Publishes = false;
 
 private:
-  /// The atomics of libcu++ are written in it.
-  void visitAssembly(Op &O) {
-    static const llvm::Regex Reads(
-        "atom\\.|ld[.a-z]*\\.(acquire|relaxed|volatile|cg|cv)\\.");
-    static const llvm::Regex Orders("\\.(acquire|release|acq_rel)\\.");
-    static const llvm::Regex Spins("ld\\.|\\.(cas|exch)\\.");
-    Publishes |= Orders.match(O.Text);
-    if (!Reads.match(O.Text))
-      return;
-    for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
-      if (Effect == 'o' && Mem.targets(V).intersects(Loaded)) {
+  void visitPoll(Op &O) {
+    for (auto [V, Does] : llvm::zip(O.operands(), O.Effects))
+      if (Does == Effect::Write && Mem.targets(V).intersects(Loaded)) {
         Polls = true;
-        Publishes |= whileAround(O) && Spins.match(O.Text);
+        Publishes |= whileAround(O) && O.MaySpin;
       }
   }
 
   /// Code that we cannot see could use that as a lock.
   bool mayUpdateCommonInteger(Op &O) const {
-    // Only the host's pass sees libcu++ call the last, and the device's
-    // decides.
-    static const llvm::Regex Known("^'(curand|skipahead|__atomic_.*_host')");
-    if (Known.match(O.Spelling))
+    if (O.IsLockFree)
       return false;
-    for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
-      if (Effect == 'w' && V->Ty->isPointer() && V->Ty->Element->isInt() &&
-          V->Ty->Element->Size > 1 && !Mem.isIn(V, Space::Local))
+    for (auto [V, Does] : llvm::zip(O.operands(), O.Effects))
+      if (Does == Effect::ReadWrite && V->Ty->isPointer() &&
+          V->Ty->Element->isInt() && V->Ty->Element->Size > 1 &&
+          !Mem.isIn(V, Space::Local))
         return true;
     return false;
   }

@@ -91,11 +91,7 @@ Op *findUnrepeatable(Function &Kernel) {
   llvm::DenseSet<Value *> Used = usedValues(Kernel);
   Op *Found = nullptr;
   Kernel.any([&](Op &O) {
-    llvm::StringRef Text = O.Text;
-    if (O.is(Opcode::Atomic) ? Used.contains(O.result())
-                             : O.is(Opcode::External) &&
-                                   (Text.empty() || Text.contains("clock") ||
-                                    Text.contains("globaltimer")))
+    if (O.is(Opcode::Atomic) ? Used.contains(O.result()) : O.IsUnrepeatable)
       Found = &O;
     return Found;
   });

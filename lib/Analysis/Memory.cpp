@@ -6,7 +6,6 @@
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Polynomial.h"
 #include "IR/Messages.h"
-#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -16,8 +15,8 @@ using namespace ir;
 /// The detail of the key of an object that is not nested at a known offset.
 static constexpr int64_t Anywhere = INT64_MIN;
 /// The key of an object that points to all that a wait for messages may write.
-static constexpr std::pair<const void *, int64_t> InFlight = {
-    &role::MessagePost, Anywhere};
+static constexpr std::pair<const void *, int64_t> InFlight = {nullptr,
+                                                              Anywhere};
 
 bool isAccess(const Op &O) {
   return O.is(Opcode::Load) || O.is(Opcode::Store) || O.is(Opcode::Atomic) ||
@@ -77,6 +76,8 @@ Memory::Memory(Function &Entry) : Entry(Entry) {
   Aliases.resize(size());
   for (unsigned A = 0; A < size(); ++A) {
     Aliases[A].set(A);
+    if (Objects[A].IsAdjoint)
+      Derivatives.set(A);
     if (Objects[A].Kind == MemoryObject::Variable &&
         Objects[A].Where == Space::Global && !Objects[A].IsAdjoint)
       Nameable.set(A);
@@ -108,13 +109,14 @@ void Memory::findOnDevice() {
   bool Launches = false, Roams = false;
   Entry.walkAll([&](Op &O) {
     Launches |= O.is(Opcode::Launch);
-    Roams |= O.Role == role::Roaming;
-    if (O.Role == role::Symbol)
+    Roams |= O.Role == Role::Roaming;
+    if (O.Role == Role::Symbol)
       WrittenOnDevice |= targets(O.result());
     if (O.is(Opcode::Launch))
       for (auto [I, V] : llvm::enumerate(O.operands()))
-        if (O.Effects[I] != 'v')
-          (O.Effects[I] == 'w' ? WrittenOnDevice : OnDevice) |= targets(V);
+        if (O.Effects[I] != Effect::None)
+          (O.Effects[I] == Effect::ReadWrite ? WrittenOnDevice : OnDevice) |=
+              targets(V);
   });
   for (auto [Id, Object] : llvm::enumerate(Objects))
     if (Object.Kind == MemoryObject::Variable
@@ -336,9 +338,9 @@ static bool isPlainBuffer(const Op &O, unsigned I) {
 }
 
 void Memory::transferExternal(Op &O) {
-  if (O.Role == role::Link && Entry.UsesDevice)
+  if (O.Role == Role::Link && Entry.UsesDevice)
     return transferLink(O);
-  if (O.Role == role::MessagePost || O.Role == role::MessageUnfollowed)
+  if (O.Role == Role::MessagePost || O.Role == Role::MessageUnfollowed)
     for (Value *Buffer : buffersOf(O, Flow::Received))
       store(objectFor(InFlight.first, InFlight.second,
                       {MemoryObject::Foreign, nullptr, O.module().voidTy()}),
@@ -346,9 +348,9 @@ void Memory::transferExternal(Op &O) {
   // It may store or return any pointer that it can see, or one of its own.
   ObjectSet Seen, Written;
   for (auto [I, V] : llvm::enumerate(O.operands())) {
-    Seen |= O.Effects[I] == 'o' ? targets(V) : reachableFrom(V);
-    if ((O.Effects[I] == 'w' || O.Effects[I] == 'o') && !isPlainBuffer(O, I) &&
-        O.Role != role::Text && !isMessageCall(O))
+    Seen |= O.Effects[I] == Effect::Write ? targets(V) : reachableFrom(V);
+    if ((mayWrite(O.Effects[I])) && !isPlainBuffer(O, I) &&
+        O.Role != Role::Text && O.Role != Role::Print && !isMessageCall(O))
       Written |= targets(V);
   }
   bool Returns = !O.Results.empty() && O.result()->Ty->isPointer();
@@ -356,7 +358,7 @@ void Memory::transferExternal(Op &O) {
     return;
   const Type *Void = O.module().voidTy();
   Seen.set(
-      Entry.UsesDevice && O.Role != role::Symbol && !O.Reason.empty()
+      Entry.UsesDevice && O.Role != Role::Symbol && O.isUnknown()
           ? foreignOf(Returns ? O.result()->Ty : O.module().pointerTo(Void))
           : objectFor(&O, Anywhere, {MemoryObject::Foreign, nullptr, Void}));
   if (Returns)
@@ -475,6 +477,10 @@ ObjectSet Memory::aliasesOf(const ObjectSet &Set) const {
 }
 
 void Memory::addOwnEffects(Op &O, Effects &Sum) const {
+  if (O.TouchesDerivatives) {
+    Sum.Reads |= Derivatives;
+    Sum.Writes |= Derivatives;
+  }
   if (isAccess(O)) {
     const ObjectSet &Cell = targets(O.operand(0));
     if (!O.is(Opcode::Store) && !O.is(Opcode::Accumulate))
@@ -505,31 +511,31 @@ void Memory::addOwnEffects(Op &O, Effects &Sum) const {
   case Opcode::Copy:
   case Opcode::Fill:
   case Opcode::External:
-    if (O.Role == role::Turn)
+    if (O.Role == Role::Turn)
       Sum.Writes |= OnDevice;
     if (auto Posted = Ids.find(InFlight);
-        O.Role == role::MessageAwait && Posted != Ids.end()) {
+        O.Role == Role::MessageAwait && Posted != Ids.end()) {
       Sum.Reads |= Contents[Posted->second];
       Sum.Writes |= Contents[Posted->second];
     }
-    if (O.Role == role::Link && Entry.UsesDevice) {
+    if (O.Role == Role::Link && Entry.UsesDevice) {
       Sum.Reads |= linkedBy(O);
       Sum.Writes |= linkedBy(O);
       Sum.IsObservable = true;
       return;
     }
     for (auto [I, V] : llvm::enumerate(O.operands())) {
-      char Effect = O.Effects[I];
-      if (Effect == 'r' || Effect == 'w')
+      Effect Does = O.Effects[I];
+      if (mayRead(Does))
         Sum.Reads |= reachableFrom(V);
-      if (Effect == 'w' || Effect == 'o')
-        Sum.Writes |= Effect == 'w' ? reachableFrom(V) : targets(V);
+      if (mayWrite(Does))
+        Sum.Writes |= Does == Effect::ReadWrite ? reachableFrom(V) : targets(V);
     }
     if (O.IsPure)
       return;
     // It may be a fence, and it may change any variable that it can name.
     Sum.IsObservable = Sum.Synchronises = true;
-    if (!O.Reason.empty()) {
+    if (O.isUnknown()) {
       Sum.Reads |= Nameable;
       Sum.Writes |= Nameable;
     }

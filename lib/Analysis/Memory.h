@@ -134,6 +134,8 @@ private:
   /// memory that they point to.
   ObjectSet Nameable;
   ObjectSet OnDevice, WrittenOnDevice;
+  /// The objects that are adjoints or tangents.
+  ObjectSet Derivatives;
   llvm::DenseMap<int64_t, ir::Op *> Pushes;
   /// Roots of the objects whose pointers are loaded at unknown offsets.
   llvm::DenseSet<ir::Value *> Collapsed;

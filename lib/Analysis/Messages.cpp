@@ -59,7 +59,7 @@ static bool movesDerivatives(const Op &O, const Memory &Mem,
 // The halves of a callee have different locals.
 static bool postsToLocalOfCallee(const Op &O, const Function &Entry,
                                  const Memory &Mem, const Activity &Act) {
-  if (O.Role != role::MessagePost)
+  if (O.Role != Role::MessagePost)
     return false;
   for (unsigned Id : objectsMoved(O, Flow::Received, Mem) & Act.shadowed())
     if (Mem[Id].Kind == MemoryObject::Local &&
@@ -74,12 +74,12 @@ void diagnoseMessage(Op &O, const Function &Entry, const Memory &Mem,
   auto Refuse = [&](llvm::StringRef Why) {
     Diags.report(Diag::ActiveExternal, O.Loc, O.Spelling, Why);
   };
-  if (O.Role == role::MessageUnfollowed) {
+  if (O.Role == Role::MessageUnfollowed) {
     // One that is given no buffer is refused whatever it moves.
-    if (!O.Reason.empty() && (!(O.Imm & ~MessageOfCuda) ||
-                              movesDerivatives(O, Mem, Act, [&](Value *V) {
-                                return mayCarryReals(V) || IsRaw(V);
-                              })))
+    if (O.isUnknown() && (!(O.Imm & ~MessageOfCuda) ||
+                          movesDerivatives(O, Mem, Act, [&](Value *V) {
+                            return mayCarryReals(V) || IsRaw(V);
+                          })))
       Refuse(O.Reason);
   } else if (movesDerivatives(O, Mem, Act, IsRaw)) {
     Refuse("its buffer is passed as characters, but holds reals; pass a "

@@ -3,7 +3,6 @@
 #include "Analysis/Probe.h"
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/OneThread.h"
 
 namespace clad {
@@ -24,10 +23,10 @@ std::optional<int64_t> Probe::resultOf(Op &O, const Offset &At) {
       return Radius + 1 + At[O.Imm];
     return O.kind<Geometry>() <= Geometry::BlockZ ? 0 : LaunchExtent;
   }
-  if (O.is(Opcode::External) && O.Spelling == PrimalBlocksHook)
+  if (O.Role == Role::PrimalBlocks)
     return LaunchExtent;
   if (O.is(Opcode::External) &&
-      (O.Spelling == ReplicaHook || O.Spelling == BlockRangeHook))
+      (O.Role == Role::Replica || O.Role == Role::BlockRange))
     return 0;
   std::optional<int64_t> First =
       O.numOperands() ? valueOf(O.operand(0), At) : std::nullopt;

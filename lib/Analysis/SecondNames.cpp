@@ -61,7 +61,7 @@ static void forEachFlow(Function &F, const Memory &Mem, FlowVisitor Visit) {
         isAccess(O) && !O.is(Opcode::Load) && accessedType(O)->isReal();
     if (!IsStore && !isParallelStep(O) && !O.is(Opcode::Call))
       return;
-    if (O.Role == role::Parallel)
+    if (O.Role == Role::Parallel)
       forEachFlowInBody(O, Mem, Visit);
     ObjectSet Written = Mem.effectsOf(O).Writes, Read;
     if (!Written.intersects(Outside))

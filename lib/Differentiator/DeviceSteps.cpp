@@ -4,7 +4,6 @@
 
 #include "Analysis/KernelArguments.h"
 #include "Differentiator/Partials.h"
-#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -14,12 +13,6 @@ using namespace ir;
 
 static std::string operandText(unsigned Number) {
   return "$" + std::to_string(Number);
-}
-
-std::string appendOperand(Op &O, Value *V, char Effect) {
-  O.addOperand(V);
-  O.Effects += Effect;
-  return operandText(O.numOperands() - 1);
 }
 
 DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
@@ -45,7 +38,7 @@ DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
   for (auto [V, First] : FirstUses) {
     std::string Ty = spell(derivativeType(M, V));
     SumOf[V] = Builder(First)
-                   .external("program.start_sum<" + Ty + ">()", {}, M.intTy())
+                   .inert("program.start_sum<" + Ty + ">()", {}, M.intTy())
                    ->result();
     SumOf[V]->Name = (V->Name.empty() ? "argument" : V->Name) + "_sum";
     Sent[First].push_back(V);
@@ -59,27 +52,26 @@ DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
       describeOwnership(*O);
     else if (O->is(Opcode::Store))
       describeReplacement(*O);
-    else if (O->Role == role::Registered && mayBeCallers(O->operand(0)))
+    else if (O->Role == Role::Registered && mayBeCallers(O->operand(0)))
       O->erase();
   }
 
   for (auto &[O, Buffers] : Accesses) {
     for (auto [Root, Access] : Buffers) {
       if (!Root)
-        Builder(O).external("program.host_writes_all()", {});
+        Builder(O).inert("program.host_writes_all()", {});
       else if (Access.Writes)
-        Builder(O).external("program.host_writes($0)", Root);
+        Builder(O).notify("program.host_writes($0)", Root);
     }
   }
   // A kernel may find these in a table that was filled before the call.
-  if (Entry.any([](Op &O) { return O.Role == role::Roaming; }))
+  if (Entry.any([](Op &O) { return O.Role == Role::Roaming; }))
     for (auto [Param, Info] : llvm::zip(Entry.Body->Args, Entry.Params))
       if (Param->Ty->isPointer() && !Info.IsAdjoint)
         if (Value *Adjoint = Shadow.adjointParameter(Param))
           Builder(Entry.Body->front())
-              .external("program.bind($0, $1)", {Param, Adjoint});
-  Builder(Entry.Body, Entry.Loc).external("program.turn()", {})->Role =
-      role::Turn;
+              .notify("program.bind($0, $1)", {Param, Adjoint});
+  Builder(Entry.Body, Entry.Loc).inert("program.turn()", {})->Role = Role::Turn;
 }
 
 /// The objects to which a pointer may be left when the call is over.
@@ -89,7 +81,7 @@ ObjectSet DeviceSteps::findEscaping(Function &Entry) const {
     if (Mem[Id].isOutside())
       Found.set(Id);
   Entry.walkAll([&](Op &O) {
-    if (O.is(Opcode::External) && !O.Reason.empty())
+    if (O.isUnknown())
       for (Value *V : O.operands())
         Found |= Mem.targets(V);
   });
@@ -120,7 +112,7 @@ std::string DeviceSteps::withShadow(Op &O, unsigned Operand) {
     return Text + ", " + Text;
   // The runtime reads the shadows that lie beside pointers.
   ShadowOperands.insert({&O, O.numOperands()});
-  return Text + ", " + appendOperand(O, Shadow.of(Pointer), 'r');
+  return Text + ", " + appendOperand(O, Shadow.of(Pointer), Effect::Read);
 }
 
 void DeviceSteps::describeLaunch(Op &O) {
@@ -207,20 +199,20 @@ void DeviceSteps::describeTransfer(Op &O) {
 // frees what only this call knows of.
 void DeviceSteps::describeOwnership(Op &O) {
   if (O.is(Opcode::Free)) {
-    Builder(&O).external("program.drop($0)", O.operand(0));
+    Builder(&O).notify("program.drop($0)", O.operand(0));
     return;
   }
   bool IsPrivate = !Mem.targets(O.result()).intersects(Escaping);
-  llvm::StringRef Text = O.Text;
+
   if (O.Imm) {
     O.Text = std::string("program.adopt($0, $1, ") +
              (IsPrivate ? "true)" : "false)");
-  } else if (IsPrivate && !Text.contains("align_val_t")) {
-    const char *Release = Text.contains("new[]") ? "::operator delete[]"
-                          : Text.contains("operator new") ? "::operator delete"
-                                                          : "::free";
-    Builder(O.next()).external(std::string("program.hold($0, ") + Release + ")",
-                               O.result());
+  } else if (IsPrivate && O.Role != Role::AlignedNew) {
+    const char *Release = O.Role == Role::NewArray ? "::operator delete[]"
+                          : O.Role == Role::New    ? "::operator delete"
+                                                   : "::free";
+    Builder(O.next()).notify(std::string("program.hold($0, ") + Release + ")",
+                             O.result());
   }
 }
 
@@ -232,27 +224,30 @@ void DeviceSteps::describeReplacement(Op &Store) {
     return;
   for (unsigned Id : Mem.targets(Cell))
     if (Act.isListed(Id))
-      return (void)Builder(&Store).external(
+      return (void)Builder(&Store).inert(
           "program.replace($0, $1, $2, " + layoutOf(Held->Element, false) + ")",
-          {Cell, Shadow.of(Cell), Pointer}, nullptr, "rrv");
+          {Cell, Shadow.of(Cell), Pointer}, nullptr,
+          {Effect::Read, Effect::Read, Effect::None});
 }
 
 // The halves of a callee have different locals, so the runtime is told again
 // where the adjoints of a copy are.
 void DeviceSteps::reverseStep(Op &O, Builder &B) {
-  Op *Reverse = B.external("", {});
+  Op *Reverse = B.inert("", {});
+  Reverse->TouchesDerivatives = true;
   llvm::SmallVector<std::string> Places;
-  for (auto [I, Effect] : llvm::enumerate(O.Effects)) {
+  for (auto [I, Does] : llvm::enumerate(O.Effects)) {
     Value *Pointer = O.operand(I);
-    if (Effect == 'v' || ShadowOperands.contains({&O, I}))
+    if (!mayAccess(Does) || ShadowOperands.contains({&O, I}))
       continue;
     bool IsLocal = !Mem.allTargets(Pointer, [](auto &Object) {
       return Object.Kind != MemoryObject::Local;
     });
     bool IsTold = IsLocal && Act.hasShadow(Pointer) &&
                   !Pointer->definedBy(Opcode::Detach);
-    Places.push_back(IsTold ? appendOperand(*Reverse, Shadow.of(Pointer), 'w')
-                            : "nullptr");
+    Places.push_back(
+        IsTold ? appendOperand(*Reverse, Shadow.of(Pointer), Effect::ReadWrite)
+               : "nullptr");
   }
   bool TellsPlaces = O.is(Opcode::Copy) && Reverse->numOperands();
   Reverse->Text =
@@ -265,20 +260,21 @@ void DeviceSteps::enter(Op &O, Builder &B) {
   Messages.reverse(O, B);
   for (auto [Root, Access] : Accesses.lookup(&O)) {
     if (Root && Undoes && Access.Writes)
-      B.external("program.host_writes($0)", Root);
+      B.notify("program.host_writes($0)", Root);
     else if (Access.IsActive)
-      B.external("program.host_waits($0)", Root);
+      B.notify("program.host_waits($0)", Root)->TouchesDerivatives = true;
   }
 }
 
 void DeviceSteps::leave(Op &O, Builder &B, Adjoints &Sums) {
   // An earlier block may have had this address, and so this adjoint.
   if (O.is(Opcode::Allocate) && !O.Imm && HasHeapAdjoints)
-    B.external("program.clear_adjoint($0, $1)", {O.result(), O.operand(0)});
+    B.notify("program.clear_adjoint($0, $1)", {O.result(), O.operand(0)})
+        ->TouchesDerivatives = true;
   Values Numbers = Sent.lookup(&O);
   for (Value *V : llvm::reverse(Numbers)) {
     Op *Sum =
-        B.external("program.finish_sum()", {}, derivativeType(B.module(), V));
+        B.inert("program.finish_sum()", {}, derivativeType(B.module(), V));
     Sums.add(B, V, {Sum->result()});
   }
 }

@@ -16,8 +16,6 @@
 
 namespace clad {
 
-/// Gives the External or step \p O one more operand, and returns its text.
-std::string appendOperand(ir::Op &O, ir::Value *V, char Effect = 'v');
 /// The text of a clad::detail::cell_layout. It lists integers only if asked.
 std::string layoutOf(const ir::Type *Element, bool Integers);
 

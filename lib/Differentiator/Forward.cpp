@@ -284,7 +284,7 @@ private:
                        Value *Second = nullptr) {
     ValueMap Unchanged;
     Op *Copy = B.clone(O, Unchanged);
-    Copy->Role.clear();
+    Copy->Role = Role::None;
     Copy->setOperand(0, First);
     if (Second)
       Copy->setOperand(1, Second);
@@ -324,7 +324,7 @@ private:
   // tangent: *d_p = d_v, or *d_p += d_v atomically
   void visitWrite(Op &O, Builder &B) {
     Value *Pointer = O.operand(0), *V = O.operand(1);
-    if (!Act.hasShadow(Pointer) || (Entry.UsesDevice && O.Role == SeedRole))
+    if (!Act.hasShadow(Pointer) || (Entry.UsesDevice && O.Role == Role::Seed))
       return;
     bool IsStore = O.is(Opcode::Store);
     if (V->Ty->isPointer()) {

@@ -5,7 +5,6 @@
 #include "Analysis/Control.h"
 #include "Analysis/Polynomial.h"
 #include "IR/Messages.h"
-#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -30,15 +29,15 @@ public:
     if (!O.is(Opcode::External))
       return;
     for (auto [I, V] : llvm::enumerate(O.operands())) {
-      if (O.Effects[I] != 'w' && O.Effects[I] != 'o')
+      if (!mayWrite(O.Effects[I]))
         continue;
       // The log of messages tells the runtime more exactly.
       if (isLoggedMessage(O) && !O.IsCovered && isBuffer(O, I))
         continue;
       note(O, V, {true, false});
       ObjectSet Beyond = Mem.reachableFrom(V) - Mem.targets(V);
-      if (O.Effects[I] == 'w' && !O.Reason.empty() && O.Role != role::Link &&
-          Beyond.intersects(Mem.onDevice()))
+      if (O.Effects[I] == Effect::ReadWrite && O.isUnknown() &&
+          O.Role != Role::Link && Beyond.intersects(Mem.onDevice()))
         Found[&O][nullptr].Writes = true;
     }
   }

@@ -4,7 +4,6 @@
 
 #include "Analysis/Memory.h"
 #include "Analysis/Polynomial.h"
-#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -43,11 +42,12 @@ void disownEscapingBlocks(Function &Entry) {
     Op *O = Mem[Id].Kind == MemoryObject::Heap ? Mem[Id].Root->Def : nullptr;
     // The tangent at an address may be that of an earlier block, which only a
     // store replaces.
-    if (!O || llvm::StringRef(O->Text).contains("calloc"))
+    if (!O || O->Role == Role::Calloc)
       continue;
     Builder B(O);
     Value *Cell = M.createGlobal(Mailbox);
-    B.external("*$1 = " + O->Text, {O->operand(0), Cell}, nullptr, "vo");
+    B.inert("*$1 = " + O->Text, {O->operand(0), Cell}, nullptr,
+            {Effect::None, Effect::Write});
     O->replaceWith(B.load(Cell, O->result()->Ty));
   }
 }
@@ -91,7 +91,7 @@ static Value *addressOf(Builder &B, Value *Param, const Input &In) {
 static bool disturbs(Op &O, const ObjectSet &Objects, const Type *Ty,
                      const Memory &Mem) {
   if (O.isOpaque())
-    return (O.isStep() || !O.Reason.empty() || O.Role == role::Rule) &&
+    return (O.isStep() || O.isUnknown() || O.Role == Role::Rule) &&
            llvm::any_of(O.operands(), [&](Value *V) {
              return Mem.reachableFrom(V).intersects(Objects);
            });
@@ -150,7 +150,7 @@ private:
       Value *Cell = B.index(R.Address, Element, R.Ty);
       Value *Old = B.load(Cell, R.Ty);
       Value *More = Delta(B, Extra, B.add(R.First, Element), R.Ty);
-      B.store(Cell, B.add(Old, More))->Role = SeedRole;
+      B.store(Cell, B.add(Old, More))->Role = Role::Seed;
     };
     if (R.Count == 1)
       return Perturb(Start, Start.constantLike(R.First, 0));

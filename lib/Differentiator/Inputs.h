@@ -24,9 +24,6 @@ struct Input {
   uint64_t Count = 1;
 };
 
-/// The Role of a Store that perturbs an input in memory.
-inline constexpr llvm::StringLiteral SeedRole = "seed";
-
 /// Builds what is added to a number of type `Ty`. `Number` counts through all
 /// inputs, and `Extra` are the new parameters as this function knows them.
 using Perturbation = llvm::function_ref<ir::Value *(

@@ -21,11 +21,11 @@ void MessageSteps::describeAll(Function &Entry) {
   for (Op *O : Messages)
     describe(*O);
   Builder(Entry.Body->front())
-      .external(Entry.UsesDevice
-                    ? "clad::detail::device_message_log __messages(program)"
-                    : "clad::detail::message_log __messages",
-                {});
-  Builder(Entry.Body, Entry.Loc).external("__messages.turn()", {});
+      .inert(Entry.UsesDevice
+                 ? "clad::detail::device_message_log __messages(program)"
+                 : "clad::detail::message_log __messages",
+             {});
+  Builder(Entry.Body, Entry.Loc).inert("__messages.turn()", {});
 }
 
 /// A clad::detail::message_end.
@@ -39,8 +39,8 @@ std::string MessageSteps::describeEnd(Op &O, End &E) {
   if (Act.hasShadow(E.Buffer) && !E.Buffer->definedBy(Opcode::Detach)) {
     if (!Act.isAddressed(E.Buffer))
       E.Shadow = Shadow.of(E.Buffer);
-    Place =
-        appendOperand(O, E.Shadow ? E.Shadow : E.Buffer, E.Shadow ? 'w' : 'v');
+    Place = appendOperand(O, E.Shadow ? E.Shadow : E.Buffer,
+                          E.Shadow ? Effect::ReadWrite : Effect::None);
   }
   return "{" + Place + ", " + layoutOf(elementsOf(E.Buffer), false) + Undo;
 }
@@ -76,15 +76,17 @@ void MessageSteps::reverse(Op &O, Builder &B) {
   if (Found == Described.end())
     return;
   auto [Sent, Received] = Found->second;
-  Op *Reverse = B.external("", {});
+  Op *Reverse = B.inert("", {});
+  Reverse->TouchesDerivatives = true;
   Reverse->Role =
-      O.Role == role::MessageAwait ? role::MessageAwait : role::Message;
+      O.Role == Role::MessageAwait ? Role::MessageAwait : Role::Message;
   llvm::SmallVector<std::string> Places;
   for (const End &E : {Sent, Received})
-    Places.push_back(E.Shadow ? appendOperand(*Reverse, E.Shadow, 'w')
-                              : "nullptr");
+    Places.push_back(E.Shadow
+                         ? appendOperand(*Reverse, E.Shadow, Effect::ReadWrite)
+                         : "nullptr");
   if (Received.IsUndone)
-    appendOperand(*Reverse, Received.Buffer, 'o');
+    appendOperand(*Reverse, Received.Buffer, Effect::Write);
   Reverse->Text = "clad::detail::message_log::current().reverse(" +
                   llvm::join(Places, ", ") + ")";
 }

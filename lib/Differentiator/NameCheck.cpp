@@ -20,7 +20,7 @@ void checkNames(Function &Entry, const Memory &Mem, const Activity &Act,
   auto Names = findSecondNames(Entry, Mem, Act);
   if (Names.empty())
     return;
-  Op &Check = *Builder(Entry.Body->front()).external("", {});
+  Op &Check = *Builder(Entry.Body->front()).inert("", {});
   auto PointerOf = [&](const MemoryObject &Object, Value *Root) -> std::string {
     if (!Root)
       return "nullptr";

@@ -23,14 +23,15 @@ void describeLoop(Op &O) {
       bool Reads = Objects.intersects(Mem.total().Reads);
       bool Writes = Objects.intersects(Mem.total().Writes);
       bool IsPlain = Objects.count() == 1;
-      L.effect(I) = Writes  ? (Reads || !IsPlain ? 'w' : 'o')
-                    : Reads ? 'r'
-                            : 'v';
+      L.effect(I) =
+          Writes  ? (Reads || !IsPlain ? Effect::ReadWrite : Effect::Write)
+          : Reads ? Effect::Read
+                  : Effect::None;
       continue;
     }
     Body.Body->Args.erase(Body.Body->Args.begin() + L.rank() + I);
     Body.Params.erase(Body.Params.begin() + L.rank() + I);
-    O.Effects.erase(ParallelLoop::positionOf(I), 2);
+    O.Effects.erase(&L.effect(I), &L.effect(I) + 2);
     O.eraseOperand(ParallelLoop::positionOf(I));
     O.eraseOperand(ParallelLoop::positionOf(I));
   }
@@ -55,8 +56,8 @@ std::vector<bool> ParallelSteps::selection(Op &O) const {
   for (unsigned I = 0; I < L.size(); ++I) {
     const Type *Ty = L.parameter(I)->Ty;
     Selected.push_back(isActive(L.argument(I)) &&
-                       (!Ty->isPointer() ||
-                        (L.effect(I) != 'v' && mayHoldReals(Ty->Element))));
+                       (!Ty->isPointer() || (L.effect(I) != Effect::None &&
+                                             mayHoldReals(Ty->Element))));
     HasOutput |= Selected.back() && L.writes(I);
   }
   return HasOutput ? Selected : std::vector<bool>();
@@ -89,7 +90,7 @@ void ParallelSteps::reverse(Op &O, Builder &B, Adjoints &Sums) {
   Module &M = B.module();
   // primal:  to = from, which nothing else reads
   // adjoint: d_from = d_to; d_to = 0
-  if (O.Role == role::Transfer) {
+  if (O.Role == Role::Transfer) {
     if (!isActive(O.operand(0)))
       return;
     Value *To = shadowOf(O.operand(0), O);
@@ -102,11 +103,11 @@ void ParallelSteps::reverse(Op &O, Builder &B, Adjoints &Sums) {
   std::vector<bool> Selected = selection(O);
   if (Selected.empty())
     return;
-  std::string Marks = std::to_string(M.freshId()) + ":";
+  llvm::SmallVector<int64_t, 0> Marks = {M.freshId()};
   Values Operands, Shadowed, Numbers;
   for (unsigned I = 0; I < L.size(); ++I) {
     Value *V = L.argument(I);
-    Marks += Selected[L.rank() + I] ? '1' : '0';
+    Marks.push_back(Selected[L.rank() + I]);
     Operands.push_back(V->Ty->isPointer() ? M.constant(V->Ty, 0) : V);
     if (Selected[L.rank() + I] && V->Ty->isPointer())
       Shadowed.push_back(shadowOf(V, O));
@@ -114,7 +115,7 @@ void ParallelSteps::reverse(Op &O, Builder &B, Adjoints &Sums) {
       Numbers.push_back(V);
   }
   for (Value *Result : O.Results) {
-    Marks += isActive(Result) ? '1' : '0';
+    Marks.push_back(isActive(Result));
     if (isActive(Result))
       Operands.push_back(Sums.takeValue(B, Result));
   }
@@ -122,16 +123,16 @@ void ParallelSteps::reverse(Op &O, Builder &B, Adjoints &Sums) {
   ValueMap Unchanged;
   Op *Remember = Builder(&O).clone(O, Unchanged);
   Remember->Results.clear();
-  Remember->Role = role::Remember;
-  Remember->Spelling = Marks;
+  Remember->Role = Role::Remember;
+  Remember->Data = Marks;
   Operands.insert(Operands.begin(),
                   Remember->addResult(M.intTy(64, false), "loop"));
-  std::string Effects =
-      std::string(Operands.size(), 'v') + std::string(Shadowed.size(), 'w');
+  EffectList Effects(Operands.size(), Effect::None);
+  Effects.append(Shadowed.size(), Effect::ReadWrite);
   Operands.append(Shadowed);
-  Op *Reversed = B.external("", Operands, nullptr, Effects);
-  Reversed->Role = role::Reversed;
-  Reversed->Spelling = Marks;
+  Op *Reversed = B.inert("", Operands, nullptr, Effects);
+  Reversed->Role = Role::Reversed;
+  Reversed->Data = Marks;
   for (Value *V : Numbers)
     Sums.add(B, V, {Reversed->addResult(derivativeType(M, V))});
 }
@@ -140,7 +141,7 @@ Values ParallelSteps::forward(Op &O,
                               llvm::function_ref<Value *(Value *)> TangentOf,
                               Diagnostics &Diags) {
   Module &M = O.module();
-  if (O.Role == role::Transfer) {
+  if (O.Role == Role::Transfer) {
     Value *To = O.operand(0), *From = O.operand(1);
     if (isActive(To)) {
       From = isActive(From) ? shadowOf(From, O) : M.constant(From->Ty, 0);

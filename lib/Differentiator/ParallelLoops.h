@@ -15,16 +15,6 @@
 
 namespace clad {
 
-namespace ir::role {
-/// A copy of a loop that stands just before it, and gives a number by which its
-/// reverse finds the buffers as they were. Spelling is `id:marks`, with a `1`
-/// or a `0` for whether each argument, and then each result, has an adjoint.
-inline constexpr llvm::StringLiteral Remember = "remember";
-/// (that number, the arguments with null for the pointers, seeds of results,
-/// shadows of pointers): gives the adjoints of numbers. It has that Spelling.
-inline constexpr llvm::StringLiteral Reversed = "reversed";
-} // namespace ir::role
-
 /// Drops the arguments that the body of \p Loop does not use, and notes what it
 /// does with the others.
 void describeLoop(ir::Op &Loop);

@@ -28,8 +28,7 @@ void markCrowded(Function &Entry) {
   constexpr unsigned Least = 128;
   unsigned Peak = peakRegisters(Entry);
   if (Peak > Least && Peak <= MostRegisters && waitsInLoop(Entry))
-    Builder(Entry.Body->front())
-        .external("clad::detail::limit_registers()", {});
+    Builder(Entry.Body->front()).inert("clad::detail::limit_registers()", {});
 }
 
 } // namespace clad

@@ -277,9 +277,8 @@ private:
     Back->Imm = O.Imm;
     Back->IsReversed = true;
     const Uniformity &Uniform = Owners.uniformity();
-    if ((Uniform.of(O.operand(2)) | Uniform.of(O.operand(3))) &
-        Uniformity::WithinWarp)
-      Back->Text = "any";
+    Back->IsDivergent = (Uniform.of(O.operand(2)) | Uniform.of(O.operand(3))) &
+                        Uniformity::WithinWarp;
     contribute(B, Sums, O.operand(1), {Back->result()});
   }
 

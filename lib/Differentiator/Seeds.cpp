@@ -99,13 +99,14 @@ static Value *take(Builder &Start, const Owner &O, const char *Take) {
       }));
   if (!IsKept && !IsView)
     return nullptr;
-  Op *Call = Start.external(keeperOf(O) + (IsKept ? Take : "check") +
-                                "($0, $1, " + std::to_string(O.Offset) + ")",
-                            {O.Param, O.Derivative},
-                            IsKept ? Start.module().intTy(64, false) : nullptr,
-                            IsKept ? "rw" : "vv");
+  Op *Call = Start.inert(keeperOf(O) + (IsKept ? Take : "check") + "($0, $1, " +
+                             std::to_string(O.Offset) + ")",
+                         {O.Param, O.Derivative},
+                         IsKept ? Start.module().intTy(64, false) : nullptr,
+                         IsKept ? EffectList{Effect::Read, Effect::ReadWrite}
+                                : EffectList(2, Effect::None));
   if (IsView)
-    Call->Role = role::Count;
+    Call->Role = Role::Retain;
   if (!IsKept)
     return nullptr;
   Call->result()->Name = "kept";
@@ -121,10 +122,10 @@ void carrySeeds(Function &Entry, Block &Reverse, const Memory &Mem,
       continue;
     // In the opposite order, as two parameters may be one vector.
     Builder(Reverse.front())
-        .external(keeperOf(O) + "give($0)", {Kept, O.Derivative, O.Param},
-                  nullptr, "vwr");
-    End.external(keeperOf(O) + "finish($0)", {Kept, O.Derivative}, nullptr,
-                 "vw");
+        .inert(keeperOf(O) + "give($0)", {Kept, O.Derivative, O.Param}, nullptr,
+               {Effect::None, Effect::ReadWrite, Effect::Read});
+    End.inert(keeperOf(O) + "finish($0)", {Kept, O.Derivative}, nullptr,
+              {Effect::None, Effect::ReadWrite});
   }
 }
 
@@ -135,10 +136,11 @@ void keepTangents(Function &Entry, const Memory &Mem, const Shadows &Shadow) {
         isViewOfReals(O.Ty) ? take(Start, O, "take_tangent") : nullptr;
     if (!Kept)
       continue;
-    Op *Finish = End.external(keeperOf(O) + "finish_tangent($0)",
-                              {Kept, O.Derivative, O.Param}, nullptr, "vwr");
+    Op *Finish = End.inert(keeperOf(O) + "finish_tangent($0)",
+                           {Kept, O.Derivative, O.Param}, nullptr,
+                           {Effect::None, Effect::ReadWrite, Effect::Read});
     Finish->Spelling = "a listed View that is resized or assigned";
-    Finish->Reason = "that has first derivatives only";
+    Finish->setUnknown("that has first derivatives only");
   }
 }
 

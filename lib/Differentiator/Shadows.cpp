@@ -207,7 +207,7 @@ Value *Shadows::create(Value *Pointer) {
   if (O.is(Opcode::Load))
     return ofLoaded(O);
   // The former is a tangent that is differentiated again.
-  if (O.is(Opcode::Scratch) || O.Role == role::Fresh)
+  if (O.is(Opcode::Scratch) || O.Role == Role::Fresh)
     return scratch(Builder(O.next()), Pointer);
   if (O.is(Opcode::If)) {
     Value *Then = of(O.Regions[0]->yield()->operand(Pointer->position()));

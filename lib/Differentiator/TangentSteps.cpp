@@ -4,7 +4,6 @@
 
 #include "Analysis/KernelArguments.h"
 #include "Differentiator/Inputs.h"
-#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -24,36 +23,23 @@ public:
   }
 
   void describe(Op &O) {
+    O.TouchesDerivatives |= O.isStep();
     if (O.is(Opcode::Launch))
       describeLaunch(O);
     else if (O.is(Opcode::Copy) || O.is(Opcode::Fill))
       describeTransfer(O);
     else if (O.is(Opcode::Allocate))
       describeAllocation(O);
-    else if (O.Role == role::Registered)
+    else if (O.Role == Role::Registered)
       Diags.report(Diag::NotForward, O.Loc,
                    "a function that calls 'cudaHostRegister'; register the "
                    "memory and its tangent before the call");
-    else if (O.isStep() || (O.is(Opcode::External) && !isKnown(O)))
-      Diags.report(Diag::NotForward, O.Loc,
-                   (O.Spelling.empty() ? "this call" : O.Spelling) +
-                       "; use clad::gradient");
   }
 
 private:
-  /// Whether \p External asks nothing of the runtime that only a gradient's
-  /// can do.
-  static bool isKnown(const Op &External) {
-    llvm::StringRef Call = External.Text;
-    return !Call.consume_front("program.") ||
-           llvm::is_contained({"release", "destroy", "address_of_symbol"},
-                              Call.split('(').first);
-  }
-
   static std::string pass(Op &O, Value *V) {
-    O.addOperand(V);
-    O.Effects += V->Ty->isPointer() ? 'w' : 'v';
-    return "$" + std::to_string(O.numOperands() - 1);
+    return appendOperand(O, V,
+                         V->Ty->isPointer() ? Effect::ReadWrite : Effect::None);
   }
 
   /// The shadow of a pointer: itself if the runtime is to find the tangent from
@@ -107,8 +93,9 @@ private:
       O.Text = "program.adopt($0, $1)";
     // An earlier block may have had this address, and so this tangent.
     else if (Act.hasShadow(O.result()))
-      Builder(O.next()).external("program.clear($0, $1)",
-                                 {O.result(), O.operand(0)});
+      Builder(O.next())
+          .notify("program.clear($0, $1)", {O.result(), O.operand(0)})
+          ->TouchesDerivatives = true;
   }
 
   const Memory &Mem;
@@ -131,23 +118,14 @@ void describeTangentSteps(
   // The input may be in the device's memory, which host code must not touch.
   Module &M = Entry.module();
   Entry.Body->walk([&](Op &O) {
-    if (O.Role != SeedRole)
+    if (O.Role != Role::Seed)
       return;
     if (Act.hasActiveCell(O))
-      Builder(&O).external(
+      Builder(&O).inert(
           "program.seed($0, $1)",
-          {Shadow.of(O.operand(0)), M.constant(O.operand(1)->Ty, 1)}, nullptr,
-          "w");
+          {Shadow.of(O.operand(0)), M.constant(O.operand(1)->Ty, 1)});
     O.erase();
   });
-
-  // The runtime writes the tangents that it finds by their addresses. All such
-  // memory may overlap, so to show the passes one write of it is enough.
-  Builder Start(Entry.Body->front());
-  const Type *Pointer = M.pointerTo(M.voidTy());
-  Op *Any = Start.create(Opcode::Scratch, M.constant(Pointer, 0), Pointer);
-  Any->Text = "program.adjoint_of($0)";
-  Start.external("(void)$0", Any->result(), nullptr, "w");
 }
 
 } // namespace clad

@@ -7,7 +7,6 @@
 #include "Analysis/Cost.h"
 #include "Analysis/Staging.h"
 #include "Differentiator/Inputs.h"
-#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -65,7 +64,7 @@ void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
   for (Function *F : S.Entry->reachable())
     F->Body->walk([&](Op &O) { Used.insert_range(O.operands()); });
   S.Entry->walkAll([&](Op &O) {
-    if (O.Role == role::Link)
+    if (O.Role == Role::Link)
       for (unsigned Id : Mem.targets(O.operand(O.numOperands() - 1)))
         if (Mem[Id].isOutside() && (O.Results.empty() || O.numOperands() > 1))
           Diags.report(Diag::CannotRestore, O.Loc);
@@ -78,7 +77,7 @@ void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
     if (Mem.allTargets(Cell, IsInside))
       continue;
     // It changes nothing, and the memory may be read-only.
-    if (O.Role == SeedRole) {
+    if (O.Role == Role::Seed) {
       O.erase();
       continue;
     }

@@ -31,10 +31,10 @@ void cancelCounts(Block &B) {
   llvm::SmallVector<Op *> Retained;
   for (Op *O : B.snapshot()) {
     llvm::for_each(O->Regions, [](Block *Inner) { cancelCounts(*Inner); });
-    if (O->Role != role::Count || O->numOperands() != 1) {
+    if (!countsReference(*O) || O->numOperands() != 1) {
       if (O->any([](Op &Inner) {
-            return Inner.Role == role::Count || Inner.is(Opcode::Call) ||
-                   !Inner.Reason.empty();
+            return countsReference(Inner) || Inner.is(Opcode::Call) ||
+                   Inner.isUnknown();
           }))
         Retained.clear();
       continue;
@@ -44,7 +44,7 @@ void cancelCounts(Block &B) {
     });
     if (O->operand(0)->is(1)) {
       O->erase();
-    } else if (llvm::StringRef(O->Text).contains("retain")) {
+    } else if (O->Role == Role::Retain) {
       Retained.push_back(O);
     } else if (Same == Retained.end()) {
       Retained.clear();
@@ -93,17 +93,16 @@ Value *deferSums(Op &Step, llvm::ArrayRef<unsigned> Results) {
   Module &M = Step.module();
   Value *Number =
       Builder(L)
-          .external("kokkos::start_sums(" + std::to_string(Sums.size()) + ")",
-                    {}, M.intTy(64, false))
+          .inert("kokkos::start_sums(" + std::to_string(Sums.size()) + ")", {},
+                 M.intTy(64, false))
           ->result();
   Number->Name = "sums";
   for (auto [I, Sum] : llvm::enumerate(Sums)) {
     Value *Old = Loop(*L).final(Sum), *Partial = L->addResult(Old->Ty);
     L->Results[Sum + 1] = L->Results.pop_back_val();
     Builder After(L->next());
-    Op *Rest =
-        After.external("kokkos::finish_sum($0, " + std::to_string(I) + ")",
-                       Number, M.realTy());
+    Op *Rest = After.inert("kokkos::finish_sum($0, " + std::to_string(I) + ")",
+                           Number, M.realTy());
     Old->replaceWith(
         After.add(Partial, After.convert(Rest->result(), Old->Ty)));
   }

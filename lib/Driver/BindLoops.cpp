@@ -6,7 +6,6 @@
 #include "Differentiator/ParallelLoops.h"
 #include "Driver/Pipeline.h"
 #include "Driver/Tangent.h"
-#include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -25,12 +24,12 @@ static bool keepsCaptures(Function &Body) {
   Memory Mem(Body);
   ObjectSet Changed;
   Body.walkAll([&](Op &O) {
-    if (O.Regions.empty() && !O.is(Opcode::Call) && O.Role != role::Capture)
+    if (O.Regions.empty() && !O.is(Opcode::Call) && O.Role != Role::Capture)
       Changed |= Mem.effectsOf(O).Writes;
   });
   bool Holds = true;
   Body.Body->walk([&](Op &O) {
-    if (O.Role != role::Capture || !O.is(Opcode::External))
+    if (O.Role != Role::Capture || !O.is(Opcode::External))
       return;
     Op *Load = O.operand(0)->definedBy(Opcode::Load);
     Holds &= O.operand(0) == O.operand(1) ||
@@ -47,7 +46,7 @@ static bool onlyAddsToSum(Function &Body) {
   llvm::DenseSet<Value *> Partial;
   Op *Start = nullptr;
   Body.Body->walk([&](Op &O) {
-    if (O.Role == role::Identity)
+    if (O.Role == Role::Identity)
       Partial.insert((Start = &O)->result());
   });
   if (!Start)
@@ -92,8 +91,8 @@ static void passVariables(Op &O) {
   for (Value *V : Variables) {
     if (V->Var->Side != Global::Host) {
       if (mayHoldReals(V->Var->Ty))
-        O.Reason = "it uses the device variable '" + V->Var->Name +
-                   "'; keep that in a View";
+        O.setUnknown("it uses the device variable '" + V->Var->Name +
+                     "'; keep that in a View");
       continue;
     }
     auto Own = passEverywhere(L.body(), L.body().addParam(V->Ty, V->Var->Name));
@@ -159,14 +158,14 @@ static void bind(Op &O, PassRunner &Passes) {
   O.Callee = cloneFunction(L.body());
   moveMarksInside(O);
   if (L.body().any([](Op &Inner) {
-        return Inner.Role == role::Parallel || Inner.Role == role::Fresh;
+        return Inner.Role == Role::Parallel || Inner.Role == Role::Fresh;
       }))
     return refuse(O, "its body allocates a View or starts another loop", Diags);
   O.Callee = cloneProgram(preparePrimal(L.body(), Passes.Opts, Diags));
   Function &Body = L.body();
   // A body only borrows the host's Views.
   Body.walkAll([](Op &Inner) {
-    if (Inner.Role == role::Count)
+    if (countsReference(Inner))
       Inner.erase();
   });
   tidyPrimal(Body, Passes);
@@ -204,15 +203,15 @@ static void bind(Op &O, PassRunner &Passes) {
   for (unsigned Id : Mem.total().Reads | Mem.total().Writes)
     IsIndirect |= Mem[Id].Kind == MemoryObject::Nested;
   if (IsIndirect)
-    O.Reason =
+    O.setUnknown(
         "its body finds or stores a View or a pointer in memory; capture "
-        "that View itself";
+        "that View itself");
 }
 
 void bindParallelLoops(Function &Entry, PassRunner &Passes) {
   std::vector<Op *> Loops;
   Entry.walkAll([&](Op &O) {
-    if (O.Role == role::Parallel)
+    if (O.Role == Role::Parallel)
       Loops.push_back(&O);
   });
   for (Op *O : Loops) {

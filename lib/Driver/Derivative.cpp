@@ -17,7 +17,6 @@
 #include "Driver/Pipeline.h"
 #include "Driver/Tangent.h"
 #include "IR/ParallelLoop.h"
-#include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -57,7 +56,7 @@ static void adoptSharedTangents(Function &Kernel) {
     }
     Var.IsAdjoint = false;
     Builder B(Kernel.Body->front());
-    Op *Half = B.external("launch.shared_offset / 2", {}, M.intTy(32, false));
+    Op *Half = B.inert("launch.shared_offset / 2", {}, M.intTy(32, false));
     Half->IsPure = true;
     V->replaceWith(B.index(M.createGlobal(Var), Half->result(), M.intTy(8)));
   }
@@ -68,10 +67,10 @@ static void adoptSharedTangents(Function &Kernel) {
 static bool changesCallersMemory(Function &F) {
   Memory Mem(F);
   return F.any([&](Op &O) {
-    if (O.Role == role::Rule || O.Role == role::Parallel)
+    if (O.Role == Role::Rule || O.Role == Role::Parallel)
       return true;
     if (O.is(Opcode::Load) || (!isAccess(O) && !O.is(Opcode::Free)))
-      return O.Role == role::Link;
+      return O.Role == Role::Link;
     Value *Cell = O.operand(0);
     return Mem.allTargets(Cell, [](auto &At) { return At.isOutside(); }) ||
            !Mem.allTargets(
@@ -337,10 +336,10 @@ private:
         return;
       if (O.is(Opcode::Free) || !Outside.contains(Objects))
         return Diags.report(Diag::NotRepeatable, O.Loc);
-      Builder(&O).external("clad::detail::undo_log::save($0, $1, " +
-                               std::to_string(O.operand(1)->Ty->Size) + ")",
-                           {Logs.at(O.function()).front(), O.operand(0)},
-                           nullptr, "vr");
+      Builder(&O).inert("clad::detail::undo_log::save($0, $1, " +
+                            std::to_string(O.operand(1)->Ty->Size) + ")",
+                        {Logs.at(O.function()).front(), O.operand(0)}, nullptr,
+                        {Effect::None, Effect::Read});
     });
   }
 

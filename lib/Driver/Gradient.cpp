@@ -10,7 +10,6 @@
 #include "Driver/WholeProgram.h"
 #include "Emit/Emit.h"
 #include "IR/Messages.h"
-#include "IR/Roles.h"
 #include "Transforms/Deterministic.h"
 #include "Transforms/Passes.h"
 
@@ -24,8 +23,8 @@ using namespace ir;
 bool usesDevice(Function &Primal) {
   return Primal.any([](Op &O) {
     return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
-           O.Role == role::Runtime || O.Role == role::Registered ||
-           O.Role == role::Symbol ||
+           O.Role == Role::Runtime || O.Role == Role::Registered ||
+           O.Role == Role::Symbol ||
            (isMessageCall(O) && (O.Imm & MessageOfCuda));
   });
 }
@@ -34,7 +33,7 @@ bool usesDevice(Function &Primal) {
 static bool silence(Function &Kernel) {
   bool Prints = false;
   Kernel.walkAll([&](Op &O) {
-    if (O.is(Opcode::External) && O.Spelling == "'printf'") {
+    if (O.Role == Role::Print) {
       O.replaceWith(O.module().constant(O.result()->Ty, 0));
       Prints = true;
     }

@@ -3,7 +3,6 @@
 #include "Driver/Large.h"
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Memory.h"
 #include "Analysis/Registers.h"
 #include "Analysis/SharedLayout.h"
@@ -110,7 +109,7 @@ private:
     // Neighbouring rows read and update the same cells. But if a warp has
     // several rows of staged values, those further apart share their banks.
     bool SharesBanks = Large.Shape[0] % WarpSize &&
-                       F->any([](Op &O) { return O.Spelling == RoomHook; });
+                       F->any([](Op &O) { return O.Role == Role::Room; });
     for (unsigned Count : {4, 2}) {
       Joining How{Axis, Count, Large.Shape[Axis], Axis > 0 && !SharesBanks};
       if (!fitsShape(How) || (Count > 2 && starvesOfWarps(Count)))

@@ -10,7 +10,6 @@
 #include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Driver/Pipeline.h"
-#include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -80,7 +79,7 @@ class BodyReverser {
 public:
   BodyReverser(Op &Remember, PassRunner &Passes)
       : Remember(Remember), L(Remember), M(Remember.module()), Passes(Passes),
-        Marks(llvm::StringRef(Remember.Spelling).split(':').second) {}
+        Marks(llvm::ArrayRef(Remember.Data).drop_front()) {}
 
   ReversedBody run() {
     Function &Primal = seeded();
@@ -90,8 +89,7 @@ public:
       return {};
     bool HasPlainPointers = false;
     for (unsigned I = 0; I < L.size(); ++I)
-      HasPlainPointers |=
-          Marks[I] == '1' && L.bytes(I)->is(ParallelLoop::Unknown);
+      HasPlainPointers |= Marks[I] && L.bytes(I)->is(ParallelLoop::Unknown);
     Result.Flags.resize(L.size());
     describe(*Result.Tuned, 'r', 'c');
     describe(*Result.General, 'R', 'C');
@@ -117,13 +115,13 @@ private:
     markAsIteration(Body);
     Body.Name = "a parallel loop";
     Selected.assign(L.rank(), false);
-    for (char Mark : Marks.take_front(L.size()))
-      Selected.push_back(Mark == '1');
+    for (int64_t Mark : Marks.take_front(L.size()))
+      Selected.push_back(Mark);
     Builder End(Body.Body, Remember.Loc);
     Values Total;
     for (auto [Term, Mark] : llvm::zip(Body.Body->yield()->operands(),
                                        Marks.drop_front(L.size()))) {
-      if (Mark == '0')
+      if (!Mark)
         continue;
       Value *Product = End.mul(Body.addParam(Term->Ty, "seed"), Term);
       Total = {Total.empty() ? Product : End.add(Total[0], Product)};
@@ -133,9 +131,8 @@ private:
 
     llvm::DenseSet<Value *> Used = usedBy(Body);
     Body.walkAll([&](Op &O) {
-      if (O.is(Opcode::External) && !O.IsPure && O.Reason.empty() &&
-          O.Role != role::Rule &&
-          O.Effects.find_first_of("wo") == std::string::npos &&
+      if (O.IsInert && !O.IsPure && O.Role != Role::Rule &&
+          llvm::none_of(O.Effects, mayWrite) &&
           (O.Results.empty() || !Used.contains(O.result())))
         O.erase();
     });
@@ -157,7 +154,7 @@ private:
       Info.IsRestrict = IsTuned && Param->Ty->isPointer();
     Passes.pass("clean-up", cleanUp, *F);
     F->walkAll([&](Op &O) {
-      if (O.is(Opcode::External) && !O.IsPure && !O.Reason.empty())
+      if (O.isUnknown() && !O.IsPure)
         Passes.Diags.report(Diag::UnrepeatableKernel, O.Loc, "a parallel loop",
                             O.Spelling);
     });
@@ -177,13 +174,13 @@ private:
 
   /// The parameter of a gradient for the adjoint of argument \p I.
   unsigned adjointOf(unsigned I) const {
-    return Selected.size() + Marks.take_front(I).count('1');
+    return Selected.size() + llvm::count(Marks.take_front(I), 1);
   }
 
   void findOwners(Function &F) {
     Memory Mem(F);
     for (unsigned I = 0; I < L.size(); ++I) {
-      if (Marks[I] == '0' || !L.argument(I)->Ty->isPointer())
+      if (!Marks[I] || !L.argument(I)->Ty->isPointer())
         continue;
       Value *Adjoint = F.Body->Args[adjointOf(I)];
       std::vector<Op *> Accesses;
@@ -241,9 +238,9 @@ private:
     Result.SumType = M.realTy();
     for (unsigned I = 0; I < L.size(); ++I) {
       const Type *Ty = L.argument(I)->Ty;
-      if (Marks[I] == '1' && Ty->isPointer())
+      if (Marks[I] && Ty->isPointer())
         Pass(adjointOf(I));
-      if (Marks[I] == '0' || Ty->isPointer())
+      if (!Marks[I] || Ty->isPointer())
         continue;
       if (IsUsed(adjointOf(I))) {
         Summed.push_back(adjointOf(I));
@@ -286,7 +283,7 @@ private:
   ParallelLoop L;
   Module &M;
   PassRunner &Passes;
-  llvm::StringRef Marks;
+  llvm::ArrayRef<int64_t> Marks;
   std::vector<bool> Selected;
   ReversedBody Result;
 };

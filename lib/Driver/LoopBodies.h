@@ -17,16 +17,16 @@ struct ReversedBody {
   std::vector<std::vector<Axis>> Conditions;
   /// Stands for the tuned one in large loops.
   std::optional<GatheredBody> Gathered;
-  /// Positions among the operands that follow the first of role::Reversed.
+  /// Positions among the operands that follow the first of ir::Role::Reversed.
   llvm::SmallVector<unsigned> Inputs;
-  /// The results of role::Reversed that it sums. The others are 0.
+  /// The results of ir::Role::Reversed that it sums. The others are 0.
   llvm::SmallVector<unsigned> Sums;
   const ir::Type *SumType = nullptr;
   /// For each argument of the loop, the flags of a clad::detail::kokkos::use.
   std::vector<std::string> Flags;
 };
 
-/// \p Remember is the role::Remember of the loop.
+/// \p Remember is the ir::Role::Remember of the loop.
 ReversedBody reverseBody(ir::Op &Remember, PassRunner &Passes);
 
 /// A copy of the body of \p Loop that adds its results to an array of sums,

@@ -13,7 +13,6 @@
 #include "Driver/AroundLoops.h"
 #include "Driver/LoopBodies.h"
 #include "Emit/Emit.h"
-#include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -40,23 +39,23 @@ namespace {
 /// The text of an External, with its operands.
 class CallText {
 public:
-  std::string operand(Value *V, char Effect = 'v') {
+  std::string operand(Value *V, Effect Does = Effect::None) {
     Operands.push_back(V);
-    Effects += Effect;
+    Effects.push_back(Does);
     return "$" + std::to_string(Operands.size() - 1);
   }
   /// The same, as exactly the type \p Ty.
-  std::string as(const Type *Ty, Value *V, char Effect) {
-    std::string Text = operand(V, Effect);
+  std::string as(const Type *Ty, Value *V, Effect Does) {
+    std::string Text = operand(V, Does);
     return Ty->isPointer() ? "(" + spell(Ty) + ")" + Text : Text;
   }
   Op *finish(Op &Place, const std::string &Text, const Type *Ty = nullptr) {
-    return Builder(&Place).external(Text, Operands, Ty, Effects);
+    return Builder(&Place).inert(Text, Operands, Ty, Effects);
   }
 
 private:
   Values Operands;
-  std::string Effects;
+  EffectList Effects;
 };
 
 class LoopWriter {
@@ -67,15 +66,15 @@ public:
         Diags(Passes.Diags), Mem(Entry), Order(Entry, Mem, {}) {
     Entry.walkAll([&](Op &O) {
       Ops.push_back(&O);
-      if (O.Role == role::Reversed)
-        Reverses[O.Spelling] = &O;
+      if (O.Role == Role::Reversed)
+        Reverses[O.Data[0]] = &O;
     });
   }
 
   std::string run() {
     llvm::MapVector<Op *, ReversedBody> Reversed;
     for (Op *O : Ops)
-      if (O->Role == role::Remember && Reverses.contains(O->Spelling))
+      if (O->Role == Role::Remember && Reverses.contains(O->Data[0]))
         findNeeds(*O, Reversed[O] = reverseBody(*O, Passes));
     if (Request.AdjointOnly)
       refuseLastingWrites();
@@ -84,11 +83,11 @@ public:
     for (Op *O : Ops)
       announce(*O);
     for (Op *O : Ops) {
-      if (O->Role == role::Parallel)
+      if (O->Role == Role::Parallel)
         writeLoop(*O);
       else if (Reversed.contains(O))
         writeReverse(*O, Reversed[O]);
-      else if (O->Role == role::Remember)
+      else if (O->Role == Role::Remember)
         O->replaceWith(M.undefined(O->result()->Ty));
     }
     return Definitions;
@@ -118,10 +117,10 @@ private:
       if (IsRead)
         Needed |= Objects;
       Flags += std::string(IsPassing, 'l') + std::string(L.writes(I), 'w');
-      if (llvm::StringRef(O.Spelling).split(':').second[I] == '1')
+      if (O.Data[1 + I])
         Flags += 'a';
     }
-    for (Value *V : Reverses[O.Spelling]->operands()) {
+    for (Value *V : Reverses[O.Data[0]]->operands()) {
       Adjoints |= Mem.targets(V);
       // The clearing of a local cannot be put off.
       if (Body.Gathered && !Mem.allTargets(V, [](auto &At) {
@@ -140,7 +139,7 @@ private:
       bool Lasts = O->is(Opcode::Store) && IsCallers(O->operand(0)) &&
                    O->operand(1)->Ty->isPointer();
       for (unsigned I = 0;
-           O->Role == role::Parallel && I < ParallelLoop(*O).size(); ++I)
+           O->Role == Role::Parallel && I < ParallelLoop(*O).size(); ++I)
         Lasts |= ParallelLoop(*O).writes(I) &&
                  Mem.allTargets(ParallelLoop(*O).argument(I),
                                 [](auto &At) { return !At.IsAdjoint; }) &&
@@ -154,31 +153,31 @@ private:
   /// wait for the loops that may be adding to what it touches.
   void announce(Op &O) {
     if (Reverses.empty() || !O.Regions.empty() || O.isPure() ||
-        O.is(Opcode::Call) || O.Role == role::Remember ||
-        O.Role == role::Reversed)
+        O.is(Opcode::Call) || O.Role == Role::Remember ||
+        O.Role == Role::Reversed)
       return;
     Builder B(&O);
     auto Announce = [&](Value *Pointer, Value *Bytes) {
       if (!Mem.aliasesOf(Mem.targets(Pointer)).intersects(Needed))
         return;
       if (Bytes->is(ParallelLoop::Unknown))
-        B.external("kokkos::writes_anything()", {});
+        B.inert("kokkos::writes_anything()", {});
       else
-        B.external("kokkos::writes($0, $1)", {Pointer, Bytes});
+        B.notify("kokkos::writes($0, $1)", {Pointer, Bytes});
     };
-    if (O.Role == role::Parallel && isParallelStep(O)) {
+    if (O.Role == Role::Parallel && isParallelStep(O)) {
       ParallelLoop L(O);
       for (unsigned I = 0; I < L.size(); ++I)
         if (L.writes(I))
           Announce(L.argument(I), L.bytes(I));
       return;
     }
-    if (O.Role == role::Transfer)
+    if (O.Role == Role::Transfer)
       return Announce(O.operand(0), O.operand(2));
 
     Effects Does = Mem.effectsOf(O);
     // What is known to be harmless writes only what it is given.
-    bool IsExact = O.is(Opcode::External) && O.Reason.empty();
+    bool IsExact = O.IsInert;
     auto Meets = [&](const ObjectSet &Touched, const ObjectSet &Watched) {
       return (IsExact ? Touched : Mem.aliasesOf(Touched)).intersects(Watched);
     };
@@ -189,11 +188,11 @@ private:
             O.operand(0),
             M.constant(M.intTy(), static_cast<int64_t>(accessedType(O)->Size)));
       else
-        B.external("kokkos::writes_anything()", {});
+        B.inert("kokkos::writes_anything()", {});
     }
     if (Meets(Does.Reads | Does.Writes, Adjoints) &&
         !(isAccess(O) && accessedType(O)->isPointer()))
-      B.external("kokkos::wait()", {});
+      B.inert("kokkos::wait()", {});
   }
 
   /// Defines \p Bodies, and returns the name to which each adds its suffix.
@@ -227,7 +226,7 @@ private:
     if (!Count)
       return "nullptr";
     Array = Builder(&O).allocaOf(M.arrayOf(Ty, Count), "sums");
-    return Call.operand(Array, 'o');
+    return Call.operand(Array, Effect::Write);
   }
 
   static Value *sumAt(Op &O, Value *Array, unsigned Number) {
@@ -242,14 +241,19 @@ private:
     ParallelLoop L(O);
     CallText Call;
     Value *Sums = nullptr;
-    std::string Text =
-        formatv("*(const {0} *){1}, ", O.Text, Call.operand(O.operand(0), 'r'));
+    std::string Text = formatv("*(const {0} *){1}, ", O.Text,
+                               Call.operand(O.operand(0), Effect::Read));
     Text += sumsFor(O, Call, O.Results.empty() ? nullptr : O.result()->Ty,
                     O.Results.size(), Sums);
     for (unsigned I = 0; I < L.size(); ++I)
       Text += ", " + Call.as(L.parameter(I)->Ty, L.argument(I), L.effect(I));
-    std::string Name =
-        define({{&summingBody(O, Passes), ""}}, "loop", O.Effects);
+    std::string Name = define(
+        {{&summingBody(O, Passes), ""}}, "loop",
+        llvm::join(llvm::map_range(O.Effects,
+                                   [](Effect E) {
+                                     return std::to_string(static_cast<int>(E));
+                                   }),
+                   ""));
     Call.finish(O, formatv("kokkos::run<bodies::{0}>({1})", Name, Text));
     Values Results;
     for (unsigned I = 0; I < O.Results.size(); ++I)
@@ -331,16 +335,16 @@ private:
 
   void writeReverse(Op &Remember, const ReversedBody &Body) {
     ParallelLoop L(Remember);
-    Op &O = *Reverses[Remember.Spelling];
+    Op &O = *Reverses[Remember.Data[0]];
     CallText First, Second;
-    std::string Policy = First.operand(Remember.operand(0), 'r');
+    std::string Policy = First.operand(Remember.operand(0), Effect::Read);
     llvm::SmallVector<std::string> Uses, Conditions;
     llvm::DenseMap<unsigned, unsigned> Buffers;
     for (unsigned I = 0; I < L.size(); ++I) {
       if (!L.argument(I)->Ty->isPointer())
         continue;
       Buffers[I] = Uses.size();
-      std::string Pointer = First.operand(L.argument(I), 'r');
+      std::string Pointer = First.operand(L.argument(I), Effect::Read);
       Uses.push_back("{" + Pointer + ", " + First.operand(L.bytes(I)) + ", \"" +
                      Body.Flags[I] + "\"}");
     }
@@ -395,7 +399,7 @@ private:
   Memory Mem;
   Clobbers Order;
   std::vector<Op *> Ops;
-  llvm::StringMap<Op *> Reverses;
+  llvm::DenseMap<int64_t, Op *> Reverses;
   ObjectSet Needed, Adjoints;
   std::string Definitions;
   unsigned Count = 0;
@@ -415,8 +419,8 @@ static void redirectScratch(Op &O) {
 std::string writeParallelLoops(Function &Entry, const GradientRequest &Request,
                                bool IsReverse, PassRunner &Passes) {
   if (Entry.isOnDevice() || Passes.Diags.hasErrors() || !Entry.any([](Op &O) {
-        return O.Role == role::Parallel || O.Role == role::Fresh ||
-               O.Role == role::Count;
+        return O.Role == Role::Parallel || O.Role == Role::Fresh ||
+               countsReference(O);
       }))
     return "";
   if (Passes.Opts.Deterministic && hasParallelLoops(Entry))
@@ -433,10 +437,9 @@ std::string writeParallelLoops(Function &Entry, const GradientRequest &Request,
   Passes.pass("clean-up", cleanUp, Entry);
   shortenNames(Entry);
   Builder(Entry.Body->front())
-      .external(
-          formatv("kokkos::call __clad_call(/*is_reverse=*/{0})", IsReverse)
-              .str(),
-          {});
+      .inert(formatv("kokkos::call __clad_call(/*is_reverse=*/{0})", IsReverse)
+                 .str(),
+             {});
 
   // The runtime has these in a form for any back end.
   for (const char *Name : {"thread_tape", "add_to_argument", "add_to_parameter",

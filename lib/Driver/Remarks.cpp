@@ -3,7 +3,6 @@
 #include "Driver/Remarks.h"
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Memory.h"
 #include "Analysis/Polynomial.h"
 
@@ -166,9 +165,9 @@ private:
     if (O.is(Opcode::External) && O.numOperands()) {
       std::string Name = adjointAt(
           O.operand(O.operand(0)->Ty->isPointer() ? 0 : O.numOperands() > 1));
-      if (O.Spelling == HandOverHook)
+      if (O.Role == Role::HandOver)
         passed(O.Loc, Name + " is handed to the neighbour that owns the cell");
-      if (!llvm::StringRef(O.Text).contains("table_add"))
+      if (O.Role != Role::AddToTable)
         return;
       passed(O.Loc, Name + " is updated atomically, in shared memory if the "
                            "launch is large");

@@ -6,7 +6,6 @@
 #include "Analysis/Polynomial.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Driver/EndPointers.h"
-#include "IR/Roles.h"
 #include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
 
@@ -95,7 +94,7 @@ private:
     Host.walkAll([&](Op &O) { Originals.push_back(&O); });
     Model.walkAll([&](Op &O) { Copies.push_back(&O); });
     for (auto [Original, O] : llvm::zip_equal(Originals, Copies)) {
-      if (O->Role == role::Symbol)
+      if (O->Role == Role::Symbol)
         O->replaceWith(O->operand(0));
       if (O->is(Opcode::Launch))
         modelLaunch(*Original, *O);
@@ -167,7 +166,7 @@ private:
       S.Call->Callee->walkAll([&](Op &O) {
         if (isPointerLoad(O) && IsOutside(O.operand(0))) {
           Loads.push_back(&O);
-          S.Step->Role = role::Roaming;
+          S.Step->Role = Role::Roaming;
         }
       });
     }
@@ -298,7 +297,7 @@ private:
       if (Param->Ty->IsElementConst &&
           !Param->Ty->Element->contains(Type::Pointer) &&
           !(IsUsed && (Use->second & KernelUses::Written)))
-        S.Step->Effects[FirstLaunchArgument + I] = 'r';
+        S.Step->Effects[FirstLaunchArgument + I] = Effect::Read;
     }
   }
 

@@ -3,7 +3,6 @@
 #include "Emit/Expressions.h"
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -433,9 +432,9 @@ Code Expressions::compute(Op &O) {
   case Opcode::Load:
     return load(O);
   default:
-    if (llvm::is_contained({PrimalBlocksHook, BlockRangeHook, ReplicaHook,
-                            LaneHook, SecondLaunchHook},
-                           O.Spelling))
+    if (llvm::is_contained({Role::PrimalBlocks, Role::BlockRange, Role::Replica,
+                            Role::Lane, Role::SecondLaunch},
+                           O.Role))
       return {O.Text};
     Code Foreign{substitute(O), Binding::Conditional};
     return Ty->isPointer() ? Foreign : cast(Foreign, spell(Ty));

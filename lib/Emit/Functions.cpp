@@ -1,7 +1,6 @@
 //===- Functions.cpp - Signatures and prologues ---------------------------===//
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Registers.h"
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
@@ -23,8 +22,8 @@ struct Needs {
 
   void add(Function &F) {
     F.Body->walk([&](Op &O) {
-      Exact |= O.Spelling == ExactHook;
-      ExactInBlock |= O.Spelling == ExactHook && O.Imm;
+      Exact |= O.Role == Role::ExactSum;
+      ExactInBlock |= O.Role == Role::ExactSum && O.Imm;
       Tape |= O.is(Opcode::Push) || O.is(Opcode::Pop);
       Scratch |=
           O.is(Opcode::Scratch) || llvm::any_of(O.operands(), [](Value *V) {
@@ -67,7 +66,7 @@ std::string boundsForOccupancy(Function &Kernel, bool IsLarge) {
   // A loop of lookups waits for memory, so two full blocks should be resident.
   constexpr unsigned FitsFullBlocks = 48;
   if (!Kernel.MaxThreads && Peak <= FitsFullBlocks &&
-      Has([](Op &O) { return O.Spelling == TableHook; }) &&
+      Has([](Op &O) { return O.Role == Role::OpenTable; }) &&
       Has([](Op &O) { return O.isLoop() && isInLoop(O); }))
     return "1024, clad::detail::resident_full_blocks";
   if (!Kernel.MaxThreads)

@@ -1,6 +1,5 @@
 //===- Plan.cpp - What the launcher reads; see clad/Runtime/Plan.h --------===//
 
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -29,11 +28,11 @@ bool isRecursive(Function &Entry) {
   return Found;
 }
 
-std::vector<Op *> hooksOf(Function &Kernel, llvm::StringRef Hook) {
+std::vector<Op *> hooksOf(Function &Kernel, Role Hook) {
   std::vector<Op *> Found;
   // Each was put in front of the one before.
   for (Op &O : llvm::reverse(Kernel.Body->Ops))
-    if (O.is(Opcode::External) && O.Spelling == Hook)
+    if (O.Role == Hook)
       Found.push_back(&O);
   return Found;
 }
@@ -42,28 +41,28 @@ std::string needsOf(Function &Kernel) {
   SharedLayout Layout(Kernel);
   bool UsesDepth = Kernel.any(
       [](Op &O) { return O.is(Opcode::Geometry) && O.Imm % 6 == 2; });
-  auto IsExact = [](Op &O) { return O.Spelling == ExactHook; };
+  auto IsExact = [](Op &O) { return O.Role == Role::ExactSum; };
   // Whatever follows the loop over blocks adds up what that has summed.
   bool Sums = false;
   for (Op *O = Kernel.Body->yield()->previous();
        O && !Sums &&
        !(O->is(Opcode::For) && O->operand(2)->Def &&
-         O->operand(2)->Def->Spelling == BlockRangeHook);
+         O->operand(2)->Def->Role == Role::BlockRange);
        O = O->previous())
     Sums = O->any([&](Op &Inner) {
       return Inner.is(Opcode::Accumulate) || IsExact(Inner);
     });
   int64_t Room = 0;
   Kernel.Body->walk([&](Op &O) {
-    if (O.is(Opcode::External) && O.Spelling == RoomHook)
+    if (O.Role == Role::Room)
       Room = std::max(Room, O.Imm);
   });
   bool HasWideTwin =
-      Kernel.any([](Op &O) { return O.Spelling == WideSharedHook; });
+      Kernel.any([](Op &O) { return O.Role == Role::WideShared; });
   return "{" + llvm::toStringRef(contains(Kernel, Opcode::Push)).str() + ", " +
          std::to_string(Layout.ExtraBytes) + ", " +
          std::to_string(HasWideTwin ? 3 : Layout.MirrorsDynamic) + ", " +
-         llvm::toStringRef(!hooksOf(Kernel, BlockRangeHook).empty()).str() +
+         llvm::toStringRef(!hooksOf(Kernel, Role::BlockRange).empty()).str() +
          ", " + std::to_string(Room) + ", " +
          llvm::toStringRef(!UsesDepth && !Room).str() + ", " +
          llvm::toStringRef(Sums).str() + ", " +
@@ -113,11 +112,11 @@ public:
 
   void addWideSums(Function &Variant) {
     Variant.Body->walk([&](Op &O) {
-      if (O.Spelling != WideHook)
+      if (O.Role != Role::Wide)
         return;
-      auto [Source, Offset] = llvm::StringRef(O.Text).split(' ');
-      add("wide", {Variant.HasDistinctArguments, std::stoll(Source.str()),
-                   std::stoll(Offset.str()), O.Imm, O.Ty->IsBfloat});
+
+      add("wide", {Variant.HasDistinctArguments, O.Data[0], O.Data[1], O.Imm,
+                   O.Ty->IsBfloat});
     });
   }
 
@@ -168,9 +167,9 @@ private:
   }
 
   void addCopies(Function &Variant) {
-    for (Op *Hook : hooksOf(Variant, ReplicaHook))
+    for (Op *Hook : hooksOf(Variant, Role::Replica))
       add("replicable", {Hook->Imm, static_cast<int64_t>(Hook->Ty->Size)});
-    for (Op *Hook : hooksOf(Variant, TableHook))
+    for (Op *Hook : hooksOf(Variant, Role::OpenTable))
       add("table", {Hook->Imm});
   }
 

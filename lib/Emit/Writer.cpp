@@ -314,7 +314,7 @@ void Writer::writeUpdate(Op &O) {
                                                         : "atomic_exchange",
                                Arguments));
   llvm::append_range(Joined, Arguments);
-  if (!O.Text.empty())
+  if (O.IsJoined)
     return;
   Arguments = std::exchange(Joined, {});
   Code Update;
@@ -366,7 +366,7 @@ Code Writer::shuffle(Op &O) {
   Code Value = widened(Exprs, O.operand(1));
   if (!O.IsReversed)
     return Forward(Value);
-  if (O.Text.empty())
+  if (!O.IsDivergent)
     return Exprs.helper(Kind + "_adjoint", {Value.Text, Lane, Width});
   return Exprs.helper("shfl_any_adjoint",
                       {Value.Text, Forward(Exprs.helper("lane_id", {})).Text});

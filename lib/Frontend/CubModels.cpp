@@ -142,7 +142,7 @@ Value *CubModel::segmentEnd() {
   Value *Left = B.sub(Data.number(Warp.Size - 1), Warp.Lane);
   Ends =
       B.binary(Opcode::Or, Ends, B.binary(Opcode::Shl, Data.number(1), Left));
-  ir::Op *Length = B.external("(unsigned)::__ffs((int)$0)", Ends, Ends->Ty);
+  ir::Op *Length = B.inert("(unsigned)::__ffs((int)$0)", Ends, Ends->Ty);
   Length->IsPure = true;
   return B.add(Warp.Lane, Length->result());
 }

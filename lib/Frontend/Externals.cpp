@@ -4,11 +4,11 @@
 
 #include "Frontend/Library.h"
 #include "Frontend/Links.h"
-#include "IR/Roles.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/Builtins.h"
 #include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/Support/Regex.h"
 
 using namespace clang;
 
@@ -155,25 +155,27 @@ static bool isHandle(QualType Ty) {
          (!Record->getDefinition() || Record->getName() == "_IO_FILE");
 }
 
-static char effectOf(QualType Ty, Types &Lowered) {
+static ir::Effect effectOf(QualType Ty, Types &Lowered) {
   bool IsIndirect = Ty->isPointerType() || Ty->isReferenceType();
   QualType Object = IsIndirect ? Ty->getPointeeType() : Ty;
   if (Object->isFunctionType() || (!IsIndirect && isScalar(Ty)) ||
       (Ty->isPointerType() && isHandle(Object)))
-    return 'v';
+    return ir::Effect::None;
   if (IsIndirect && !Lowered.pointerTo(Object)->IsElementConst)
-    return 'w';
+    return ir::Effect::ReadWrite;
   // An argument by value is moved from.
   if (!IsIndirect && Ty.isDestructedType())
-    return 'w';
+    return ir::Effect::ReadWrite;
   llvm::SmallPtrSet<const Decl *, 8> Seen;
-  return reachesWritable(Object, Seen) ? 'w' : 'r';
+  return reachesWritable(Object, Seen) ? ir::Effect::ReadWrite
+                                       : ir::Effect::Read;
 }
 
-std::string ExternalCall::operand(Value *V, QualType Ty, char Effect) {
+std::string ExternalCall::operand(Value *V, QualType Ty,
+                                  std::optional<ir::Effect> Does) {
   std::string Text = "$" + std::to_string(Operands.size());
   Operands.push_back(V);
-  Effects += Effect ? Effect : effectOf(Ty, P.Ty);
+  Effects.push_back(Does ? *Does : effectOf(Ty, P.Ty));
   if (Ty->isNullPtrType())
     return "nullptr";
   if (isScalar(Ty) && !Ty->isReferenceType()) {
@@ -201,9 +203,10 @@ ir::Op *ExternalCall::finish(const std::string &Text, QualType Ty,
   if (isAggregate(Ty)) {
     std::string Address = "$" + std::to_string(Operands.size());
     Operands.push_back(Result);
+    Effects.push_back(ir::Effect::Write);
     return B.external("::new ((void *)" + Address + ") " +
                           P.Spell.specifier(Ty) + "(" + Text + ")",
-                      Operands, nullptr, Effects + 'o');
+                      Operands, nullptr, Effects);
   }
   const ir::Type *Lowered = P.Ty.value(Ty);
   std::string Cast = "(" + ir::spell(Lowered) + ")";
@@ -229,6 +232,19 @@ static bool isInert(const Invocation &Call) {
          });
 }
 
+/// Notes what \p F means to other threads, if it is CUDA's.
+static void classifyIntrinsic(const FunctionDecl &F, ir::Op &O) {
+  static const llvm::Regex Fence("fence|membar"), Clock("clock|globaltimer");
+  // Only the host's pass sees libcu++ call the last, and the device's decides.
+  static const llvm::Regex LockFree("^(curand|skipahead|__atomic_.*_host$)");
+  StringRef Name = baseName(F);
+  O.IsFence = Fence.match(Name);
+  O.IsUnrepeatable = Clock.match(Name);
+  O.IsLockFree = LockFree.match(Name);
+  if (isOpaqueIntrinsic(F) && Name.starts_with("surf"))
+    O.Role = ir::Role::Escape;
+}
+
 ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   const FunctionDecl &F = Call.Callee;
   const auto *Method = dyn_cast<CXXMethodDecl>(&F);
@@ -236,7 +252,9 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   std::string Object;
   if (Call.Object)
     Object = External.operand(Call.Object, Method->getThisType(),
-                              isa<CXXConstructorDecl>(F) ? 'o' : 0);
+                              isa<CXXConstructorDecl>(F)
+                                  ? std::optional(ir::Effect::Write)
+                                  : std::nullopt);
 
   // Nothing that is computed from reals and is not one has a derivative.
   bool IsPure = isPureIntrinsic(F);
@@ -245,12 +263,12 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   SmallVector<std::string> Arguments;
   for (auto [I, Arg] : llvm::enumerate(Call.Args)) {
     QualType Ty = Call.argumentType(I);
-    char Effect = 0;
+    std::optional<ir::Effect> Does = {};
     if (I >= F.getNumParams() && isPrintf(F) && Ty->isPointerType())
-      Effect = Ty->getPointeeType()->isAnyCharacterType() ? 'r' : 'v';
+      Does = Ty->getPointeeType()->isAnyCharacterType() ? ir::Effect::Read
+                                                        : ir::Effect::None;
     Arguments.push_back(External.operand(
-        IsConstant && Arg->Ty->isReal() ? detach(Call.B, Arg) : Arg, Ty,
-        Effect));
+        IsConstant && Arg->Ty->isReal() ? detach(Call.B, Arg) : Arg, Ty, Does));
   }
 
   std::string Text = argumentList(Arguments);
@@ -278,18 +296,25 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   ir::Op *O = External.finish(Text, Call.resultType(), Call.Result);
   O->IsPure = IsPure;
   O->Spelling = describe(F);
-  O->Reason = isInert(Call) ? "" : Reason;
+  O->IsInert = isInert(Call);
+  O->Reason = Reason;
+  classifyIntrinsic(F, *O);
   if (QualType Node = linkedNode(F); !Node.isNull()) {
-    O->Role = ir::role::Link;
+    O->Role = ir::Role::Link;
     O->Ty = P.Ty.memory(Node);
     P.Links.emplace_back(O, &F);
   }
   if (facilityOf(F) == Facility::Text && isInert(Call))
-    O->Role = ir::role::Text;
-  if (isOpaqueIntrinsic(F) && baseName(F).starts_with("surf"))
-    O->Role = ir::role::Escape;
+    O->Role = baseName(F) == "printf" ? ir::Role::Print : ir::Role::Text;
+
   if (F.isNoReturn())
-    O->Role = ir::role::Exit;
+    O->Role = ir::Role::Exit;
+  return O;
+}
+
+ir::Op *callInert(Program &P, Invocation &Call) {
+  ir::Op *O = callExternal(P, Call, "");
+  O->IsInert = true;
   return O;
 }
 

@@ -16,7 +16,8 @@ public:
 
   /// Adds \p V, and returns the text that passes it as an argument of type
   /// \p Ty. The effect is all that the type allows, unless one is given.
-  std::string operand(Value *V, clang::QualType Ty, char Effect = 0);
+  std::string operand(Value *V, clang::QualType Ty,
+                      std::optional<ir::Effect> Does = {});
   /// Emits \p Text, which has the type \p Ty. An aggregate goes to \p Result.
   ir::Op *finish(const std::string &Text, clang::QualType Ty, Value *Result);
 
@@ -24,7 +25,7 @@ private:
   Program &P;
   ir::Builder &B;
   ir::Values Operands;
-  std::string Effects;
+  ir::EffectList Effects;
 };
 
 inline std::string argumentList(llvm::ArrayRef<std::string> Arguments) {
@@ -36,6 +37,9 @@ std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call);
 
 /// Emits the call as an External. \p Reason completes "cannot differentiate".
 ir::Op *callExternal(Program &P, Invocation &Call, llvm::StringRef Reason);
+
+/// The same for a callee that is known to be inert.
+ir::Op *callInert(Program &P, Invocation &Call);
 
 /// Calls \p Target, which points to a function of type \p Signature, with
 /// arguments of the types \p Declared.

@@ -33,6 +33,8 @@ void Program::finishKernel(const FunctionDecl &Decl, ir::Global &Named) {
       Call.operand(Argument, Param->getType());
     ir::Op *Whole = Call.finish("", Ctx.VoidTy, nullptr);
     addHiddenEffects(Decl, *Whole);
+    Whole->Role = ir::Role::Kernel;
+    Whole->IsUnrepeatable = true;
     Whole->Spelling = describe(Decl);
     Whole->Reason = "its definition is not visible; define it in this file";
     if (Diags.hasErrors()) {

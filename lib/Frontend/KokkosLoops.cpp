@@ -36,8 +36,8 @@ public:
   /// Ends the body with a test that it has not changed what it only borrowed.
   void finish() {
     for (auto [Cell, First] : Borrowed)
-      Inside.external("", {Inside.load(Cell, First->Ty), First})->Role =
-          ir::role::Capture;
+      Inside.notify("", {Inside.load(Cell, First->Ty), First})->Role =
+          ir::Role::Capture;
   }
 
 private:
@@ -53,7 +53,7 @@ private:
     Value *Parameter = Body.addParam(Ty->Canonical, Of.Name);
     Arguments.emplace_back(Host.load(From, Ty->Canonical),
                            Ty->isPointer() ? Of.Bytes : number(0));
-    Inside.store(To, Parameter)->Role = ir::role::Capture;
+    Inside.store(To, Parameter)->Role = ir::Role::Capture;
     if (IsBorrowed)
       Borrowed.emplace_back(To, Parameter);
   }
@@ -100,7 +100,7 @@ private:
     Inside
         .store(To, copyOf(Host.load(From, P.Ty.value(Ty)), Target,
                           Depth == 1 ? "" : Of.Name))
-        ->Role = ir::role::Capture;
+        ->Role = ir::Role::Capture;
   }
 
   void copy(Value *To, Value *From, QualType Ty, Part Of) {
@@ -111,7 +111,7 @@ private:
     // The lowest bit says that references are not counted.
     if (Class && isViewTracker(*Class)) {
       Inside.store(Inside.field(To, Lowered, 0), number(1))->Role =
-          ir::role::Capture;
+          ir::Role::Capture;
       return;
     }
     if (const ConstantArrayType *Array = P.Ctx.getAsConstantArrayType(Ty)) {
@@ -193,9 +193,10 @@ Value *launchLoop(Program &P, Invocation &Call) {
     Body.Body->yield()->addOperand(Term);
 
   QualType Policy = Call.argumentType(0).getNonReferenceType();
-  ir::Op *O = Call.B.external(P.Spell.type(Policy.getUnqualifiedType()),
-                              Call.Args[0], Term ? Term->Ty : nullptr, "r");
-  O->Role = ir::role::Parallel;
+  ir::Op *O =
+      Call.B.inert(P.Spell.type(Policy.getUnqualifiedType()), Call.Args[0],
+                   Term ? Term->Ty : nullptr, ir::Effect::Read);
+  O->Role = ir::Role::Parallel;
   O->Spelling = "this parallel loop";
   O->Callee = &Body;
   O->Imm = ir::ParallelLoop::immediateFor(

@@ -126,16 +126,16 @@ static void allocateView(Program &P, Invocation &Call,
   const ir::Type *Ty = P.Ty.memory(P.Ctx.getCanonicalTagType(&Class));
   Invocation Elsewhere = Call;
   Elsewhere.Object = B.allocaOf(Ty, "made");
-  callExternal(P, Elsewhere, "");
+  callInert(P, Elsewhere);
   Value *Bytes = bytesOfView(P, B, Elsewhere.Object, Class);
   B.forEachScalar(
       Ty, {Call.Object, Elsewhere.Object},
       [&](ir::Builder &At, const ir::Type *Cell, ArrayRef<Value *> Pair) {
         if (!Cell->isPointer())
           return (void)At.store(Pair[0], At.load(Pair[1], Cell->Canonical));
-        ir::Op *Data = At.external(Runtime + "adopt($0, $1)",
-                                   {At.load(Pair[1], Bytes->Ty), Bytes}, Cell);
-        Data->Role = ir::role::Fresh;
+        ir::Op *Data = At.notify(Runtime + "adopt($0, $1)",
+                                 {At.load(Pair[1], Bytes->Ty), Bytes}, Cell);
+        Data->Role = ir::Role::Fresh;
         At.store(Pair[0], Data->result());
       });
 }
@@ -150,19 +150,22 @@ static Modelled modelTracker(Program &P, Invocation &Call,
   auto BitsOf = [&](Value *Tracker) {
     return B.load(B.field(Tracker, Ty, 0), Ty->Fields[0].Ty);
   };
-  auto Count = [&](const char *Change, Value *Bits) {
+  auto Count = [&](ir::Role Change, Value *Bits) {
     if (!P.isOnDevice())
-      B.external(Runtime + Change + "($0)", Bits)->Role = ir::role::Count;
+      B.notify(Runtime +
+                   (Change == ir::Role::Retain ? "retain($0)" : "release($0)"),
+               Bits)
+          ->Role = Change;
   };
   // Such a question is put to a copy, which leaves the View's address unseen.
   if (Name.starts_with("get_") || Name == "use_count") {
     Invocation OfCopy = Call;
     OfCopy.Object = B.allocaOf(Ty, "tracker");
     B.copy(OfCopy.Object, Call.Object, Ty);
-    return resultOf(callExternal(P, OfCopy, ""));
+    return resultOf(callInert(P, OfCopy));
   }
   if (isa<CXXDestructorDecl>(F) || Name == "clear") {
-    Count("release", BitsOf(Call.Object));
+    Count(ir::Role::Release, BitsOf(Call.Object));
     if (Name == "clear")
       B.store(B.field(Call.Object, Ty, 0), P.M.constant(Ty->Fields[0].Ty, 1));
     return nullptr;
@@ -177,9 +180,9 @@ static Modelled modelTracker(Program &P, Invocation &Call,
   Bits = B.select(IsCounted, Bits,
                   B.binary(Opcode::Or, Bits, B.constantLike(Bits, 1)));
   if (!IsCounted->is(0))
-    Count("retain", Bits);
+    Count(ir::Role::Retain, Bits);
   if (!isa<CXXConstructorDecl>(F))
-    Count("release", BitsOf(Call.Object));
+    Count(ir::Role::Release, BitsOf(Call.Object));
   B.store(B.field(Call.Object, Ty, 0), Bits);
   return F.isOverloadedOperator() ? Call.Object : nullptr;
 }
@@ -272,19 +275,21 @@ static Value *callPattern(Program &P, Invocation &Call, StringRef Name) {
 static Modelled modelRuntimeCall(Program &P, Invocation &Call,
                                  StringRef Scope) {
   if (Scope == "untraced")
-    return resultOf(callExternal(P, Call, ""));
+    return resultOf(callInert(P, Call));
   if (Scope != "steps")
     return std::nullopt;
   if (baseName(Call.Callee) == "launch")
     return launchLoop(P, Call);
   if (baseName(Call.Callee) == "identity") {
-    ir::Op *Zero = Call.B.external("0", {}, P.Ty.value(Call.resultType()));
-    Zero->Role = ir::role::Identity;
+    ir::Op *Zero = Call.B.inert("0", {}, P.Ty.value(Call.resultType()));
+    Zero->Role = ir::Role::Identity;
     Zero->IsPure = true;
     return Zero->result();
   }
-  Call.B.external(Runtime + "transfer($0, $1, $2)", Call.Args, nullptr, "orv")
-      ->Role = ir::role::Transfer;
+  Call.B
+      .inert(Runtime + "transfer($0, $1, $2)", Call.Args, nullptr,
+             {ir::Effect::Write, ir::Effect::Read, ir::Effect::None})
+      ->Role = ir::Role::Transfer;
   return nullptr;
 }
 
@@ -322,7 +327,7 @@ static Modelled modelMethod(Program &P, Invocation &Call,
   if (Owner == "verify_space")
     return nullptr;
   if (Inert.match(Owner) || asksForMemory(&Class))
-    return resultOf(callExternal(P, Call, ""));
+    return resultOf(callInert(P, Call));
   if (Opaque.match(Owner))
     return resultOf(callExternal(P, Call, "no derivative is known for it"));
   return std::nullopt;
@@ -343,7 +348,7 @@ Modelled modelKokkos(Program &P, Invocation &Call) {
     return std::nullopt;
   if (Scope.starts_with("Kokkos::Profiling") ||
       Scope.starts_with("Kokkos::Tools"))
-    return resultOf(callExternal(P, Call, ""));
+    return resultOf(callInert(P, Call));
   if (const auto *Method = dyn_cast<CXXMethodDecl>(&F))
     return modelMethod(P, Call, *Method->getParent());
 
@@ -361,7 +366,7 @@ Modelled modelKokkos(Program &P, Invocation &Call) {
       F.getReturnType()->isVoidType())
     return nullptr;
   if (Inert.match(Name))
-    return resultOf(callExternal(P, Call, ""));
+    return resultOf(callInert(P, Call));
   if (Opaque.match(Name))
     return resultOf(callExternal(
         P, Call,

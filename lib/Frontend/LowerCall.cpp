@@ -3,7 +3,6 @@
 #include "Frontend/Externals.h"
 #include "Frontend/FunctionLowering.h"
 #include "Frontend/OwnerModels.h"
-#include "IR/Roles.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/Builtins.h"
@@ -220,7 +219,8 @@ void FunctionLowering::launchFromDevice(const CUDAKernelCallExpr &E) {
   for (const Expr *Part : E.getConfig()->arguments()) {
     // The stream is a handle, and no memory of the program.
     Shape.push_back(Call.operand(argument(Part), Part->getType(),
-                                 isScalar(Part->getType()) ? 'v' : 'r'));
+                                 isScalar(Part->getType()) ? ir::Effect::None
+                                                           : ir::Effect::Read));
   }
   for (auto [Argument, Param] : llvm::zip(E.arguments(), Kernel->parameters()))
     Arguments.push_back(Call.operand(argument(Argument), Param->getType()));
@@ -243,9 +243,11 @@ Value *FunctionLowering::sharedCount(const AtomicExpr &E) {
   }
   ExternalCall Call(P, B);
   std::string Cell =
-      Call.operand(rvalue(E.getPtr()), E.getPtr()->getType(), 'v');
-  return resultOf(Call.finish("__atomic_load_n(" + Cell + ", __ATOMIC_ACQUIRE)",
-                              E.getType(), nullptr));
+      Call.operand(rvalue(E.getPtr()), E.getPtr()->getType(), ir::Effect::None);
+  ir::Op *O = Call.finish("__atomic_load_n(" + Cell + ", __ATOMIC_ACQUIRE)",
+                          E.getType(), nullptr);
+  O->IsInert = true;
+  return O->result();
 }
 
 void FunctionLowering::throwExpression(const CXXThrowExpr &E) {
@@ -253,11 +255,12 @@ void FunctionLowering::throwExpression(const CXXThrowExpr &E) {
   std::string Text = "throw";
   if (const Expr *Thrown = E.getSubExpr())
     Text += " " + Call.operand(argument(Thrown), Thrown->getType(),
-                               isScalar(Thrown->getType()) ? 'v' : 'r');
+                               isScalar(Thrown->getType()) ? ir::Effect::None
+                                                           : ir::Effect::Read);
   ir::Op *O = Call.finish(Text, Ctx.VoidTy, nullptr);
   O->Spelling = "'throw'";
   O->Reason = "exceptions carry no derivatives";
-  O->Role = ir::role::Exit;
+  O->Role = ir::Role::Exit;
 }
 
 static std::string escaped(StringRef Text) {
@@ -273,6 +276,21 @@ static bool mayBeAddress(StringRef Assembly, unsigned Number) {
   return llvm::Regex("[[(] *%[a-z]?" + std::to_string(Number) +
                      "([^0-9]|$)|\\[ *[a-zA-Z_]")
       .match(Assembly);
+}
+
+/// The atomics and fences of libcu++ are written in PTX.
+static void classifyAssembly(StringRef Assembly, ir::Op &O) {
+  static const llvm::Regex Fence(
+      "fence|membar|\\.(acquire|release|acq_rel)\\.");
+  static const llvm::Regex Poll(
+      "atom\\.|ld[.a-z]*\\.(acquire|relaxed|volatile|cg|cv)\\.");
+  static const llvm::Regex Spin("ld\\.|\\.(cas|exch)\\.");
+  static const llvm::Regex Clock("clock|globaltimer");
+  O.IsAssembly = O.IsLockFree = true;
+  O.IsFence = Fence.match(Assembly);
+  O.IsPoll = Poll.match(Assembly);
+  O.MaySpin = Spin.match(Assembly);
+  O.IsUnrepeatable = Clock.match(Assembly);
 }
 
 void FunctionLowering::assembly(const GCCAsmStmt &S) {
@@ -311,7 +329,7 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
     Outputs.push_back(Describe(
         S.getOutputName(I), Constraint,
         Call.operand(Written.Address, Ctx.getLValueReferenceType(Written.Ty),
-                     IsRead ? 'w' : 'o')));
+                     IsRead ? ir::Effect::ReadWrite : ir::Effect::Write)));
   }
   for (unsigned I = 0; I < S.getNumInputs(); ++I) {
     const Expr *Input = S.getInputExpr(I);
@@ -320,24 +338,26 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
       Ty = Ctx.getLValueReferenceType(Ty.withConst());
     // Without outputs, whatever it reads goes to memory that we cannot see.
     bool MayStore = Ty->isPointerType() && S.getNumOutputs() == 0;
-    char Effect = MayStore ? 'w' : 0;
+    std::optional<ir::Effect> Does;
+    if (MayStore)
+      Does = ir::Effect::ReadWrite;
     if (StringRef(S.getAsmString()).ltrim().starts_with("prefetch"))
-      Effect = 'v';
+      Does = ir::Effect::None;
     Value *Given = argument(Input);
     std::string Constraint = S.getInputConstraint(I);
     // Clang's own headers have the first, which nvcc rejects in an export.
     if (Constraint == "i" && P.isOnDevice())
       Constraint = "n";
-    Inputs.push_back(Describe(S.getInputName(I), Constraint,
-                              Call.operand(Given, Ty, Effect)));
+    Inputs.push_back(
+        Describe(S.getInputName(I), Constraint, Call.operand(Given, Ty, Does)));
     // The analyses must see the memory that an integer leads to.
-    if (Input->getType()->isIntegerType() && Effect != 'v' &&
+    if (Input->getType()->isIntegerType() && Does != ir::Effect::None &&
         mayBeAddress(S.getAsmString(), S.getNumOutputs() + I)) {
       if (Input->isGLValue())
         Given = B.load(Given, P.Ty.value(Input->getType()));
       Call.operand(B.convert(B.convert(Given, M.intTy(64, false)),
                              P.Ty.value(Ctx.VoidPtrTy)),
-                   Ctx.VoidPtrTy, 'w');
+                   Ctx.VoidPtrTy, ir::Effect::ReadWrite);
     }
   }
 
@@ -347,10 +367,11 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
     for (const auto *List : {&Outputs, &Inputs, &Clobbers})
       Text += " : " + llvm::join(*List, ", ");
   ir::Op *O = Call.finish(Text + ")", Ctx.VoidTy, nullptr);
+  classifyAssembly(S.getAsmString(), *O);
   O->Spelling = "inline assembly";
   O->Reason = "it has no derivative; write the operation in C++";
   if (Outputs.empty() && !StringRef(S.getAsmString()).trim().empty())
-    O->Role = ir::role::Escape;
+    O->Role = ir::Role::Escape;
   for (auto &[Home, Written] : Results)
     store(Home, load(Written));
 }

@@ -2,6 +2,7 @@
 
 #include "Frontend/FunctionLowering.h"
 #include "Frontend/Kokkos.h"
+#include "Frontend/OwnerModels.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
@@ -230,7 +231,8 @@ void FunctionLowering::declareStatic(const VarDecl &Var, const DeclStmt &S) {
     return unsupported(
         Var.getLocation(),
         "a static variable that is initialised from a local one");
-  ir::Op *O = B.external(P.Host.outline(S) + "()", P.global(Var), nullptr, "o");
+  ir::Op *O = B.external(P.Host.outline(S) + "()", P.global(Var), nullptr,
+                         ir::Effect::Write);
   O->Spelling = "the initialisation of " + describe(Var);
   O->Reason = "it happens only in the first call; use a local variable";
 }
@@ -270,7 +272,7 @@ void FunctionLowering::destroy(Value *Address, QualType Ty) {
 
 void FunctionLowering::runCleanup(const Cleanup &C) {
   if (C.Ty->isVariablyModifiedType()) {
-    B.create(Opcode::Free, C.Address)->Text = "::free((void *)$0)";
+    release(B, C.Address);
     return;
   }
   Inside Guard(B, C.IsLive

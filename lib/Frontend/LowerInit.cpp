@@ -178,7 +178,7 @@ void FunctionLowering::memberPointer(const Expr &E, Value *To) {
     Text = "&" +
            P.Spell.specifier(Ctx.getCanonicalTagType(Method->getParent())) +
            "::" + P.Spell.callee(*Method);
-  ExternalCall(P, B).finish(Text, E.getType(), To);
+  ExternalCall(P, B).finish(Text, E.getType(), To)->IsInert = true;
 }
 
 void FunctionLowering::initializeList(const Expr &List, ArrayRef<Expr *> Inits,
@@ -368,7 +368,7 @@ void FunctionLowering::deleteExpression(const CXXDeleteExpr &E) {
     std::string Text = E.isGlobalDelete() ? "::delete" : "delete";
     Text += E.isArrayForm() ? "[] (" : " (";
     ir::Op *O = B.external(Text + P.Spell.type(Ctx.getPointerType(Ty)) + ")$0",
-                           Object, nullptr, "w");
+                           Object, nullptr, ir::Effect::ReadWrite);
     O->Spelling = "'delete'";
     O->Reason = "the class of the object is not known, or it frees itself";
     return;

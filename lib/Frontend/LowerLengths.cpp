@@ -47,7 +47,7 @@ Value *FunctionLowering::variableSize(QualType Ty) {
 void FunctionLowering::declareVariableArray(const VarDecl &Var) {
   QualType Ty = Var.getType(), Element = Ctx.getBaseElementType(Ty);
   const ir::Type *Lowered = P.Ty.memory(Element);
-  Value *First = frontend::allocate(B, variableSize(Ty), "::malloc($0)");
+  Value *First = frontend::allocate(B, variableSize(Ty));
   noteElementType(First, Lowered);
   First->Name = Var.getName();
   Locals[&Var] = First;

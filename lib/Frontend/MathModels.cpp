@@ -103,7 +103,7 @@ Value *MathModel::exactValue() {
   Invocation Constant = Call;
   for (Value *&Arg : Constant.Args)
     Arg = Arg->Ty->isReal() ? detach(B, Arg) : Arg;
-  ir::Op *O = callExternal(P, Constant, "");
+  ir::Op *O = callInert(P, Constant);
   O->IsPure = takesNumbers(Call.Callee);
   return O->result();
 }
@@ -188,7 +188,7 @@ Modelled MathModel::withPointers(StringRef Name) {
   // The library computes the integer, and the real is computed again.
   Value *Home = Args.back();
   Call.Args.back() = B.allocaOf(M.intTy());
-  exactValue()->Def->Effects.back() = 'o';
+  exactValue()->Def->Effects.back() = ir::Effect::Write;
   Value *Integer = B.load(Args.back(), M.intTy());
   B.store(Home, Integer);
   if (Name == "remquo")

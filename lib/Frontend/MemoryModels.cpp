@@ -18,34 +18,41 @@ void noteElementType(Value *Pointer, const ir::Type *Element) {
   Allocation->Text = "(" + ir::spell(Pointer->Ty) + ")" + Allocation->Text;
 }
 
-Value *allocate(ir::Builder &B, Value *Bytes, StringRef Text) {
+Value *allocate(ir::Builder &B, Value *Bytes, ir::Role Owner, StringRef Text) {
   ir::Module &M = B.module();
   ir::Op *O = B.create(Opcode::Allocate, Bytes, M.pointerTo(M.voidTy()));
   O->Ty = M.voidTy();
+  O->Role = Owner;
   O->Text = Text;
   return O->result();
 }
 
-static Modelled release(ir::Builder &B, Value *Pointer, StringRef Text) {
-  B.create(Opcode::Free, Pointer)->Text = Text;
+std::nullptr_t release(ir::Builder &B, Value *Pointer, ir::Role Owner,
+                       StringRef Text) {
+  ir::Op *O = B.create(Opcode::Free, Pointer);
+  O->Role = Owner;
+  O->Text = Text;
   return nullptr;
 }
 
 static Modelled modelOperator(Invocation &Call, StringRef Name, bool IsNew) {
   std::string Arguments = IsNew ? "($0" : "((void *)$0";
+  ir::Role Owner = Name.ends_with("[]") ? ir::Role::NewArray : ir::Role::New;
   for (unsigned I = 1; I < Call.Args.size(); ++I) {
     QualType Ty = Call.argumentType(I);
     if (Ty->isAlignValT() && !Call.Args[I]->isConstant())
       return std::nullopt;
-    if (Ty->isAlignValT())
+    if (Ty->isAlignValT()) {
+      Owner = ir::Role::AlignedNew;
       Arguments +=
           ", ::std::align_val_t(" + std::to_string(Call.Args[I]->Int) + ")";
-    else if (Ty->isReferenceType())
+    } else if (Ty->isReferenceType()) {
       Arguments += ", ::std::nothrow_t()";
+    }
   }
   std::string Text = "::" + Name.str() + Arguments + ")";
-  return IsNew ? allocate(Call.B, Call.Args[0], Text)
-               : release(Call.B, Call.Args[0], Text);
+  return IsNew ? allocate(Call.B, Call.Args[0], Owner, Text)
+               : release(Call.B, Call.Args[0], Owner, Text);
 }
 
 static Modelled modelAllocation(Invocation &Call, StringRef Name) {
@@ -59,15 +66,16 @@ static Modelled modelAllocation(Invocation &Call, StringRef Name) {
   if (Name == "operator_delete")
     return modelOperator(Call, "operator delete", false);
   if (Name == "malloc" && Call.Args.size() == 1)
-    return allocate(B, Call.Args[0], "::malloc($0)");
+    return allocate(B, Call.Args[0]);
   if (Name == "calloc" && Call.Args.size() == 2)
-    return allocate(B, B.mul(Call.Args[0], Call.Args[1]), "::calloc($0, 1)");
+    return allocate(B, B.mul(Call.Args[0], Call.Args[1]), ir::Role::Calloc,
+                    "::calloc($0, 1)");
   if (Name == "aligned_alloc" && Call.Args[0]->isConstant())
-    return allocate(B, Call.Args[1],
+    return allocate(B, Call.Args[1], ir::Role::Malloc,
                     "::aligned_alloc(" + std::to_string(Call.Args[0]->Int) +
                         ", $0)");
   if (Name == "free" && Call.Args.size() == 1)
-    return release(B, Call.Args[0], "::free((void *)$0)");
+    return release(B, Call.Args[0]);
   return std::nullopt;
 }
 
@@ -157,7 +165,7 @@ void BlockOperation::finishPartialElement(ir::Builder &At,
       At.createIf(At.binary(Opcode::Ne, Rest, At.constantLike(Rest, 0)));
   ir::Builder Inside(If->Regions[0], B.Loc);
   Value *Source = Call.Args[1];
-  Inside.external(
+  Inside.notify(
       Source->Ty->isPointer()
           ? "__builtin_memmove((char *)$0 + $2, (const char *)$1 + $2, $3)"
           : "__builtin_memset((char *)$0 + $2, $1, $3)",

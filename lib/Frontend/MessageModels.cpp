@@ -18,8 +18,6 @@ using namespace clang;
 namespace clad::frontend {
 namespace {
 
-namespace role = ir::role;
-
 /// Patterns of names, without the library's prefix.
 struct Interface {
   /// clad/Runtime/Messages has a method for each of these.
@@ -66,13 +64,13 @@ bool matches(StringRef Name, StringRef Pattern) {
   return llvm::Regex(("^(" + Pattern + ")$").str()).match(Name);
 }
 
-StringRef roleOf(StringRef Name, const Interface &Library) {
+ir::Role roleOf(StringRef Name, const Interface &Library) {
   if (matches(Name, Library.Blocking))
-    return role::Message;
+    return ir::Role::Message;
   if (matches(Name, Library.Posts))
-    return role::MessagePost;
-  return matches(Name, Library.Awaits) ? role::MessageAwait
-                                       : role::MessageSetup;
+    return ir::Role::MessagePost;
+  return matches(Name, Library.Awaits) ? ir::Role::MessageAwait
+                                       : ir::Role::MessageSetup;
 }
 
 /// A datatype made from the addresses of separate variables leads from one to
@@ -99,17 +97,17 @@ void markOperands(ir::Op &O, const Invocation &Call, StringRef Name,
       // The headers need not be system headers, so handles are not known as
       // such.
       if (Ty->getPointeeType()->isIncompleteType())
-        O.Effects[I] = 'v';
+        O.Effects[I] = ir::Effect::None;
       else if (Name == "Comm_rank" || Name == "Comm_size")
-        O.Effects[I] = 'o';
+        O.Effects[I] = ir::Effect::Write;
     } else if (matches(Name, Library.Addresses) &&
                !mayJoinObjects(Call, Name)) {
-      O.Effects[I] = 'v';
+      O.Effects[I] = ir::Effect::None;
     } else {
       bool IsSent = IsConst || !matches(Name, Library.OnlyReceives);
       O.Imm |= (IsSent ? bitOf(ir::Flow::Sent, I) : 0) |
                (IsConst ? 0 : bitOf(ir::Flow::Received, I));
-      O.Effects[I] = IsSent ? O.Effects[I] : 'o';
+      O.Effects[I] = IsSent ? O.Effects[I] : ir::Effect::Write;
     }
   }
 }
@@ -146,23 +144,24 @@ Modelled modelMessages(Program &P, Invocation &Call) {
     return std::nullopt;
 
   bool InCuda = P.Ctx.getLangOpts().CUDA;
-  ir::Op *O = callExternal(P, Call, "");
+  ir::Op *O = callInert(P, Call);
   markOperands(*O, Call, Name, Library);
-  O->Role = IsProfiled || (IsNccl && !InCuda) ? StringRef(role::MessageSetup)
+  O->Role = IsProfiled || (IsNccl && !InCuda) ? ir::Role::MessageSetup
                                               : roleOf(Name, Library);
   bool IsRefused =
       matches(Name, Library.Refused) || postsForAnything(Call, Name);
-  if (IsRefused || (O->Role == role::MessageSetup && O->Imm)) {
-    O->Role = role::MessageUnfollowed;
-    O->Reason = Name == "Irecv" && !IsProfiled
-                    ? "it takes any tag from any source; name one of them, or "
-                      "use 'MPI_Probe' first"
-                    : Library.Advice;
+  if (IsRefused || (O->Role == ir::Role::MessageSetup && O->Imm)) {
+    O->Role = ir::Role::MessageUnfollowed;
+    O->setUnknown(
+        Name == "Irecv" && !IsProfiled
+            ? "it takes any tag from any source; name one of them, or "
+              "use 'MPI_Probe' first"
+            : Library.Advice);
     O->Imm = IsRefused ? 0 : O->Imm;
   }
   if (Name == "Get_address" && O->Imm)
-    O->Reason = "a datatype may only join the members of one struct; send "
-                "other variables one by one";
+    O->setUnknown("a datatype may only join the members of one struct; send "
+                  "other variables one by one");
   if (InCuda && ir::isLoggedMessage(*O)) {
     O->Imm |= ir::MessageOfCuda;
     P.CallsRuntime = true;

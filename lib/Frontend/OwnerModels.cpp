@@ -15,12 +15,13 @@ static const std::string BlockSizes = "::clad::detail::block_sizes<>::";
 void noteBlockSizes(ir::Module &M) {
   for (ir::Function &F : M.functions())
     F.Body->walk([](ir::Op &O) {
-      StringRef Text = O.Text;
-      if (O.is(Opcode::Allocate) && Text.contains("alloc("))
-        ir::Builder(O.next()).external(BlockSizes + "note($0, $1)",
-                                       {O.result(), O.operand(0)});
-      else if (O.is(Opcode::Free) && Text.starts_with("::free"))
-        ir::Builder(&O).external(BlockSizes + "forget($0)", O.operand(0));
+      if (O.Role != ir::Role::Malloc && O.Role != ir::Role::Calloc)
+        return;
+      if (O.is(Opcode::Allocate))
+        ir::Builder(O.next()).notify(BlockSizes + "note($0, $1)",
+                                     {O.result(), O.operand(0)});
+      else
+        ir::Builder(&O).notify(BlockSizes + "forget($0)", O.operand(0));
     });
 }
 
@@ -32,13 +33,13 @@ static Modelled modelRealloc(Program &P, Invocation &Call) {
   if (P.isOnDevice() || (!Element && !Old->is(0)))
     return std::nullopt;
   P.CallsRealloc = true;
-  Value *New = allocate(B, Bytes, "::malloc($0)");
+  Value *New = allocate(B, Bytes);
   if (!Element)
     return New;
   noteElementType(New, Element);
   ir::Op *If = B.createIf(B.binary(Opcode::Ne, New, B.constantLike(New, 0)));
   ir::Builder Inside(If->Regions[0], B.Loc);
-  Value *Had = Inside.external(BlockSizes + "of($0)", Old, Bytes->Ty)->result();
+  Value *Had = Inside.notify(BlockSizes + "of($0)", Old, Bytes->Ty)->result();
   Value *Count = Inside.binary(Opcode::Div, Inside.math("min", {Had, Bytes}),
                                B.constantLike(Bytes, Element->Size));
   ir::Loop Each(*Inside.createFor(B.constantLike(Count, 0), Count,
@@ -46,7 +47,7 @@ static Modelled modelRealloc(Program &P, Invocation &Call) {
   ir::Builder Trip(Each.body(), B.Loc);
   Value *To = Trip.index(New, Each.variable(), Element);
   Trip.copy(To, Trip.index(Old, Each.variable(), Element), Element);
-  Inside.create(Opcode::Free, Old)->Text = "::free((void *)$0)";
+  release(Inside, Old);
   return New;
 }
 
@@ -56,8 +57,8 @@ bool isSharedCount(const CXXRecordDecl &Class) {
 }
 
 ir::Op *callUnseen(Program &P, Invocation &Call) {
-  ir::Op *O = callExternal(P, Call, "");
-  O->Effects.assign(O->numOperands(), 'v');
+  ir::Op *O = callInert(P, Call);
+  O->Effects.assign(O->numOperands(), ir::Effect::None);
   return O;
 }
 

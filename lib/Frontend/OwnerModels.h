@@ -9,7 +9,12 @@ namespace clad::frontend {
 
 // MemoryModels.cpp
 /// An untyped Allocate, which the C++ \p Text makes.
-Value *allocate(ir::Builder &B, Value *Bytes, llvm::StringRef Text);
+Value *allocate(ir::Builder &B, Value *Bytes, ir::Role Owner = ir::Role::Malloc,
+                llvm::StringRef Text = "::malloc($0)");
+/// The Free of such a block. It has no value.
+std::nullptr_t release(ir::Builder &B, Value *Pointer,
+                       ir::Role Owner = ir::Role::Malloc,
+                       llvm::StringRef Text = "::free((void *)$0)");
 
 Modelled modelOwners(Program &P, Invocation &Call);
 

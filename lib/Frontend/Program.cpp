@@ -235,6 +235,8 @@ Value *Program::global(const VarDecl &Declared) {
       G.Where = ir::Space::Constant;
     G.Side = sideOf(Var);
     G.Id = hashOf(Var);
+    G.IsExported = Var.isExternallyVisible() && !Var.isStaticLocal() &&
+                   !isInSystemHeader(Var);
   }
   return Globals[Declared.getCanonicalDecl()] = M.createGlobal(G);
 }
@@ -358,11 +360,11 @@ bool Program::addHiddenEffects(const FunctionDecl &Decl, ir::Op &External) {
   HiddenEffects Effects;
   Effects.visit(Decl);
   for (auto [Var, IsWritten] : Effects.Written) {
-    External.addOperand(global(*Var));
-    External.Effects += IsWritten ? 'w' : 'r';
+    appendOperand(External, global(*Var),
+                  IsWritten ? ir::Effect::ReadWrite : ir::Effect::Read);
   }
   if (Effects.PassesMessages)
-    External.Role = ir::role::Remote;
+    External.Role = ir::Role::Remote;
   return Effects.Cooperates;
 }
 

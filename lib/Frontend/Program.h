@@ -97,7 +97,7 @@ public:
   Types Ty;
   Virtuals Dispatch{*this};
   bool CallsRuntime = false, CallsRealloc = false;
-  /// The Externals with role::Link, and their callees.
+  /// The Externals with ir::Role::Link, and their callees.
   std::vector<std::pair<ir::Op *, const clang::FunctionDecl *>> Links;
   /// Which custom derivatives to look for. Set it before anything is lowered.
   enum RuleKinds : uint8_t { Pullbacks = 1, Pushforwards = 2, BothRules = 3 };

@@ -6,7 +6,6 @@
 
 #include "Frontend/Library.h"
 #include "Frontend/RuleAdapters.h"
-#include "IR/Roles.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
@@ -132,10 +131,11 @@ Value *Program::callWithRules(Invocation &Call, const ir::CustomRule &Rule) {
   ir::Function &Wrapper = *M.createFunction(identifierFor(Call.Callee));
   Wrapper.Loc = B.Loc;
   Wrapper.Custom = &Rule;
-  std::string Effects;
+  ir::EffectList Effects;
   for (Value *Operand : Operands) {
     Wrapper.addParam(Operand->Ty, "");
-    Effects += Operand->Ty->isPointer() ? 'r' : 'v';
+    Effects.push_back(Operand->Ty->isPointer() ? ir::Effect::Read
+                                               : ir::Effect::None);
   }
   ir::Builder Inside(Wrapper.Body);
   ArrayRef<Value *> Params = Wrapper.Body->Args;
@@ -149,8 +149,8 @@ Value *Program::callWithRules(Invocation &Call, const ir::CustomRule &Rule) {
                 Copy->Ty->Element);
   if (Result)
     Wrapper.Body->yield()->addOperand(Result);
-  Inside.external("(void)0", Wrapper.Body->Args, nullptr, Effects)->Role =
-      ir::role::Rule;
+  Inside.inert("(void)0", Wrapper.Body->Args, nullptr, Effects)->Role =
+      ir::Role::Rule;
 
   ir::Op *O = B.create(Opcode::Call, Operands, Result ? Result->Ty : nullptr);
   O->Callee = &Wrapper;

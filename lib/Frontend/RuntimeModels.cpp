@@ -9,7 +9,6 @@
 
 #include "Frontend/Externals.h"
 #include "Frontend/Library.h"
-#include "IR/Roles.h"
 
 #include "llvm/Support/Regex.h"
 
@@ -28,13 +27,15 @@ Value *launchKernel(Program &P, ir::Builder &B, Value *Kernel,
           B.load(B.index(Dimensions, P.M.constant(P.M.intTy(), Axis), Extent),
                  Extent));
   Operands.append({Shape[2], Shape[3], Arguments});
+  ir::EffectList Effects(Operands.size(), ir::Effect::None);
+  Effects.back() = ir::Effect::ReadWrite;
   ir::Op *O = B.external(
       std::string("(int)::cudaLaunch") + (IsCooperative ? "Cooperative" : "") +
           "Kernel((const void *)$0, {$1, $2, $3}, {$4, $5, $6}, (void **)$9, "
           "$7, (::cudaStream_t)$8)",
-      Operands, P.M.intTy(), "vvvvvvvvvw");
+      Operands, P.M.intTy(), Effects);
   O->Imm = IsCooperative;
-  O->Role = ir::role::Launch;
+  O->Role = ir::Role::Launch;
   O->Spelling = "this launch";
   O->Reason = "its kernel is not known at compile time; name the kernel here, "
               "or pass it as a constant";
@@ -66,8 +67,7 @@ public:
       return tell("program.release($0, ::cuda" + Name.str() + ")");
     if (Name == "HostRegister") {
       Value *Status = callInert();
-      B.external("program.registered($0)", Args[0])->Role =
-          ir::role::Registered;
+      B.notify("program.registered($0)", Args[0])->Role = ir::Role::Registered;
       return Status;
     }
     if (Name == "StreamDestroy")
@@ -75,7 +75,7 @@ public:
     if (Name == "GetSymbolAddress" || Name == "HostGetDevicePointer")
       return translate();
     if (matches("StreamBeginCapture.*|GraphLaunch|DeviceReset"))
-      return opaque(ir::role::Refused,
+      return opaque(ir::Role::Refused,
                     "the work that it affects cannot be followed; call it "
                     "outside the differentiated function");
     if (Name != "StreamAddCallback" &&
@@ -83,7 +83,7 @@ public:
                 "Thread|Runtime|Driver|Pointer|Mem(Prefetch|Advise|Get|Pool|"
                 "Range)|HostGetFlags).*"))
       return inert();
-    return opaque(ir::role::Escape,
+    return opaque(ir::Role::Escape,
                   "no derivative is known for it; keep differentiated data in "
                   "linear memory, and move it with 'cudaMemcpy'");
   }
@@ -125,8 +125,10 @@ private:
     if (IsAsync)
       Operands.push_back(Args.back());
     ir::Op *O = B.create(Code, Operands, M.intTy());
-    O->Effects = Code == Opcode::Copy ? "ovr" : "o";
-    O->Effects.resize(Operands.size(), 'v');
+    O->Effects.assign(Operands.size(), ir::Effect::None);
+    O->Effects[0] = ir::Effect::Write;
+    if (Code == Opcode::Copy)
+      O->Effects[2] = ir::Effect::Read;
     return O;
   }
 
@@ -141,20 +143,20 @@ private:
   }
 
   Value *symbol(Value *Variable, Value *Offset) {
-    ir::Op *O = B.external("program.address_of_symbol($0)", Variable,
-                           M.pointerTo(Variable->Ty->Element));
-    O->Role = ir::role::Symbol;
+    ir::Op *O = B.notify("program.address_of_symbol($0)", Variable,
+                         M.pointerTo(Variable->Ty->Element));
+    O->Role = ir::Role::Symbol;
     return Offset->is(0) ? O->result()
                          : B.index(O->result(), Offset, M.intTy(8));
   }
 
   Value *tell(const std::string &Text) {
-    ir::Op *O = B.external(Text, Args, M.intTy());
-    O->Role = ir::role::Runtime;
+    ir::Op *O = B.notify(Text, Args, M.intTy());
+    O->Role = ir::Role::Runtime;
     return O->result();
   }
 
-  Value *opaque(StringRef Role, StringRef Reason) {
+  Value *opaque(ir::Role Role, StringRef Reason) {
     ir::Op *O = callExternal(P, Call, Reason);
     O->Role = Role;
     return resultOf(O);
@@ -172,14 +174,14 @@ private:
 
   /// Makes a call that sees no data, though it may be given their addresses.
   Value *callInert() {
-    ir::Op *O = callExternal(P, Call, "");
+    ir::Op *O = frontend::callInert(P, Call);
     for (auto [I, Argument] : llvm::enumerate(Call.Args)) {
       QualType Ty = Call.argumentType(I);
       bool IsResult = Ty->isPointerType() && !Ty->isVoidPointerType();
-      if (O->Effects[I] == 'w')
-        O->Effects[I] = IsResult ? 'o' : 'v';
+      if (O->Effects[I] == ir::Effect::ReadWrite)
+        O->Effects[I] = IsResult ? ir::Effect::Write : ir::Effect::None;
       else if (Ty->isVoidPointerType())
-        O->Effects[I] = 'v';
+        O->Effects[I] = ir::Effect::None;
     }
     return resultOf(O);
   }
@@ -241,7 +243,7 @@ static Value *refuseDriverCall(Program &P, Invocation &Call) {
   ir::Op *O = callExternal(P, Call,
                            "the driver API is not supported; use the runtime's "
                            "copies and launches");
-  O->Role = IsCuda ? ir::role::Refused : ir::role::Escape;
+  O->Role = IsCuda ? ir::Role::Refused : ir::Role::Escape;
   return resultOf(O);
 }
 

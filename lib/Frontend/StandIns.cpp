@@ -73,12 +73,12 @@ Modelled modelUntraced(Program &P, Invocation &Call) {
     return std::nullopt;
   // The device pass must see the kernels that it launches.
   P.Host.instantiate(Call.Callee);
-  ir::Op *O = callExternal(P, Call, "");
+  ir::Op *O = callInert(P, Call);
   for (unsigned I = 0; I < Call.Args.size(); ++I)
     if (QualType Ty = Call.argumentType(I);
-        O->Effects[I] == 'w' &&
+        O->Effects[I] == ir::Effect::ReadWrite &&
         (!Ty->isPointerType() || Ty->getPointeeType().isConstQualified()))
-      O->Effects[I] = 'r';
+      O->Effects[I] = ir::Effect::Read;
   return resultOf(O);
 }
 

@@ -214,12 +214,12 @@ bool Virtuals::extend() {
 void Virtuals::addFallback(Dispatcher &D) {
   ir::Builder B(D.Rest);
   if (!isSharedCount(*D.Method->getParent()) || D.Result) {
-    B.external("::clad::detail::give_up(" +
-                   quoted("the virtual call of " + describe(*D.Method) +
-                          " has met an object whose class this file never "
-                          "constructs") +
-                   ")",
-               {});
+    B.inert("::clad::detail::give_up(" +
+                quoted("the virtual call of " + describe(*D.Method) +
+                       " has met an object whose class this file never "
+                       "constructs") +
+                ")",
+            {});
     return;
   }
   // The last owner of something of the caller's.

@@ -196,12 +196,34 @@ Op *Builder::createWhile(Value *Condition) {
 }
 
 Op *Builder::external(llvm::StringRef Text, llvm::ArrayRef<Value *> Operands,
-                      const Type *ResultTy, llvm::StringRef Effects) {
+                      const Type *ResultTy, llvm::ArrayRef<Effect> Effects) {
   Op *O = create(Opcode::External, Operands, ResultTy);
   O->Text = Text;
-  O->Effects = Effects;
-  O->Effects.resize(Operands.size(), 'v');
+  O->Effects = EffectList(Effects);
+  if (Effects.empty())
+    for (Value *V : Operands)
+      O->Effects.push_back(V->Ty->isPointer() ? Effect::ReadWrite
+                                              : Effect::None);
   return O;
+}
+
+Op *Builder::inert(llvm::StringRef Text, llvm::ArrayRef<Value *> Operands,
+                   const Type *ResultTy, llvm::ArrayRef<Effect> Effects) {
+  Op *O = external(Text, Operands, ResultTy, Effects);
+  O->IsInert = true;
+  return O;
+}
+
+Op *Builder::notify(llvm::StringRef Text, llvm::ArrayRef<Value *> Operands,
+                    const Type *ResultTy) {
+  return inert(Text, Operands, ResultTy,
+               EffectList(Operands.size(), Effect::None));
+}
+
+std::string appendOperand(Op &O, Value *V, Effect Does) {
+  O.addOperand(V);
+  O.Effects.push_back(Does);
+  return "$" + std::to_string(O.numOperands() - 1);
 }
 
 Op *Builder::clone(Op &O, ValueMap &Map) {

@@ -87,9 +87,18 @@ public:
   /// A While with an empty body that carries its condition alone. The caller
   /// sets the next condition with `Loop(*Op).setNext(0, ...)`.
   Op *createWhile(Value *Condition);
-  /// An External; \p Effects defaults to `v` for each operand.
+  /// An External of unknown code. \p Effects has
+  /// one for each operand. Without it, all that a pointer leads to is read and
+  /// written.
   Op *external(llvm::StringRef Text, llvm::ArrayRef<Value *> Operands,
-               const Type *ResultTy = nullptr, llvm::StringRef Effects = "");
+               const Type *ResultTy, llvm::ArrayRef<Effect> Effects = {});
+  /// The same for code that is known to be inert, such as our runtime.
+  Op *inert(llvm::StringRef Text, llvm::ArrayRef<Value *> Operands,
+            const Type *ResultTy = nullptr,
+            llvm::ArrayRef<Effect> Effects = {});
+  /// The same, if it uses no more than the values of its operands.
+  Op *notify(llvm::StringRef Text, llvm::ArrayRef<Value *> Operands,
+             const Type *ResultTy = nullptr);
 
   /// A deep copy of \p O, whose operands go through \p Map. The copies of the
   /// values that it defines are added to \p Map.
@@ -100,6 +109,9 @@ public:
 private:
   Op *Position;
 };
+
+/// Gives the External or step \p O one more operand, and returns its text.
+std::string appendOperand(Op &O, Value *V, Effect Does = Effect::None);
 
 /// Gives \p If one more result, from a value of each branch.
 Value *addIfResult(Op &If, Value *Then, Value *Else, llvm::StringRef Name = "");

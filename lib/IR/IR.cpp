@@ -73,7 +73,7 @@ bool Op::isPure() const {
 #include "IR/Ops.def"
   };
   if (is(Opcode::External))
-    return IsPure && Effects.find_first_not_of('v') == std::string::npos;
+    return IsPure && llvm::none_of(Effects, mayAccess);
   return Table[static_cast<unsigned>(Code)];
 }
 

@@ -14,6 +14,7 @@
 #ifndef CLAD_IR_IR_H
 #define CLAD_IR_IR_H
 
+#include "IR/Effect.h"
 #include "IR/Type.h"
 
 #include "llvm/ADT/ArrayRef.h"
@@ -36,6 +37,11 @@ enum class Opcode : uint8_t {
 #include "IR/Ops.def"
 };
 llvm::StringRef mnemonic(Opcode Code);
+
+enum class Role : uint8_t {
+#define CLAD_ROLE(Name, Spelling) Name,
+#include "IR/Roles.def"
+};
 
 /// Four groups of x, y and z.
 enum class Geometry : uint8_t {
@@ -106,6 +112,8 @@ struct Global {
   uint32_t Id = 0;
   /// A kernel must take it to have an adjoint before the launch, and after.
   bool IsSelected = false;
+  /// Whether other files can name it.
+  bool IsExported = false;
   /// The body, if this is a function and it could be lowered.
   Function *Body = nullptr;
 };
@@ -153,19 +161,17 @@ struct Attributes {
   Location Loc;
   const Type *Ty = nullptr;
   int64_t Imm = 0;
-  std::string Text, Spelling, Effects, Reason, Role;
+  /// More numbers, whose meaning goes with the role.
+  llvm::SmallVector<int64_t, 0> Data;
+  std::string Text, Spelling, Reason;
+  /// Of an External or a step: one for each operand.
+  EffectList Effects;
+  ir::Role Role = ir::Role::None;
   Function *Callee = nullptr;
   /// Loops: the user's `#pragma unroll` count, -1 if it has none, else 0.
   int Unroll = 0;
-  bool IsVolatile = false; ///< Load, Store.
-  bool IsCached = false;   ///< Load: through `__ldg`.
-  bool IsEarly = false; ///< Load: stays ahead of its use, to hide its latency.
-  bool IsReversed = false; ///< For: runs its trips from the last to the first.
-  bool IsPure = false;     ///< External: may be repeated, merged or dropped.
-  bool IsIndirect = false; ///< External.
-  /// A custom derivative stands for its own. Only Differentiator/RuleSites.h
-  /// sets it, for the time of one differentiation.
-  bool IsCovered = false;
+#define CLAD_FLAG(Name, Spelling) bool Name = false;
+#include "IR/Flags.def"
 };
 
 class Op : public llvm::ilist_node<Op>, public Attributes {
@@ -176,8 +182,12 @@ public:
   llvm::SmallVector<Block *, 2> Regions;
 
   bool is(Opcode Other) const { return Code == Other; }
-  bool isAssembly() const {
-    return is(Opcode::External) && llvm::StringRef(Text).starts_with("asm");
+  /// Whether it is an External that derivatives must not have to pass through.
+  bool isUnknown() const { return is(Opcode::External) && !IsInert; }
+  /// Makes this External unknown code. \p Why completes "cannot differentiate".
+  void setUnknown(llvm::StringRef Why) {
+    IsInert = false;
+    Reason = Why;
   }
   bool isLoop() const { return is(Opcode::For) || is(Opcode::While); }
   bool isComparison() const { return Code >= Opcode::Eq && Code <= Opcode::Ge; }

@@ -12,27 +12,12 @@
 
 namespace clad::ir {
 
-namespace role {
-/// It moves no data, and the gradient need not hear of it.
-inline constexpr llvm::StringLiteral MessageSetup = "message_setup";
-/// The gradient makes this call through its log of messages.
-inline constexpr llvm::StringLiteral Message = "message";
-/// The same, but the buffers stay in use until a later Await.
-inline constexpr llvm::StringLiteral MessagePost = "message_post";
-/// The same, for a call that may complete any Post.
-inline constexpr llvm::StringLiteral MessageAwait = "message_await";
-/// It moves data in a way that has no reverse here. Reason says so.
-inline constexpr llvm::StringLiteral MessageUnfollowed = "message_unfollowed";
-/// Not such a call, but code that we cannot look into and that makes some.
-inline constexpr llvm::StringLiteral Remote = "remote";
-} // namespace role
-
 inline bool isMessageCall(const Op &O) {
-  return llvm::StringRef(O.Role).starts_with(role::Message);
+  return O.Role >= Role::MessageSetup && O.Role <= Role::MessageUnfollowed;
 }
 inline bool isLoggedMessage(const Op &O) {
-  return isMessageCall(O) && O.Role != role::MessageSetup &&
-         O.Role != role::MessageUnfollowed;
+  return isMessageCall(O) && O.Role != Role::MessageSetup &&
+         O.Role != Role::MessageUnfollowed;
 }
 
 /// Each is the first of a group of bits in Imm, one for each operand.

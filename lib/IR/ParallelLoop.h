@@ -6,31 +6,16 @@
 //
 // Operand 0 is the address of the library's policy, and Text its type. Each
 // argument of the body follows, with the number of bytes that it points to. A
-// loop with a Reason is as opaque as any other External.
+// loop that is not inert is as opaque as any other External.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_IR_PARALLELLOOP_H
 #define CLAD_IR_PARALLELLOOP_H
 
-#include "IR/IR.h"
+#include "IR/Builder.h"
 
 namespace clad::ir {
-
-namespace role {
-inline constexpr llvm::StringLiteral Parallel = "parallel";
-/// (to, from, bytes): copies between memory spaces. Nothing else reads `from`.
-inline constexpr llvm::StringLiteral Transfer = "transfer";
-/// It gives a library's new buffer, whose adjoint is found from its address.
-inline constexpr llvm::StringLiteral Fresh = "fresh";
-/// It counts a reference to such a buffer.
-inline constexpr llvm::StringLiteral Count = "count";
-/// Of a Store in a body: it fills the copy of an object that all iterations
-/// share. Of an External (value at the end, at the start): a cell of that copy.
-inline constexpr llvm::StringLiteral Capture = "capture";
-/// In a body, it gives the 0 to which the iteration adds its terms.
-inline constexpr llvm::StringLiteral Identity = "identity";
-} // namespace role
 
 class ParallelLoop {
 public:
@@ -53,14 +38,14 @@ public:
   Value *argument(unsigned I) const { return O->operand(positionOf(I)); }
   Value *bytes(unsigned I) const { return O->operand(positionOf(I) + 1); }
   Value *parameter(unsigned I) const { return body().Body->Args[rank() + I]; }
-  char &effect(unsigned I) const { return O->Effects[positionOf(I)]; }
-  bool writes(unsigned I) const { return effect(I) == 'w' || effect(I) == 'o'; }
+  Effect &effect(unsigned I) const { return O->Effects[positionOf(I)]; }
+  bool writes(unsigned I) const { return mayWrite(effect(I)); }
 
   /// Passes one more argument, for which the body needs a parameter.
   void add(Value *Argument, Value *Bytes) const {
-    O->addOperand(Argument);
-    O->addOperand(Bytes);
-    O->Effects += Argument->Ty->isPointer() ? "wv" : "vv";
+    appendOperand(*O, Argument,
+                  Argument->Ty->isPointer() ? Effect::ReadWrite : Effect::None);
+    appendOperand(*O, Bytes);
   }
 
 private:
@@ -70,8 +55,7 @@ private:
 /// Whether derivatives pass from all that the External \p O reads to all that
 /// it writes or gives.
 inline bool isParallelStep(const Op &O) {
-  return (O.Role == role::Parallel && O.Reason.empty()) ||
-         O.Role == role::Transfer;
+  return (O.Role == Role::Parallel && O.IsInert) || O.Role == Role::Transfer;
 }
 
 /// Whether memory of type \p Ty may hold reals, or lead to some.
@@ -80,8 +64,12 @@ inline bool mayHoldReals(const Type *Ty) {
          Ty->contains(Type::Pointer);
 }
 
+inline bool countsReference(const Op &O) {
+  return O.Role == Role::Retain || O.Role == Role::Release;
+}
+
 inline bool hasParallelLoops(Function &Entry) {
-  return Entry.any([](Op &O) { return O.Role == role::Parallel; });
+  return Entry.any([](Op &O) { return O.Role == Role::Parallel; });
 }
 
 } // namespace clad::ir

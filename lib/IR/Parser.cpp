@@ -75,6 +75,8 @@ private:
   Value *parseOperand();
   Definition parseDefinition();
   const Type *typeOf(const Definition &D, const Type *Implied);
+  template <class Enum>
+  Enum parseName(llvm::ArrayRef<llvm::StringRef> Names, const char *What);
   bool parseAttribute(Op &O);
   void applySuffix(Op &O, const Token &Name);
   void parseRegion(Op &O);
@@ -274,7 +276,34 @@ const Type *Parser::typeOf(const Definition &D, const Type *Implied) {
   return M.intTy();
 }
 
+template <class Enum>
+Enum Parser::parseName(llvm::ArrayRef<llvm::StringRef> Names,
+                       const char *What) {
+  Token Name = take(Token::Word, What);
+  const auto *Found = llvm::find(Names, Name.Text);
+  if (Found != Names.end())
+    return static_cast<Enum>(Found - Names.begin());
+  fail(Name, "'" + Name.Text + "' is not " + What);
+  return {};
+}
+
 bool Parser::parseAttribute(Op &O) {
+  if (accept("role")) {
+    O.Role = parseName<Role>(syntax::roleNames(), "a role");
+    return true;
+  }
+  if (bool IsData = accept("data"); IsData || accept("effects")) {
+    expect("(");
+    do {
+      if (IsData)
+        O.Data.push_back(parseInteger<int64_t>());
+      else
+        O.Effects.push_back(
+            parseName<Effect>(syntax::effectNames(), "an effect"));
+    } while (accept(","));
+    expect(")");
+    return true;
+  }
   if (accept("of")) {
     O.Ty = parseType();
     return true;

@@ -200,6 +200,17 @@ std::string Printer::attributes(Op &O) {
   for (auto [Name, Member] : syntax::strings())
     if (!(O.*Member).empty() && !(O.is(Opcode::Math) && Member == &Op::Text))
       Text += " " + Name.str() + " " + quoted(O.*Member);
+  if (O.Role != Role::None)
+    Text += " role " + syntax::roleNames()[static_cast<unsigned>(O.Role)].str();
+  auto AddList = [&](const char *Name, const auto &Items, auto Spell) {
+    if (!Items.empty())
+      Text +=
+          Name + ("(" + llvm::join(llvm::map_range(Items, Spell), ", ")) + ")";
+  };
+  AddList(" effects", O.Effects, [](Effect E) {
+    return syntax::effectNames()[static_cast<unsigned>(E)];
+  });
+  AddList(" data", O.Data, [](int64_t N) { return std::to_string(N); });
   return Text;
 }
 

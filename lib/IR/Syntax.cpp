@@ -61,14 +61,26 @@ llvm::ArrayRef<llvm::StringRef> spaceNames() {
   return List;
 }
 
+llvm::ArrayRef<llvm::StringRef> roleNames() {
+  static const Names List = {
+#define CLAD_ROLE(Name, Spelling) Spelling,
+#include "IR/Roles.def"
+  };
+  return List;
+}
+
+llvm::ArrayRef<llvm::StringRef> effectNames() {
+  static const Names List = {"none",       "read",   "write",
+                             "read_write", "handle", "descriptor"};
+  return List;
+}
+
 llvm::ArrayRef<std::pair<llvm::StringRef, bool Attributes::*>> flags() {
   static const std::pair<llvm::StringRef, bool Attributes::*> List[] = {
-      {"volatile", &Attributes::IsVolatile},
-      {"cached", &Attributes::IsCached},
-      {"early", &Attributes::IsEarly},
-      {"reversed", &Attributes::IsReversed},
-      {"pure", &Attributes::IsPure},
-      {"indirect", &Attributes::IsIndirect}};
+
+#define CLAD_FLAG(Name, Spelling) {Spelling, &Attributes::Name},
+#include "IR/Flags.def"
+  };
   return List;
 }
 
@@ -77,9 +89,7 @@ strings() {
   static const std::pair<llvm::StringRef, std::string Attributes::*> List[] = {
       {"text", &Attributes::Text},
       {"spelling", &Attributes::Spelling},
-      {"effects", &Attributes::Effects},
-      {"reason", &Attributes::Reason},
-      {"role", &Attributes::Role}};
+      {"reason", &Attributes::Reason}};
   return List;
 }
 

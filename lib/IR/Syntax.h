@@ -15,6 +15,8 @@ llvm::ArrayRef<llvm::StringRef> kindNames(Opcode Code);
 /// The Imm of an operation that is written without a suffix, if it may be.
 std::optional<int64_t> defaultKind(Opcode Code);
 llvm::ArrayRef<llvm::StringRef> spaceNames();
+llvm::ArrayRef<llvm::StringRef> roleNames();
+llvm::ArrayRef<llvm::StringRef> effectNames();
 
 llvm::ArrayRef<std::pair<llvm::StringRef, bool Attributes::*>> flags();
 llvm::ArrayRef<std::pair<llvm::StringRef, std::string Attributes::*>> strings();

@@ -16,7 +16,8 @@
 //   }
 //
 // An operation is a line: results, mnemonic, a suffix for Imm, operands,
-// attributes (`of <Ty>`, `unroll 4`, `volatile`, `text "..."`), regions. A type
+// attributes (`of <Ty>`, `unroll 4`, `volatile`, `text "..."`,
+// `effects(read, none)`), regions. A type
 // is written, as in `%x: f32 = convert %y`, only where nothing implies it. An
 // empty yield and an empty else are left out. Constants are `1`, `1u`, `1l`,
 // `1ul`, `1.0`, `1.0f`, `true`, or have a type: `1:i8`, `null:*f64`, `nan:f32`,

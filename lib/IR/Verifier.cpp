@@ -271,10 +271,11 @@ Fault checkRelations(Op &O) {
   case Opcode::Copy:
   case Opcode::Fill:
   case Opcode::External:
-    if (O.Effects.size() != O.numOperands() ||
-        O.Effects.find_first_not_of("vrwo") != std::string::npos)
-      return "needs an effect (v, r, w or o) for each operand";
-    return O.IsIndirect || !O.Role.empty() || O.Results.size() <= 1
+    if (O.Effects.size() != O.numOperands())
+      return "needs an effect for each operand";
+    if (O.isUnknown() && O.Reason.empty())
+      return "is not inert, and needs a reason";
+    return O.IsIndirect || O.Role != Role::None || O.Results.size() <= 1
                ? ""
                : "has several results";
   default:

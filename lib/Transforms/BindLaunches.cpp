@@ -3,7 +3,6 @@
 #include "Transforms/BindLaunches.h"
 
 #include "Analysis/KernelArguments.h"
-#include "IR/Roles.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -62,7 +61,7 @@ static void distribute(Op &O) {
 }
 
 bool LaunchBinder::bind(Op &O) {
-  if (O.Role != role::Launch || !choosesKernel(O.operand(0)))
+  if (O.Role != Role::Launch || !choosesKernel(O.operand(0)))
     return false;
   if (!isKernel(O.operand(0))) {
     distribute(O);
@@ -72,7 +71,7 @@ bool LaunchBinder::bind(Op &O) {
   Function &Kernel = *O.operand(0)->Var->Body;
   Values Given = O.operands();
   Values Operands(llvm::ArrayRef(Given).slice(1, FirstLaunchArgument));
-  std::string Effects(Operands.size(), 'v');
+  EffectList Effects(Operands.size(), Effect::None);
   Builder B(&O);
   const Type *Pointer = M.pointerTo(M.voidTy());
   for (unsigned I = 0; I < Kernel.Params.size(); ++I) {
@@ -80,7 +79,8 @@ bool LaunchBinder::bind(Op &O) {
         B.index(Given.back(), M.constant(M.intTy(), I), Pointer), Pointer);
     for (auto &[Cell, Name] : scalarsIn(B, Address, passedType(Kernel, I))) {
       Operands.push_back(B.load(Cell, valueIn(Cell)));
-      Effects += valueIn(Cell)->isPointer() ? 'w' : 'v';
+      Effects.push_back(valueIn(Cell)->isPointer() ? Effect::ReadWrite
+                                                   : Effect::None);
     }
   }
   Op *Launch = B.create(Opcode::Launch, Operands, M.intTy());

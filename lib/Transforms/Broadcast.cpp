@@ -216,7 +216,7 @@ std::optional<int64_t> groupOfShuffleSum(Op &For) {
   Op *Sum = L.size() == 1 ? L.next(0)->definedBy(Opcode::Add) : nullptr;
   Op *Back = Sum ? Sum->operand(1)->definedBy(Opcode::Shuffle) : nullptr;
   if (!Back || Trips < 3 || Trips > 5 || !Back->IsReversed ||
-      !Back->Text.empty() || Sum->operand(0) != L.current(0) ||
+      Back->IsDivergent || Sum->operand(0) != L.current(0) ||
       Back->operand(1) != L.current(0) ||
       llvm::any_of(L.body()->Ops, [&](Op &O) {
         return &O != Back && !O.isPure() && !O.is(Opcode::Yield);

@@ -1,7 +1,6 @@
 //===- Contention.cpp - Makes updates of busy cells rarer -----------------===//
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Overlap.h"
 #include "Analysis/Probe.h"
 #include "Analysis/SharedLayout.h"
@@ -18,10 +17,9 @@ static bool addsAs(const Op &O, Sharing Kind) {
   return O.is(Opcode::Accumulate) && O.kind<Sharing>() == Kind;
 }
 
-static Op *createHook(Builder &B, llvm::StringRef Hook,
-                      const std::string &Text) {
-  Op *O = B.external(Text, {}, B.module().intTy(32, false));
-  O->Spelling = Hook;
+static Op *createHook(Builder &B, Role Hook, const std::string &Text) {
+  Op *O = B.inert(Text, {}, B.module().intTy(32, false));
+  O->Role = Hook;
   O->IsPure = true;
   return O;
 }
@@ -46,11 +44,11 @@ bool canLoopOverBlocks(Function &Kernel) {
                  Kernel.reachable().size() == 1 &&
                  SharedLayout(Kernel).Variables.empty();
   Kernel.Body->walk([&](Op &O) {
-    CanLoop &=
-        !O.isBarrier() &&
-        (!O.is(Opcode::External) || (O.IsPure && O.numOperands()) ||
-         llvm::is_contained(
-             {RoomHook, HandOverHook, LaneHook, SecondLaunchHook}, O.Spelling));
+    CanLoop &= !O.isBarrier() &&
+               (!O.is(Opcode::External) || (O.IsPure && O.numOperands()) ||
+                llvm::is_contained({Role::Room, Role::HandOver, Role::Lane,
+                                    Role::SecondLaunch},
+                                   O.Role));
   });
   return CanLoop && llvm::all_of(blockSumsOf(Kernel), [](Op *Sum) {
            Address Cell = decompose(Sum->operand(0));
@@ -63,9 +61,9 @@ Op &putInBlockLoop(Function &Kernel) {
   llvm::SmallVector<Op *> Sums = blockSumsOf(Kernel);
   std::vector<Op *> Work = Body.snapshot();
   Builder B(&Body, Kernel.Loc);
-  Value *Blocks = createHook(B, PrimalBlocksHook, "launch.blocks")->result();
+  Value *Blocks = createHook(B, Role::PrimalBlocks, "launch.blocks")->result();
   auto Range = [&](const char *Text) {
-    return createHook(B, BlockRangeHook, Text)->result();
+    return createHook(B, Role::BlockRange, Text)->result();
   };
   Value *First = Range("clad::detail::first_block(launch)");
   Value *End = Range("clad::detail::end_block(launch)");
@@ -145,8 +143,8 @@ void shareTables(Function &Kernel) {
   std::vector<Op *> Replicas;
   bool Loops = false;
   for (Op &O : llvm::reverse(Body.Ops)) {
-    Loops |= O.Spelling == BlockRangeHook;
-    if (O.Spelling == ReplicaHook)
+    Loops |= O.Role == Role::BlockRange;
+    if (O.Role == Role::Replica)
       Replicas.push_back(&O);
   }
   if (!Loops)
@@ -161,19 +159,20 @@ void shareTables(Function &Kernel) {
         continue;
       Builder B(O);
       Value *Cell = B.convert(O->operand(0), B.module().pointerTo(Start->Ty));
-      B.external(Call + "table_add" + Ty + Table + ", $0, $1)",
-                 {Cell, O->operand(1)}, nullptr, "wv");
+      B.inert(Call + "table_add" + Ty + Table + ", $0, $1)",
+              {Cell, O->operand(1)}, nullptr, {Effect::ReadWrite, Effect::None})
+          ->Role = Role::AddToTable;
       O->erase();
       IsUsed = true;
     }
     if (!IsUsed)
       continue;
     Op *Open =
-        Builder(Body.front()).external(Call + "open_table(" + Table + ")", {});
-    Open->Spelling = TableHook;
+        Builder(Body.front()).inert(Call + "open_table(" + Table + ")", {});
+    Open->Role = Role::OpenTable;
     Open->Imm = static_cast<int64_t>(Slot);
     Builder(&Body, Kernel.Loc)
-        .external(Call + "close_table" + Ty + Table + ")", {});
+        .inert(Call + "close_table" + Ty + Table + ")", {});
   }
 }
 
@@ -207,7 +206,7 @@ void replicateAdjoints(Function &Kernel) {
         Count == MostReplicated || Kernel.Params[Param->position()].IsByValue)
       continue;
     Builder B(Kernel.Body->front());
-    Op *Start = createHook(B, ReplicaHook,
+    Op *Start = createHook(B, Role::Replica,
                            "clad::detail::replica_start<" + spell(Added[Id]) +
                                ">(launch.replica_strides[" +
                                std::to_string(Count++) + "])");
@@ -291,9 +290,9 @@ static void joinIn(Block &B, Overlap &Cells) {
       llvm::sort(Group, [&](Op *X, Op *Y) {
         return Cells.distance(X->operand(0), Y->operand(0)) > 0;
       });
-      // The emitter writes an Accumulate with this Text together with the next.
+
       for (Op *A : Group) {
-        A->Text = A == Group.back() ? "" : "joined";
+        A->IsJoined = A != Group.back();
         A->moveBefore(Position);
       }
     }

@@ -127,7 +127,7 @@ void joinBranches(Op &If) {
   Value *Some = vote(B, VoteKind::Any, If.operand(0));
   Value *IsSplit =
       B.both(Some, vote(B, VoteKind::Any, B.invert(If.operand(0))));
-  B.external("clad::detail::refuse_split_warp($0)", IsSplit);
+  B.inert("clad::detail::refuse_split_warp($0)", IsSplit);
 }
 
 class Converger {

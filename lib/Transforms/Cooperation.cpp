@@ -3,7 +3,6 @@
 #include "Transforms/Cooperation.h"
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 
 namespace clad {
 using namespace ir;
@@ -11,13 +10,13 @@ using namespace ir;
 Value *reserveRoom(Function &Kernel, uint64_t Bytes) {
   Op *Hook = nullptr;
   Kernel.Body->walk([&](Op &O) {
-    if (O.is(Opcode::External) && O.Spelling == RoomHook)
+    if (O.Role == Role::Room)
       Hook = &O;
   });
   if (!Hook) {
     Hook = Builder(Kernel.Body->front())
-               .external("launch.room", {}, Kernel.module().intTy(32, false));
-    Hook->Spelling = RoomHook;
+               .inert("launch.room", {}, Kernel.module().intTy(32, false));
+    Hook->Role = Role::Room;
     Hook->IsPure = true;
     Hook->result()->Name = "room";
   } else if (Hook != Kernel.Body->front()) {
@@ -67,15 +66,15 @@ Value *along(Builder &B, Geometry First, unsigned Axis) {
 }
 
 Value *pin(Builder &B, Value *V) {
-  Op *Pin = B.external("clad::detail::pinned($0)", V, V->Ty);
+  Op *Pin = B.notify("clad::detail::pinned($0)", V, V->Ty);
   Pin->IsPure = true;
   return Pin->result();
 }
 
 Value *laneOf(Builder &B) {
   Op *Hook =
-      B.external("clad::detail::lane_id()", {}, B.module().intTy(32, false));
-  Hook->Spelling = LaneHook;
+      B.inert("clad::detail::lane_id()", {}, B.module().intTy(32, false));
+  Hook->Role = Role::Lane;
   Hook->IsPure = true;
   return Hook->result();
 }

@@ -10,7 +10,7 @@
 namespace clad {
 
 /// Has the launcher provide at least \p Bytes of dynamic shared memory for each
-/// thread, and gives the value of RoomHook. All users share that room.
+/// thread, and gives the value of Role::Room. All users share that room.
 ir::Value *reserveRoom(ir::Function &Kernel, uint64_t Bytes);
 
 /// The objects to which \p O does anything but add, and their aliases.

@@ -2,7 +2,6 @@
 
 #include "Transforms/Deterministic.h"
 
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Memory.h"
 #include "Analysis/Uniformity.h"
 #include "IR/Builder.h"
@@ -143,8 +142,8 @@ private:
 
   Op *call(Builder &B, const llvm::Twine &Text,
            llvm::ArrayRef<Value *> Operands, const Type *Result = nullptr) {
-    Op *O = B.external(("exact." + Text).str(), Operands, Result);
-    O->Spelling = ExactHook;
+    Op *O = B.notify(("exact." + Text).str(), Operands, Result);
+    O->Role = Role::ExactSum;
     O->Imm = !Mem.isIn(Operands[0], Space::Global);
     return O;
   }

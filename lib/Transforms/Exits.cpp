@@ -1,6 +1,5 @@
 //===- Exits.cpp - Code on the way to an exception or an exit -------------===//
 
-#include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -10,11 +9,11 @@ using namespace ir;
 
 void excuseExits(Function &Entry) {
   Entry.walkAll([](Op &Exit) {
-    if (Exit.Role != role::Exit)
+    if (Exit.Role != Role::Exit)
       return;
     Exit.Parent->walk([](Op &O) {
-      if (O.is(Opcode::External) && O.Role != role::Link)
-        O.Reason.clear();
+      if (O.is(Opcode::External) && O.Role != Role::Link)
+        O.IsInert = true;
     });
   });
 }

@@ -19,7 +19,6 @@
 
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Overlap.h"
 #include "Analysis/Probe.h"
 #include "Transforms/Cooperation.h"
@@ -408,8 +407,8 @@ private:
 
   /// Returns the block that the first launch runs.
   Block *clearInSecondLaunch(Block &Old, Builder &B) {
-    Op *Hook = B.external("launch.is_second", {}, B.module().boolTy());
-    Hook->Spelling = SecondLaunchHook;
+    Op *Hook = B.inert("launch.is_second", {}, B.module().boolTy());
+    Hook->Role = Role::SecondLaunch;
     Hook->IsPure = true;
     Op *If = B.createIf(Hook->result());
     Builder Inside(If->Regions[0], B.Loc);

@@ -23,7 +23,7 @@ namespace {
 
 struct IndirectCall {
   /// Those of the External, while it is taken to have none.
-  std::string Effects;
+  EffectList Effects;
   llvm::SmallPtrSet<Function *, 4> Targets = {};
   /// Whether it may call something else too.
   bool IsOpen = false;
@@ -85,7 +85,7 @@ void resolveIndirectCalls(Function &Entry) {
   for (bool Changed = true; std::exchange(Changed, false);) {
     Entry.walkAll([&](Op &O) {
       if (O.IsIndirect && Calls.insert({&O, {O.Effects}}).second)
-        O.Effects.assign(O.numOperands(), 'v');
+        O.Effects.assign(O.numOperands(), Effect::None);
     });
     if (Calls.empty())
       return;
@@ -99,10 +99,9 @@ void resolveIndirectCalls(Function &Entry) {
     HasBranches |= !Call.Targets.empty();
     if (Call.IsOpen)
       continue;
-    Builder(O).external(
-        "::clad::detail::give_up(\"a function pointer is null, or "
-        "was copied as bytes\")",
-        {});
+    Builder(O).inert("::clad::detail::give_up(\"a function pointer is null, or "
+                     "was copied as bytes\")",
+                     {});
     for (Value *V : O->Results)
       V->replaceWith(Entry.module().undefined(V->Ty));
     O->erase();

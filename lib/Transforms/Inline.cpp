@@ -3,7 +3,6 @@
 #include "Analysis/Control.h"
 #include "IR/Messages.h"
 #include "IR/ParallelLoop.h"
-#include "IR/Roles.h"
 #include "Transforms/BindLaunches.h"
 #include "Transforms/Limits.h"
 #include "Transforms/Passes.h"
@@ -102,8 +101,8 @@ private:
     for (Function *Reached : F.reachable())
       Reached->Body->walk([&](Op &O) {
         IsRecursive |= O.is(Opcode::Call) && O.Callee == &F;
-        NeedsCaller |= O.isCollective() || O.Role == role::Launch ||
-                       O.Role == role::Parallel || O.Role == role::MessagePost;
+        NeedsCaller |= O.isCollective() || O.Role == Role::Launch ||
+                       O.Role == Role::Parallel || O.Role == Role::MessagePost;
       });
     unsigned Size = sizeOf(*F.Body), Sites = std::max(CallSites.lookup(&F), 1U);
     return !IsRecursive && !F.Custom &&

@@ -17,7 +17,6 @@
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
 #include "Analysis/Indices.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Memory.h"
 #include "Transforms/Cooperation.h"
 
@@ -385,7 +384,7 @@ private:
 
 bool canBeJoined(Op &O, Differences &Parts) {
   if (O.is(Opcode::External))
-    return O.Spelling == RoomHook || O.Spelling == LaneHook;
+    return O.Role == Role::Room || O.Role == Role::Lane;
   if (O.is(Opcode::Barrier))
     return O.kind<BarrierKind>() != BarrierKind::Count;
   // A local array for each part would not fit in registers.

@@ -1,7 +1,6 @@
 //===- NarrowSums.cpp - Sums the adjoints of narrow reals in float --------===//
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Memory.h"
 #include "Analysis/Polynomial.h"
 #include "Transforms/NarrowReals.h"
@@ -109,8 +108,8 @@ private:
     Value *Root = Object.Root;
     Builder B(Entry.Body->front());
     if (Global *Var = Root->Var; Var && Var->IsDynamic) {
-      Op *Bytes = B.external("launch.shared_offset", {}, M.intTy(32, false));
-      Bytes->Spelling = WideSharedHook;
+      Op *Bytes = B.inert("launch.shared_offset", {}, M.intTy(32, false));
+      Bytes->Role = Role::WideShared;
       Bytes->IsPure = true;
       return B.index(Root, Bytes->result(), M.intTy(8));
     }
@@ -129,10 +128,9 @@ private:
         B.create(Opcode::Scratch, startOf(B, Object), M.pointerTo(Float));
     Slot->Imm = --NextSlot;
     Slot->Ty = Narrow;
-    Slot->Spelling = WideHook;
-    Slot->Text =
-        std::to_string(Root->Def ? -1 - Root->Def->Imm : Root->position()) +
-        " " + std::to_string(Object.Offset.value_or(-1));
+    Slot->Role = Role::Wide;
+    Slot->Data = {Root->Def ? -1 - Root->Def->Imm : Root->position(),
+                  Object.Offset.value_or(-1)};
     return Slot->result();
   }
 
@@ -227,8 +225,8 @@ private:
       B.store(Cell,
               B.convert(B.add(B.convert(B.load(Cell, Ty), Float), Term), Ty));
     else
-      B.external(callOn(O, "add_narrow") + ", $1)", {Cell, Term}, nullptr,
-                 "wv");
+      B.inert(callOn(O, "add_narrow") + ", $1)", {Cell, Term}, nullptr,
+              {Effect::ReadWrite, Effect::None});
     O.erase();
   }
 
@@ -236,9 +234,9 @@ private:
     Builder B(&O);
     const Type *Ty = accessedType(O);
     if (O.kind<Sharing>() != Sharing::Owned)
-      return O.replaceWith(
-          B.external(callOn(O, "take_narrow") + ")", O.operand(0), Ty, "w")
-              ->result());
+      return O.replaceWith(B.inert(callOn(O, "take_narrow") + ")", O.operand(0),
+                                   Ty, Effect::ReadWrite)
+                               ->result());
     Value *Old = B.load(O.operand(0), Ty);
     B.store(O.operand(0), O.operand(1));
     O.replaceWith(Old);

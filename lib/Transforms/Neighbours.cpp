@@ -13,7 +13,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Control.h"
-#include "Analysis/LaunchHooks.h"
 #include "Analysis/Polynomial.h"
 #include "Analysis/Probe.h"
 #include "Transforms/Cooperation.h"
@@ -178,11 +177,9 @@ private:
 
   static Value *handOver(Builder &B, const std::string &Text,
                          llvm::ArrayRef<Value *> Operands, const Type *Ty) {
-    std::string Effects;
-    for (Value *V : Operands)
-      Effects += V->Ty->isPointer() ? 'w' : 'v';
-    Op *Call = B.external("clad::detail::" + Text, Operands, Ty, Effects);
-    Call->Spelling = HandOverHook;
+
+    Op *Call = B.inert("clad::detail::" + Text, Operands, Ty);
+    Call->Role = Role::HandOver;
     Call->result()->Name = "received";
     return Call->result();
   }

@@ -27,8 +27,8 @@ Values sortedOperands(const Op &O) {
 
 bool computeTheSame(const Op &A, const Op &B) {
   return A.Code == B.Code && A.Imm == B.Imm && A.Ty == B.Ty &&
-         A.Text == B.Text && A.Spelling == B.Spelling &&
-         A.Results.size() == B.Results.size() &&
+         A.Role == B.Role && A.Data == B.Data && A.Text == B.Text &&
+         A.Spelling == B.Spelling && A.Results.size() == B.Results.size() &&
          (A.result()->Ty == B.result()->Ty || A.result()->Ty->isPointer()) &&
          sortedOperands(A) == sortedOperands(B);
 }

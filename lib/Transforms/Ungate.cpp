@@ -91,8 +91,7 @@ static bool findGated(Op &For, llvm::DenseSet<Value *> &Gated) {
 }
 
 static Value *needsGates(Builder &B, Value *V) {
-  Op *Test =
-      B.external("clad::detail::needs_gates($0)", V, B.module().boolTy());
+  Op *Test = B.inert("clad::detail::needs_gates($0)", V, B.module().boolTy());
   Test->IsPure = true;
   return Test->result();
 }

@@ -74,7 +74,7 @@ static void explainNestedRequests(Program &P) {
       if (!O.IsIndirect)
         return;
       // It writes through the untyped pointers that it is given.
-      llvm::replace(O.Effects, 'r', 'w');
+      llvm::replace(O.Effects, ir::Effect::Read, ir::Effect::ReadWrite);
       O.Spelling = "the call of a derivative";
       O.Reason = "requests cannot be nested; use clad::hessian, "
                  "clad::hessian_vector_product or clad::differentiate<2>";

@@ -65,8 +65,8 @@ kernel @all(%out: *f64 restrict adjoint, %p: *const Pair byvalue, %n: i32) disti
   if %0 {
     free %heap text "free($0)"
   }
-  %25: f64 = external @square, %23 indirect effects "vv" reason "it is unknown"
-  external %out text "printf(\22%p\\n\22, $0)" effects "r"
+  %25: f64 = external @square, %23 indirect reason "it is unknown" effects(none, none)
+  external %out inert text "printf(\22%p\\n\22, $0)" role print effects(read) data(1, -2)
 }
 
 func @square(%x: f64) {

@@ -81,7 +81,8 @@ TEST_F(VerifierTest, ChecksAttributes) {
             "has no such field: %q: *f64 = field.0 %p");
   EXPECT_EQ(check("barrier.9"), "has no such kind: barrier.9");
   EXPECT_EQ(check("external %p"),
-            "needs an effect (v, r, w or o) for each operand: external %p");
+            "needs an effect for each operand: external %p");
+  EXPECT_EQ(check("external"), "is not inert, and needs a reason: external");
 }
 
 TEST_F(VerifierTest, RegionsYieldTheResults) {

@@ -2,7 +2,6 @@
 
 #include "Differentiator/Rules/Bodies.h"
 
-#include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -13,7 +12,7 @@ using namespace ir;
 void forgetRule(Function &Wrapper) {
   Wrapper.Custom = nullptr;
   Wrapper.Body->walk([](Op &O) {
-    if (O.Role == role::Rule)
+    if (O.Role == Role::Rule)
       O.erase();
   });
 }
@@ -47,7 +46,7 @@ Values spliceCall(Builder &B, Function &F, llvm::ArrayRef<Value *> Arguments) {
 bool drivesDevice(Function &F) {
   return F.any([](Op &O) {
     return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
-           llvm::is_contained({role::Launch, role::Runtime, role::Symbol},
+           llvm::is_contained({Role::Launch, Role::Runtime, Role::Symbol},
                               O.Role);
   });
 }

@@ -48,7 +48,7 @@ Value *Model::addOutput(Builder &B, Value *Number) {
 
 Value *Model::anywhereIn(Builder &B, Value *Pointer) {
   Module &M = B.module();
-  Op *Offset = add(B.external("0", {}, M.intTy()));
+  Op *Offset = add(B.inert("0", {}, M.intTy()));
   Offset->IsPure = true;
   return add(B.index(Pointer, Offset->result(), M.intTy(8))->Def)->result();
 }

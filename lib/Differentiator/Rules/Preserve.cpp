@@ -28,8 +28,8 @@ static ObjectSet writtenBy(Op &O, const Memory &Mem) {
   if (!O.is(Opcode::External))
     return Mem.effectsOf(O).Writes;
   ObjectSet Written;
-  for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
-    if (Effect == 'w' || Effect == 'o')
+  for (auto [V, Does] : llvm::zip(O.operands(), O.Effects))
+    if (mayWrite(Does))
       Written |= Mem.reachableFrom(V);
   return Written;
 }
@@ -98,12 +98,12 @@ void Preserver::finish(Sweeps &S, Ownership &Owners) {
   Value *Log = nullptr;
   if (!Redone.empty()) {
     Log = Builder(Entry.Body->front())
-              .external("(void *)new clad::detail::undo_log", {},
-                        M.pointerTo(M.voidTy()))
+              .inert("(void *)new clad::detail::undo_log", {},
+                     M.pointerTo(M.voidTy()))
               ->result();
     Builder End(S.Reverse);
-    End.external("((clad::detail::undo_log *)$0)->undo()", Log);
-    End.external("delete (clad::detail::undo_log *)$0", Log);
+    End.notify("((clad::detail::undo_log *)$0)->undo()", Log);
+    End.notify("delete (clad::detail::undo_log *)$0", Log);
   }
   for (const Sweeps::Write &W : S.Writes) {
     Op &O = *W.Forward;
@@ -113,9 +113,10 @@ void Preserver::finish(Sweeps &S, Ownership &Owners) {
     if (!O.Parent || !isUndone(O) || !Place.empty())
       continue;
     if (Redone.contains(&O))
-      Builder(&Place).external("clad::detail::undo_log::save($0, $1, " +
-                                   std::to_string(O.operand(1)->Ty->Size) + ")",
-                               {Log, O.operand(0)}, nullptr, "vr");
+      Builder(&Place).inert("clad::detail::undo_log::save($0, $1, " +
+                                std::to_string(O.operand(1)->Ty->Size) + ")",
+                            {Log, O.operand(0)}, nullptr,
+                            {Effect::None, Effect::Read});
     undoStore(W, Owners);
   }
 }

@@ -119,7 +119,7 @@ void SplitPullback::noteLate(Op &O) {
   if (!O.is(Opcode::External) && !O.is(Opcode::Call))
     return;
   for (auto [I, V] : llvm::enumerate(O.operands()))
-    if (O.is(Opcode::Call) || O.Effects[I] != 'v')
+    if (O.is(Opcode::Call) || mayAccess(O.Effects[I]))
       forEachOperand(Own->reachableFrom(V), [&](unsigned J, bool IsAdjoint) {
         Late[J].IsDemanded |= IsAdjoint;
         Late[J].IsRead |=
@@ -273,8 +273,8 @@ void SplitPullback::place(Builder &Before, Builder &After) {
 
   bool Follows =
       llvm::any_of(F.Body->Ops, [&](Op &O) { return readsResults(O); });
-  for (auto [Use, Effect] : llvm::zip(Late, Primal.Operands))
-    Follows |= Use.IsRead && Effect.IsOutput;
+  for (auto [Use, Does] : llvm::zip(Late, Primal.Operands))
+    Follows |= Use.IsRead && Does.IsOutput;
   bool Conflicts = false;
   ValueSet Results;
   for (Op *O : F.Body->snapshot()) {
@@ -293,13 +293,13 @@ void SplitPullback::place(Builder &Before, Builder &After) {
   }
 
   Builder &B = Follows ? After : Before;
-  Anchor = B.external("(void)0", {});
+  Anchor = B.inert("(void)0", {});
   Anchor->IsPure = true;
   hoist(*F.Body, B);
   for (auto [I, Use] : llvm::enumerate(Late)) {
-    const OperandUse &Effect = Primal.Operands[I];
+    const OperandUse &Does = Primal.Operands[I];
     Value *Operand = Site.Operands[I];
-    Conflicts |= Use.IsRead && Effect.IsWritten && !Effect.IsOutput;
+    Conflicts |= Use.IsRead && Does.IsWritten && !Does.IsOutput;
     if (Use.IsDemanded)
       Site.demand(B, I);
     if (Use.IsDemanded && Site.IsConstant[I])
@@ -307,9 +307,9 @@ void SplitPullback::place(Builder &Before, Builder &After) {
                       "non-differentiable";
     // The forward sweep cannot count on loading that again.
     if (Use.IsWritten)
-      B.external("(void)$0", Operand, nullptr, "w");
+      B.inert("(void)$0", Operand, nullptr, Effect::ReadWrite);
     if (Use.IsRead)
-      LateReads.push_back(B.external("(void)$0", Operand, nullptr, "r"));
+      LateReads.push_back(B.inert("(void)$0", Operand, nullptr, Effect::Read));
   }
   if (Follows && Conflicts)
     Site.Obstacle =
@@ -338,8 +338,7 @@ void SplitPullback::checkRaces(const Memory &Mem) const {
       IsPrivate &= Mem[Id].Where == Space::Local;
     Value *Declared = Site.Rule.Pullback->Body->Args[I];
     bool IsHidden = Use.IsDemanded && F.any([](Op &O) {
-      return O.is(Opcode::Call) ||
-             (O.is(Opcode::External) && !O.Reason.empty());
+      return O.is(Opcode::Call) || (O.isUnknown());
     });
     if (!IsPrivate &&
         (IsHidden || (Use.IsAdjointStored && Declared->Ty->IsElementConst)))

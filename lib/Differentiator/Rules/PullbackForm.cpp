@@ -155,7 +155,7 @@ static bool leaveShapesAlone(Function &F) {
     // A `resize` has such a path, which the right size never takes.
     if (Ty->isPointer() && !Twins.contains(O.operand(1))) {
       Reallocates |= O.Parent == F.Body;
-      B.external(
+      B.inert(
           "::clad::detail::give_up(\"a pullback resizes an adjoint; it must "
           "have the size of its primal\")",
           {});

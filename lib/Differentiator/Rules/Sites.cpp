@@ -7,7 +7,6 @@
 #include "Differentiator/Rules/Pullback.h"
 #include "Differentiator/Rules/PullbackForm.h"
 #include "Differentiator/Shadows.h"
-#include "IR/Roles.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -185,7 +184,7 @@ static Call describeCall(Op &O, Builder &B) {
   // Passes may have added parameters.
   Site.Operands.truncate(Rule.Operands.size());
   O.Callee->Body->walk([&](Op &Marker) {
-    if (Marker.Role == role::Rule)
+    if (Marker.Role == Role::Rule)
       for (Value *V : Marker.operands())
         Site.IsConstant.push_back(V->Ty->isPointer() &&
                                   V->definedBy(Opcode::Detach));
@@ -293,7 +292,7 @@ bool RuleSites::expand(Op &O) {
   // Two blocks take what goes on either side of the primal.
   Block *Sides[] = {O.module().createBlock(), O.module().createBlock()};
   Builder Before(Sides[0], O.Loc), After(Sides[1], O.Loc);
-  Op *Start = B.external("(void)0", {});
+  Op *Start = B.inert("(void)0", {});
   Start->IsPure = true;
   cover(Plain);
   if (!Replacement)

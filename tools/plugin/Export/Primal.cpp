@@ -12,9 +12,8 @@ namespace clad::plugin {
 std::string definePrimal(ir::Function &Kernel, llvm::StringRef Name) {
   Diagnostics Diags;
   ir::Function &Copy = preparePrimal(*ir::cloneProgram(Kernel), {}, Diags);
-  if (Diags.hasErrors() || Copy.any([](ir::Op &O) {
-        return O.is(ir::Opcode::External) && O.Text.empty();
-      }))
+  if (Diags.hasErrors() ||
+      Copy.any([](ir::Op &O) { return O.Role == ir::Role::Kernel; }))
     return "";
   Copy.Name = Name;
   Copy.Original = nullptr;
