@@ -234,8 +234,9 @@ private:
     Builder B(&O);
     const Type *Ty = accessedType(O);
     if (O.kind<Sharing>() != Sharing::Owned)
-      return O.replaceWith(B.inert(callOn(O, "take_narrow") + ")", O.operand(0),
-                                   Ty, Effect::ReadWrite)
+      return O.replaceWith(B.inert(callOn(O, "exchange_narrow") + ", $1)",
+                                   {O.operand(0), O.operand(1)}, Ty,
+                                   {Effect::ReadWrite, Effect::None})
                                ->result());
     Value *Old = B.load(O.operand(0), Ty);
     B.store(O.operand(0), O.operand(1));

@@ -177,6 +177,26 @@ void checkRecord() {
   cudaFree(m);
 }
 
+// Threads might share these elements, so adjoint_only logs what each held.
+__global__ void squareTwice(half *y, const int *index) {
+  for (int k = 0; k < 2; ++k)
+    y[index[k]] *= y[index[k]];
+}
+
+void checkUndo() {
+  struct Memory {
+    half y, d_y;
+    int index[2];
+  } *m = nullptr;
+  cudaMallocManaged(&m, sizeof *m);
+  *m = {3.0F, 1.0F, {0, 0}};
+  clad::gradient<clad::opts::adjoint_only>(squareTwice, "y")
+      .execute_kernel(1, 1, &m->y, m->index, &m->d_y);
+  cudaDeviceSynchronize();
+  compare("squareTwice", {m->y, m->d_y}, {3, 108}, 0);
+  cudaFree(m);
+}
+
 float power(float a) {
   half *x = nullptr;
   cudaMallocManaged(&x, 2 * sizeof(half));
@@ -191,6 +211,7 @@ float power(float a) {
 int main() {
   compare("forward", {clad::differentiate(power).execute(3)}, {12}, 0);
   checkRecord();
+  checkUndo();
   CHECK_ALL(true, crowded)
 #ifndef FEW
   CHECK_ALL(true, elementwise)

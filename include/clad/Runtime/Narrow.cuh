@@ -126,8 +126,8 @@ template <class T> CLAD_DETAIL_INLINE void add_narrow(T *cell, float value) {
     update_narrow(cell, [=](float old) { return old + value; });
 }
 
-template <class T> CLAD_DETAIL_INLINE float take_narrow(T *cell) {
-  return update_narrow(cell, [](float) { return 0.0F; });
+template <class T> CLAD_DETAIL_INLINE T exchange_narrow(T *cell, T value) {
+  return update_narrow(cell, [=](T) { return value; });
 }
 
 #ifdef __CUDACC__
