@@ -1,9 +1,13 @@
-"""Random expressions. Each knows a bound, so that indices fit and values stay tame."""
+"""Random expressions. Each knows a bound, so that indices fit and values stay tame.
+
+A kernel of narrow reals branches only on its inputs, since rounding could otherwise send it
+another way than its twin in double.
+"""
 
 import random
 from dataclasses import dataclass
 
-from launch import Launch
+from launch import DOUBLE, Launch
 from scope import Access, Common, Integer, Level, Scope
 
 # No variable, and no cell but those that accumulate, is larger.
@@ -36,6 +40,29 @@ class Expressions:
         in_place = rng.choice(layouts)
         self.layouts = {"u": in_place, "v": in_place, "out": rng.choice(layouts)}
 
+    def read(self, place: str) -> str:
+        """The real in an element."""
+        element = self.launch.element
+        if element == DOUBLE:
+            return place
+        if element.lanes > 1 and self.rng.random() < 0.4:
+            return f"real({place}.{self.lane()})"
+        return f"get<real>({place})"
+
+    def write(self, place: str, operator: str, value: str) -> str:
+        """The statement that assigns a real to an element, or adds it, or multiplies by it."""
+        if self.launch.element == DOUBLE:
+            return f"{place} {operator} {value};"
+        if self.launch.element.lanes > 1 and self.rng.random() < 0.3:
+            return f"{place}.{self.lane()} {operator} decltype(element::x)({value});"
+        return f"{place} {operator} {self.element(value)};"
+
+    def element(self, value: str) -> str:
+        return value if self.launch.element == DOUBLE else f"put<element, real>({value})"
+
+    def lane(self) -> str:
+        return self.rng.choice("xyzw"[: self.launch.element.lanes])
+
     def constant(self) -> Real:
         value = self.rng.choice([-1, 1]) * self.rng.randint(3, 12) / 10
         return Real(str(value) if value > 0 else f"({value})", abs(value))
@@ -57,7 +84,7 @@ class Expressions:
             Integer(f"({k} * {a.text} + {b.text})", k * a.limit + b.limit, max(a.level, b.level)),
             Integer(f"index[{self.within(a, self.cells).text}]", 8, a.level),
         ]
-        if level == Level.THREAD and scope.reals:
+        if level == Level.THREAD and scope.reals and not self.launch.element.is_narrow:
             choices.append(Integer(f"int(2.3 * {self.rng.choice(scope.reals)} + 4.7)", 10, level))
         return self.within(self.rng.choice(choices), limit)
 
@@ -92,6 +119,17 @@ class Expressions:
     def own_cell(self, scope: Scope, name: str) -> str:
         return f"{name}[{self.layouts[name].format(self.integer(scope, ROW).text)}]"
 
+    def own_real(self, scope: Scope) -> str:
+        """A real of the thread's own that can be referred to, in global memory if there is one."""
+        element = self.launch.element
+        if not scope.owns or element.encoding in ("Half", "Bfloat"):
+            return self.local(scope)
+        return self.own_cell(scope, "u") + (f".{self.lane()}" if element.lanes > 1 else "")
+
+    def common_real(self, scope: Scope, array: Common) -> str:
+        cell = self.common_cell(scope, array)
+        return self.read(cell) if array.holds_elements else cell
+
     def common_cell(self, scope: Scope, array: Common) -> str:
         mode = scope.modes[array]
         if mode.access == Access.OWN:
@@ -114,17 +152,20 @@ class Expressions:
         readable = [a for a, mode in scope.modes.items() if mode.access != Access.ATOMIC]
         kind = self.rng.choice(kinds + ["common"] * 3 * bool(readable))
         if kind == "input":
-            return Real(self.input_cell(scope), 1)
+            cell = self.input_cell(scope)
+            if self.launch.element != DOUBLE and self.rng.random() < 0.3:
+                cell = f"({cell} * {self.input_cell(scope)})"
+            return Real(self.read(cell), 1)
         if kind == "local":
             return Real(self.local(scope))
         if kind == "w":
             return Real("w", 1)
         if kind == "own":
             name = self.rng.choice(["u", "u", "v", "v", "out"])
-            cell = self.own_cell(scope, name)
+            cell = self.read(self.own_cell(scope, name))
             return soft(cell) if name == "out" else Real(cell)
         array = self.rng.choice(readable)
-        cell = self.common_cell(scope, array)
+        cell = self.common_real(scope, array)
         return soft(cell) if array.accumulates else Real(cell)
 
     def real(self, scope: Scope, depth: int = 2) -> Real:
@@ -133,6 +174,8 @@ class Expressions:
         a, b = self.real(scope, depth - 1), self.real(scope, self.rng.randrange(depth))
         k = self.constant()
         total, product, larger = a.bound + b.bound, a.bound * b.bound, max(a.bound, b.bound)
+        extreme = self.rng.choice(["fmin", "fmax"])
+        kinks = 0 if self.launch.element.is_narrow else 1
         # The library's functions are rare, as they take the longest to compile.
         weighted = [
             (8, Real(f"({a.text} * {b.text})", product)),
@@ -141,8 +184,8 @@ class Expressions:
             (3, Real(f"fma({a.text}, {b.text}, {k.text})", product + k.bound)),
             (2, Real(f"({a.text} / (1 + square({b.text})))", a.bound)),
             (2, Real(f"({self.condition(scope)} ? {a.text} : {b.text})", larger)),
-            (1, Real(f"{self.rng.choice(['fmin', 'fmax'])}({a.text}, {b.text} + 0.013)", total)),
-            (1, Real(f"fabs({a.text} - 0.137)", a.bound + 0.137)),
+            (kinks, Real(f"{extreme}({a.text}, {b.text} + 0.013)", total)),
+            (kinks, Real(f"fabs({a.text} - 0.137)", a.bound + 0.137)),
             (1, Real(f"sqrt(0.5 + square({a.text}))", a.bound + 1)),
             (0.3, Real(f"exp(-square({a.text}))", 1)),
         ]
@@ -167,5 +210,6 @@ class Expressions:
             return f"{n.text} {self.rng.choice(['==', '!=', '<'])} 1"
         # No constant of an expression is such a number, so no value sits on the threshold.
         threshold = self.rng.randint(-4, 4) / 10 + 0.0317
-        value = self.leaf(scope).text if level == Level.THREAD else self.input_cell(scope, level)
+        is_any = level == Level.THREAD and not self.launch.element.is_narrow
+        value = self.leaf(scope).text if is_any else self.read(self.input_cell(scope, level))
         return f"{value} {self.rng.choice('<>')} {threshold:.4f}"

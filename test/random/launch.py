@@ -42,7 +42,48 @@ class Mapping(Enum):
 
 
 @dataclass(frozen=True)
+class Element:
+    """What the buffers hold."""
+
+    name: str
+    # Of each lane, as Inputs/kernels.h calls it.
+    encoding: str
+    lanes: int
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.encoding != "Double"
+
+    @property
+    def real(self) -> str:
+        """What the kernel computes with."""
+        return "float" if self.is_narrow else "double"
+
+    @property
+    def twin(self) -> "Element":
+        return Element({1: "double", 2: "double2", 4: "Double4"}[self.lanes], "Double", self.lanes)
+
+
+DOUBLE = Element("double", "Double", 1)
+OTHER_ELEMENTS = [
+    Element("float", "Float", 1),
+    Element("__half", "Half", 1),
+    Element("float4", "Float", 4),
+    Element("__nv_bfloat162", "Bfloat", 2),
+    Element("double2", "Double", 2),
+    Element("__half2", "Half", 2),
+    Element("float2", "Float", 2),
+    Element("__nv_bfloat16", "Bfloat", 1),
+]
+
+
+def element_of(seed: int) -> Element:
+    return OTHER_ELEMENTS[seed // 3 % len(OTHER_ELEMENTS)] if seed % 3 == 2 else DOUBLE
+
+
+@dataclass(frozen=True)
 class Launch:
+    element: Element
     dimensions: int
     grid: Shape
     block: Shape
@@ -68,7 +109,7 @@ class Launch:
         return math.prod(self.domain)
 
 
-def draw_launch(rng: random.Random) -> Launch:
+def draw_launch(rng: random.Random, element: Element) -> Launch:
     dimensions = rng.choice([1, 1, 1, 2, 2, 3])
     grid, block = rng.choice(GRIDS[dimensions - 1]), rng.choice(BLOCKS[dimensions - 1])
     mapping = rng.choice(list(Mapping))
@@ -85,6 +126,7 @@ def draw_launch(rng: random.Random) -> Launch:
     needed = {"out", "sum", "x"} | ({"y"} if y_offset >= 0 else set())
     needed |= {"v", v_buffer} if v_buffer != "v" else set()
     selected = [name for name in REALS if name in needed or rng.random() < 0.8]
+    trips = rng.randint(1, 4)
     return Launch(
-        dimensions, grid, block, domain, mapping, rng.randint(1, 4), selected, y_offset, v_buffer
+        element, dimensions, grid, block, domain, mapping, trips, selected, y_offset, v_buffer
     )

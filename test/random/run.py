@@ -183,6 +183,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--simulator", type=Path, help="default: the build's clad-sim")
     add("--seed", type=int, default=0, help="the first seed")
     add("--count", type=int, default=1, help="how many seeds")
+    add("--step", type=int, default=1, help="from one seed to the next")
     add("--batch", type=int, default=50, help="how many seeds a file has")
     add("--jobs", type=int, default=os.cpu_count())
     add("--keep", type=Path, help="leave the sources and programs in this folder")
@@ -213,7 +214,7 @@ def check_all(runner: Runner, seeds: range, batch: int, jobs: int) -> int:
 
 def main() -> int:
     options = parse_arguments()
-    seeds = range(options.seed, options.seed + options.count)
+    seeds = range(options.seed, options.seed + options.count * options.step, options.step)
     subject = SUBJECTS[options.subject]
     if options.show:
         print(subject.file(seeds, "tuned"), end="")

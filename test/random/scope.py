@@ -48,6 +48,8 @@ class Common:
     pattern: str
     # An array that is added to, and so has no bound.
     accumulates: bool
+    # Whether it holds the elements of the buffers, rather than reals.
+    holds_elements: bool = False
 
 
 Modes = dict[Common, Mode]

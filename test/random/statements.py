@@ -104,7 +104,7 @@ class Statements(Writer):
         name = self.fresh(kind[0])
         values = [self.make.tame(scope, self.rng.randrange(2)) for _ in range(4)]
         if kind == "array":
-            self.emit(f"double {name}[4] = {{{', '.join(values[: self.rng.randint(2, 4)])}}};")
+            self.emit(f"real {name}[4] = {{{', '.join(values[: self.rng.randint(2, 4)])}}};")
             scope.arrays.append((name + "[{}]", 4))
         elif kind == "struct":
             self.emit(f"Point {name} = {{{values[0]}, 1, {{{values[1]}, {values[2]}}}}};")
@@ -112,16 +112,16 @@ class Statements(Writer):
             scope.reals.append(f"{name}.mass")
             scope.arrays.append((name + ".at[{}]", 2))
         elif kind == "pointer":
-            other = self.make.own_cell(scope, "u") if scope.owns else self.make.local(scope)
+            other = self.make.own_real(scope)
             choice = f"{self.make.condition(scope)} ? &{self.make.local(scope)} : &{other}"
-            self.emit(f"double *{name} = {choice};")
+            self.emit(f"real *{name} = {choice};")
             scope.reals.append(f"{name}[0]")
         elif kind == "counter":
             self.emit(f"int {name} = {self.make.integer(scope, 11).text};")
             scope.counters.append(Integer(name, 11, Level.THREAD))
             scope.integers.append(scope.counters[-1])
         else:
-            self.emit(f"double {name} = {values[0]};")
+            self.emit(f"real {name} = {values[0]};")
             scope.reals.append(name)
 
     def move_counter(self, scope: Scope) -> None:
@@ -137,9 +137,9 @@ class Statements(Writer):
         name, result = self.rng.choice(self.helpers), self.fresh("r")
         place = self.make.local(scope)
         if scope.owns and self.rng.random() < 0.4:
-            place = self.make.own_cell(scope, "u")
+            place = self.make.own_real(scope)
         value, k = self.make.tame(scope, 1), self.make.integer(scope, 16).text
-        self.emit(f"double {result} = {name}({value}, {place}, {k}, x, y, w, index);")
+        self.emit(f"real {result} = {name}({value}, {place}, {k}, x, y, w, index);")
         scope.reals.append(result)
 
     def recurse(self, scope: Scope) -> None:
@@ -211,7 +211,7 @@ class Statements(Writer):
 
     def sum_loop(self, scope: Scope) -> None:
         level, total = self.draw_level(scope), self.fresh("r")
-        self.emit(f"double {total} = 0;")
+        self.emit(f"real {total} = 0;")
         head, variable = self.loop_head(scope, level)
         with self.braces(head):
             self.emit(f"{total} += {self.make.real(self.loop_scope(scope, level, variable)).text};")
@@ -221,10 +221,10 @@ class Statements(Writer):
     def search_loop(self, scope: Scope) -> None:
         """The candidates are far enough apart for finite differences."""
         j, best, own = self.fresh("j"), self.fresh("r"), self.make.leaf(scope).text
-        candidate = f"({j} * 7 + t) % 5 + 0.2 * soft(x[{j}] + {own})"
-        self.emit(f"double {best} = 1.5;")
+        candidate = f"({j} * 7 + t) % 5 + 0.2 * soft({self.make.read(f'x[{j}]')} + {own})"
+        self.emit(f"real {best} = 1.5;")
         with self.braces(f"for (int {j} = 0; {j} <= m; ++{j})"):
-            self.emit(f"double c = {candidate};")
+            self.emit(f"real c = {candidate};")
             updates = ["{0} = fmax({0}, c);", "{0} = fmin(c, {0});", "if (c < {0}) {0} = c;"]
             self.emit(self.rng.choice(updates).format(best))
         self.emit(f"{best} = soft({best});")
@@ -233,24 +233,25 @@ class Statements(Writer):
     def pair_loop(self, scope: Scope) -> None:
         """All threads read the same cell in each of many trips."""
         j, total, own = self.fresh("j"), self.fresh("r"), self.make.leaf(scope).text
-        self.emit(f"double {total} = 0;")
+        self.emit(f"real {total} = 0;")
         with self.braces(f"for (int {j} = 0; {j} < 12 + m; ++{j})"):
-            self.emit(f"{total} += 0.1 * soft(x[{j}] - {own});")
+            self.emit(f"{total} += 0.1 * soft({self.make.read(f'x[{j}]')} - {own});")
         scope.reals.append(total)
 
     def row_loops(self, scope: Scope) -> None:
         """Two passes over the cells that a thread has of a row."""
         total = self.fresh("r")
-        self.emit(f"double {total} = 0, {total}_mean = 0;")
+        self.emit(f"real {total} = 0, {total}_mean = 0;")
+        value = self.make.read("x[blockIdx.x + c]")
         head = "for (int c = threadIdx.x % 2; c < 10 + m; c += 2)"
-        self.emit(f"{head} {total}_mean += 0.1 * x[blockIdx.x + c];")
-        self.emit(f"{head} {total} += 0.1 * soft(x[blockIdx.x + c] - {total}_mean);")
+        self.emit(f"{head} {total}_mean += 0.1 * {value};")
+        self.emit(f"{head} {total} += 0.1 * soft({value} - {total}_mean);")
         scope.reals.append(total)
 
     def sum_tree(self, scope: Scope) -> None:
         name, total = self.fresh("s"), self.fresh("r")
         size = self.launch.block_size
-        self.emit(f"__shared__ double {name}[{size}];")
+        self.emit(f"__shared__ real {name}[{size}];")
         self.emit(f"{name}[t] = 0.1 * soft({self.make.leaf(scope).text});")
         self.emit("__syncthreads();")
         with self.braces(
@@ -258,7 +259,7 @@ class Statements(Writer):
         ):
             self.emit(f"if (t < half) {name}[t] += {name}[t + half];")
             self.emit("__syncthreads();")
-        self.emit(f"double {total} = soft({name}[{self.rng.choice(['0', '0', 't'])}]);")
+        self.emit(f"real {total} = soft({name}[{self.rng.choice(['0', '0', 't'])}]);")
         scope.reals.append(total)
 
     def leave_loop(self, scope: Scope) -> None:
@@ -299,8 +300,8 @@ class Statements(Writer):
     def write_own(self, scope: Scope) -> None:
         name = self.rng.choice(["u", "out"])
         cell, value = self.make.own_cell(scope, name), self.make.tame(scope)
-        operator = self.rng.choice(["=", "+=", "-="] if name == "out" else ["=", "=", "*= 0.5 *"])
-        self.emit(f"{cell} {operator} {value};")
+        operator = self.rng.choice(["=", "+=", "-="] if name == "out" else ["=", "=", "*="])
+        self.emit(self.make.write(cell, operator, f"0.5 * {value}" if operator == "*=" else value))
 
     def neighbourhood(self, scope: Scope) -> None:
         """A stencil over the threads of the grid, with some kind of edge."""
@@ -309,7 +310,7 @@ class Statements(Writer):
         self.make.cells = max(self.make.cells, self.launch.blocks * self.launch.block_size)
         edge = self.rng.choice(["{0}", "min(max({0}, 0), {1} - 1)", "({0} + 2 * {1}) % {1}"])
         name, total = self.rng.choice("xy"), self.fresh("r")
-        self.emit(f"double {total} = 0;")
+        self.emit(f"real {total} = 0;")
         j = self.fresh("j")
         for _ in range(self.rng.randint(2, 5)):
             if self.rng.random() < 0.3:
@@ -326,7 +327,8 @@ class Statements(Writer):
                 guards.append(f"{place} >= 0 && {place} < {bound}")
             if edge == "{0}":
                 self.emit(f"if ({' && '.join(guards)})")
-            self.emit(f"{total} += {name}[{at}] * {self.make.leaf(scope).text};")
+            value = self.make.read(f"{name}[{at}]")
+            self.emit(f"{total} += {value} * {self.make.leaf(scope).text};")
         self.emit(f"{total} = soft({total});")
         scope.reals.append(total)
 
@@ -344,9 +346,16 @@ class Statements(Writer):
         array = self.rng.choice([a for a, m in scope.modes.items() if self.is_writable(m)])
         cell, value = self.make.common_cell(scope, array), self.make.tame(scope)
         if scope.modes[array].access == Access.ATOMIC:
-            self.emit(f"atomicAdd(&{cell}, 0.125 * {value});")
+            term = f"0.125 * {value}"
+            self.emit(
+                f"add_to(&{cell}, {self.make.element(term) if array.holds_elements else term});"
+            )
+            return
+        operator = self.rng.choice(["=", "+="][: 1 + array.accumulates])
+        if array.holds_elements:
+            self.emit(self.make.write(cell, operator, value))
         else:
-            self.emit(f"{cell} {self.rng.choice(['=', '+='][: 1 + array.accumulates])} {value};")
+            self.emit(f"{cell} {operator} {value};")
 
     def tile_loop(self, scope: Scope, tiles: list[Common] | None = None) -> None:
         """Each trip reads cells that the block, a row or a column has in common."""
@@ -357,13 +366,13 @@ class Statements(Writer):
         heads = [f"0; {j} < {bound}; ++{j}"] * 2 + [f"{bound}; {j} > 0; --{j}"]
         heads.append(f"1; {j} <= {bound}; {j} += 2")
         places = [j, j, f"threadIdx.y * {width} + {j}", f"{j} * {width} + threadIdx.x"]
-        cells = [
-            self.rng.choice(arrays).pattern.format(f"({self.rng.choice(places)}) % {size}")
-            for _ in range(2)
-        ]
+        cells = []
+        for array in self.rng.choices(arrays, k=2):
+            cell = array.pattern.format(f"({self.rng.choice(places)}) % {size}")
+            cells.append(self.make.read(cell) if array.holds_elements else cell)
         inner = scope.nested(Level.BLOCK)
         inner.integers.append(Integer(j, max(size, 9) + 4, Level.BLOCK))
-        self.emit(f"double {total} = 0;")
+        self.emit(f"real {total} = 0;")
         if self.rng.random() < 0.3:
             self.emit(f"if ({self.make.condition(scope)})")
         with self.braces(f"for (int {j} = {self.rng.choice(heads)})"):
@@ -379,10 +388,10 @@ class Statements(Writer):
         name, size = self.fresh("s"), self.launch.block_size
         tile = Common(name + "[{0}]", accumulates=False)
         head, variable = self.loop_head(scope, Level.BLOCK)
-        self.emit(f"__shared__ double {name}[{2 * size}];")
+        self.emit(f"__shared__ real {name}[{2 * size}];")
         inner = scope.nested(Level.BLOCK)
         inner.integers.append(variable)
-        cell = f"x[({variable.text} * 7 + t + c) % 16]"
+        cell = self.make.read(f"x[({variable.text} * 7 + t + c) % 16]")
         value = self.rng.choice([cell, cell, f"(t < 9 * m ? {cell} : w)", self.make.tame(inner, 1)])
         fill = self.rng.choice(
             [
@@ -429,7 +438,7 @@ class Statements(Writer):
 
     def rotate(self, scope: Scope) -> None:
         result, source = self.fresh("r"), self.make.integer(scope, self.launch.block_size).text
-        self.emit(f"double {result} = from_thread({self.make.tame(scope, 1)}, t, {source});")
+        self.emit(f"real {result} = from_thread({self.make.tame(scope, 1)}, t, {source});")
         scope.reals.append(result)
 
     def shuffle(self, scope: Scope) -> None:

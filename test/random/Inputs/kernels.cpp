@@ -3,12 +3,17 @@
 //   L(memory before) = sum(seed * memory after),
 // a gradient turns the seeds into dL/d(memory before). Forward mode must find
 // the same slope of L along any direction, and the Hessian of L be symmetric.
+//
+// A kernel of narrow reals has a twin in double, whose gradient is checked in
+// that way. Its own must then equal the twin's in each element, up to rounding.
 #include "kernels.h"
 
 #include "checks.h"
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <cstring>
 #include <map>
 #include <numeric>
 #include <vector>
@@ -23,7 +28,7 @@ using Memory = std::array<std::vector<double>, Buffers>;
 struct Variant {
   std::string name;
   Gradient gradient;
-  bool adjointOnly;
+  bool adjointOnly, isNarrow;
 };
 
 struct Kernel {
@@ -40,6 +45,46 @@ std::map<unsigned, Kernel> &kernels() {
   return all;
 }
 
+size_t sizeOf(Encoding encoding) {
+  return encoding == Encoding::Double ? 8 : encoding == Encoding::Float ? 4 : 2;
+}
+
+// The most relative error of one rounding.
+double roundoffOf(Encoding encoding) {
+  const double roundoffs[] = {0x1p-53, 0x1p-24, 0x1p-11, 0x1p-8};
+  return roundoffs[int(encoding)];
+}
+
+// A float has the bits of a bfloat16 in its upper half. Once it is scaled by
+// 2^-112, it has those of a half around bit 13.
+void encode(double value, Encoding encoding, void *to) {
+  const float single = encoding == Encoding::Half ? value * 0x1p-112 : value;
+  uint32_t bits;
+  std::memcpy(&bits, &single, sizeof bits);
+  if (encoding == Encoding::Half)
+    bits = (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff);
+  else if (encoding == Encoding::Bfloat)
+    bits >>= 16;
+  std::memcpy(to, encoding == Encoding::Double ? (void *)&value : &bits,
+              sizeOf(encoding));
+}
+
+double decode(const void *from, Encoding encoding) {
+  double value;
+  float single;
+  uint32_t bits = 0;
+  std::memcpy(encoding == Encoding::Double ? (void *)&value : &bits, from,
+              sizeOf(encoding));
+  if (encoding == Encoding::Double)
+    return value;
+  if (encoding == Encoding::Half)
+    bits = (bits & 0x8000) << 16 | (bits & 0x7fff) << 13;
+  else if (encoding == Encoding::Bfloat)
+    bits <<= 16;
+  std::memcpy(&single, &bits, sizeof single);
+  return encoding == Encoding::Half ? single * 0x1p112 : single;
+}
+
 // A difference of L along a direction in one buffer.
 struct Probe {
   Buffer buffer;
@@ -53,9 +98,10 @@ public:
       : kernel_(kernel), random_(kernel.plan.seed) {
     const Plan &plan = kernel.plan;
     for (int b = 0; b < Buffers; ++b) {
-      size_t cells = b == W     ? 1
-                     : b == Sum ? 16
-                                : plan.cells + std::max(plan.yOffset, 0);
+      size_t cells =
+          b == W     ? 1
+          : b == Sum ? 16
+                     : (plan.cells + std::max(plan.yOffset, 0)) * plan.lanes;
       input_[b].resize(cells);
       values_[b] = allocate<double>(cells);
       for (Pointers *derivatives : {&adjoints_, &tangents_, &products_})
@@ -67,10 +113,9 @@ public:
       k = random_.below(8);
     std::iota(order.begin(), order.end(), 0);
     random_.shuffle(order);
-    call_ = {plan,          aliased(values_),  upload(index),
-             upload(order), int(order.size()), int(d.x),
-             int(d.y),      int(d.z)};
-    call_.primal.w = &w_;
+    call_ = {
+        plan,     {},       upload(index), upload(order), int(order.size()),
+        int(d.x), int(d.y), int(d.z)};
   }
   Check(const Check &) = delete;
   ~Check() {
@@ -88,22 +133,23 @@ public:
     const Memory after = runPrimal(input_);
     Memory first;
     for (const Variant &variant : kernel_.variants) {
-      store(values_, input_);
+      encoding_ = variant.isNarrow ? kernel_.plan.encoding : Encoding::Double;
+      storePrimal(input_);
       store(adjoints_, seeds_);
-      w_ = input_[W][0];
       require(variant.gradient(call_, aliased(adjoints_)), variant.name);
       require(cudaDeviceSynchronize(), variant.name);
       const Memory adjoints = load(adjoints_);
       compare(variant.name + " leaves ", load(values_),
               variant.adjointOnly ? input_ : after,
-              variant.adjointOnly ? 0 : 1e-11);
+              variant.adjointOnly ? 0 : tolerance());
       for (const Probe &probe : probes_)
-        compare(variant.name, probe, adjoints[probe.buffer]);
+        if (!variant.isNarrow)
+          compare(variant.name, probe, adjoints[probe.buffer]);
       if (first[X].empty())
         first = adjoints;
       compare("unlike " + kernel_.variants[0].name + ", " + variant.name +
                   " gives d_",
-              adjoints, first, 1e-11);
+              adjoints, first, tolerance());
     }
     if (kernel_.tangent)
       checkTangent(after, first);
@@ -126,21 +172,53 @@ private:
                        cudaMemcpyHostToDevice));
     return to;
   }
+  Encoding encodingOf(int b) const {
+    return b >= Sum && encoding_ != Encoding::Double ? Encoding::Float
+                                                     : encoding_;
+  }
+  // A value that the kernel's elements can hold exactly.
+  double rounded(double value) const {
+    encode(value, kernel_.plan.encoding, &value);
+    return decode(&value, kernel_.plan.encoding);
+  }
+  double tolerance() const {
+    const double roundings = encoding_ == Encoding::Float ? 256 : 8;
+    return encoding_ == Encoding::Double ? 1e-11
+                                         : roundings * roundoffOf(encoding_);
+  }
   void store(const Pointers &to, const Memory &from) const {
-    for (int b = 0; b < Buffers; ++b)
-      require(cudaMemcpy(to[b], from[b].data(), from[b].size() * sizeof(double),
+    for (int b = 0; b < Buffers; ++b) {
+      const size_t size = sizeOf(encodingOf(b));
+      std::vector<char> bytes(from[b].size() * size);
+      for (size_t i = 0; i < from[b].size(); ++i)
+        encode(from[b][i], encodingOf(b), &bytes[i * size]);
+      require(cudaMemcpy(to[b], bytes.data(), bytes.size(),
                          cudaMemcpyHostToDevice));
+    }
+  }
+  void storePrimal(const Memory &input) {
+    store(values_, input);
+    encode(input[W][0], encodingOf(W), &w_);
+    call_.primal = aliased(values_);
+    call_.primal.w = &w_;
   }
   Memory load(const Pointers &from) const {
     Memory to = input_;
-    for (int b = 0; b < Buffers; ++b)
-      require(cudaMemcpy(to[b].data(), from[b], to[b].size() * sizeof(double),
+    for (int b = 0; b < Buffers; ++b) {
+      const size_t size = sizeOf(encodingOf(b));
+      std::vector<char> bytes(to[b].size() * size);
+      require(cudaMemcpy(bytes.data(), from[b], bytes.size(),
                          cudaMemcpyDeviceToHost));
+      for (size_t i = 0; i < to[b].size(); ++i)
+        to[b][i] = decode(&bytes[i * size], encodingOf(b));
+    }
     return to;
   }
   Reals aliased(const Pointers &p) const {
     const Plan &plan = kernel_.plan;
-    double *y = plan.yOffset < 0 ? p[Y] : p[X] + plan.yOffset;
+    const size_t elementSize = plan.lanes * sizeOf(encoding_);
+    void *y = plan.yOffset < 0 ? (char *)p[Y]
+                               : (char *)p[X] + plan.yOffset * elementSize;
     double *v = p[plan.vBuffer == 'x' ? X : plan.vBuffer == 'u' ? U : V];
     return {p[X], y, p[U], v, p[Out], p[Board], p[Sum], p[W]};
   }
@@ -150,12 +228,11 @@ private:
     Memory direction = seeds_;
     for (const Probe &probe : probes_)
       direction[probe.buffer] = probe.direction;
-    store(values_, input_);
+    storePrimal(input_);
     store(adjoints_, direction);
-    w_ = input_[W][0];
     require(kernel_.tangent(call_, aliased(adjoints_)), "forward mode");
     require(cudaDeviceSynchronize(), "forward mode");
-    compare("forward mode leaves ", load(values_), after, 1e-11);
+    compare("forward mode leaves ", load(values_), after, tolerance());
     compareProducts("forward and reverse mode", load(adjoints_), seeds_,
                     adjoints, direction);
   }
@@ -170,7 +247,7 @@ private:
           component = random_.awayFromZero();
         products[k][b].assign(input_[b].size(), 0);
       }
-      store(values_, input_);
+      storePrimal(input_);
       store(adjoints_, seeds_);
       store(tangents_, directions[k]);
       store(products_, products[k]);
@@ -190,32 +267,37 @@ private:
   }
 
   // Expects a . b to equal c . d.
-  static void compareProducts(const char *what, const Memory &a,
-                              const Memory &b, const Memory &c,
-                              const Memory &d) {
-    double left = 0, right = 0, size = 0;
+  void compareProducts(const char *what, const Memory &a, const Memory &b,
+                       const Memory &c, const Memory &d) const {
+    double left = 0, right = 0, size = 0, squares = 0;
     for (int k = 0; k < Buffers; ++k) {
       for (size_t i = 0; i < a[k].size(); ++i) {
         left += a[k][i] * b[k][i];
         right += c[k][i] * d[k][i];
         size += std::fabs(c[k][i] * d[k][i]);
+        squares +=
+            std::pow(a[k][i] * b[k][i], 2) + std::pow(c[k][i] * d[k][i], 2);
       }
     }
-    if (!(std::fabs(left - right) <= 1e-12 * size))
+    // The errors of rounding have random signs.
+    const double allowed = encoding_ == Encoding::Double
+                               ? 1e-12 * size
+                               : tolerance() * std::sqrt(squares);
+    if (!(std::fabs(left - right) <= allowed))
       throw Failure{format("%s give %.15g and %.15g", what, left, right)};
   }
 
   Memory runPrimal(const Memory &input) {
-    store(values_, input);
-    w_ = input[W][0];
+    storePrimal(input);
     Call &c = call_;
     Reals &p = c.primal;
     void *args[] = {&p.x,     &p.y,   &p.u,  &p.v,     &p.out,
                     &p.board, &p.sum, &w_,   &c.index, &c.order,
                     &c.n,     &c.nx,  &c.ny, &c.nz,    &c.plan.m};
-    require(cudaLaunchKernel(kernel_.primal, c.plan.grid, c.plan.block, args,
-                             c.plan.sharedBytes),
-            "the primal");
+    require(
+        cudaLaunchKernel(kernel_.primal, c.plan.grid, c.plan.block, args,
+                         c.plan.sharedElements * c.plan.lanes * sizeof(double)),
+        "the primal");
     require(cudaDeviceSynchronize(), "the primal");
     return load(values_);
   }
@@ -245,8 +327,8 @@ private:
     seeds_ = input_;
     for (int b = 0; b < Buffers; ++b) {
       for (size_t i = 0; i < input_[b].size(); ++i) {
-        input_[b][i] = random_.uniform();
-        seeds_[b][i] = isSelected(b) ? random_.awayFromZero() : 0;
+        input_[b][i] = rounded(random_.uniform());
+        seeds_[b][i] = isSelected(b) ? rounded(random_.awayFromZero()) : 0;
       }
     }
     probes_.clear();
@@ -255,7 +337,7 @@ private:
         continue;
       Probe probe = {Buffer(b), input_[b], 0, 0};
       for (double &component : probe.direction)
-        component = random_.awayFromZero();
+        component = rounded(random_.awayFromZero());
       // The longer step has the larger error of the method, and the shorter
       // one the larger rounding error.
       Probe coarse = probe;
@@ -278,10 +360,14 @@ private:
                            probe.slope)};
   }
   // The tolerance is relative to the largest cell of a buffer.
-  static void compare(const std::string &what, const Memory &got,
-                      const Memory &wanted, double tolerance) {
+  void compare(const std::string &what, const Memory &got, const Memory &wanted,
+               double tolerance) const {
     for (int b = 0; b < Buffers; ++b) {
-      double largest = 1;
+      // All threads may add to one of these, and their terms may cancel.
+      const bool isSum = b == X || b == Y || b == Sum || b == W;
+      double largest = isSum && encoding_ != Encoding::Double
+                           ? std::sqrt(call_.n) / 4 + 1
+                           : 1;
       for (double value : wanted[b])
         largest = std::max(largest, std::fabs(value));
       for (size_t i = 0; i < got[b].size(); ++i)
@@ -298,6 +384,8 @@ private:
   Memory input_, seeds_;
   std::vector<Probe> probes_;
   Call call_;
+  // Of what is in the buffers now.
+  Encoding encoding_ = Encoding::Double;
   double w_ = 0;
 };
 
@@ -309,10 +397,10 @@ int addKernel(const void *kernel, const char *spec, const Plan &plan) {
 }
 
 int addGradient(unsigned seed, const char *form, bool adjointOnly,
-                Gradient gradient) {
+                bool isNarrow, Gradient gradient) {
   kernels().at(seed).variants.push_back(
       {format("%s%s", form, adjointOnly ? " adjoint_only" : ""), gradient,
-       adjointOnly});
+       adjointOnly, isNarrow});
   return 0;
 }
 

@@ -5,22 +5,28 @@
 
 #include <cuda_runtime.h>
 
-struct Reals {
-  double *x, *y; // Only read, anywhere. y may point into x.
-  double *u, *v; // Read at the thread's own cells, and u written. v may alias.
-  double *out;   // The thread's own cells, which it may also add to.
-  double *board; // A slice for each block, used like shared memory.
-  double *sum;   // Never read.
-  double *w;     // Passed by value.
+template <class Element, class Real> struct BuffersOf {
+  Element *x, *y; // Only read, anywhere. y may point into x.
+  Element *u, *v; // Read at the thread's own cells, and u written. v may alias.
+  Element *out;   // The thread's own cells, which it may also add to.
+  Element *board; // A slice for each block, used like shared memory.
+  Real *sum;      // Never read.
+  Real *w;        // Passed by value.
 };
+using Reals = BuffersOf<void, void>;
+
+// Of each lane of an element. Real is float unless this is Double.
+enum class Encoding { Double, Float, Half, Bfloat };
 
 struct Plan {
   unsigned seed;
   dim3 grid, block, domain;
-  size_t sharedBytes;
+  size_t sharedElements;
   int m, cells;
   int yOffset; // y is x + yOffset, unless that is negative.
   char vBuffer;
+  Encoding encoding;
+  int lanes;
 };
 
 struct Call {
@@ -33,8 +39,10 @@ struct Call {
 
 using Gradient = cudaError_t (*)(const Call &, const Reals &adjoints);
 
+// The kernel is of doubles: one of narrow reals passes its twin.
 int addKernel(const void *kernel, const char *spec, const Plan &plan);
-int addGradient(unsigned seed, const char *form, bool adjointOnly, Gradient);
+int addGradient(unsigned seed, const char *form, bool adjointOnly,
+                bool isNarrow, Gradient);
 // Forward mode, whose call has the same form.
 int addTangent(unsigned seed, Gradient);
 using Hessian = cudaError_t (*)(const Call &, const Reals &adjoints,
@@ -43,22 +51,28 @@ int addHessian(unsigned seed, Hessian);
 
 #ifdef __CUDA__
 
-#define PARAMETERS                                                             \
-  const double *x, const double *y, double *u, const double *v, double *out,   \
-      double *board, double *sum, double w, const int *index,                  \
-      const int *order, int n, int nx, int ny, int nz, int m
+#include "elements.h"
 
 #include "clad/Differentiator/Differentiator.h"
 
+// Each kernel is in a namespace that defines `element` and `real`.
+#define PARAMETERS                                                             \
+  const element *x, const element *y, element *u, const element *v,            \
+      element *out, element *board, real *sum, real w, const int *index,       \
+      const int *order, int n, int nx, int ny, int nz, int m
+
+#define TYPED(r) (__builtin_bit_cast(BuffersOf<element, real>, r))
+#define BUFFERS(r)                                                             \
+  TYPED(r).x, TYPED(r).y, TYPED(r).u, TYPED(r).v, TYPED(r).out,                \
+      TYPED(r).board, TYPED(r).sum
 #define LAUNCH(request, ...)                                                   \
-  (request).execute_kernel(c.plan.grid, c.plan.block, c.plan.sharedBytes,      \
-                           cudaStream_t(), c.primal.x, c.primal.y, c.primal.u, \
-                           c.primal.v, c.primal.out, c.primal.board,           \
-                           c.primal.sum, *c.primal.w, c.index, c.order, c.n,   \
-                           c.nx, c.ny, c.nz, c.plan.m, __VA_ARGS__)
+  (request).execute_kernel(                                                    \
+      c.plan.grid, c.plan.block, c.plan.sharedElements * sizeof(element),      \
+      cudaStream_t(), BUFFERS(c.primal), *TYPED(c.primal).w, c.index, c.order, \
+      c.n, c.nx, c.ny, c.nz, c.plan.m, __VA_ARGS__)
 #define GRADIENT(request, ...)                                                 \
   [](const Call &c, const Reals &d) { return LAUNCH(request, __VA_ARGS__); }
-#define ALL(r) r.x, r.y, r.u, r.v, r.out, r.board, r.sum, r.w
+#define ALL(r) BUFFERS(r), TYPED(r).w
 #define HESSIAN(kernel)                                                        \
   [](const Call &c, const Reals &d, const Reals &t, const Reals &h) {          \
     return LAUNCH(clad::hessian_vector_product(                                \
@@ -66,17 +80,19 @@ int addHessian(unsigned seed, Hessian);
                   ALL(d), ALL(t), ALL(h));                                     \
   }
 
-extern __shared__ double pool[];
+extern __shared__ __align__(16) double pool[];
 
-__device__ inline double square(double a) { return a * a; }
-__device__ inline double soft(double a) { return 1.5 * a / sqrt(1 + a * a); }
-
-__device__ inline double descend(double a, int depth) {
-  return depth == 0 ? a : soft(a * descend(0.9 - 0.5 * a, depth - 1));
+template <class R> __device__ R square(R a) { return a * a; }
+template <class R> __device__ R soft(R a) {
+  return R(1.5) * a / sqrt(1 + a * a);
 }
 
-__device__ inline double from_thread(double value, int self, int source) {
-  __shared__ double line[128];
+template <class R> __device__ R descend(R a, int depth) {
+  return depth == 0 ? a : soft(a * descend(R(0.9) - a / 2, depth - 1));
+}
+
+template <class R> __device__ R from_thread(R value, int self, int source) {
+  __shared__ R line[128];
   line[self] = value;
   __syncthreads();
   value = line[source];
@@ -84,19 +100,19 @@ __device__ inline double from_thread(double value, int self, int source) {
   return value;
 }
 
-struct Point {
-  double mass;
+template <class R> struct PointOf {
+  R mass;
   int axis;
-  double at[2];
+  R at[2];
 
-  __device__ void absorb(const Point &other) {
-    at[axis] *= 0.5 * other.mass;
-    mass = 0.5 * (mass + other.at[1]);
+  __device__ void absorb(const PointOf &other) {
+    at[axis] *= other.mass / 2;
+    mass = (mass + other.at[1]) / 2;
   }
 };
 
-__device__ inline Point turned(Point p, double by) {
-  p.at[p.axis] *= 0.5 * by;
+template <class R> __device__ PointOf<R> turned(PointOf<R> p, R by) {
+  p.at[p.axis] *= by / 2;
   return {p.at[1], 1 - p.axis, {p.mass, p.at[0]}};
 }
 

@@ -2,6 +2,11 @@
 #include <memory>
 #include <vector>
 
+#ifdef PRECOMPILE_KERNELS
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#endif
+
 #include "clad/Differentiator/Differentiator.h"
 
 #ifdef PRECOMPILE_PROGRAMS
