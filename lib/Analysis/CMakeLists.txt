@@ -1,10 +1,13 @@
 clad_add_library(CladAnalysis
   SOURCES
+    AccessMap.cpp
     Activity.cpp
+    ByteRanges.cpp
     Clobbers.cpp
     Control.cpp
     Cost.cpp
     Flags.cpp
+    Formulas.cpp
     Indices.cpp
     Iterations.cpp
     KernelArguments.cpp

@@ -178,6 +178,25 @@ std::optional<Induction> inductionOf(Op &L, unsigned Carried) {
   return Found;
 }
 
+llvm::SmallVector<CounterTest> counterTestsOf(Op &While) {
+  Loop View(While);
+  Facts Known = factsIfContinuing(While);
+  llvm::SmallVector<CounterTest> Found;
+  for (auto [Fact, Truth] : Known) {
+    Op *Test = Fact->Def;
+    if (!Test || !Test->isComparison() || !Test->operand(0)->Ty->isInt())
+      continue;
+    auto Decided = [&](Value *V) {
+      return stripConversions(decide(stripConversions(V), Known));
+    };
+    for (unsigned I = 1; I < View.size(); ++I)
+      if (Decided(Test->operand(0)) == Decided(View.next(I)))
+        Found.push_back(
+            {I, Truth ? Test->Code : negated(Test->Code), Test->operand(1)});
+  }
+  return Found;
+}
+
 Value *Induction::at(Builder &B, Value *Initial, Value *Trip) const {
   Module &M = B.module();
   const Type *Ty = Initial->Ty;
@@ -296,23 +315,14 @@ std::optional<uint64_t> maxTrips(Op &L) {
         counterRange(L.operand(0), L.kind<Opcode>(), L.operand(1), 0),
         L.operand(2));
   // A counted loop with a break: the test of the counter is part of the whole.
-  Loop View(L);
-  Facts Known = factsIfContinuing(L);
-  for (unsigned I = 1; I < View.size(); ++I) {
-    std::optional<Induction> Counter = inductionOf(L, I);
-    if (!Counter || Counter->Code != Opcode::Add ||
+  for (auto [Carried, Test, Bound] : counterTestsOf(L)) {
+    std::optional<Induction> Counter = inductionOf(L, Carried);
+    if (!isUpward(Test) || !Counter || Counter->Code != Opcode::Add ||
         !Counter->Step->isConstant() || Counter->Step->Int <= 0)
       continue;
-    Value *Next = decide(View.next(I), Known);
-    for (auto [Fact, Truth] : Known) {
-      Op *Test = Fact->Def;
-      if (!Truth || !Test || !isUpward(Test->Code) ||
-          decide(Test->operand(0), Known) != Next)
-        continue;
-      Range R = counterRange(View.initial(I), Test->Code, Test->operand(1), 0);
-      if (std::optional<uint64_t> Count = countWithin(R, Counter->Step))
-        return std::max<uint64_t>(*Count, 1);
-    }
+    Range R = counterRange(Loop(L).initial(Carried), Test, Bound, 0);
+    if (std::optional<uint64_t> Count = countWithin(R, Counter->Step))
+      return std::max<uint64_t>(*Count, 1);
   }
   return std::nullopt;
 }

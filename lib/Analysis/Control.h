@@ -50,6 +50,15 @@ struct Induction {
 };
 std::optional<Induction> inductionOf(ir::Op &L, unsigned Carried);
 
+/// A comparison that a carried value of a While passes in every iteration but
+/// perhaps the first.
+struct CounterTest {
+  unsigned Carried;
+  ir::Opcode Test;
+  ir::Value *Bound;
+};
+llvm::SmallVector<CounterTest> counterTestsOf(ir::Op &While);
+
 /// How often the For \p L runs, if that is a constant.
 std::optional<uint64_t> constantTrips(ir::Op &L);
 /// A bound on how often the loop \p L runs, if a small one can be proved.

@@ -2,8 +2,6 @@
 
 #include "Analysis/Indices.h"
 
-#include "Analysis/Control.h"
-
 #include "llvm/Support/MathExtras.h"
 
 namespace clad {
@@ -126,32 +124,43 @@ Polynomial Indices::leaf(Value *V) {
            : intern({Kernel.module().freshId()}, {IndexVariable::Opaque, V});
 }
 
-Constraint Indices::compare(Opcode Test, Value *A, Value *B) {
-  if (Test == Opcode::Gt || Test == Opcode::Ge)
-    return compare(swapped(Test), B, A);
-  return {expand(A) - expand(B) - (Test == Opcode::Le ? 1 : 0),
-          Test == Opcode::Eq};
+std::vector<Guard> Indices::guardsOf(const Facts &Known) {
+  std::vector<Guard> Found;
+  for (auto [Fact, Truth] : Known)
+    if (Op *Test = Fact->Def;
+        Test && Test->isComparison() && Test->operand(0)->Ty->isInt())
+      Found.push_back(
+          {expand(Test->operand(0)), Truth ? Test->Code : negated(Test->Code),
+           expand(Test->operand(1)), !Test->operand(0)->Ty->IsSigned});
+  return Found;
+}
+
+Guard Indices::guardOf(Op &For) {
+  return {expand(Loop(For).variable()), For.kind<Opcode>(),
+          expand(For.operand(1)), !For.operand(1)->Ty->IsSigned};
+}
+
+static Constraint constraintOf(const Guard &G) {
+  if (G.Test == Opcode::Gt || G.Test == Opcode::Ge)
+    return constraintOf({G.Right, swapped(G.Test), G.Left, G.IsUnsigned});
+  return {G.Left - G.Right - (G.Test == Opcode::Le ? 1 : 0),
+          G.Test == Opcode::Eq};
 }
 
 std::set<Constraint> Indices::constraintsAt(Op &O) {
   std::set<Constraint> Found;
-  for (auto [Fact, Truth] : factsAt(O)) {
-    Op *Test = Fact->Def;
-    if (!Test || !Test->isComparison() || !Test->operand(0)->Ty->isInt())
-      continue;
-    Opcode Code = Truth ? Test->Code : negated(Test->Code);
+  for (const Guard &G : guardsOf(factsAt(O))) {
     // As unsigned, a negative number is above everything: `(unsigned)i >= n`
     // does not bound i from below.
-    bool IsLower = Code == Opcode::Gt || Code == Opcode::Ge;
-    bool MayWrap = !Test->operand(0)->Ty->IsSigned && Code != Opcode::Eq &&
-                   !isKnownAtLaunch(expand(Test->operand(IsLower ? 0 : 1)));
-    if (Code != Opcode::Ne && !MayWrap)
-      Found.insert(compare(Code, Test->operand(0), Test->operand(1)));
+    bool IsLower = G.Test == Opcode::Gt || G.Test == Opcode::Ge;
+    bool MayWrap = G.IsUnsigned && G.Test != Opcode::Eq &&
+                   !isKnownAtLaunch(IsLower ? G.Left : G.Right);
+    if (G.Test != Opcode::Ne && !MayWrap)
+      Found.insert(constraintOf(G));
   }
   for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
     if (Outer->is(Opcode::For))
-      Found.insert(compare(Outer->kind<Opcode>(), Loop(*Outer).variable(),
-                           Outer->operand(1)));
+      Found.insert(constraintOf(guardOf(*Outer)));
   return Found;
 }
 

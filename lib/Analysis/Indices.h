@@ -3,6 +3,7 @@
 #ifndef CLAD_ANALYSIS_INDICES_H
 #define CLAD_ANALYSIS_INDICES_H
 
+#include "Analysis/Control.h"
 #include "Analysis/Polynomial.h"
 
 #include <set>
@@ -36,6 +37,15 @@ struct Constraint {
   }
 };
 
+/// A comparison of two integers that holds where some code runs.
+struct Guard {
+  Polynomial Left;
+  ir::Opcode Test;
+  Polynomial Right;
+  /// If so, a side whose polynomial is negative counts as very large.
+  bool IsUnsigned;
+};
+
 /// Expands the integers and pointers of a kernel. A pointer is its distance
 /// from the start of its object, where that start is an argument or a variable.
 class Indices : public Expander {
@@ -51,7 +61,11 @@ public:
   /// Whether the launcher can compute this variable.
   bool isKnownAtLaunch(unsigned Number) const;
   bool isKnownAtLaunch(const Polynomial &P) const;
-  /// What the enclosing branches and loops say whenever \p O runs.
+  /// The comparisons of integers among \p Known.
+  std::vector<Guard> guardsOf(const Facts &Known);
+  /// What holds in the body of the loop \p For.
+  Guard guardOf(ir::Op &For);
+  /// What the enclosing branches and For loops say whenever \p O runs.
   std::set<Constraint> constraintsAt(ir::Op &O);
 
 protected:
@@ -62,7 +76,6 @@ private:
   std::optional<Polynomial> fromArgument(ir::Value *V);
   std::optional<Polynomial> fromLoop(ir::Value *V, ir::Op &L);
   std::optional<Polynomial> fromDivision(ir::Op &O);
-  Constraint compare(ir::Opcode Test, ir::Value *A, ir::Value *B);
 
   ir::Function &Kernel;
   std::deque<IndexVariable> Variables;

@@ -9,14 +9,14 @@
 namespace clad {
 using namespace ir;
 
-ArgumentPlace placeOf(const MemoryObject &Object) {
-  return {Object.Root->position(), Object.Offset.value_or(0)};
-}
-
 void LaunchFacts::describe(Function &Kernel, const Memory &Mem,
                            const Activity &Act) {
+  if (!HasRanges)
+    Ranges = findByteRanges(Kernel);
   ObjectSet Visible;
   for (unsigned Id : Mem.total().Reads | Mem.total().Writes) {
+    LoadsAdjoints |= Mem[Id].Kind == MemoryObject::Nested && Act.isListed(Id) &&
+                     !Mem[Id].Declared->isInt();
     if (!Mem[Id].IsVisible)
       continue;
     Visible.set(Id);
@@ -28,6 +28,7 @@ void LaunchFacts::describe(Function &Kernel, const Memory &Mem,
     U.IsRestrict = Kernel.Params[Place.first].IsRestrict;
   }
 
+  Flows.clear();
   Clobbers Order(Kernel, Mem, {});
   for (Function *F : Kernel.reachable())
     F->Body->walk([&](Op &O) {
@@ -40,7 +41,9 @@ void LaunchFacts::describe(Function &Kernel, const Memory &Mem,
           // In a loop, the later read is nearly always of another cell.
           if (Act.isListed(Written) != Act.isListed(Read) &&
               Order.isReadLater(O, One))
-            Unequal.insert({placeOf(Mem[Written]), placeOf(Mem[Read])});
+            Flows.push_back({Name{nullptr, placeOf(Mem[Written])},
+                             Name{nullptr, placeOf(Mem[Read])}, 2, true,
+                             false});
         }
       }
     });
@@ -58,7 +61,7 @@ void LaunchFacts::requestCopies(Function &Kernel) {
 }
 
 unsigned LaunchFacts::scratchNumber(const MemoryObject &Object) {
-  Scratch Key = {nullptr, {}};
+  Name Key = {nullptr, {}};
   if (Object.Kind == MemoryObject::Variable)
     Key.first = Object.Root->Var;
   else if (Object.IsVisible)

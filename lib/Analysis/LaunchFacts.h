@@ -4,17 +4,12 @@
 #define CLAD_ANALYSIS_LAUNCHFACTS_H
 
 #include "Analysis/Activity.h"
+#include "Analysis/ByteRanges.h"
 #include "Analysis/KernelUses.h"
 
 #include <set>
 
 namespace clad {
-
-/// A pointer among a kernel's arguments: a position and an offset in bytes.
-using ArgumentPlace = std::pair<unsigned, int64_t>;
-
-/// Where the pointer to the visible object \p Object is.
-ArgumentPlace placeOf(const MemoryObject &Object);
 
 /// The facts of both kernels of a gradient together.
 struct LaunchFacts {
@@ -24,13 +19,31 @@ struct LaunchFacts {
     bool TunedNeedsCopy = false, GeneralNeedsCopy = false;
   };
   std::map<ArgumentPlace, Use> Pointers;
-  /// Pairs of a listed and an unlisted pointer between which derivatives would
-  /// pass, if they were equal.
-  std::set<std::pair<ArgumentPlace, ArgumentPlace>> Unequal;
+  /// What the primal touches through them. Unless it is found beforehand, which
+  /// is more exact, describe() finds it.
+  ByteRanges Ranges;
+  bool HasRanges = false;
+  /// Whether it has adjoints whose addresses it loads.
+  bool LoadsAdjoints = false;
+  /// Whether what stands for its adjoints are tangents.
+  bool IsForward = false;
 
-  /// Memory whose adjoint the runtime supplies: a variable, or else a pointer.
-  using Scratch = std::pair<const ir::Global *, ArgumentPlace>;
-  std::vector<Scratch> ScratchAdjoints;
+  /// A variable, or else a pointer among the arguments.
+  using Name = std::pair<const ir::Global *, ArgumentPlace>;
+  /// What is written under one name may be read under another. The launcher
+  /// cannot see a name that is absent.
+  struct Flow {
+    std::optional<Name> Written, Read;
+    uint64_t ElementBytes;
+    /// As clad::detail::plan::flow_flag.
+    bool MustDiffer, IsDropped;
+  };
+  std::vector<Flow> Flows;
+  /// The variables among those names, in the order in which they were found.
+  std::vector<const ir::Global *> NamedVariables;
+
+  /// Memory whose adjoint the runtime supplies.
+  std::vector<Name> ScratchAdjoints;
 
   // The rest is of a kernel that a host program launches.
 

@@ -41,6 +41,15 @@ static bool silence(Function &Kernel) {
   return Prints;
 }
 
+/// Finds the ranges of \p Kernel before any pass has changed what it touches.
+static void addRanges(Function &Kernel, LaunchFacts &Facts) {
+  Function &Copy = *cloneProgram(Kernel);
+  for (auto *Run : {cleanUp, raiseLoops, cleanUp})
+    Run(Copy);
+  Facts.Ranges = findByteRanges(Copy);
+  Facts.HasRanges = true;
+}
+
 namespace {
 
 /// Writes what a host program needs for one of the kernels that it launches.
@@ -52,6 +61,8 @@ public:
         Name(K.Kernel->Name + (Program.IsForward ? "_jvp" : "_grad")) {
     placeWithin(*K.Kernel->Body, *K.FirstLaunch);
     K.Facts.Fingerprint = Program.Fingerprint;
+    if (Program.Side == CompilerPass::Device)
+      addRanges(*K.Kernel, K.Facts);
     if (!Opts.Specialise || Program.IsForward)
       forgetCallers(K.Facts);
     // A tangent kernel runs once, in place of the primal.
@@ -84,10 +95,10 @@ public:
     if (Source && OnDevice)
       Text = Source->Definitions;
     else
-      Text =
-          empty("") + empty("_general") + empty("_large") +
-          emit::planOf(Name + "_plan", OnDevice ? emit::summaryOf(K.Facts, {})
-                                                : std::vector<int64_t>());
+      Text = empty("") + empty("_general") + empty("_large") +
+             emit::planOf(Name + "_plan", K.Facts.Ranges,
+                          OnDevice ? emit::summaryOf(K.Facts, {})
+                                   : std::vector<int64_t>());
     Text += Twin && OnDevice ? defineTwin(Diags) : empty("_twin");
     if (!OnDevice)
       Text += emit::descriptorOf(*K.Kernel, Name);
@@ -203,8 +214,12 @@ std::optional<GradientSource> generateGradient(const GradientRequest &Asked,
   Request.Primal = &Primal;
   if (Diags.hasErrors())
     return std::nullopt;
-  if (Primal.isOnDevice())
-    return runPipeline(Request, Opts, Diags);
+  if (Primal.isOnDevice()) {
+    LaunchFacts Facts;
+    if (Primal.IsKernel && Request.Side != CompilerPass::HostAfterDevice)
+      addRanges(Primal, Facts);
+    return runPipeline(Request, Opts, Diags, Facts);
+  }
 
   GradientSource Source;
   Primal.UsesDevice = usesDevice(Primal);

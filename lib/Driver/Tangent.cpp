@@ -44,8 +44,8 @@ static void optimise(Function &F, PassRunner &Passes) {
 
 /// What the launcher needs of the tangent \p Tuned and its twin \p General.
 static std::string planFor(Function &Tuned, Function &General,
-                           const GradientRequest &Request,
-                           const LaunchFacts &Launch) {
+                           const GradientRequest &Request, LaunchFacts Launch) {
+  Launch.IsForward = true;
   std::vector<bool> ByAddress = Request.Selected;
   std::vector<int64_t> Summary;
   if (Tuned.Original) {

@@ -51,7 +51,8 @@ std::string planOf(llvm::StringRef Name, ir::Function &Tuned,
                    const Indices &Index, llvm::ArrayRef<int64_t> Summary = {},
                    const LargeKernel *Large = nullptr);
 /// The same for a launched kernel that has no gradient.
-std::string planOf(llvm::StringRef Name, llvm::ArrayRef<int64_t> Summary);
+std::string planOf(llvm::StringRef Name, const ByteRanges &Ranges,
+                   llvm::ArrayRef<int64_t> Summary);
 
 // Launched.cpp: what host programs and their kernels agree on.
 

@@ -69,6 +69,32 @@ std::string needsOf(Function &Kernel) {
          llvm::toStringRef(Kernel.any(IsExact)).str() + "}";
 }
 
+/// The first two parts of a plan's code, and their length.
+std::pair<std::string, size_t> rangesOf(const Formulas &Code,
+                                        const ByteRanges &Ranges) {
+  std::string Text = std::to_string(Code.rows().size()) + ",";
+  for (const auto &[Kind, Operands] : Code.rows())
+    Text += llvm::formatv("\n    clad::detail::plan::{0}, {1}, {2}, {3},",
+                          Formulas::nameOf(Kind), Operands[0], Operands[1],
+                          Operands[2]);
+  Text += "\n    " + std::to_string(Ranges.Pointers.size()) + ",";
+  for (const auto &[Place, Row] : Ranges.Pointers)
+    Text += llvm::formatv("\n    {0}, {1}, {2}, {3}, {4}, {5},", Place.first,
+                          Place.second, Row.Read, Row.Written, Row.Period,
+                          Row.Phase);
+  return {Text, 2 + 4 * Code.rows().size() + 6 * Ranges.Pointers.size()};
+}
+
+/// The primal's pointers whose memory the gradient \p Kernel uses.
+std::set<ArgumentPlace> neededBy(Function &Kernel) {
+  Memory Mem(Kernel);
+  std::set<ArgumentPlace> Found;
+  for (unsigned Id : Mem.total().Reads | Mem.total().Writes)
+    if (Mem[Id].IsVisible && !Mem[Id].IsAdjoint)
+      Found.insert(placeOf(Mem[Id]));
+  return Found;
+}
+
 std::string afterCode(llvm::ArrayRef<int64_t> Summary) {
   std::string Text = "\n    clad::detail::plan::end";
   for (int64_t Word : Summary)
@@ -88,26 +114,41 @@ class Assembler {
 public:
   Assembler(Function &Kernel, const std::vector<bool> &Selected,
             const LaunchFacts &Facts, const Indices &Index)
-      : Kernel(Kernel), Selected(Selected), Facts(Facts), Index(&Index) {}
+      : Kernel(Kernel), Selected(Selected), Facts(Facts), Index(&Index),
+        Code(Facts.Ranges.Code) {}
 
   /// What all three kernels need.
-  void addEssentials() {
+  void addEssentials(Function &General) {
+    // A host program passes an adjoint in place of a buffer that is gone.
+    if (!Kernel.Original && !Facts.IsForward)
+      Needed = {neededBy(Kernel), neededBy(General)};
     if (Facts.AreDistinct)
       add("distinct");
-    for (const auto &[Variable, Place] : Facts.ScratchAdjoints) {
-      if (Variable) {
-        add("variable", {static_cast<int64_t>(Variable->Ty->Size)});
+    if (Facts.IsForward)
+      add("tangents");
+    if (Facts.LoadsAdjoints)
+      add("loads_adjoints");
+    for (const LaunchFacts::Name &Name : Facts.ScratchAdjoints) {
+      if (Name.first && !llvm::is_contained(Facts.NamedVariables, Name.first)) {
+        add("variable", {static_cast<int64_t>(Name.first->Ty->Size)});
       } else {
-        addPointer(Place);
+        numberOf(Name);
         add("scratch");
       }
     }
     for (const auto &Row : Facts.Pointers)
-      if (!llvm::is_contained(Listed, Row.first))
-        addPointer(Row.first);
+      numberOf({nullptr, Row.first});
     for (unsigned I = 0; I < Selected.size(); ++I)
       if (Selected[I] && !isBuffer(I))
-        add("required", {adjointOf(I)});
+        add("required",
+            {adjointOf(I),
+             static_cast<int64_t>(
+                 Kernel.Body->Args[adjointOf(I)]->Ty->Element->Size)});
+    for (const LaunchFacts::Flow &F : Facts.Flows)
+      add("flow", {F.Written ? numberOf(*F.Written) : -1,
+                   F.Read ? numberOf(*F.Read) : -1,
+                   static_cast<int64_t>(F.ElementBytes),
+                   F.MustDiffer + 2 * F.IsDropped});
   }
 
   void addWideSums(Function &Variant) {
@@ -130,14 +171,14 @@ public:
                           bitsOf(*Constant)});
 
     addCopies(Kernel);
-    for (const auto &[A, B] : Facts.Unequal)
-      add("unequal", {numberOf(A), numberOf(B)});
     for (const auto &[Number, Divisor] : Conditions.Divisible)
       combine("divisible", Number, Divisor);
     for (const std::vector<Digit> &Digits : Conditions.OneToOne) {
+      std::vector<int64_t> Operands = {static_cast<int64_t>(Digits.size())};
       for (const Digit &D : Digits)
-        push(D);
-      add("one_to_one", {static_cast<int64_t>(Digits.size())});
+        Operands.insert(Operands.end(),
+                        {Code.of(D.Stride, *Index), extentOf(D)});
+      add("one_to_one", Operands);
     }
   }
 
@@ -155,8 +196,16 @@ public:
   /// Sends every launch to the general kernel.
   void addRefusal() { combine("divisible", 1, 0); }
 
-  std::string Text;
-  unsigned Words = 0;
+  /// Whether a plan has room for it, and for \p More words.
+  bool fits(size_t More) const {
+    return Code.rows().size() <= Formulas::Capacity &&
+           code().second + More <= MostWords;
+  }
+  /// Its text, and its length.
+  std::pair<std::string, size_t> code() const {
+    auto [Start, Length] = rangesOf(Code, Facts.Ranges);
+    return {Start + Text, Length + Words};
+  }
 
 private:
   void add(llvm::StringRef Instruction, llvm::ArrayRef<int64_t> Operands = {}) {
@@ -181,8 +230,18 @@ private:
     return Selected.size() +
            std::count(Selected.begin(), Selected.begin() + Position, true);
   }
-  int64_t numberOf(ArgumentPlace Place) const {
-    return llvm::find(Listed, Place) - Listed.begin();
+  /// Its place among the launcher's buffers, to which it is added if new.
+  int64_t numberOf(const LaunchFacts::Name &Name) {
+    if (!llvm::is_contained(Listed, Name)) {
+      Listed.push_back(Name);
+      if (const Global *Var = Name.first)
+        add("named", {llvm::find(Facts.NamedVariables, Var) -
+                          Facts.NamedVariables.begin(),
+                      static_cast<int64_t>(Var->Ty->Size)});
+      else
+        addPointer(Name.second);
+    }
+    return llvm::find(Listed, Name) - Listed.begin();
   }
 
   void addPointer(ArgumentPlace Place) {
@@ -190,68 +249,45 @@ private:
     auto Row = Facts.Pointers.find(Place);
     LaunchFacts::Use U =
         Row == Facts.Pointers.end() ? LaunchFacts::Use() : Row->second;
+    // A tangent may be its own primal, if that is only read.
+    auto IsNeeded = [&](unsigned Variant) {
+      return Facts.IsForward ? U.IsWritten && !Kernel.Original
+                             : Needed[Variant].count(Place) != 0;
+    };
     add("pointer",
         {Position, Offset,
          Selected[Position] && isBuffer(Position) ? adjointOf(Position) : -1,
          U.IsWritten + 2 * U.IsActive + 4 * U.IsRestrict +
-             8 * U.TunedNeedsCopy + 16 * U.GeneralNeedsCopy});
-    Listed.push_back(Place);
+             8 * U.TunedNeedsCopy + 16 * U.GeneralNeedsCopy + 32 * IsNeeded(0) +
+             64 * IsNeeded(1)});
   }
 
   void combine(llvm::StringRef Instruction, const Polynomial &A,
                const Polynomial &B) {
-    push(A);
-    push(B);
-    add(Instruction);
+    add(Instruction, {Code.of(A, *Index), Code.of(B, *Index)});
   }
 
-  void pushVariable(unsigned Number) {
-    const IndexVariable &V = (*Index)[Number];
-    if (V.Kind == IndexVariable::Extent)
-      return add("dimension", {Number - 6});
-    if (V.Kind == IndexVariable::Quotient)
-      return combine("divide_up", V.Dividend - V.Divisor + 1, V.Divisor);
-    auto Bytes = static_cast<int64_t>(V.Source->Ty->Size);
-    add("argument",
-        {V.Position, V.Offset, V.Source->Ty->IsSigned ? -Bytes : Bytes});
-  }
-
-  void push(const Polynomial &P) {
-    if (P.Terms.empty())
-      add("constant", {0});
-    for (auto [I, Term] : llvm::enumerate(P.Terms)) {
-      bool HasFactor = Term.second != 1 || Term.first.empty();
-      if (HasFactor)
-        add("constant", {Term.second});
-      for (unsigned Number : Term.first) {
-        pushVariable(Number);
-        if (std::exchange(HasFactor, true))
-          add("multiply");
-      }
-      if (I)
-        add("add");
+  Formula extentOf(const Digit &D) {
+    std::optional<Formula> Least;
+    for (const auto &[Limit, Step] : D.Bounds) {
+      Formula Whole = Code.of(Limit, *Index);
+      Formula Bound =
+          Code.make(Formulas::Divide, Whole, Code.of(Step, *Index), 1);
+      Least = Least ? Code.make(Formulas::Minimum, *Least, Bound) : Bound;
     }
-  }
-
-  void push(const Digit &D) {
-    push(D.Stride);
-    if (D.Bounds.empty())
-      add("constant", {INT64_MAX});
-    for (auto [I, Bound] : llvm::enumerate(D.Bounds)) {
-      if (Bound.second == 1)
-        push(Bound.first);
-      else
-        combine("divide_up", Bound.first, Bound.second);
-      if (I)
-        add("minimum");
-    }
+    return Least.value_or(Formulas::Everything);
   }
 
   Function &Kernel;
   const std::vector<bool> &Selected;
   const LaunchFacts &Facts;
   const Indices *Index;
-  std::vector<ArgumentPlace> Listed;
+  Formulas Code;
+  std::string Text;
+  size_t Words = 0;
+  std::vector<LaunchFacts::Name> Listed;
+  /// By the tuned kernel, and by the general one.
+  std::array<std::set<ArgumentPlace>, 2> Needed;
 };
 
 } // namespace
@@ -261,7 +297,7 @@ std::string planOf(llvm::StringRef Name, Function &Tuned, Function &General,
                    const LaunchConditions &Conditions, const Indices &Index,
                    llvm::ArrayRef<int64_t> Summary, const LargeKernel *Large) {
   Assembler Essential(Tuned, Selected, Facts, Index);
-  Essential.addEssentials();
+  Essential.addEssentials(General);
   Essential.addWideSums(Tuned);
   Essential.addWideSums(General);
   Assembler Whole = Essential;
@@ -275,19 +311,24 @@ std::string planOf(llvm::StringRef Name, Function &Tuned, Function &General,
                             Large->NeedsWholeRows, Large->ClearsLater);
   }
   Essential.addRefusal();
-  const Assembler &Chosen =
-      Whole.Words + Summary.size() <= MostWords ? Whole : Essential;
+  auto [Code, Words] = (Whole.fits(Summary.size()) ? Whole : Essential).code();
+  std::string Variables;
+  for (const Global *Var : Facts.NamedVariables)
+    Variables += "&" + Var->Spelling + ", ";
   return "__device__ clad::detail::kernel_plan " + Name.str() + " = {" +
          needsOf(Tuned) + ", " + needsOf(General) + ", " +
          llvm::toStringRef(contains(General, Opcode::GridBarrier)).str() +
          ", " + llvm::toStringRef(isRecursive(General)).str() + ", " +
-         std::to_string(Chosen.Words + 1) + ", {" + Chosen.Text +
+         std::to_string(Words + 1) + ", {" + Variables + "}, {" + Code +
          afterCode(Summary) + "}, " + OfLarge + "};\n";
 }
 
-std::string planOf(llvm::StringRef Name, llvm::ArrayRef<int64_t> Summary) {
+std::string planOf(llvm::StringRef Name, const ByteRanges &Ranges,
+                   llvm::ArrayRef<int64_t> Summary) {
+  auto [Code, Words] = rangesOf(Ranges.Code, Ranges);
   return "__device__ clad::detail::kernel_plan " + Name.str() +
-         " = {{}, {}, false, false, 1, {" + afterCode(Summary) + "}, {}};\n";
+         " = {{}, {}, false, false, " + std::to_string(Words + 1) + ", {}, {" +
+         Code + afterCode(Summary) + "}, {}};\n";
 }
 
 } // namespace clad::emit

@@ -8,8 +8,11 @@
 #ifndef CLAD_RUNTIME_ALLOCATIONS_CUH
 #define CLAD_RUNTIME_ALLOCATIONS_CUH
 
+#include <cerrno>
 #include <cstddef>
 #include <cuda_runtime.h>
+#include <map>
+#include <mutex>
 
 /// Returns the status of a CUDA call from the enclosing function, if it failed.
 #define CLAD_DETAIL_TRY(call)                                                  \
@@ -91,6 +94,45 @@ inline allocation allocation_if_any(const void *pointer) {
 inline unsigned long long buffer_id(const void *pointer) {
   constexpr int attribute_buffer_id = 7;
   return pointer_attribute(pointer, attribute_buffer_id);
+}
+
+/// Gives a number, never 0, that changes when \p device is reset. It must be
+/// the current device. Whoever keeps a handle or an address keeps this too.
+inline cudaError_t device_generation(int device, unsigned &generation) {
+  // A reset frees this allocation, though its address may be used again.
+  struct witness {
+    void *address;
+    unsigned long long id;
+    unsigned generation;
+  };
+  static std::mutex mutex;
+  static std::map<int, witness> witnesses;
+  std::lock_guard<std::mutex> lock(mutex);
+  witness &w = witnesses[device];
+  if (!w.address || buffer_id(w.address) != w.id) {
+    w.address = nullptr;
+    CLAD_DETAIL_TRY(cudaMalloc(&w.address, 1));
+    w.id = buffer_id(w.address);
+    ++w.generation;
+  }
+  generation = w.generation;
+  return cudaSuccess;
+}
+
+/// POSIX's `access`, without the names that its header would add to a program.
+int access_path(const char *path, int mode) noexcept __asm__("access");
+
+/// Whether a kernel on \p device would fault at \p pointer, which lies in no
+/// allocation that the driver reports.
+inline bool is_out_of_reach(const char *pointer, int device) {
+  int reaches_pageable = 0;
+  if (cudaDeviceGetAttribute(&reaches_pageable, cudaDevAttrPageableMemoryAccess,
+                             device) != cudaSuccess ||
+      reaches_pageable)
+    return false;
+  // The driver need not report a graph's memory, or the device's heap. Unlike
+  // host memory, a system call cannot read those.
+  return access_path(pointer, 0) == 0 || errno != EFAULT;
 }
 
 } // namespace clad::detail

@@ -12,12 +12,14 @@
 
 #include "clad/Runtime/Allocations.cuh"
 #include "clad/Runtime/Arena.cuh"
+#include "clad/Runtime/LaunchOrder.cuh"
 #include "clad/Runtime/Replicas.cuh"
 
 #include <algorithm>
 #include <cuda_runtime.h>
 #include <map>
 #include <mutex>
+#include <utility>
 
 namespace clad {
 namespace detail {
@@ -29,24 +31,20 @@ public:
     return pool;
   }
 
+  /// Stands for the memory of \p device in a launch_order. Its users must run
+  /// one after another.
+  static byte_range token(int device) { return {-1 - device, -device}; }
+
   /// Calls \p launch with the arena of \p device, cleared on \p stream, and
-  /// with zeroed memory for replicas, each if it is wanted. Users of one
-  /// device's memory run one after another, whatever their streams.
+  /// with zeroed memory for replicas, each if it is wanted.
   template <class Launch>
   cudaError_t use(int device, cudaStream_t stream, bool is_captured,
                   bool wants_arena, bool wants_replicas, Launch launch) {
     std::lock_guard<std::mutex> lock(mutex_);
     entry &e = entries_[device];
-    if (!is_alive(e)) {
-      e = {};
-      CLAD_DETAIL_TRY(
-          cudaEventCreateWithFlags(&e.last_use, cudaEventDisableTiming));
-    }
+    CLAD_DETAIL_TRY(forget_if_reset(e, device));
     if (wants_arena && !e.memory.base)
       CLAD_DETAIL_TRY(create(e, device, stream, !is_captured));
-    // In a graph, the wait and the record become nodes that act at each replay.
-    CLAD_DETAIL_TRY(cudaStreamWaitEvent(
-        stream, e.last_use, is_captured ? cudaEventWaitExternal : 0));
     if (wants_arena) {
       CLAD_DETAIL_TRY(cudaMemsetAsync(e.memory.base, 0,
                                       e.is_set_up
@@ -57,30 +55,24 @@ public:
     }
     if (wants_replicas && !e.replicas) {
       CLAD_DETAIL_TRY(cudaMalloc(&e.replicas, replicas::total_bytes));
-      e.note(e.replicas);
       CLAD_DETAIL_TRY(
           cudaMemsetAsync(e.replicas, 0, replicas::total_bytes, stream));
     }
-    cudaError_t status = launch(e.memory, e.replicas);
-    CLAD_DETAIL_TRY(is_captured
-                        ? cudaEventRecordWithFlags(e.last_use, stream,
-                                                   cudaEventRecordExternal)
-                        : cudaEventRecord(e.last_use, stream));
-    return status;
+    return launch(e.memory, e.replicas);
   }
 
   cudaError_t set_limit(std::size_t bytes) {
     std::lock_guard<std::mutex> lock(mutex_);
     limit_ = bytes;
-    for (auto &[device, e] : entries_) {
-      if (is_alive(e)) {
-        CLAD_DETAIL_TRY(cudaEventSynchronize(e.last_use));
-        CLAD_DETAIL_TRY(cudaEventDestroy(e.last_use));
-        CLAD_DETAIL_TRY(cudaFree(e.memory.base));
-        CLAD_DETAIL_TRY(cudaFree(e.replicas));
-      }
-      e = {};
-    }
+    for (auto &[device, e] : entries_)
+      CLAD_DETAIL_TRY(on_device(device, [&e = e, device = device] {
+        CLAD_DETAIL_TRY(forget_if_reset(e, device));
+        CLAD_DETAIL_TRY(cudaDeviceSynchronize());
+        entry old = std::exchange(e, {});
+        CLAD_DETAIL_TRY(cudaFree(old.memory.base));
+        return cudaFree(old.replicas);
+      }));
+    entries_.clear();
     return cudaSuccess;
   }
 
@@ -88,22 +80,17 @@ private:
   struct entry {
     arena memory;
     char *replicas;
-    cudaEvent_t last_use;
     /// Whether the lasting part of the header has been cleared.
     bool is_set_up;
-    /// One of the two allocations, and the driver's number for it.
-    const void *witness;
-    unsigned long long witness_id;
-
-    void note(const void *allocated) {
-      witness = allocated;
-      witness_id = buffer_id(allocated);
-    }
+    unsigned generation;
   };
 
-  /// cudaDeviceReset frees everything, and an address may then be used again.
-  static bool is_alive(const entry &e) {
-    return e.witness && buffer_id(e.witness) == e.witness_id;
+  static cudaError_t forget_if_reset(entry &e, int device) {
+    unsigned generation = 0;
+    CLAD_DETAIL_TRY(device_generation(device, generation));
+    if (e.generation != generation)
+      e = {{}, nullptr, false, generation};
+    return cudaSuccess;
   }
 
   cudaError_t create(entry &e, int device, cudaStream_t stream,
@@ -141,7 +128,6 @@ private:
       return status;
     }
     e.memory = {static_cast<char *>(base), bytes, slots};
-    e.note(base);
     return cudaSuccess;
   }
 

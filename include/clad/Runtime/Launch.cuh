@@ -7,6 +7,7 @@
 #include "clad/Runtime/LaunchCheck.cuh"
 #include "clad/Runtime/Mirrors.cuh"
 #include "clad/Runtime/TableChoice.cuh"
+#include "clad/Runtime/WatchSetup.cuh"
 #include "clad/Runtime/WideSums.cuh"
 
 #include <climits>
@@ -35,6 +36,8 @@ struct loaded_kernel {
   cudaFuncAttributes tuned, general, large;
   int shared_limit; ///< For a block that opts in.
   int processors;
+  /// Of the device, if the plan holds addresses, which a reset makes void.
+  unsigned generation;
 };
 
 inline cudaError_t read_attributes(const kernel_entry &entry, int device,
@@ -70,11 +73,19 @@ inline cudaError_t find_kernel(const kernel_entry &entry, int device,
   std::lock_guard<std::mutex> lock(mutex);
   auto it = loaded.find({entry.plan, device});
   if (it == loaded.end()) {
-    loaded_kernel kernel = {};
-    CLAD_DETAIL_TRY(read_kernel(entry, device, kernel));
-    it = loaded.insert({{entry.plan, device}, kernel}).first;
+    loaded_kernel fresh = {};
+    CLAD_DETAIL_TRY(read_kernel(entry, device, fresh));
+    it = loaded.insert({{entry.plan, device}, fresh}).first;
   }
-  found = &it->second;
+  loaded_kernel &kernel = it->second;
+  if (kernel.plan.variables[0]) {
+    unsigned generation = 0;
+    CLAD_DETAIL_TRY(device_generation(device, generation));
+    if (kernel.generation && kernel.generation != generation)
+      CLAD_DETAIL_TRY(read_kernel(entry, device, kernel));
+    kernel.generation = generation;
+  }
+  found = &kernel;
   return cudaSuccess;
 }
 
@@ -82,16 +93,19 @@ inline cudaError_t find_kernel(const kernel_entry &entry, int device,
 inline cudaError_t enlarge_stack(int device, int processors) {
   constexpr std::size_t factor = 4, resident_threads = 2048;
   static std::mutex mutex;
-  static std::map<int, std::size_t> settled;
+  static std::map<std::pair<int, unsigned>, std::size_t> limits;
   std::lock_guard<std::mutex> lock(mutex);
+  unsigned generation = 0;
+  CLAD_DETAIL_TRY(device_generation(device, generation));
+  std::size_t &settled = limits[{device, generation}];
   std::size_t bytes = 0, available = 0, total = 0;
   CLAD_DETAIL_TRY(cudaDeviceGetLimit(&bytes, cudaLimitStackSize));
-  if (bytes == settled[device])
+  if (bytes == settled)
     return cudaSuccess;
   CLAD_DETAIL_TRY(cudaMemGetInfo(&available, &total));
   if (factor * bytes * resident_threads * processors <= available / 8)
     CLAD_DETAIL_TRY(cudaDeviceSetLimit(cudaLimitStackSize, factor * bytes));
-  return cudaDeviceGetLimit(&settled[device], cudaLimitStackSize);
+  return cudaDeviceGetLimit(&settled, cudaLimitStackSize);
 }
 
 /// Lets this thread allocate, and wait for streams of our own, while the user's
@@ -268,11 +282,15 @@ cudaError_t with_exact_sums(const void *function, void **arguments,
   CLAD_DETAIL_TRY(cudaGetDevice(&device));
   CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
       &processors, cudaDevAttrMultiProcessorCount, device));
-  return arena_pool::get().use(
-      device, stream, false, true, false, [&](const arena &memory, char *) {
-        context.memory = memory;
-        CLAD_DETAIL_TRY(start());
-        return settle_sums(function, arguments, context, processors, stream);
+  auto launch = [&](const arena &memory, char *) {
+    context.memory = memory;
+    CLAD_DETAIL_TRY(start());
+    return settle_sums(function, arguments, context, processors, stream);
+  };
+  return launch_order::get().run(
+      device, stream, false, {arena_pool::token(device)}, [&] {
+        return arena_pool::get().use(device, stream, false, true, false,
+                                     launch);
       });
 }
 
@@ -294,7 +312,15 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   if (shared_bytes > std::size_t(kernel->shared_limit))
     return cudaErrorInvalidValue;
 
-  launch_check check(plan, grid, block, arguments);
+  launch_check check(plan, device, grid, block, arguments);
+  launch_context context = {};
+  double blocks = 1.0 * grid.x * grid.y * grid.z;
+  double threads = 1.0 * block.x * block.y * block.z;
+  chosen_kernel chosen =
+      choose_kernel(entry, *kernel, check, grid, block, shared_bytes, context);
+  bool tuned = chosen.assumed;
+  check.keep_adjoints_out_of(tuned ? plan::needed_by_tuned
+                                   : plan::needed_by_general);
   if (check.error) {
     std::fprintf(stderr, "clad: cannot launch %s: %s\n", entry.name,
                  check.error);
@@ -304,17 +330,12 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   if (plan.is_recursive && !capture.is_active())
     CLAD_DETAIL_TRY(enlarge_stack(device, kernel->processors));
 
-  launch_context context = {};
-  double blocks = 1.0 * grid.x * grid.y * grid.z;
-  double threads = 1.0 * block.x * block.y * block.z;
-  chosen_kernel chosen =
-      choose_kernel(entry, *kernel, check, grid, block, shared_bytes, context);
-  bool tuned = chosen.assumed;
-
   mirrors scratch(stream), stand_ins(stream);
   CLAD_DETAIL_TRY(scratch.supply_adjoints(check, scratch_adjoints, context));
   CLAD_DETAIL_TRY(stand_ins.replace_arguments(
       check, tuned ? plan::copied_for_tuned : plan::copied_for_general));
+  watch_setup watch(stream);
+  CLAD_DETAIL_TRY(watch.supply(check, stand_ins, context));
   wide_sums sums(stream);
   CLAD_DETAIL_TRY(sums.supply(check, tuned, arguments, context));
 
@@ -361,10 +382,16 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   };
   bool wants_arena = chosen.needs->uses_tape || chosen.needs->has_exact_sums ||
                      context.shared_is_spilled;
-  if (!wants_arena && copies.empty())
-    return launch({}, nullptr);
-  return arena_pool::get().use(device, stream, capture.is_active(), wants_arena,
-                               !copies.empty(), launch);
+  bool wants_pool = wants_arena || !copies.empty();
+  if (wants_pool)
+    check.updated.push_back(arena_pool::token(device));
+  return launch_order::get().run(
+      device, stream, capture.is_active(), check.updated, [&] {
+        return wants_pool
+                   ? arena_pool::get().use(device, stream, capture.is_active(),
+                                           wants_arena, !copies.empty(), launch)
+                   : launch({}, nullptr);
+      });
 }
 
 } // namespace clad::detail

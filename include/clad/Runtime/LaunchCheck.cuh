@@ -4,25 +4,69 @@
 #define CLAD_RUNTIME_LAUNCHCHECK_CUH
 
 #include "clad/Runtime/Allocations.cuh"
-#include "clad/Runtime/Plan.h"
+#include "clad/Runtime/Ranges.h"
 
-#include <algorithm>
-#include <cstring>
+#include <optional>
 #include <vector>
 
 namespace clad::detail {
 
+/// A pointer, and the addresses that a launch touches through it.
+class pointer_use {
+public:
+  const char *start = nullptr;
+  footprint bytes;
+
+  pointer_use() = default;
+  pointer_use(const char *pointer, const footprint &offsets)
+      : start(pointer), bytes(pointer ? offsets + pointer : footprint()) {}
+
+  /// Its allocation. It is empty if CUDA knows of none.
+  byte_range extent() const {
+    if (!extent_) {
+      allocation found = allocation_of(anchor());
+      extent_ = byte_range::at(found.base, found.bytes);
+    }
+    return *extent_;
+  }
+  /// The part of \p range that can be reached through it.
+  byte_range within_reach(byte_range range) const {
+    return extent().empty() ? range : range.clipped(extent());
+  }
+
+  /// The address in the allocation that is nearest to the pointer. That itself
+  /// may point past the end, or before an array that counts from 1.
+  const char *anchor() const {
+    byte_range all = bytes.touched();
+    auto address = reinterpret_cast<long long>(start);
+    if (all.empty())
+      return nullptr;
+    return start + (std::clamp(address, all.begin, all.end - 1) - address);
+  }
+
+  /// What \p mine, of this pointer, and \p theirs, of \p other, may share.
+  byte_range shared(byte_range mine, const pointer_use &other,
+                    byte_range theirs) const {
+    byte_range common = mine.clipped(theirs);
+    if (common.empty() || bytes.interleaves(other.bytes) ||
+        extent().begin != other.extent().begin)
+      return {};
+    return within_reach(common);
+  }
+
+private:
+  mutable std::optional<byte_range> extent_;
+};
+
 /// Runs the code of a plan on the shape and the arguments of one launch.
 class launch_check {
 public:
-  struct region {
-    const char *start = nullptr;
-    allocation extent;
-  };
   struct buffer {
-    region primal, adjoint;
+    pointer_use primal, adjoint;
     long long flags;
-    void *place; ///< Of the primal's pointer, among the arguments.
+    /// Of the primal's pointer, among the arguments. A variable has none.
+    void *place;
+    bool has_scratch = false;
   };
 
   struct variant {
@@ -34,91 +78,156 @@ public:
     std::vector<unsigned> tables = {};
   };
 
+  /// The primal's pointer and what it touches, or null and a variable's size.
+  struct scratch_need {
+    const char *start;
+    byte_range bytes;
+  };
+
   std::vector<buffer> buffers;
   variant tuned = {true}, large = {false};
   /// Why there can be no gradient, if that is so.
   const char *error = nullptr;
-  /// Each is a pointer that needs a scratch adjoint, or null and a variable's
-  /// size.
-  std::vector<region> scratch;
+  std::vector<scratch_need> scratch;
   std::vector<plan::wide_sum> wide_sums;
+  /// The addresses of the adjoints that the launch may update.
+  std::vector<byte_range> updated;
+  /// Where the general kernel must watch its accesses, and their least size.
+  std::vector<byte_range> watched;
+  long long watched_element = sizeof(double);
 
-  launch_check(const kernel_plan &kernel, dim3 grid, dim3 block,
+  launch_check(const kernel_plan &kernel, int device, dim3 grid, dim3 block,
                void *const *arguments)
-      : next_(kernel.code), arguments_(arguments),
-        extents_{block.x, block.y, block.z, grid.x, grid.y, grid.z} {
+      : kernel_(kernel), ranges_(kernel, grid, block, arguments),
+        next_(ranges_.instructions()), arguments_(arguments), device_(device) {
+    constexpr std::size_t usual_pointers = 8;
+    buffers.reserve(usual_pointers);
+    updated.reserve(usual_pointers);
     while (*next_ != plan::end)
       run(static_cast<plan::instruction>(operand()));
+    if (are_tangents_)
+      updated.clear();
+  }
+
+  /// Refuses an adjoint that is a primal which has \p flag.
+  void keep_adjoints_out_of(plan::pointer_flag flag) {
+    for (const buffer &a : buffers)
+      for (const buffer &b : buffers)
+        if (a.adjoint.start == b.primal.start && (b.flags & flag) &&
+            !a.adjoint
+                 .shared(a.adjoint.bytes.touched(), b.primal,
+                         b.primal.bytes.touched())
+                 .empty())
+          error = "one buffer is passed both as an argument and as an adjoint "
+                  "or tangent; give that a buffer of its own";
   }
 
 private:
-  /// Larger than any address, and still safe to add.
-  static constexpr long long unbounded = 1LL << 61;
-
   long long operand() { return *next_++; }
-  void push(long long n) {
-    stack_.push_back(std::clamp(n, -unbounded, +unbounded));
-  }
-  long long pop() {
-    long long top = stack_.back();
-    stack_.pop_back();
-    return top;
-  }
-  static long long product(long long a, long long b) {
-    long long result = 0;
-    if (__builtin_mul_overflow(a, b, &result))
-      return (a < 0) == (b < 0) ? unbounded : -unbounded;
-    return std::clamp(result, -unbounded, +unbounded);
+  long long formula() { return ranges_.value(operand()).high; }
+
+  const char *pointer_at(long long argument, long long offset = 0) const {
+    const char *pointer = nullptr;
+    std::memcpy(&pointer, static_cast<char *>(arguments_[argument]) + offset,
+                sizeof pointer);
+    return pointer;
   }
 
-  template <class T>
-  T read(long long argument, long long offset = 0,
-         std::size_t bytes = sizeof(T)) const {
-    T value = {};
-    std::memcpy(&value, static_cast<char *>(arguments_[argument]) + offset,
-                bytes);
-    return value;
+  void add_adjoint(const pointer_use &adjoint) {
+    if (!adjoint.anchor())
+      return;
+    if (adjoint.extent().empty() && is_out_of_reach(adjoint.anchor(), device_))
+      error = "an adjoint or tangent is in host memory, which the GPU cannot "
+              "reach; allocate it with cudaMalloc or cudaMallocManaged, also "
+              "for an argument that is passed by value";
+    updated.push_back(adjoint.within_reach(adjoint.bytes.touched()));
   }
 
-  static region region_at(const char *start) {
-    return {start, allocation_of(start)};
-  }
-  static bool may_overlap(const region &a, const region &b, bool promised) {
-    if (!a.start || !b.start)
+  /// Whether the tuned kernel can take \p a and \p b to be distinct objects.
+  static bool are_apart(const buffer &a, const buffer &b) {
+    auto meet = [](const pointer_use &x, byte_range of_x, const pointer_use &y,
+                   byte_range of_y) {
+      return !x.shared(of_x, y, of_y).empty();
+    };
+    const footprint &p = a.primal.bytes, &q = b.primal.bytes;
+    const footprint &dp = a.adjoint.bytes, &dq = b.adjoint.bytes;
+    // __restrict__ says nothing of bytes that are only read.
+    bool is_promised = ((a.flags | b.flags) & plan::restricted) &&
+                       a.primal.start != b.primal.start;
+    if (!is_promised && (meet(a.primal, p.written, b.primal, q.touched()) ||
+                         meet(a.primal, p.touched(), b.primal, q.written)))
       return false;
-    return a.start == b.start || (!promised && a.extent.base == b.extent.base);
+    if ((a.flags & b.flags & plan::active) &&
+        meet(a.primal, p.read, b.primal, q.read))
+      return false;
+    // Nor of adjoints, but these are laid out as their primals are.
+    if (is_promised && a.adjoint.start != b.adjoint.start &&
+        !(dp.touched().is_bounded() && dq.touched().is_bounded()))
+      return !meet(a.adjoint, dp.read, b.adjoint, dq.read);
+    return !meet(a.adjoint, dp.touched(), b.adjoint, dq.touched());
   }
 
   void add_pointer() {
     long long argument = operand(), offset = operand(), adjoint = operand();
-    buffer added = {region_at(read<const char *>(argument, offset)),
+    footprint offsets = ranges_.of(argument, offset);
+    buffer added = {{pointer_at(argument, offset), offsets},
                     {},
                     operand(),
                     static_cast<char *>(arguments_[argument]) + offset};
-    if (adjoint >= 0) {
-      added.adjoint = region_at(read<const char *>(adjoint));
-      if (added.primal.start && !added.adjoint.start)
+    if (adjoint >= 0 && added.primal.start) {
+      added.adjoint = {pointer_at(adjoint), offsets};
+      if (!added.adjoint.start)
         error = "an adjoint pointer is null";
+      if (added.flags & plan::active)
+        add_adjoint(added.adjoint);
     }
-    for (std::size_t i = 0; i < buffers.size() && !are_distinct_; ++i) {
-      const buffer &other = buffers[i];
-      long long either = added.flags | other.flags;
-      long long both = added.flags & other.flags;
-      // __restrict__ says nothing of two pointers that are only read.
-      bool promised = (either & plan::written) && (either & plan::restricted);
-      if ((either & plan::written) || (both & plan::active))
-        current_->suits &= !may_overlap(added.primal, other.primal, promised);
-      current_->suits &= !may_overlap(added.adjoint, other.adjoint, promised);
-    }
+    for (std::size_t i = 0; i < buffers.size() && !are_distinct_; ++i)
+      if (buffers[i].place)
+        tuned.suits = tuned.suits && are_apart(added, buffers[i]);
     buffers.push_back(added);
   }
 
-  void push_argument() {
-    long long argument = operand(), offset = operand(), bytes = operand();
-    int unused = 64 - 8 * std::abs(static_cast<int>(bytes));
-    auto bits = read<unsigned long long>(argument, offset, std::abs(bytes));
-    push(bytes < 0 ? static_cast<long long>(bits << unused) >> unused
-                   : std::min<unsigned long long>(bits, unbounded));
+  void add_scratch() {
+    const pointer_use &last = buffers.back().primal;
+    buffers.back().has_scratch = true;
+    if (last.anchor() && last.extent().empty())
+      error = "a scratch buffer was not allocated by CUDA, so its size is "
+              "unknown; list it in the request and pass its adjoint";
+    scratch.push_back({last.start, last.within_reach(last.bytes.touched())});
+  }
+
+  /// Whether each byte that the two share has one adjoint.
+  static bool share_adjoints(const buffer &a, const buffer &b) {
+    if (a.adjoint.start && b.adjoint.start)
+      return a.adjoint.start - a.primal.start ==
+             b.adjoint.start - b.primal.start;
+    return a.has_scratch && b.has_scratch && a.place && b.place;
+  }
+
+  void add_flow() {
+    long long from = operand(), to = operand(), bytes = operand(),
+              flags = operand();
+    byte_range common;
+    if (from < 0 || to < 0) {
+      const pointer_use &seen = buffers[std::max(from, to)].primal;
+      common =
+          seen.within_reach(from < 0 ? seen.bytes.read : seen.bytes.written);
+    } else if ((flags & plan::dropped) ||
+               !share_adjoints(buffers[from], buffers[to])) {
+      const pointer_use &a = buffers[from].primal, &b = buffers[to].primal;
+      common = a.shared(a.bytes.written, b, b.bytes.read);
+      if (a.start == b.start && (flags & plan::must_differ) && !common.empty())
+        error = "one buffer is passed both for a listed parameter and for one "
+                "that is not, and derivatives pass between them; list both";
+    }
+    if (common.empty())
+      return;
+    if (!common.is_bounded())
+      error = "two buffers may overlap, and CUDA does not know their sizes; "
+              "allocate them with CUDA, or declare them __restrict__";
+    tuned.suits = false;
+    watched.push_back(common);
+    watched_element = std::min(watched_element, bytes);
   }
 
   /// As with the digits of a number, each stride must exceed all that the
@@ -126,7 +235,7 @@ private:
   bool is_one_to_one(long long count) {
     std::vector<std::pair<long long, long long>> digits;
     while (count-- > 0) {
-      long long extent = pop(), stride = std::abs(pop());
+      long long stride = std::abs(formula()), extent = formula();
       if (extent > 1)
         digits.emplace_back(stride, extent);
     }
@@ -135,8 +244,9 @@ private:
       auto least = std::min_element(digits.begin(), digits.end());
       if (least->first <= span)
         return false;
-      span =
-          std::min(span + product(least->first, least->second - 1), +unbounded);
+      span = interval::sum(span,
+                           interval::product(least->first, least->second - 1),
+                           interval::far);
       digits.erase(least);
     }
     return true;
@@ -144,29 +254,34 @@ private:
 
   void run(plan::instruction instruction) {
     switch (instruction) {
+    case plan::end:
+      return;
     case plan::pointer:
       return add_pointer();
-    case plan::scratch: {
-      const region &last = buffers.back().primal;
-      if (last.start && !last.extent.bytes)
-        error = "a scratch buffer was not allocated by CUDA, so its size is "
-                "unknown; list it in the request and pass its adjoint";
-      return scratch.push_back(last);
+    case plan::named: {
+      const volatile void *address = kernel_.variables[operand()];
+      byte_range whole = {0, operand()};
+      pointer_use use(static_cast<const char *>(const_cast<void *>(address)),
+                      {whole, whole});
+      return buffers.push_back({use, {}, 0, nullptr});
     }
+    case plan::scratch:
+      return add_scratch();
     case plan::variable:
-      return scratch.push_back(
-          {nullptr, {nullptr, static_cast<std::size_t>(operand())}});
-    case plan::required:
-      if (!read<const char *>(operand()))
+      return scratch.push_back({nullptr, {0, operand()}});
+    case plan::required: {
+      const char *adjoint = pointer_at(operand());
+      if (!adjoint)
         error = "an adjoint pointer is null";
-      return;
-    case plan::unequal: {
-      const char *a = buffers[operand()].primal.start;
-      if (buffers[operand()].primal.start == a && a)
-        error = "one buffer is passed both for a listed parameter and for one "
-                "that is not, and derivatives pass between them; list both";
-      return;
+      return add_adjoint({adjoint, {{0, operand()}, {}}});
     }
+    case plan::loads_adjoints:
+      return updated.push_back({0, byte_range::unbounded});
+    case plan::tangents:
+      are_tangents_ = true;
+      return;
+    case plan::flow:
+      return add_flow();
     case plan::replicable: {
       long long argument = operand();
       current_->replicable.emplace_back(argument, operand());
@@ -186,7 +301,7 @@ private:
       return;
     case plan::dimension_is: {
       long long axis = operand();
-      current_->suits &= extents_[axis] == operand();
+      current_->suits &= ranges_.extent(axis) == operand();
       return;
     }
     case plan::argument_is: {
@@ -194,42 +309,29 @@ private:
       current_->suits &= std::memcmp(arguments_[argument], &bits, bytes) == 0;
       return;
     }
-    case plan::constant:
-      return push(operand());
-    case plan::argument:
-      return push_argument();
-    case plan::dimension:
-      return push(extents_[operand()]);
+    case plan::divisible: {
+      long long number = formula(), divisor = formula();
+      current_->suits &= divisor != 0 && number % divisor == 0;
+      return;
+    }
+    case plan::at_least: {
+      long long number = formula();
+      current_->suits &= number >= formula();
+      return;
+    }
     case plan::one_to_one:
       current_->suits &= is_one_to_one(operand());
       return;
-    default:
-      return run_binary(instruction);
     }
   }
 
-  void run_binary(plan::instruction instruction) {
-    long long b = pop(), a = pop();
-    if (instruction == plan::add)
-      push(a + b);
-    else if (instruction == plan::multiply)
-      push(product(a, b));
-    else if (instruction == plan::minimum)
-      push(std::min(a, b));
-    else if (instruction == plan::at_least)
-      current_->suits &= a >= b;
-    else if (instruction == plan::divide_up)
-      push(b > 0 ? (a + b - 1) / b : unbounded);
-    else
-      current_->suits &= b != 0 && a % b == 0;
-  }
-
+  const kernel_plan &kernel_;
+  launch_ranges ranges_;
   variant *current_ = &tuned;
   const long long *next_;
   void *const *arguments_;
-  unsigned extents_[6];
-  bool are_distinct_ = false;
-  std::vector<long long> stack_;
+  int device_;
+  bool are_distinct_ = false, are_tangents_ = false;
 };
 
 } // namespace clad::detail

@@ -15,22 +15,77 @@ namespace clad::detail {
 
 namespace plan {
 
-/// The instructions of a small stack machine, each with its operands.
+// The code of a plan has three parts:
+//  - A count, and that many formulas, each with three operands.
+//  - A count, and that many rows: the argument and the offset of a pointer, and
+//    the formulas of the four members of its footprint.
+//  - Instructions, up to `end`.
+
+/// Each stands for an interval of integers; see Ranges.h. The operands x and y
+/// are the numbers of earlier formulas.
+enum formula : long long {
+  /// (low, high)
+  between,
+  /// (argument, offset, bytes): an integer, signed if bytes is negative.
+  argument,
+  /// (0 to 5): an extent of the block, then of the grid.
+  dimension,
+  /// (0 to 5): the coordinates within that extent.
+  coordinate,
+  /// (x): 1 << x
+  power_of_two,
+  /// (x, y, rounding): down for -1, towards zero for 0, and up for 1.
+  divide,
+
+  // These take (x, y).
+  either,
+  add,
+  multiply,
+  modulo,
+  common_divisor,
+  minimum,
+  maximum,
+  bitwise_and,
+  /// It holds the exclusive one too.
+  bitwise_or,
+  /// The integers whose product with the positive constant y is in x.
+  unscale,
+  /// What x may become in a type whose values are y.
+  wrapped,
+
+  // (x, y, is_unsigned): the part of x for which the comparison may hold.
+  if_less,
+  if_at_most,
+  if_greater,
+  if_at_least,
+  if_equal,
+  if_unequal
+};
+constexpr unsigned max_formulas = 512;
+
+/// Each is followed by its operands.
 enum instruction : long long {
   end,
 
   /// (argument, offset, adjoint argument or -1, flags): a pointer that the
   /// kernel uses. The tuned kernel needs those that matter not to overlap.
   pointer,
-  /// (): the next scratch adjoint mirrors the allocation of the last pointer.
+  /// (number, bytes): the next pointer is one of the plan's variables.
+  named,
+  /// (): the next scratch adjoint mirrors what the last pointer touches.
   scratch,
   /// (bytes): the next scratch adjoint is that of a variable of this size.
   variable,
-  /// (argument): an adjoint that must not be null.
+  /// (argument, bytes): the adjoint of a value, which must not be null.
   required,
-  /// (pointer, pointer): two pointers, by number, of which one has no adjoint.
-  /// Derivatives would be lost if they were equal.
-  unequal,
+  /// (): the kernel also updates adjoints whose addresses it loads.
+  loads_adjoints,
+  /// (): what stands for adjoints here are tangents.
+  tangents,
+  /// (pointer, pointer, bytes, flags): what is written through the first may be
+  /// read through the second, in elements of at least this size. A pointer that
+  /// the kernel loads is -1. See AliasWatch.h.
+  flow,
 
   /// (argument, bytes): the next adjoint to which the tuned kernel only adds,
   /// and atomically, reals of this size. It may be replicated; see
@@ -51,24 +106,13 @@ enum instruction : long long {
   dimension_is,
   /// (argument, bytes, bits): the tuned kernel needs that argument.
   argument_is,
-  /// (number)
-  constant,
-  /// (argument, offset, bytes): an integer, signed if bytes is negative.
-  argument,
-  /// (0 to 5): an extent of the block, then of the grid.
-  dimension,
-  add,
-  multiply,
-  minimum,
-  /// Pops a and b, and pushes a / b rounded up.
-  divide_up,
 
-  /// Pops a and b. The tuned kernel needs b to divide a.
+  /// (x, y): the tuned kernel needs the formula y to divide x.
   divisible,
-  /// Pops a and b. The kernel needs a >= b.
+  /// (x, y): the kernel needs x >= y.
   at_least,
-  /// (count): pops as many pairs of a stride and an extent. The tuned kernel
-  /// needs the sum of stride * digit to differ for all digits below the
+  /// (count, then as many pairs of formulas): a stride and an extent. The tuned
+  /// kernel needs the sum of stride * digit to differ for all digits below the
   /// extents.
   one_to_one
 };
@@ -79,7 +123,17 @@ enum pointer_flag : long long {
   restricted = 4,
   /// That kernel makes writes that it cannot take back, so it gets a copy.
   copied_for_tuned = 8,
-  copied_for_general = 16
+  copied_for_general = 16,
+  /// That kernel goes wrong if an adjoint lies in this memory.
+  needed_by_tuned = 32,
+  needed_by_general = 64
+};
+
+enum flow_flag : long long {
+  /// It is an error for the two pointers to be equal.
+  must_differ = 1,
+  /// The write is an atomic that the gradient drops, or makes on a copy.
+  dropped = 2
 };
 
 /// Floats in which one of the kernels sums a 16-bit adjoint; see WideSums.cuh.
@@ -158,11 +212,15 @@ struct large_kernel {
   bool clears_later;
 };
 
+constexpr unsigned max_named_variables = 16;
+
 struct kernel_plan {
   kernel_needs tuned, general;
   bool is_cooperative, is_recursive;
   /// Where the code is over, and a kernel_summary may start.
   unsigned summary;
+  /// The addresses of those that an argument must not be a second name for.
+  const volatile void *variables[max_named_variables];
   long long code[4096];
   large_kernel large;
 };
@@ -187,6 +245,8 @@ struct shared_table {
   bool is_cache;
 };
 
+struct watched_memory;
+
 /// The last argument of every gradient kernel.
 struct launch_context {
   arena memory;
@@ -205,6 +265,8 @@ struct launch_context {
   unsigned replica_strides[max_replicated_adjoints];
   shared_table tables[max_replicated_adjoints];
   void *scratch[max_scratch_adjoints];
+  /// Null unless arguments overlap; see AliasWatch.cuh.
+  watched_memory *watched;
 };
 
 } // namespace clad::detail

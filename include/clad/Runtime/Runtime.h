@@ -11,6 +11,7 @@
 #include "clad/Runtime/Seeds.h"
 
 #ifdef __CUDACC__
+#include "clad/Runtime/AliasWatch.cuh"
 #include "clad/Runtime/DeviceTape.cuh"
 #include "clad/Runtime/ExactSums.cuh"
 #include "clad/Runtime/Gates.cuh"

@@ -1,0 +1,30 @@
+//===- AccessMap.h - Where each access of a kernel goes -------------------===//
+
+#ifndef CLAD_ANALYSIS_ACCESSMAP_H
+#define CLAD_ANALYSIS_ACCESSMAP_H
+
+#include "Analysis/Indices.h"
+#include "Analysis/Memory.h"
+
+namespace clad {
+
+/// One operation's use of memory.
+struct Access {
+  ir::Op *Source;
+  /// What it may read, and what it may write.
+  ObjectSet Reads, Writes;
+  /// The offset of its first byte in the object, in the variables of Indices.
+  /// An operation that we cannot look into has none.
+  std::optional<Polynomial> Address = std::nullopt;
+  uint64_t Size = 0;
+  /// What holds whenever it runs.
+  std::vector<Guard> Guards = {};
+};
+
+/// The accesses of \p Kernel and its callees, in program order.
+std::vector<Access> mapAccesses(ir::Function &Kernel, const Memory &Mem,
+                                Indices &Index);
+
+} // namespace clad
+
+#endif // CLAD_ANALYSIS_ACCESSMAP_H

@@ -1,0 +1,41 @@
+//===- ByteRanges.h - The bytes that each argument of a kernel touches ----===//
+//
+// An address is bounded in interval arithmetic, which the launcher carries out.
+// A guard bounds a whole sum, such as `blockIdx.x * blockDim.x + threadIdx.x`,
+// so each such sum is first taken out of the address as one factor.
+//
+// Sums and products are taken not to overflow. What is divided, shifted, masked
+// or clamped may have wrapped around.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_ANALYSIS_BYTERANGES_H
+#define CLAD_ANALYSIS_BYTERANGES_H
+
+#include "Analysis/Formulas.h"
+#include "Analysis/Memory.h"
+
+namespace clad {
+
+/// A pointer among a kernel's arguments: a position and an offset in bytes.
+using ArgumentPlace = std::pair<unsigned, int64_t>;
+
+/// Where the pointer to the visible object \p Object is.
+ArgumentPlace placeOf(const MemoryObject &Object);
+
+struct ByteRanges {
+  /// The members of a clad::detail::footprint.
+  struct Footprint {
+    Formula Read, Written, Period, Phase;
+  };
+  Formulas Code;
+  /// A pointer that is absent touches nothing.
+  std::map<ArgumentPlace, Footprint> Pointers;
+};
+
+/// The ranges are tightest once the loops of \p Kernel are raised.
+ByteRanges findByteRanges(ir::Function &Kernel);
+
+} // namespace clad
+
+#endif // CLAD_ANALYSIS_BYTERANGES_H
