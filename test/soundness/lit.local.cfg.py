@@ -1,5 +1,5 @@
 # lit defines config and lit_config.
 # mypy: disable-error-code="name-defined"
-from clad_format import gradient_cases
+from clad_format import quick_compiler
 
-config.test_format = gradient_cases(config, headers="programs")
+config.substitutions.append(("%quickxx", quick_compiler(config, "programs")))
