@@ -59,13 +59,13 @@ def draw_caller(rng: random.Random) -> Caller:
     listed = [name for name in PARAMETERS if name in passes and rng.random() < chances[name]]
 
     # If only one of two names is listed, it is unclear whether what is read first under the other
-    # is a constant. Nothing is read from `work` before it is written.
-    names = [name for name in ("x", "c", "u", "y", "work") if name in passes]
+    # is a constant. Nothing is read from `work` or through `table` before it is written.
+    names = [name for name in ("x", "c", "u", "y", "work", "table") if name in passes]
     pairs = [
         (a, b)
         for a in names
         for b in names
-        if a != b and ((a in listed) == (b in listed) or "work" in (a, b))
+        if a != b and ((a in listed) == (b in listed) or {"work", "table"} & {a, b})
     ]
     overlap = rng.choice(pairs) if pairs and rng.random() < 0.4 else None
     ordered = [name for name in PARAMETERS if name in passes]

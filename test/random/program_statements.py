@@ -36,14 +36,22 @@ class HostStatements(Writer):
 
     # Choices.
 
+    def fields_apart_from(self, others: Sequence[Field]) -> list[Field]:
+        return [f for f in self.fields if not any(self.caller.may_overlap(f, g) for g in others)]
+
     def source(self, apart_from: Sequence[Field] = ()) -> Field:
         """Mostly what was just written, so that most statements matter."""
-        fit = [f for f in self.fields if not any(self.caller.may_overlap(f, g) for g in apart_from)]
+        fit = self.fields_apart_from(apart_from)
         return self.rng.choices(fit, [2**j for j in range(len(fit))])[0]
 
     def target(self, apart_from: Sequence[Field] = ()) -> Field:
-        fit = [f for f in self.fields if not any(self.caller.may_overlap(f, g) for g in apart_from)]
-        return self.rng.choice([f for f in fit if f.writable])
+        return self.rng.choice([f for f in self.fields_apart_from(apart_from) if f.writable])
+
+    def two_targets(self) -> list[Field]:
+        """None, if they would leave no field to read."""
+        targets = [self.target()]
+        targets.append(self.target(targets))
+        return targets if self.fields_apart_from(targets) else []
 
     def written(self, field: Field) -> None:
         self.fields = [f for f in self.fields if f != field] + [field]
@@ -112,7 +120,7 @@ class HostStatements(Writer):
 
     def define(self, field: Field) -> None:
         """Writes all of a field whose contents are undefined."""
-        has_source = any(not self.caller.may_overlap(field, f) for f in self.fields)
+        has_source = bool(self.fields_apart_from([field]))
         kinds = ["zero", "host"] + ["initial"] * 4 * ("initial" in self.caller.passes)
         kinds += ["copy"] * 4 * has_source + ["kernel"] * (has_source and self.launches == 0)
         kind = self.rng.choice(kinds)
@@ -192,6 +200,9 @@ class HostStatements(Writer):
             self.queue(f"{kernel.name}<<<{shape}>>>({arguments});")
         self.written(out)
 
+    def launch_plain(self, name: str, arguments: str) -> None:
+        self.queue(f"{name}<<<{self.configuration(32)}>>>({arguments}, {self.scalar()}, n);")
+
     def operands(self, in_place: bool = False) -> tuple[Field, Field, Field]:
         a = self.source()
         if in_place and a.writable and self.rng.random() < 0.5:
@@ -199,8 +210,7 @@ class HostStatements(Writer):
         out = self.target([a])
         if in_place and self.caller.offset == 0:
             return out, a, self.rng.choice(self.fields)
-        others = [f for f in self.fields if not self.caller.may_overlap(f, out)]
-        return out, a, self.rng.choice(others)
+        return out, a, self.rng.choice(self.fields_apart_from([out]))
 
     def step(self) -> None:
         kernel = self.kernel()
@@ -216,14 +226,9 @@ class HostStatements(Writer):
 
     def fork(self) -> None:
         """Two launches that may run at once, and may read the same field."""
-        first = self.target()
-        second = self.target([first])
-        if not any(
-            not self.caller.may_overlap(f, first) and not self.caller.may_overlap(f, second)
-            for f in self.fields
-        ):
-            return
-        a, b = self.source([first, second]), self.source([first, second])
+        if not (targets := self.two_targets()):
+            return self.step()
+        (first, second), a, b = targets, self.source(targets), self.source(targets)
         self.emit(f"cudaEventRecord(event, {self.stream});", "cudaStreamWaitEvent(side, event);")
         self.launch(self.kernel(), first, a, b, stream="side")
         self.launch(self.kernel(), second, b, a)
@@ -233,44 +238,71 @@ class HostStatements(Writer):
             self.emit("cudaEventRecord(event, side);")
             self.emit(f"cudaStreamWaitEvent({self.stream}, event);")
 
-    def through_table(self, table: str, a: Field, out: Field) -> None:
-        """One kernel fills the two fields of a table, and another combines them."""
+    def fill_table(self, table: str, a: Field) -> None:
+        value = self.device.value("a[(i + j) % n]", "a[i]")
+        parameters = "double *const *table, const double *a"
+        name = self.device.add_plain(
+            "fill", parameters, "for (int j = 0; j < 2; ++j)", f"  table[j][i] = {value};"
+        )
+        self.launch_plain(name, f"{table}, {a.text}")
         # Forward mode refuses a kernel that loads a pointer to differentiated data.
         self.has_forward_mode = False
-        value = self.device.value
-        fill = self.device.add_plain(
-            "fill",
-            "double *const *table, const double *a",
-            "for (int j = 0; j < 2; ++j)",
-            f"  table[j][i] = {value('a[(i + j) % n]')} * a[i] / (1 + square(a[i]));",
-        )
-        combine = self.device.add_plain(
-            "combine",
-            "double *out, double *const *table",
-            f"out[i] = {value('table[0][i]', 'table[1][n - 1 - i]')};",
-        )
-        self.queue(f"{fill}<<<{self.configuration(32)}>>>({table}, {a.text}, {self.scalar()}, n);")
-        self.queue(f"{combine}<<<{self.configuration(32)}>>>({out.text}, {table}, k, n);")
+
+    def combine_table(self, out: Field, table: str) -> None:
+        store = f"out[i] = {self.device.value('table[0][i]', 'table[1][n - 1 - i]')};"
+        name = self.device.add_plain("combine", "double *out, double *const *table", store)
+        self.launch_plain(name, f"{out.text}, {table}")
         self.written(out)
+        self.has_forward_mode = False
 
     def callers_table(self) -> None:
-        self.through_table("table", self.source(), self.target())
+        self.fill_table("table", self.source([Field("table")]))
+        self.combine_table(self.target([Field("table")]), "table")
 
-    def own_table(self) -> None:
-        a, out, table = self.source(), self.target(), self.fresh("table")
-        with self.braces(""):
-            self.emit(f"DeviceArray {table}_data(2 * n);", f"double **{table};")
-            rows = [f"{table}_data.data()", f"{table}_data.data() + n"]
-            if self.rng.random() < 0.5:
-                self.emit(f"cudaMallocManaged(&{table}, 2 * sizeof(double *));")
-                self.wait()
-                self.emit(*(f"{table}[{j}] = {row};" for j, row in enumerate(rows)))
-            else:
-                self.emit(f"double *rows[] = {{{', '.join(rows)}}};")
-                self.emit(f"cudaMalloc(&{table}, sizeof rows);")
-                self.transfer("cudaMemcpy", f"{table}, rows, sizeof rows, cudaMemcpyHostToDevice")
-            self.through_table(table, a, out)
-            self.emit(f"cudaFree({table});")
+    @contextmanager
+    def own_table(self, rows: Sequence[Field]) -> Iterator[str]:
+        table, pointers = self.fresh("table"), [f"(double *){row.text}" for row in rows]
+        self.emit(f"double **{table};")
+        if self.rng.random() < 0.5:
+            self.emit(f"cudaMallocManaged(&{table}, 2 * sizeof(double *));")
+            self.emit(*(f"{table}[{j}] = {pointer};" for j, pointer in enumerate(pointers)))
+        else:
+            self.emit(f"double *{table}_host[] = {{{', '.join(pointers)}}};")
+            self.emit(f"cudaMalloc(&{table}, 2 * sizeof(double *));")
+            arguments = f"{table}, {table}_host, 2 * sizeof(double *), cudaMemcpyHostToDevice"
+            self.transfer("cudaMemcpy", arguments)
+        yield table
+        self.emit(f"cudaFree({table});")
+
+    def read_batch(self) -> None:
+        out = self.target()
+        with self.own_table([self.source([out]), self.source([out])]) as table:
+            self.combine_table(out, table)
+
+    def write_batch(self) -> None:
+        if not (rows := self.two_targets()):
+            return self.step()
+        with self.own_table(rows) as table:
+            self.fill_table(table, self.source(rows))
+        self.written(rows[0])
+
+    def gather(self) -> None:
+        """One allocation of bytes holds indices and weights."""
+        out, a, _ = self.operands()
+        blob, value = self.fresh("blob"), self.device.value("a[index[i]]", "weight[i]")
+        parameters = "double *out, const double *a, const int *index, const double *weight"
+        kernel = self.device.add_plain("gather", parameters, f"out[i] = {value};")
+        index, weight = f"(int *){blob}", Field(f"(double *)({blob} + n * sizeof(int))", True)
+        self.emit(f"std::vector<int> {blob}_index(n);", "for (int i = 0; i < n; ++i)")
+        self.emit(f"  {blob}_index[i] = i * i % n;", f"char *{blob};")
+        self.emit(f"cudaMalloc(&{blob}, n * sizeof(int) + bytes);")
+        arguments = f"{index}, {blob}_index.data(), n * sizeof(int), cudaMemcpyHostToDevice"
+        self.transfer("cudaMemcpy", arguments)
+        self.copy(weight, self.source(), whole=True)
+        self.fields.remove(weight)
+        self.launch_plain(kernel, f"{out.text}, {a.text}, {index}, {weight.text}")
+        self.emit(f"cudaFree({blob});")
+        self.written(out)
 
     def pitched(self) -> None:
         """Works on a field as an image of four rows."""
@@ -286,7 +318,7 @@ class HostStatements(Writer):
             self.emit("cudaMallocPitch(&image, &pitch, width, 4);")
             extent = f"width, 4, {self.direction('DeviceToDevice', a, out)}"
             self.transfer("cudaMemcpy2D", f"image, pitch, {a.text}, width, {extent}")
-            self.queue(f"{kernel}<<<{self.configuration(32)}>>>(image, pitch, {self.scalar()}, n);")
+            self.launch_plain(kernel, "image, pitch")
             self.transfer("cudaMemcpy2D", f"{out.text}, width, image, pitch, {extent}")
             self.emit("cudaFree(image);")
         self.written(out)
@@ -296,7 +328,7 @@ class HostStatements(Writer):
         self.device.emit(f"__device__ double {variable}[{MAX_ELEMENTS}];")
         store = f"{variable}[i] = {self.device.value('a[i]')};"
         kernel = self.device.add_plain("record", "const double *a", store)
-        self.queue(f"{kernel}<<<{self.configuration(32)}>>>({self.source().text}, k, n);")
+        self.launch_plain(kernel, self.source().text)
         value = self.fresh("value")
         self.emit(f"double {value};")
         part = f"sizeof(double), ({self.element()}) * sizeof(double), cudaMemcpyDeviceToHost"
@@ -348,7 +380,15 @@ class HostStatements(Writer):
         kind, name = self.rng.choice(kinds), self.fresh("value")
         if kind == "direct":
             self.wait()
-            self.use(f"{field.text}[{at}]")
+            if self.rng.random() < 0.25:
+                copies = [
+                    "std::memcpy(host.data(), {0}, bytes);",
+                    "std::copy_n(+{0}, n, host.begin());",
+                ]
+                self.emit(self.rng.choice(copies).format(field.text))
+                self.use(f"host[{at}]")
+            else:
+                self.use(f"{field.text}[{at}]")
         elif kind == "element":
             self.emit(f"double {name};")
             self.download(f"&{name}", field, "sizeof(double)", at)
@@ -455,7 +495,8 @@ class HostStatements(Writer):
             if launches_only or room > 0:
                 rules += [(self.step, 10), (self.for_each, 1), (self.pitched, 0.7)]
                 rules += [(self.through_variable, 0.5), (self.solver, 0.8)]
-                rules += [(self.fork, 1.5 * (room > 1)), (self.own_table, 0.5 * (room > 1))]
+                rules += [(self.fork, 1.5 * (room > 1)), (self.gather, 0.7)]
+                rules += [(self.read_batch, 0.4), (self.write_batch, 0.3)]
             if not launches_only:
                 rules += [(self.read_back, 3), (self.edit, 2), (self.move, 2), (self.clear, 0.7)]
                 rules += [(self.swap, bool(self.swaps)), (self.set_symbol, 2 * bool(self.symbol))]

@@ -42,7 +42,7 @@ def write_body(code: HostStatements) -> None:
         code.time_loop()
     else:
         code.statements(2, launches_only=True)
-    if "table" in caller.passes and code.has_forward_mode:
+    if "table" in caller.passes and not any("(table," in line for line in code.lines):
         code.callers_table()
     code.statements(rng.randint(0, 2))
     if "y" in caller.passes and code.fields[-1].text != "y":
