@@ -38,12 +38,30 @@ void KernelUses::add(const Memory &Mem, unsigned Id, unsigned More) {
   Flags[Way] |= More;
 }
 
+void KernelUses::addAddressUses(Op &O, const Memory &Mem) {
+  auto Add = [&](Value *Pointer, Flag Use) {
+    for (unsigned Id : Mem.targets(Pointer))
+      if (Mem[Id].Kind == MemoryObject::Argument)
+        add(Mem, Id, Use);
+  };
+  if (O.is(Opcode::Store) && !Mem.allTargets(O.operand(0), [](auto &Object) {
+        return !Object.isOutside();
+      }))
+    Add(O.operand(1), Stored);
+  if ((O.isComparison() || O.is(Opcode::Distance) || O.is(Opcode::Convert) ||
+       O.is(Opcode::Bitcast)) &&
+      llvm::none_of(O.operands(), [](Value *V) { return V->isConstant(); }))
+    for (Value *V : O.operands())
+      Add(V, Compared);
+}
+
 void KernelUses::addPrimal(Function &Kernel) {
   Memory Mem(Kernel);
   llvm::DenseSet<Value *> Used = usedValues(Kernel);
   Kernel.walkAll([&](Op &O) {
     if (!O.Regions.empty() || O.is(Opcode::Call))
       return;
+    addAddressUses(O, Mem);
     Effects Does = Mem.effectsOf(O);
     for (unsigned Id : Does.Writes)
       add(Mem, Id, Written);

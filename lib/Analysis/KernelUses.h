@@ -21,11 +21,13 @@ public:
     Needed = 4,    ///< The gradient reads it.
     Clobbered = 8, ///< The gradient writes it.
     Active = 16,
-    Followed = 32,  ///< Pointers in it are used.
-    Constant = 64,  ///< It would have been active, had it been varied.
-    Captured = 128, ///< See Driver/Capture.h.
-    Unused = 256,   ///< It would have been active, had it been useful.
-    Retracted = 512 ///< See Driver/EndPointers.h.
+    Followed = 32,   ///< Pointers in it are used.
+    Constant = 64,   ///< It would have been active, had it been varied.
+    Captured = 128,  ///< See Driver/Capture.h.
+    Unused = 256,    ///< It would have been active, had it been useful.
+    Retracted = 512, ///< See Driver/EndPointers.h.
+    Compared = 1024, ///< The kernel computes with its address.
+    Stored = 2048    ///< The kernel leaves its address in memory.
   };
 
   /// The way from the kernel's arguments to some memory.
@@ -50,6 +52,7 @@ public:
 
 private:
   void add(const Memory &Mem, unsigned Id, unsigned More);
+  void addAddressUses(ir::Op &O, const Memory &Mem);
 
   /// For each adjoint parameter, the position of its primal.
   std::map<unsigned, unsigned> Primals;

@@ -64,13 +64,14 @@ DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
         Builder(O).notify("program.host_writes($0)", Root);
     }
   }
-  // A kernel may find these in a table that was filled before the call.
-  if (Entry.any([](Op &O) { return O.Role == Role::Roaming; }))
-    for (auto [Param, Info] : llvm::zip(Entry.Body->Args, Entry.Params))
-      if (Param->Ty->isPointer() && !Info.IsAdjoint)
-        if (Value *Adjoint = Shadow.adjointParameter(Param))
-          Builder(Entry.Body->front())
-              .notify("program.bind($0, $1)", {Param, Adjoint});
+  for (auto [Param, Info] : llvm::zip(Entry.Body->Args, Entry.Params)) {
+    Value *Adjoint = Info.IsAdjoint ? nullptr : Shadow.adjointParameter(Param);
+    Builder Start(Entry.Body->front());
+    if (Adjoint && Param->Ty->isPointer())
+      Start.notify("program.bind($0, $1)", {Param, Adjoint});
+    else if (Adjoint)
+      Start.notify("program.bind(nullptr, $0)", Adjoint);
+  }
   Builder(Entry.Body, Entry.Loc).inert("program.turn()", {})->Role = Role::Turn;
 }
 
@@ -204,6 +205,9 @@ void DeviceSteps::describeOwnership(Op &O) {
   }
   bool IsPrivate = !Mem.targets(O.result()).intersects(Escaping);
 
+  if (!O.Imm && HasHeapAdjoints)
+    Builder(O.next()).notify("program.expect_adjoint($0, $1)",
+                             {O.result(), O.operand(0)});
   if (O.Imm) {
     O.Text = std::string("program.adopt($0, $1, ") +
              (IsPrivate ? "true)" : "false)");

@@ -8,11 +8,14 @@
 constexpr int n = SIZE;
 constexpr size_t state = n * sizeof(double);
 
+// A few threads span each buffer.
 __global__ void linear(const double *u, double *next) {
-  next[threadIdx.x] = 0.5 * u[n - 1 - threadIdx.x];
+  unsigned i = threadIdx.x * (n / 32);
+  next[i] = 0.5 * u[n - 1 - i];
 }
 __global__ void nonlinear(const double *u, const double *field, double *next) {
-  next[threadIdx.x] = field[threadIdx.x] * u[threadIdx.x] * u[threadIdx.x];
+  unsigned i = threadIdx.x * (n / 32);
+  next[i] = field[i] * u[i] * u[i];
 }
 
 void advance(double *u, double *spare, const double *field, int steps) {

@@ -175,7 +175,11 @@ struct use {
     /// It depends on a selected input, but is taken not to matter.
     unused = 256,
     /// The argument points past it, and our kernels take one byte less.
-    retracted = 512
+    retracted = 512,
+    /// The kernel computes with its address, or leaves that in memory.
+    compared = 1024,
+    stored = 2048,
+    of_address = compared | stored
   };
 };
 

@@ -6,24 +6,22 @@
 #include "clad/Runtime/Scalars.h"
 
 #ifndef __CUDACC_RTC__
-#include "clad/Runtime/HostTape.h"
+#include "clad/Runtime/HostScratch.h"
 #endif
 
 namespace clad::detail {
 
 #ifndef __CUDACC_RTC__
-/// The tangent of memory that was given none. It is the scratch adjoint of an
-/// address that no memory has, which differs for each \p level.
-inline void *tangent_in(host_scratch &scratch, const volatile void *pointer,
-                        unsigned level) {
-  constexpr unsigned unused_bits_from = 52;
-  return scratch.adjoint_of(reinterpret_cast<const void *>(
-      reinterpret_cast<std::uintptr_t>(pointer) +
-      (std::uintptr_t{level + 1} << unused_bits_from)));
-}
-
 /// Hands over a block whose tangent is to be found from its address.
 inline thread_local void *new_block;
+
+/// The tangent of memory that was given none, which differs for each \p level.
+inline void *tangent_in(host_scratch &scratch, const volatile void *pointer,
+                        unsigned level) {
+  if (pointer == new_block)
+    scratch.note_block(pointer);
+  return scratch.adjoint_of(pointer, level + 1);
+}
 #endif
 
 /// Clears a new block for the tangent of one that the primal has allocated.

@@ -202,16 +202,10 @@ void Device::hostWait(const StreamClock &For) {
 void Device::reset() {
   unsigned Ordinal = currentOrdinal();
   synchronize();
+  // Pools, and what was taken from them, outlast a reset.
   for (auto &[Base, A] : Memory.allocations())
-    if (isProgramAllocation(A) && A.Ordinal == Ordinal)
+    if (isProgramAllocation(A) && A.Ordinal == Ordinal && !A.Source)
       Memory.release(A);
-  for (Pool &P : Pools) {
-    if (P.Ordinal != Ordinal)
-      continue;
-    P.Destroyed = true;
-    P.trimTo(0);
-  }
-  card().DefaultPool = card().CurrentPool = &Pools.emplace_back(Ordinal);
   card().Peers = 0;
   for (const Binary &B : Binaries)
     if (B.Loaded[Ordinal])

@@ -8,6 +8,11 @@
 
 namespace clad::detail {
 
+/// An end of a byte_range, as a pointer.
+inline char *address(long long number) {
+  return reinterpret_cast<char *>(number);
+}
+
 struct pointer_pair {
   char *primal = nullptr, *shadow = nullptr;
 

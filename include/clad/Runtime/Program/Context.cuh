@@ -23,6 +23,7 @@ struct program_context {
                         cudaStream_t, void **, unsigned,
                         void *const *) = nullptr;
   const void *(*mover)(unsigned bytes, char kind) = nullptr;
+  const void *sifter = nullptr;
 
   /// Why the last failure happened, if its status does not say.
   std::string cause;

@@ -50,10 +50,17 @@ public:
                     "depend on __CUDA_ARCH__ through macros");
     is_repeatable = summary_.is_repeatable;
     retract_end_pointers();
-    find_owners();
-    for (const plan::use &use : summary_.uses)
-      if (use.depth == 0)
-        CLAD_DETAIL_TRY(survey_root(use, log, tables));
+    std::vector<unsigned long long> words = moved_arguments();
+    std::vector<void *> addresses = addresses_of(words);
+    launch_ranges ranges(loaded->plan, shape_.grid, shape_.block,
+                         addresses.data());
+    CLAD_DETAIL_TRY(until_settled([&] {
+      find_owners(&ranges);
+      for (const plan::use &use : summary_.uses)
+        if (use.depth == 0 && (use.flags & ~plan::use::of_address))
+          CLAD_DETAIL_TRY(survey_root(use, log, tables));
+      return cudaSuccess;
+    }));
 
     for (long long i : summary_.selected)
       is_active_ |= arguments_[i].sum >= 0;
@@ -62,7 +69,8 @@ public:
     for (access &a : accesses) {
       a.needs &= is_active_;
       a.clobbers &= is_active_;
-      if (context_.memory.share(a.target->device, stream.device) != cudaSuccess)
+      if (context_.memory.share(a.target->parent->device, stream.device) !=
+          cudaSuccess)
         return refuse("uses a buffer that belongs to another device, to which "
                       "its own has no peer access");
     }
@@ -71,10 +79,13 @@ public:
     for (const reach &r : reached_) {
       if (!is_active_ || !r.pointer.shadow)
         continue;
-      context_.buffers.expect_adjoint(*r.owner, r.pointer);
+      if (r.is_found)
+        r.owner->parent->roots.note_found(r.pointer.primal, r.is_written);
+      if (!r.is_found || !r.owner->parent->roots.has_listed())
+        context_.buffers.expect_adjoint(*r.owner, r.pointer);
       r.owner->is_varied |= r.is_written;
       if (r.is_written && !r.pointer.is_listed())
-        r.owner->outputs.insert(r.pointer.primal);
+        r.owner->parent->outputs.insert(r.pointer.primal);
     }
     return cudaSuccess;
   }
@@ -88,8 +99,22 @@ public:
     return is_active_ &&
            std::any_of(reached_.begin(), reached_.end(), [](const reach &r) {
              return r.is_written &&
-                    buffer_table::has_adjoint(r.owner, r.pointer);
+                    buffer_table::has_adjoint(r.owner, r.settled());
            });
+  }
+
+  std::vector<byte_range> listed_adjoints() const override {
+    std::vector<byte_range> ranges;
+    for (const reach &r : reached_) {
+      pointer_pair p = context_.buffers.plain(r.owner->parent, r.settled());
+      if (!p.is_listed())
+        continue;
+      std::ptrdiff_t shift = p.shadow - p.primal;
+      known_allocation *room = context_.buffers.known(r.inside() + shift);
+      bool is_bounded = r.range.size() < r.owner->parent->bytes;
+      ranges.push_back(room && !is_bounded ? room->range() : r.range + shift);
+    }
+    return ranges;
   }
 
   cudaError_t reverse() override {
@@ -104,18 +129,19 @@ public:
       if (!argument.is_pointer)
         adjoint = static_cast<char *>(context_.sums.cell_of(argument.sum));
       else
-        CLAD_DETAIL_TRY(
-            device_adjoint(argument.owner, argument.pointer, adjoint));
+        CLAD_DETAIL_TRY(device_adjoint(argument.owner, argument.pointer,
+                                       argument.range, adjoint));
       words.push_back(reinterpret_cast<unsigned long long>(adjoint));
       // The launcher would find no allocation behind a pointer that was freed.
-      if (argument.owner && argument.owner->is_gone &&
+      if (argument.owner && argument.owner->parent->is_gone &&
           !place_of(argument.owner))
         words[i] = words.back();
     }
     CLAD_DETAIL_TRY(routine_ ? reverse_routine(words) : reverse_kernel(words));
     for (stand_in &s : stand_ins_) {
-      if (s.home)
-        CLAD_DETAIL_TRY(context_.download(s.home, s.memory, s.owner->bytes));
+      if (s.shift)
+        CLAD_DETAIL_TRY(context_.download(address(s.range.begin) + s.shift,
+                                          s.memory, s.range.size()));
       context_.memory.release(s.memory);
     }
     return cudaSuccess;
@@ -141,7 +167,8 @@ private:
     for (long long id : summary_.scratch) {
       char *adjoint = nullptr;
       if (buffer *b = variables_.find(id, stream.device))
-        CLAD_DETAIL_TRY(device_adjoint(b, b->with_shadow(b->base), adjoint));
+        CLAD_DETAIL_TRY(device_adjoint(b, b->parent->roots.with_shadow(b->base),
+                                       b->range(), adjoint));
       variables.push_back(adjoint);
     }
     CLAD_DETAIL_TRY(fill_tables());
@@ -156,17 +183,34 @@ private:
   struct reach {
     buffer *owner;
     pointer_pair pointer;
-    bool is_written;
+    /// The addresses that the kernel may touch through it.
+    byte_range range;
+    /// Whether it is no argument, and so came without a shadow.
+    bool is_found;
     /// Where the kernel loads it from, if it does.
-    buffer *table;
-    pointer_pair cell;
+    buffer *table = nullptr;
+    pointer_pair cell = {};
+    bool is_written = false;
+
+    /// In the reverse sweep.
+    pointer_pair settled() const {
+      return is_found ? owner->parent->roots.with_shadow(pointer.primal)
+                      : pointer;
+    }
+    char *inside() const { return nearest_in(range, pointer.primal); }
   };
 
   /// Device memory for an adjoint that is pageable, or that nobody wants.
   struct stand_in {
-    buffer *owner;
-    char *home, *memory;
+    /// Of the primal, and from there to the pageable adjoint, or 0.
+    byte_range range;
+    std::ptrdiff_t shift;
+    char *memory;
   };
+
+  static char *nearest_in(byte_range range, char *pointer) {
+    return anchor_of(pointer, range + -byte_range::at(pointer, 1).begin);
+  }
 
   cudaError_t refuse(const char *why) const {
     return context_.refuse("kernel '" + std::string(kernel_.gradient.name) +
@@ -265,20 +309,66 @@ private:
     }
   }
 
-  void find_owners() {
-    for (kernel_argument &a : arguments_)
-      a.owner = context_.buffers.find(a.pointer.primal);
+  /// Runs \p survey again while it merges buffers, as it may hold old ones.
+  template <class Survey> cudaError_t until_settled(Survey survey) {
+    std::size_t merged = 0;
+    do {
+      merged = context_.buffers.ended.size();
+      accesses.clear();
+      reached_.clear();
+      CLAD_DETAIL_TRY(survey());
+    } while (merged != context_.buffers.ended.size());
+    return cudaSuccess;
+  }
+
+  /// Without \p ranges, the kernel may touch anything.
+  void find_owners(const launch_ranges *ranges) {
+    constexpr byte_range anywhere = {-byte_range::unbounded,
+                                     byte_range::unbounded};
+    buffer_table &buffers = context_.buffers;
     for (std::size_t i = 0; i < arguments_.size(); ++i) {
-      // The end of a range must move with its start.
       kernel_argument &a = arguments_[i];
-      if (a.pointer.primal && (!a.owner || !flags_of(i, 0)))
-        for (const kernel_argument &other : arguments_)
-          if (other.owner && other.owner->holds(a.pointer.primal - 1))
-            a.owner = other.owner;
-      if (a.pointer.primal && !a.owner)
-        a.owner = context_.buffers.find(a.pointer.primal - 1);
-      if (a.owner)
-        a.owner->bind(a.pointer);
+      char *pointer = a.pointer.primal;
+      if (!pointer)
+        continue;
+      footprint used = ranges ? ranges->of(i) : footprint{anywhere, anywhere};
+      known_allocation *parent =
+          buffers.find(anchor_of(pointer, used.touched()));
+      for (int back = 0; back < 2 && !parent; ++back)
+        parent = buffers.find(pointer - back);
+      if (!parent)
+        continue;
+      used = {used.read + pointer, used.written + pointer};
+      buffers.bind(*parent, a.pointer, used);
+      a.range = used.touched().clipped(parent->range());
+      if (a.range.empty())
+        a.range = byte_range::at(nearest_in(parent->range(), pointer), 1);
+      // If the kernel puts it into a table, it must not be moved in a replay.
+      a.owner = flags_of(i, 0) & plan::use::stored
+                    ? &buffers.fix(*parent)
+                    : &buffers.cover(*parent, a.range);
+      a.owner->is_varied |= a.pointer.is_listed();
+    }
+    for (const plan::use &use : summary_.uses)
+      if (use.source >= 0 && use.depth == 0 &&
+          (use.flags & plan::use::compared))
+        join_compared(arguments_[use.source],
+                      !(use.flags & ~plan::use::of_address));
+  }
+
+  /// Pointers that the kernel compares or subtracts must move together. One
+  /// that \p is_bound only marks an end, which may lie in another allocation.
+  void join_compared(kernel_argument &a, bool is_bound) {
+    for (std::size_t i = 0; i < arguments_.size() && a.pointer.primal; ++i) {
+      const kernel_argument &other = arguments_[i];
+      if (&other == &a || !other.owner ||
+          !(flags_of(i, 0) & plan::use::compared))
+        continue;
+      known_allocation &parent = *other.owner->parent;
+      if (a.owner && a.owner->parent == &parent)
+        a.owner = &context_.buffers.cover(parent, a.range.hull(other.range));
+      else if (is_bound && parent.holds(a.pointer.primal - 1))
+        a.owner = other.owner;
     }
   }
 
@@ -286,7 +376,7 @@ private:
   cudaError_t survey_unseen() {
     cudaGetLastError();
     is_repeatable = false;
-    find_owners();
+    find_owners(nullptr);
     for (const kernel_argument &a : arguments_) {
       if (a.sum >= 0 || (a.owner && a.owner->is_varied))
         return refuse(
@@ -312,100 +402,129 @@ private:
                       "outside any function");
       return cudaSuccess;
     }
-    pointer_pair pointer = is_variable ? owner->with_shadow(owner->base)
-                                       : arguments_[use.source].pointer;
     if (!owner)
-      return pointer.primal ? refuse("is given a pointer that lies in no "
-                                     "allocation of CUDA's")
-                            : cudaSuccess;
-    if ((use.flags & plan::use::constant) && pointer.shadow &&
-        owner->outputs.count(pointer.primal))
+      return arguments_[use.source].pointer.primal
+                 ? refuse("is given a pointer that lies in no allocation of "
+                          "CUDA's")
+                 : cudaSuccess;
+    reach r = is_variable ? found(*owner->parent, owner->base)
+                          : reach{owner, arguments_[use.source].pointer,
+                                  arguments_[use.source].range, false};
+    if ((use.flags & plan::use::constant) && r.pointer.shadow &&
+        owner->parent->outputs.count(r.pointer.primal))
       return refuse("is given a buffer that derivatives were written to under "
                     "another name; list both names");
     if ((use.flags & plan::use::unused) && (use.flags & plan::use::written))
-      owner->outputs.insert(pointer.primal);
-    note({owner, pointer, false, nullptr, {}}, use.flags, is_variable);
+      owner->parent->outputs.insert(r.pointer.primal);
+    note(r, use.flags);
     if (!(use.flags & plan::use::followed))
       return cudaSuccess;
     std::set<buffer *> seen;
-    return follow(use.source, 1, *owner, pointer, log, tables, seen);
+    return follow(use.source, 1, r, log, tables, seen);
   }
 
-  void note(reach r, long long flags, bool is_fixed) {
+  /// The kernel finds \p pointer by itself, and may go anywhere from there.
+  reach found(known_allocation &parent, char *pointer) {
+    buffer &b = context_.buffers.fix(parent);
+    b.is_varied |= parent.roots.has_listed();
+    return {&b, parent.roots.with_shadow(pointer), b.range(), true};
+  }
+
+  void note(reach r, long long flags) {
     access &a = touch(*r.owner);
     r.is_written = flags & plan::use::written;
     a.reads |= flags & (plan::use::read | plan::use::followed);
     a.writes |= r.is_written;
     a.needs |= flags & plan::use::needed;
     // The launcher makes its own copy of what the arguments point to.
-    a.clobbers |= is_fixed && (flags & plan::use::clobbered);
-    r.owner->is_fixed |= is_fixed;
+    a.clobbers |= r.is_found && (flags & plan::use::clobbered);
     if (flags & plan::use::active)
       reached_.push_back(r);
   }
 
   /// Notes what the pointers in \p table lead to, which are \p depth away.
-  cudaError_t follow(long long source, long long depth, buffer &table,
-                     pointer_pair start, history &log, table_reader &tables,
+  cudaError_t follow(long long source, long long depth, const reach &table,
+                     history &log, table_reader &tables,
                      std::set<buffer *> &seen) {
+    pointer_pair start = table.pointer;
+    std::ptrdiff_t first = address(table.range.begin) - start.primal,
+                   last = address(table.range.end) - start.primal;
+    first += -first & (sizeof(char *) - 1);
     // Only the first level can have pointers at known places.
-    std::ptrdiff_t first = table.base - start.primal,
-                   last = first + table.bytes;
     if (depth == 1 && !flags_of(source, 1)) {
       std::ptrdiff_t end = 0;
       for (const plan::use &use : summary_.uses)
         if (use.source == source && use.depth == 1)
           end = std::max<std::ptrdiff_t>(end, use.offset + sizeof(char *));
-      first = 0;
+      first = std::max<std::ptrdiff_t>(first, 0);
       last = std::min(last, end);
     }
+    if (first >= last)
+      return cudaSuccess;
     const std::vector<table_reader::entry> *entries = nullptr;
-    CLAD_DETAIL_TRY(
-        tables.read(log.latest(table), start + first, last - first, entries));
+    CLAD_DETAIL_TRY(tables.read(log.latest(*table.owner), start + first,
+                                last - first, table.inside(), entries));
     for (const table_reader::entry &e : *entries) {
       long long offset = e.cell - start.primal,
                 flags = flags_of(source, depth, offset);
       if (!flags)
         continue;
-      pointer_pair pointer = e.target->with_shadow(e.pointer);
-      note({e.target, pointer, false, &table, start + offset}, flags, true);
-      if ((flags & plan::use::followed) && seen.insert(e.target).second)
-        CLAD_DETAIL_TRY(
-            follow(source, 2, *e.target, pointer, log, tables, seen));
+      reach r = found(*e.target, e.pointer);
+      r.table = table.owner;
+      r.cell = start + offset;
+      note(r, flags);
+      if ((flags & plan::use::followed) && seen.insert(r.owner).second)
+        CLAD_DETAIL_TRY(follow(source, 2, r, log, tables, seen));
     }
     return cudaSuccess;
   }
 
-  /// The adjoint at \p pointer, where a kernel can reach it.
+  /// The adjoint at \p pointer, where a kernel can reach that of \p range.
   cudaError_t device_adjoint(buffer *owner, pointer_pair pointer,
-                             char *&adjoint) {
+                             byte_range range, char *&adjoint) {
     adjoint = pointer.shadow;
     if (!owner)
       return cudaSuccess;
     CLAD_DETAIL_TRY(context_.buffers.adjoint_of(owner, pointer, adjoint));
-    bool is_ours = !pointer.is_listed() && owner->kind != cudaMemoryTypeHost;
-    if (adjoint && (is_ours || allocation_if_any(adjoint).bytes ||
-                    allocation_if_any(adjoint - 1).bytes))
+    bool is_pinned = owner->parent->kind == cudaMemoryTypeHost;
+    std::ptrdiff_t shift = adjoint ? adjoint - pointer.primal : 0;
+    char *inside = nearest_in(range, pointer.primal) + shift;
+    if (adjoint &&
+        ((!pointer.is_listed() && !is_pinned) ||
+         context_.buffers.find(inside) || context_.buffers.find(inside - 1)))
       return cudaSuccess;
-    if (adjoint && owner->kind != cudaMemoryTypeHost)
+    if (adjoint &&
+        (!is_pinned ||
+         (context_.buffers.plain(owner->parent, pointer).is_listed() &&
+          range.size() == owner->parent->bytes &&
+          !owner->parent->roots.has_one_shift())))
       return refuse("needs an adjoint that the device cannot reach; put it in "
                     "the same kind of memory as its primal");
 
-    std::ptrdiff_t offset = pointer.primal - owner->base;
-    char *home = adjoint ? adjoint - offset : nullptr;
-    auto s = std::find_if(stand_ins_.begin(), stand_ins_.end(),
-                          [&](const stand_in &other) {
-                            return other.owner == owner && other.home == home;
-                          });
+    // Pointers with one adjoint get one stand-in.
+    for (const reach &r : reached_)
+      if (pointer_pair other = r.settled();
+          r.owner == owner && !other.shadow == !adjoint &&
+          (!adjoint ||
+           other.shadow - other.primal == pointer.shadow - pointer.primal) &&
+          (r.range.overlaps(range) || !pointer.is_listed()))
+        range = range.hull(r.range);
+    auto s = std::find_if(
+        stand_ins_.begin(), stand_ins_.end(), [&](const stand_in &other) {
+          return other.shift == shift &&
+                 other.range.clipped(range).size() == range.size();
+        });
+    char *first = address(range.begin);
     if (s == stand_ins_.end()) {
-      s = stand_ins_.insert(s, {owner, home, nullptr});
-      CLAD_DETAIL_TRY(context_.memory.allocate_zeroed(s->memory, owner->bytes));
-      if (home)
-        CLAD_DETAIL_TRY(cudaMemcpyAsync(s->memory, home, owner->bytes,
+      s = stand_ins_.insert(s, {range, shift, nullptr});
+      CLAD_DETAIL_TRY(context_.memory.allocate_zeroed(s->memory, range.size(),
+                                                      any_device, first));
+      if (shift)
+        CLAD_DETAIL_TRY(cudaMemcpyAsync(s->memory, first + shift, range.size(),
                                         cudaMemcpyHostToDevice,
                                         context_.streams.current()));
     }
-    adjoint = s->memory + offset;
+    adjoint = s->memory + (pointer.primal - address(s->range.begin));
     return cudaSuccess;
   }
 
@@ -416,10 +535,10 @@ private:
       if (!r.table || r.cell.is_listed())
         continue;
       char *cell = nullptr, *shadow = nullptr;
-      CLAD_DETAIL_TRY(device_adjoint(r.table, r.cell, cell));
-      CLAD_DETAIL_TRY(device_adjoint(r.owner, r.pointer, shadow));
-      if (std::exchange(r.table->links[cell], shadow) == shadow &&
-          r.table->kind == cudaMemoryTypeDevice && r.cell.shadow)
+      CLAD_DETAIL_TRY(device_adjoint(r.table, r.cell, r.table->range(), cell));
+      CLAD_DETAIL_TRY(device_adjoint(r.owner, r.settled(), r.range, shadow));
+      if (std::exchange(r.table->outermost().links[cell], shadow) == shadow &&
+          r.table->parent->kind == cudaMemoryTypeDevice && r.cell.shadow)
         continue;
       CLAD_DETAIL_TRY(
           context_.streams.on(device_of(cell), [&](cudaStream_t own) {

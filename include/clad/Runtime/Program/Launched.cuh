@@ -37,6 +37,8 @@ struct kernel_argument {
   /// Whether the pointer is one byte less than the user's.
   bool is_retracted = false;
   buffer *owner = nullptr;
+  /// The addresses that the kernel may touch through it.
+  byte_range range;
 
   kernel_argument(const volatile void *primal, const volatile void *shadow)
       : pointer(primal, shadow), is_pointer(true) {
@@ -51,6 +53,14 @@ struct kernel_argument {
     std::memcpy(&bits, &number, sizeof number);
   }
 };
+
+/// A byte of the allocation that a kernel uses through \p pointer, at the
+/// offsets \p touched. The pointer itself may lie in another.
+inline char *anchor_of(char *pointer, byte_range touched) {
+  return pointer && !touched.empty()
+             ? pointer + std::clamp(0LL, touched.begin, touched.end - 1)
+             : pointer;
+}
 
 /// What the device pass has put after the code of a plan.
 struct kernel_summary {
@@ -106,8 +116,9 @@ public:
       if (!address)
         CLAD_DETAIL_TRY(cudaGetSymbolAddress(&address, v.symbol));
       buffer *&owner = owners_[{id, device}];
-      owner = v.managed && v.shared ? v.shared : &buffers.add(address, v.bytes);
-      owner->is_fixed = true;
+      owner = v.managed && v.shared
+                  ? v.shared
+                  : &buffers.fix(buffers.add(address, v.bytes));
       v.shared = owner;
     }
     return cudaSuccess;

@@ -33,7 +33,7 @@ public:
     for (const auto &[cell, r] : cells_)
       held.insert(r.fresh);
     for (const auto &[cell, r] : cells_) {
-      buffer *b = context.buffers.known(r.fresh);
+      known_allocation *b = context.buffers.known(r.fresh);
       // The seeds of a buffer that has only changed hands stay with it.
       if (!b || !b->is_new || b->is_freed || b->base != r.fresh ||
           !r.old.is_listed() || (r.old.primal && held.count(r.old.primal)))
@@ -42,7 +42,7 @@ public:
       if (seeds.base != r.old.shadow)
         continue;
       transfer_side from(r.fresh, r.fresh, 0);
-      from.owner = b;
+      from.owner = b->whole;
       CLAD_DETAIL_TRY(transfer(context, {r.old.primal, r.old.shadow, 0}, from,
                                0, std::min(seeds.bytes, b->bytes), 1,
                                context.streams.current(), r.layout)

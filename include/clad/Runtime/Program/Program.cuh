@@ -21,7 +21,7 @@ class device_program {
 public:
   device_program(const char *name, bool undoes, unsigned fingerprint)
       : name_(name), undoes_(undoes), fingerprint_(fingerprint),
-        log_(context_.memory, context_.streams, undoes) {}
+        log_(context_, undoes) {}
   device_program(const device_program &) = delete;
   device_program &operator=(const device_program &) = delete;
   /// An exception may have ended the call.
@@ -34,6 +34,7 @@ public:
   template <class T = void> void load_kernels() {
     context_.launch = launch_gradient<T>;
     context_.mover = find_mover<T>;
+    context_.sifter = reinterpret_cast<const void *>(sift_changes<T>);
   }
   void declare(long long id, const void *symbol, std::size_t bytes,
                bool is_managed) {
@@ -125,10 +126,9 @@ public:
     note(static_cast<cudaError_t>(status), "an allocation");
     if (allocation extent = allocation_if_any(pointer);
         status == cudaSuccess && extent.bytes) {
-      buffer &b = context_.buffers.add(extent.base, extent.bytes);
-      b.is_new = true;
-      b.is_private = is_private;
-      log_.allocated(b);
+      known_allocation &a = context_.buffers.add(extent.base, extent.bytes);
+      a.is_new = a.is_undefined = true;
+      a.is_private = is_private;
       pageable_page_ = 0;
     }
     return pointer;
@@ -136,9 +136,9 @@ public:
 
   /// The primal has registered memory that is not the caller's.
   void registered(const volatile void *pointer) {
-    if (buffer *b =
+    if (known_allocation *a =
             context_.buffers.find(pointer_pair(pointer, nullptr).primal))
-      b->is_local = true;
+      a->is_local = true;
     pageable_page_ = 0;
   }
 
@@ -160,18 +160,24 @@ public:
     held_.erase(pointer_pair(block, nullptr).primal);
   }
 
+  /// Of a listed parameter. The primal is null if that is a number.
   void bind(const volatile void *primal, const volatile void *shadow) {
-    pointer_pair pointer(primal, shadow);
-    if (buffer *b = start() ? context_.buffers.find(pointer.primal) : nullptr)
-      b->bind(pointer);
+    if (primal && primal == shadow)
+      check(context_.refuse("a primal is passed as its own adjoint; give the "
+                            "adjoint memory of its own"));
+    listed_.emplace_back(primal, shadow);
   }
 
   /// A pointer in a listed object is about to change.
   void replace(const volatile void *cell, const volatile void *shadow,
                const volatile void *pointer, cell_layout layout) {
-    if (pointer_pair place(cell, shadow); place.is_listed())
-      outputs_.note(place, pointer_pair(pointer, nullptr).primal,
-                    std::move(layout));
+    pointer_pair place(cell, shadow);
+    if (!place.is_listed())
+      return;
+    char *fresh = pointer_pair(pointer, nullptr).primal;
+    outputs_.note(place, fresh, std::move(layout));
+    if (known_allocation *a = context_.buffers.known(fresh); a && a->is_new)
+      context_.buffers.whole(*a);
   }
 
   /// Host code, or a library, is about to write where \p pointer leads.
@@ -179,17 +185,17 @@ public:
     char *address = pointer_pair(pointer, nullptr).primal;
     if (undoes_ && !start())
       return;
-    if (buffer *b = undoes_ ? find_unless_pageable(address)
-                            : context_.buffers.known(address)) {
-      disturb(*b);
+    if (known_allocation *a = undoes_ ? find_unless_pageable(address)
+                                      : context_.buffers.known(address)) {
+      disturb(*a);
       if (is_reversing_)
         wait();
     }
   }
   void host_writes_all() {
-    for (buffer &b : context_.buffers.all)
-      if (!b.is_freed)
-        disturb(b);
+    for (known_allocation &a : context_.buffers.allocations)
+      if (!a.is_freed && (a.is_new || !a.buffers.empty()))
+        disturb(a);
   }
 
   /// Host code is about to touch the adjoint of where \p pointer leads.
@@ -201,20 +207,28 @@ public:
   /// The shadow of a pointer that was given none.
   void *adjoint_of(const volatile void *pointer) {
     pointer_pair own(pointer, pointer);
-    buffer *b =
+    known_allocation *a =
         own.primal && start() ? find_unless_pageable(own.primal) : nullptr;
-    if (!own.primal || (b && b->kind == cudaMemoryTypeDevice))
+    if (!own.primal || (a && a->kind == cudaMemoryTypeDevice))
       return own.primal;
+    if (!a)
+      return host_adjoint_of(pointer);
+    if (a->kind != cudaMemoryTypeManaged)
+      return context_.buffers.pinned_adjoint_of(*a, own.primal);
     device_guard guard;
     char *adjoint = nullptr;
-    if (b)
-      context_.buffers.expect_adjoint(*b, own);
-    if (!b || !check(context_.buffers.adjoint_of(b, own, adjoint)))
-      return host_adjoint_of(pointer);
-    return adjoint;
+    if (!is_reversing_)
+      context_.buffers.expect_adjoint(context_.buffers.whole(*a), own);
+    return check(context_.buffers.managed_adjoint_of(*a, own.primal, adjoint))
+               ? adjoint
+               : host_adjoint_of(pointer);
   }
   void *host_adjoint_of(const volatile void *pointer) {
     return context_.buffers.host.adjoint_of(pointer);
+  }
+  void expect_adjoint(const volatile void *block, std::size_t bytes) {
+    if (block)
+      context_.buffers.host.note_block(block, bytes);
   }
   void clear_adjoint(const volatile void *block, std::size_t bytes) {
     if (block)
@@ -238,7 +252,7 @@ public:
     if (context_.streams.devices().empty() || has_failed_)
       return;
     device_guard guard;
-    if (check(log_.turn(context_.buffers.all)))
+    if (check(settle_found_pointers()) && check(log_.turn()))
       check(outputs_.move_seeds(context_));
     // The primal's last kernels may be running too, on any stream.
     if (kernels_claim_managed_memory())
@@ -250,7 +264,7 @@ public:
   void reverse() {
     device_guard guard;
     if (!has_failed_)
-      check(log_.reverse(context_.buffers));
+      check(log_.reverse());
     hand_back_managed_memory();
   }
   /// The same for a copy, whose adjoints are now at these places, unless null.
@@ -281,6 +295,8 @@ private:
   }
 
   void explain(cudaError_t status) {
+    // Host code goes on without being told to wait.
+    context_.streams.synchronize();
     // The primal must not take this error for its own.
     cudaGetLastError();
     std::string cause =
@@ -299,10 +315,29 @@ private:
 
   /// Gets the current device ready, when it is first needed.
   bool start() {
-    if (int device = current_device();
-        !has_failed_ && context_.streams.add_device(device))
-      check(variables_.locate(context_.buffers, device));
+    int device = current_device();
+    if (has_failed_ || !context_.streams.add_device(device))
+      return !has_failed_;
+    check(variables_.locate(context_.buffers, device));
+    for (pointer_pair pointer : std::exchange(listed_, {})) {
+      if (known_allocation *a = context_.buffers.find(pointer.primal))
+        context_.buffers.bind(*a, pointer);
+      else
+        context_.buffers.note_adjoint(pointer.shadow);
+    }
     return !has_failed_;
+  }
+
+  cudaError_t settle_found_pointers() {
+    for (known_allocation &a : context_.buffers.allocations)
+      if (!a.roots.settle([&](pointer_pair pointer) {
+            context_.buffers.expect_adjoint(*a.whole, pointer);
+          }))
+        return context_.refuse(
+            "a kernel finds a pointer that may lead into a listed buffer, or "
+            "past its end in the same allocation; fill the table in the "
+            "function, or list it with a table of adjoints");
+    return cudaSuccess;
   }
 
   template <class Survey, class Primal>
@@ -338,68 +373,81 @@ private:
   int release(char *pointer, cudaError_t (*free)(void *), queue q) {
     device_guard guard;
     lane stream = lane::of(q.stream);
-    buffer *b = undoes_ && start() ? context_.buffers.find(pointer)
-                                   : context_.buffers.known(pointer);
-    if (b && b->base == pointer && !b->is_freed) {
-      if (undoes_ && !b->is_new && free != cudaHostUnregister)
+    known_allocation *a = undoes_ && start() ? context_.buffers.find(pointer)
+                                             : context_.buffers.known(pointer);
+    if (a && a->base == pointer && !a->is_freed) {
+      if (undoes_ && !a->is_new && free != cudaHostUnregister)
         return cudaSuccess;
-      b->is_freed = true;
+      a->is_freed = true;
+      bool is_fixed = a->whole && a->whole->is_fixed;
       // Memory that the reverse sweep finds by its address must stay until
       // then.
       if (free != cudaHostUnregister &&
-          (b->is_fixed || b->kind != cudaMemoryTypeDevice)) {
-
+          (is_fixed || a->kind != cudaMemoryTypeDevice)) {
         late_frees_.emplace_back(pointer, free);
         return q.is_async ? cudaSuccess : cudaDeviceSynchronize();
       }
-      if (b->is_fixed)
+      if (is_fixed)
         check(context_.refuse(
             "memory that kernels find through a table is unregistered"));
       if (q.is_async)
         check(context_.streams.before_primal(stream));
-      if (!has_failed_)
-        check(log_.disturb(*b));
+      for (auto [start, b] : a->buffers)
+        if (!has_failed_)
+          check(log_.disturb(*b));
       if (free == cudaHostUnregister)
         wait();
-
-      context_.buffers.remove(*b);
+      context_.buffers.remove(*a);
     }
     select_device(stream.device);
     if (q.is_async)
       return cudaFreeAsync(pointer, q.stream);
     // Unlike other memory, that of a pool is freed without waiting.
-    if (b)
+    if (a)
       wait();
     return free(pointer);
   }
 
-  void disturb(buffer &b) {
+  /// Host code may write any of \p a.
+  void disturb(known_allocation &a) {
+    constexpr std::size_t most_buffers = 32;
     if (has_failed_)
       return;
     device_guard guard;
-    check(select_device(b.device));
+    check(select_device(a.device));
+    if (!is_reversing_ &&
+        ((undoes_ && !a.is_new) || a.buffers.size() > most_buffers))
+      context_.buffers.whole(a);
     // A library may still be writing it, on a stream that we do not know.
-    bool saves = log_.would_save(b);
-    if ((!saves || check(cudaDeviceSynchronize())) && check(log_.disturb(b)) &&
-        saves)
+    bool saves = log_.has_merges();
+    for (auto [start, b] : a.buffers)
+      saves |= log_.would_save(*b);
+    if (saves)
+      check(cudaDeviceSynchronize());
+    for (auto [start, b] : a.buffers) {
+      if (!has_failed_)
+        check(log_.disturb(*b));
+      b->links.clear();
+    }
+    a.is_undefined = false;
+    if (saves)
       wait();
-    b.links.clear();
   }
 
   void wait() { check(context_.streams.synchronize()); }
 
   /// Host loops ask again and again about the same few pages.
-  buffer *find_unless_pageable(const char *pointer) {
+  known_allocation *find_unless_pageable(const char *pointer) {
     constexpr std::uintptr_t page_bytes = 4096;
-    buffer *b = context_.buffers.known(pointer);
+    known_allocation *a = context_.buffers.known(pointer);
     std::uintptr_t page =
         reinterpret_cast<std::uintptr_t>(pointer) / page_bytes;
-    if (b || page == pageable_page_)
-      return b;
-    b = context_.buffers.find(pointer);
-    if (!b)
+    if (a || page == pageable_page_)
+      return a;
+    a = context_.buffers.find(pointer);
+    if (!a)
       pageable_page_ = page;
-    return b;
+    return a;
   }
 
   void clean_up(bool is_abandoned) {
@@ -410,9 +458,9 @@ private:
     wait();
     for (auto [pointer, free] : late_frees_)
       free(pointer);
-    for (buffer &b : context_.buffers.all)
-      if (b.is_new && !b.is_freed && (b.is_private ? is_abandoned : undoes_))
-        b.kind == cudaMemoryTypeHost ? cudaFreeHost(b.base) : cudaFree(b.base);
+    for (known_allocation &a : context_.buffers.allocations)
+      if (a.is_new && !a.is_freed && (a.is_private ? is_abandoned : undoes_))
+        a.kind == cudaMemoryTypeHost ? cudaFreeHost(a.base) : cudaFree(a.base);
     for (auto [block, free] : held_)
       if (is_abandoned)
         free(block);
@@ -426,6 +474,8 @@ private:
   table_reader tables_{context_};
   history log_;
   replaced_outputs outputs_;
+  /// The listed parameters, until CUDA is first used.
+  std::vector<pointer_pair> listed_;
   std::vector<std::pair<void *, cudaError_t (*)(void *)>> late_frees_;
   std::map<void *, void (*)(void *)> held_;
   std::uintptr_t pageable_page_ = 0;

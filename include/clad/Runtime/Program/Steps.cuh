@@ -35,6 +35,8 @@ public:
   /// Whether reverse() has anything to do.
   virtual bool has_seed() const = 0;
   virtual cudaError_t reverse() = 0;
+  /// Where reverse() may touch the caller's adjoints.
+  virtual std::vector<byte_range> listed_adjoints() const = 0;
 
   lane stream;
   std::vector<access> accesses;

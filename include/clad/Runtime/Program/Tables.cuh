@@ -16,14 +16,16 @@ class table_reader {
 public:
   struct entry {
     char *cell, *pointer;
-    buffer *target;
+    known_allocation *target;
   };
 
   explicit table_reader(program_context &context) : context_(context) {}
 
-  /// Of the \p bytes from \p start, which lie in the version \p contents.
+  /// Of the \p bytes from \p start, which lie in the version \p contents. The
+  /// kernel's pointer leads to \p inside.
   cudaError_t read(const version &contents, pointer_pair start,
-                   std::size_t bytes, const std::vector<entry> *&entries) {
+                   std::size_t bytes, const char *inside,
+                   const std::vector<entry> *&entries) {
     auto [known, is_new] = read_.try_emplace({&contents, start.primal, bytes});
     entries = &known->second;
     if (!is_new)
@@ -39,15 +41,25 @@ public:
         !table.has_copied_pointers) {
       char *adjoint = nullptr;
       CLAD_DETAIL_TRY(context_.buffers.adjoint_of(&table, start, adjoint));
-      CLAD_DETAIL_TRY(context_.download(shadows.data(), adjoint, bytes));
+      // The table may be shorter than the range that is searched.
+      byte_range held = byte_range::at(adjoint, bytes);
+      if (known_allocation *room =
+              start.is_listed()
+                  ? context_.buffers.find(inside + (adjoint - start.primal))
+                  : nullptr)
+        held = held.clipped(room->range());
+      CLAD_DETAIL_TRY(
+          context_.download(reinterpret_cast<char *>(shadows.data()) +
+                                (address(held.begin) - adjoint),
+                            address(held.begin), held.size()));
     }
     for (std::size_t i = 0; i < words.size(); ++i) {
-      buffer *target =
+      known_allocation *target =
           may_be_address(words[i]) ? context_.buffers.find(words[i]) : nullptr;
       if (!target)
         continue;
-      if (shadows[i])
-        target->bind({words[i], shadows[i]});
+      if (may_be_address(shadows[i]))
+        context_.buffers.bind(*target, {words[i], shadows[i]});
       known->second.push_back(
           {start.primal + i * sizeof(char *), words[i], target});
     }

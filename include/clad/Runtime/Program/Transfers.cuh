@@ -161,9 +161,18 @@ public:
   void survey(bool may_be_repeated, bool is_undone) {
     if (width_ == 0 || height_ == 0)
       return;
-    for (transfer_side *side : {&to_, &from_})
-      if ((side->owner = context_.buffers.find(side->pointer.primal)))
-        side->owner->bind(side->pointer);
+    for (transfer_side *side : {&to_, &from_}) {
+      known_allocation *a = context_.buffers.find(side->pointer.primal);
+      if (!a)
+        continue;
+      byte_range range = range_of(*side);
+      context_.buffers.bind(*a, side->pointer,
+                            {range, side == &to_ ? range : byte_range()});
+      side->owner = &context_.buffers.cover(*a, range);
+      side->owner->is_varied |= side->pointer.is_listed();
+    }
+    if (to_.owner)
+      to_.owner = &to_.owner->outermost();
     buffer *target = to_.owner, *source = from_.owner;
     bool is_varied = from_.pointer.shadow && (!source || source->is_varied);
     if (!is_varied)
@@ -184,7 +193,7 @@ public:
     a.writes_all = target != source && width_ * height_ == target->bytes;
     target->is_varied |= is_varied;
     if (is_varied && !to_.pointer.is_listed())
-      target->outputs.insert(to_.pointer.primal);
+      target->parent->outputs.insert(to_.pointer.primal);
     context_.buffers.expect_adjoint(*target, to_.pointer);
     bind_pointers();
     // To keep a few of the host's bytes is cheaper than to keep all the result.
@@ -261,7 +270,20 @@ public:
     return cudaSuccess;
   }
 
+  std::vector<byte_range> listed_adjoints() const override {
+    std::vector<byte_range> ranges;
+    for (const transfer_side *side : {&to_, &from_})
+      if (pointer_pair p = side->pointer; p.is_listed())
+        ranges.push_back(range_of(*side) + (p.shadow - p.primal));
+    return ranges;
+  }
+
 private:
+  byte_range range_of(const transfer_side &side) const {
+    return byte_range::at(side.pointer.primal,
+                          (height_ - 1) * side.pitch + width_);
+  }
+
   static bool is_of_cuda(rows r) { return allocation_if_any(r.start).bytes; }
   cudaError_t copy(rows to, rows from) {
     return context_.streams.on(
@@ -279,20 +301,21 @@ private:
 
   /// Whether its adjoint is device memory of ours.
   static bool is_supplied(const transfer_side &side) {
-    return side.owner && side.owner->kind == cudaMemoryTypeDevice &&
+    return side.owner && side.owner->parent->kind == cudaMemoryTypeDevice &&
            side.pointer.shadow == side.pointer.primal;
   }
 
   /// Whether it moves all of \p b, and nothing but numbers.
   bool is_all_of(const buffer &b) const {
-    return height_ == 1 && width_ == b.bytes && layout_.is_uniform();
+    return height_ == 1 && width_ == b.bytes && !b.merged_into &&
+           layout_.is_uniform();
   }
 
   /// The host's seeds are all that the source's adjoint has got so far.
   cudaError_t start_adjoint(rows d_to) {
     char *&adjoint = from_.owner->adjoint;
-    CLAD_DETAIL_TRY(
-        context_.memory.allocate(adjoint, width_, from_.owner->device));
+    CLAD_DETAIL_TRY(context_.memory.allocate(
+        adjoint, width_, from_.owner->parent->device, from_.owner->base));
     CLAD_DETAIL_TRY(copy({adjoint, 0}, d_to));
     std::memset(d_to.start, 0, width_);
     return cudaSuccess;
@@ -313,7 +336,7 @@ private:
         continue;
       to_.owner->has_copied_pointers = true;
       if (!from_.pointer.shadow ||
-          (from_.owner && from_.owner->kind != cudaMemoryTypeHost))
+          (from_.owner && from_.owner->parent->kind != cudaMemoryTypeHost))
         continue;
       char *shadows = nullptr;
       context_.buffers.adjoint_of(from_.owner, from_.pointer, shadows);
@@ -327,8 +350,8 @@ private:
         std::memcpy(&held.primal, from_.pointer.primal + offset,
                     sizeof held.primal);
         std::memcpy(&held.shadow, shadows + offset, sizeof held.shadow);
-        if (buffer *b = context_.buffers.find(held.primal))
-          b->bind(held);
+        if (known_allocation *a = context_.buffers.find(held.primal))
+          context_.buffers.bind(*a, held);
       }
     }
   }

@@ -15,7 +15,7 @@
 #ifndef CLAD_RUNTIME_PROGRAM_VERSIONS_CUH
 #define CLAD_RUNTIME_PROGRAM_VERSIONS_CUH
 
-#include "clad/Runtime/Program/Buffers.cuh"
+#include "clad/Runtime/Program/Changes.cuh"
 
 #include <climits>
 
@@ -40,7 +40,7 @@ struct version {
   moment first_use = no_moment, first_need = no_moment, last_use = -1;
   /// The step that overwrote it.
   moment end = no_moment;
-  /// It is fresh memory, or it must be at home when the call is over.
+  /// It is fresh memory, or it must last until the call is over.
   bool is_undefined = false, is_result = false;
   char *slot = nullptr;
   /// The slot has only the cells that its first use read.
@@ -52,8 +52,8 @@ struct version {
 
 class version_store {
 public:
-  version_store(workspace &memory, stream_order &streams)
-      : memory_(memory), streams_(streams) {}
+  explicit version_store(program_context &context)
+      : context_(context), memory_(context.memory) {}
 
   /// In ascending order.
   std::vector<moment> checkpoints;
@@ -127,11 +127,27 @@ public:
                    slotted_.end());
   }
 
-  /// Moves the contents of \p b between its home and its slots.
-  cudaError_t copy(char *to, const char *from, const buffer &b) {
-    return streams_.on(b.device, [&](cudaStream_t stream) {
-      return cudaMemcpyAsync(to, from, b.bytes, cudaMemcpyDefault, stream);
+  cudaError_t copy(char *to, const char *from, std::size_t bytes, int device) {
+    return context_.streams.on(device, [&](cudaStream_t stream) {
+      return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
     });
+  }
+
+  /// Copies \p v from its slot into the user's memory.
+  cudaError_t bring_home(const version &v) {
+    buffer &b = *v.owner;
+    if (change_mask changes(context_, b);
+        changes.is_complete() && !b.parent->is_gone)
+      return changes.put_back(v.slot);
+    if (!b.parent->roots.adjoints.empty())
+      return refuse_shared();
+    return copy(b.base, v.slot, b.bytes, b.parent->device);
+  }
+
+  cudaError_t refuse_shared() {
+    return context_.refuse(
+        "an adjoint cannot be told from the memory that must be put back in "
+        "its allocation; keep the adjoints in another allocation");
   }
 
   /// Drops every second checkpoint, if there are two.
@@ -200,7 +216,7 @@ public:
     if (b.is_fixed && !v.is_at_home()) {
       CLAD_DETAIL_TRY(vacate(b));
       if (v.slot)
-        CLAD_DETAIL_TRY(copy(b.base, v.slot, b));
+        CLAD_DETAIL_TRY(bring_home(v));
       b.at_home = &v;
     }
     if (!v.slot && !v.is_at_home())
@@ -212,17 +228,19 @@ public:
 private:
   /// Gives \p v a slot with the contents of \p source, or with any.
   cudaError_t fill_slot(version &v, const char *source) {
-    std::size_t bytes = v.owner->bytes;
-    if (bytes > room())
+    const buffer &b = *v.owner;
+    if (b.bytes > room())
       return over_budget;
-    CLAD_DETAIL_TRY(memory_.allocate(v.slot, bytes, v.owner->device));
-    used_ += bytes;
+    CLAD_DETAIL_TRY(
+        memory_.allocate(v.slot, b.bytes, b.parent->device, b.base));
+    used_ += b.bytes;
     slotted_.push_back(&v);
-    return source ? copy(v.slot, source, *v.owner) : cudaSuccess;
+    return source ? copy(v.slot, source, b.bytes, b.parent->device)
+                  : cudaSuccess;
   }
 
+  program_context &context_;
   workspace &memory_;
-  stream_order &streams_;
   /// All that have slots, and some that have had.
   std::vector<version *> slotted_;
   std::size_t used_ = 0;

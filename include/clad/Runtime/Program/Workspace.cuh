@@ -20,32 +20,37 @@ public:
   workspace &operator=(const workspace &) = delete;
   ~workspace() { release_all(); }
 
-  cudaError_t allocate(char *&block, std::size_t bytes,
-                       int device = any_device) {
+  /// The block is aligned as \p like is, so that it can stand in for that.
+  cudaError_t allocate(char *&block, std::size_t bytes, int device = any_device,
+                       const char *like = nullptr) {
+    constexpr std::size_t alignment = 256;
+    std::size_t lead = reinterpret_cast<std::size_t>(like) % alignment;
     return streams_.on(device, [&](cudaStream_t stream) {
       cudaMemPool_t pool = nullptr;
       void *fresh = nullptr;
       CLAD_DETAIL_TRY(find_pool(pool));
-      CLAD_DETAIL_TRY(cudaMallocFromPoolAsync(&fresh, bytes, pool, stream));
-      blocks_[block = static_cast<char *>(fresh)] = streams_.current().device;
+      CLAD_DETAIL_TRY(
+          cudaMallocFromPoolAsync(&fresh, lead + bytes, pool, stream));
+      block = static_cast<char *>(fresh) + lead;
+      blocks_[block] = {fresh, streams_.current().device};
       return cudaSuccess;
     });
   }
 
   cudaError_t allocate_zeroed(char *&block, std::size_t bytes,
-                              int device = any_device) {
+                              int device = any_device,
+                              const char *like = nullptr) {
     return streams_.on(device, [&](cudaStream_t stream) {
-      CLAD_DETAIL_TRY(allocate(block, bytes));
+      CLAD_DETAIL_TRY(allocate(block, bytes, any_device, like));
       return cudaMemsetAsync(block, 0, bytes, stream);
     });
   }
 
   void release(char *&block) {
-    streams_.on(blocks_[block], [&](cudaStream_t stream) {
-      return cudaFreeAsync(block, stream);
+    auto held = blocks_.extract(std::exchange(block, nullptr));
+    streams_.on(held.mapped().second, [&](cudaStream_t stream) {
+      return cudaFreeAsync(held.mapped().first, stream);
     });
-    blocks_.erase(block);
-    block = nullptr;
   }
 
   void release_all() {
@@ -116,8 +121,8 @@ private:
 
   stream_order &streams_;
   std::map<int, cudaMemPool_t> pools_;
-  /// With their devices.
-  std::map<char *, int> blocks_;
+  /// With their allocations and devices.
+  std::map<char *, std::pair<void *, int>> blocks_;
   std::set<std::pair<int, int>> shared_;
   std::size_t budget_, available_ = 0, expected_ = 0, reserved_ = 0;
   /// How many devices available_ counts.
