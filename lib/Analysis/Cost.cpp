@@ -11,7 +11,8 @@ using namespace ir;
 
 static unsigned mathCost(const Op &O) {
   if (llvm::is_contained({"min", "max", "fmin", "fmax", "fabs", "fma", "floor",
-                          "ceil", "rint", "trunc", "copysign", "saturate"},
+                          "ceil", "rint", "trunc", "copysign", "saturate",
+                          "choose", "with_slope_of"},
                          O.Text))
     return 1;
   if (llvm::StringRef(O.Spelling).contains("__"))

@@ -1,6 +1,7 @@
 clad_add_library(CladDifferentiator
   SOURCES
     Adjoints.cpp
+    Choices.cpp
     DeviceSteps.cpp
     Extremes.cpp
     Forward.cpp
@@ -9,9 +10,11 @@ clad_add_library(CladDifferentiator
     InKernel.cpp
     Inputs.cpp
     Jacobian.cpp
+    Kinks.cpp
     LoopForms.cpp
     MessageSteps.cpp
     NameCheck.cpp
+    Norms.cpp
     ParallelLoops.cpp
     Partials.cpp
     Pressure.cpp

@@ -17,7 +17,9 @@ static bool rounds(const Op &O, const Memory &Mem) {
   case Opcode::Convert:
     return O.result()->Ty->Size < O.operand(0)->Ty->Size;
   case Opcode::Math:
-    return !llvm::is_contained({"fabs", "fmin", "fmax", "copysign"}, O.Text);
+    return !llvm::is_contained(
+        {"fabs", "fmin", "fmax", "copysign", "choose", "with_slope_of"},
+        O.Text);
   default:
     return O.Code <= Opcode::Div;
   }

@@ -168,7 +168,7 @@ static void bind(Op &O, PassRunner &Passes) {
     if (countsReference(Inner))
       Inner.erase();
   });
-  tidyPrimal(Body, Passes);
+  tidyPrimal(Body, Passes, /*IsStep=*/true);
   if (Diags.hasErrors())
     return;
   if (!keepsCaptures(Body))

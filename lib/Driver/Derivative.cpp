@@ -78,6 +78,11 @@ static bool changesCallersMemory(Function &F) {
   });
 }
 
+static bool isFirstOrder(const DerivativeRequest &Request) {
+  return Request.Order == 1 && Request.Kind != Mode::Hessian &&
+         Request.Kind != Mode::HessianProduct;
+}
+
 namespace {
 
 class Deriver : PassRunner {
@@ -133,8 +138,7 @@ private:
       return Diags.report(
           Diag::UnsupportedMode, F.Loc, "a function with parallel loops",
           "use clad::gradient or clad::jacobian_vector_product");
-    bool IsFirstOrder = Request.Order == 1 && Request.Kind != Mode::Hessian &&
-                        Request.Kind != Mode::HessianProduct;
+    bool IsFirstOrder = isFirstOrder(Request);
     bool IsProduct = Request.Kind == Mode::JacobianProduct ||
                      (Request.Kind == Mode::HessianProduct && F.IsKernel) ||
                      (Request.Kind == Mode::Derivative && IsFirstOrder);
@@ -359,11 +363,13 @@ generateDerivative(const DerivativeRequest &Request, const Options &Opts,
                    Diagnostics &Diags) {
   // Passes recurse along chains of values, which may be as long as the program.
   constexpr unsigned StackBytes = 512 << 20;
+  Options Own = Opts;
+  Own.SharesTies = isFirstOrder(Request);
   std::optional<GradientSource> Source;
   llvm::thread(std::optional(StackBytes), [&] {
     Source = Request.Kind == Mode::Gradient
                  ? generateGradient(Request, Opts, Diags)
-                 : Deriver(Request, Opts, Diags).run();
+                 : Deriver(Request, Own, Diags).run();
   }).join();
   return Source;
 }

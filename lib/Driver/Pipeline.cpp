@@ -5,6 +5,7 @@
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
 #include "Differentiator/InKernel.h"
+#include "Differentiator/Kinks.h"
 #include "Differentiator/LoopForms.h"
 #include "Differentiator/Pressure.h"
 #include "Differentiator/Rules/Sites.h"
@@ -214,6 +215,7 @@ private:
       pass("keep-last-trips", keepLastTrips, F);
       pass("clean-up", cleanUp, F);
     }
+    defineKinks(F, *this, F.Original != nullptr);
     if (Opts.Winners && F.isOnDevice()) {
       pass("recompute-winners", recomputeWinners, F);
       pass("clean-up", cleanUp, F);
@@ -321,6 +323,7 @@ private:
       Restored = restoreArrays(S, *V.Mem, *V.Owners);
     std::vector<TapedLoop> Taped = planStorage(S, Restored, Opts);
     check("differentiation", F);
+    pass("drop-slopes", dropSlopes, F);
     refuseEscapingLocals(F);
     F.DiscardsPrimal = F.Original != nullptr;
     pass("eliminate-dead-code", eliminateDeadCode, F);
@@ -356,6 +359,16 @@ private:
 };
 
 } // namespace
+
+void defineKinks(Function &F, PassRunner &Passes, bool IsStep) {
+  Passes.pass(
+      "resolve-kinks",
+      [&](Function &Entry) { resolveKinks(Entry, Passes.Opts.SharesTies); }, F);
+  Passes.pass(
+      "flatten-norms", [&](Function &Entry) { flattenNorms(Entry, IsStep); },
+      F);
+  Passes.pass("clean-up", cleanUp, F);
+}
 
 Function &preparePrimal(Function &Primal, const Options &Opts,
                         Diagnostics &Diags) {

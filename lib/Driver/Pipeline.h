@@ -8,6 +8,11 @@
 
 namespace clad {
 
+class PassRunner;
+
+/// Runs the passes of Kinks.h that come before either mode.
+void defineKinks(ir::Function &F, PassRunner &Passes, bool IsStep);
+
 /// A copy of \p Primal with its callees inlined, fit for runPipeline().
 ir::Function &preparePrimal(ir::Function &Primal, const Options &Opts,
                             Diagnostics &Diags);

@@ -3,8 +3,10 @@
 #include "Driver/Tangent.h"
 
 #include "Differentiator/Forward.h"
+#include "Differentiator/Kinks.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Driver/ParallelLoops.h"
+#include "Driver/Pipeline.h"
 #include "Emit/Emit.h"
 #include "IR/Builder.h"
 #include "Transforms/Deterministic.h"
@@ -15,7 +17,7 @@
 namespace clad {
 using namespace ir;
 
-void tidyPrimal(Function &F, PassRunner &Passes) {
+void tidyPrimal(Function &F, PassRunner &Passes, bool IsStep) {
   std::vector<Function *> Functions = F.reachable();
   for (Function *Callee : llvm::drop_begin(Functions))
     if (!Callee->Custom && Callee->any([](Op &O) { return O.isCollective(); }))
@@ -25,6 +27,7 @@ void tidyPrimal(Function &F, PassRunner &Passes) {
   Passes.pass("recognise-idioms", recogniseIdioms, F);
   Passes.pass("raise-loops", raiseLoops, F);
   Passes.pass("clean-up", cleanUp, F);
+  defineKinks(F, Passes, IsStep);
 }
 
 static void optimise(Function &F, PassRunner &Passes) {
@@ -63,6 +66,7 @@ std::optional<GradientSource> finishTangent(const GradientRequest &Request,
   Function &F = *Request.Primal;
   Passes.check("differentiation", F);
   Passes.pass("drop-rules", dropRules, F);
+  Passes.pass("drop-slopes", dropSlopes, F);
   if (F.IsKernel) {
     Passes.pass("clean-up", cleanUp, F);
     Passes.pass("converge-collectives", convergeCollectives, F);
@@ -100,7 +104,7 @@ std::optional<GradientSource> runTangentPipeline(GradientRequest Request,
                                                  LaunchFacts Known) {
   Request.Primal = cloneProgram(*Request.Primal);
   PassRunner Passes(Opts, Diags);
-  tidyPrimal(*Request.Primal, Passes);
+  tidyPrimal(*Request.Primal, Passes, Request.Primal->Original != nullptr);
   if (!Diags.hasErrors())
     pushTangents(*Request.Primal, {Request.Selected}, Known, Diags);
   return finishTangent(Request, Known, Passes);

@@ -10,7 +10,8 @@
 namespace clad {
 
 /// Brings a prepared primal into the form that is best given tangents.
-void tidyPrimal(ir::Function &F, PassRunner &Passes);
+/// A kernel of a host program, or the body of a parallel loop, \p IsStep.
+void tidyPrimal(ir::Function &F, PassRunner &Passes, bool IsStep = false);
 
 /// Optimises `Request.Primal`, which has been given its tangents, and writes it
 /// out in the form of a gradient.

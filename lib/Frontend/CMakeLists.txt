@@ -2,6 +2,7 @@ clad_add_library(CladFrontend USES_CLANG
   SOURCES
     BlasModels.cpp
     Collectives.cpp
+    ComplexModels.cpp
     CubModels.cpp
     CudaModels.cpp
     Externals.cpp

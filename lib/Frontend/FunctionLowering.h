@@ -35,6 +35,8 @@ struct Place {
 struct Complex {
   Value *Re = nullptr, *Im = nullptr;
 };
+/// Without C's care for infinities.
+Complex textbookProduct(ir::Builder &B, Complex L, Complex R);
 
 class FunctionLowering {
 public:

@@ -41,9 +41,9 @@ StringRef baseName(const FunctionDecl &F) {
 }
 
 Modelled modelLibraryCall(Program &P, Invocation &Call) {
-  for (auto *Model : {modelNarrow, modelCuda, modelRuntime, modelMath,
-                      modelMemory, modelGroups, modelCub, modelThrust,
-                      modelBlas, modelMessages, modelUntraced})
+  for (auto *Model : {modelNarrow, modelCuda, modelRuntime, modelComplex,
+                      modelMath, modelMemory, modelGroups, modelCub,
+                      modelThrust, modelBlas, modelMessages, modelUntraced})
     if (Modelled Result = Model(P, Call))
       return Result;
   return std::nullopt;

@@ -32,6 +32,9 @@ Modelled modelMath(Program &P, Invocation &Call);
 /// Whether \p F is a function of numbers alone that has no derivative.
 bool isPureIntrinsic(const clang::FunctionDecl &F);
 
+// ComplexModels.cpp
+Modelled modelComplex(Program &P, Invocation &Call);
+
 // MemoryModels.cpp
 Modelled modelMemory(Program &P, Invocation &Call);
 /// Tells an untyped allocation what it holds, if \p Pointer is one.

@@ -1,11 +1,8 @@
 //===- LowerComplex.cpp - _Complex numbers, which std::complex wraps ------===//
-//
-// Products and quotients use the textbook formulas, without the care for
-// infinities and overflow that the compiler's library takes.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Frontend/FunctionLowering.h"
+
+#include "IR/Slopes.h"
 
 using namespace clang;
 
@@ -88,6 +85,63 @@ Complex FunctionLowering::complex(const Expr *E) {
   return Z;
 }
 
+Complex textbookProduct(ir::Builder &B, Complex L, Complex R) {
+  auto Part = [&](Value *A, Value *C, Opcode Sum, Value *X, Value *Y) {
+    Value *First = B.mul(A, C);
+    return B.binary(Sum, First, B.mul(X, Y));
+  };
+  return {Part(L.Re, R.Re, Opcode::Sub, L.Im, R.Im),
+          Part(L.Re, R.Im, Opcode::Add, L.Im, R.Re)};
+}
+
+/// Gives \p Z, the product or quotient of \p L and \p R, C's value where an
+/// operand is infinite or the divisor is 0.
+static Complex withLimits(ir::Builder &B, Complex Z, Complex L, Complex R,
+                          bool Divides) {
+  if (!Z.Re->Ty->isReal())
+    return Z;
+  Value *IsLost = B.binary(Opcode::Ne, Z.Re, Z.Re);
+  IsLost = B.both(IsLost, B.binary(Opcode::Ne, Z.Im, Z.Im));
+  auto Part = [&](Value *Usual, int Number) {
+    auto Limit = [&](ir::Builder &Rare) {
+      ir::Module &M = B.module();
+      ir::Values Operands;
+      for (Value *V : {L.Re, L.Im, R.Re, R.Im})
+        Operands.push_back(detach(Rare, V));
+      Operands.append({M.boolean(Divides), M.constant(M.intTy(), Number)});
+      ir::Op *O =
+          Rare.notify("clad::detail::complex_limit($0, $1, $2, $3, $4, $5)",
+                      Operands, Usual->Ty);
+      O->IsPure = true;
+      return O->result();
+    };
+    return withSlopeOf(B, B.guarded(IsLost, Limit, Usual), Usual);
+  };
+  return {Part(Z.Re, 0), Part(Z.Im, 1)};
+}
+
+static Complex multiply(ir::Builder &B, Complex L, Complex R) {
+  return withLimits(B, textbookProduct(B, L, R), L, R, false);
+}
+
+// L / R = L conj(R / s) / |R / s|^2 / s for any constant s. With the size of R
+// for it, no square leaves the range of the type.
+static Complex divide(ir::Builder &B, Complex L, Complex R) {
+  auto Over = [&](Complex Z, Value *By) -> Complex {
+    return {B.binary(Opcode::Div, Z.Re, By), B.binary(Opcode::Div, Z.Im, By)};
+  };
+  Value *Size = B.constantLike(R.Re, 1);
+  if (Size->Ty->isReal())
+    Size = B.math("fmax", {B.math("fabs", detach(B, R.Re)),
+                           B.math("fabs", detach(B, R.Im))});
+  Complex Unit = Over(R, Size),
+          Mirror = {Unit.Re, B.unary(Opcode::Neg, Unit.Im)};
+  Value *Norm = textbookProduct(B, Unit, Mirror).Re;
+  Complex Z = Size->Ty->isReal() ? textbookProduct(B, L, Over(Mirror, Norm))
+                                 : Over(textbookProduct(B, L, Mirror), Norm);
+  return withLimits(B, Over(Z, Size), L, R, true);
+}
+
 Complex FunctionLowering::complexArithmetic(const BinaryOperator &E, Complex L,
                                             Complex R) {
   BinaryOperatorKind Kind = E.getOpcode();
@@ -100,18 +154,7 @@ Complex FunctionLowering::complexArithmetic(const BinaryOperator &E, Complex L,
   Opcode Code = Kind == BO_Mul ? Opcode::Mul : Opcode::Div;
   if (!E.getRHS()->getType()->isAnyComplexType())
     return {B.binary(Code, L.Re, R.Re), B.binary(Code, L.Im, R.Re)};
-  if (Kind == BO_Div)
-    R.Im = B.unary(Opcode::Neg, R.Im);
-  auto Product = [&](Value *A, Value *C, Opcode Sum, Value *X, Value *Y) {
-    Value *First = B.mul(A, C);
-    return B.binary(Sum, First, B.mul(X, Y));
-  };
-  Complex Z = {Product(L.Re, R.Re, Opcode::Sub, L.Im, R.Im),
-               Product(L.Re, R.Im, Opcode::Add, L.Im, R.Re)};
-  if (Kind == BO_Mul)
-    return Z;
-  Value *Norm = Product(R.Re, R.Re, Opcode::Add, R.Im, R.Im);
-  return {B.binary(Code, Z.Re, Norm), B.binary(Code, Z.Im, Norm)};
+  return Kind == BO_Mul ? multiply(B, L, R) : divide(B, L, R);
 }
 
 Place FunctionLowering::complexAssignment(const BinaryOperator &E) {

@@ -2,6 +2,7 @@
 
 #include "Frontend/Externals.h"
 #include "Frontend/Library.h"
+#include "IR/Slopes.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Regex.h"
@@ -71,7 +72,6 @@ private:
   Modelled row(StringRef Name, StringRef Spelling = "");
   Modelled integer(StringRef Name);
   Modelled withPointers(StringRef Name);
-  Modelled complex(StringRef Name);
   Value *norm(bool IsReciprocal);
   Value *converted(unsigned I) { return B.convert(Args[I], Ty); }
   /// The value of the call itself, with no derivative.
@@ -135,9 +135,7 @@ Modelled MathModel::intrinsic(StringRef Name) {
   if (!Name.starts_with("__double2float_r"))
     return std::nullopt;
   // The value of the directed rounding, and the derivative of the usual one.
-  Value *Nearest = converted(0);
-  Value *Zero = B.sub(Nearest, detach(B, Nearest));
-  return B.add(exactValue(), Zero);
+  return withSlopeOf(B, exactValue(), converted(0));
 }
 
 Modelled MathModel::integer(StringRef Name) {
@@ -150,15 +148,31 @@ Modelled MathModel::integer(StringRef Name) {
   return Ty->IsSigned ? B.math("max", {X, B.unary(Opcode::Neg, X)}) : X;
 }
 
+// The elements are scaled by the largest, so that their squares stay in range.
 Value *MathModel::norm(bool IsReciprocal) {
   Value *Count = B.convert(Args[0], M.intTy());
-  ir::Loop Each(
-      *B.createFor(B.constantLike(Count, 0), Count, B.constantLike(Count, 1)));
-  unsigned Sum = Each.add(M.constant(Ty, 0), "squares");
-  ir::Builder Inside(Each.body(), B.Loc);
-  Value *X = Inside.load(Inside.index(Args[1], Each.variable(), Ty), Ty);
-  Each.setNext(Sum, Inside.add(Each.current(Sum), Inside.mul(X, X)));
-  return B.math(IsReciprocal ? "rsqrt" : "sqrt", Each.final(Sum));
+  auto Fold = [&](const char *Name, auto Combine) {
+    ir::Loop Each(*B.createFor(B.constantLike(Count, 0), Count,
+                               B.constantLike(Count, 1)));
+    Value *Before = Each.current(Each.add(M.constant(Ty, 0), Name));
+    ir::Builder Inside(Each.body(), B.Loc);
+    Value *X = Inside.load(Inside.index(Args[1], Each.variable(), Ty), Ty);
+    Each.setNext(0, Combine(Inside, Before, X));
+    return Each.final(0);
+  };
+  Value *Scale = Fold("largest", [](ir::Builder &In, Value *Most, Value *X) {
+    return In.math("fmax", {Most, In.math("fabs", detach(In, X))});
+  });
+  // Only 0 and infinity are their own halves.
+  Value *Half = B.mul(Scale, M.realConstant(Ty, 0.5));
+  Scale = B.select(B.binary(Opcode::Eq, Half, Scale), M.constant(Ty, 1), Scale);
+  Value *Sum = Fold("squares", [&](ir::Builder &In, Value *Before, Value *X) {
+    X = In.binary(Opcode::Div, X, Scale);
+    return In.add(Before, In.mul(X, X));
+  });
+  Value *Length = B.mul(B.math("sqrt", Sum), Scale);
+  return IsReciprocal ? B.binary(Opcode::Div, M.constant(Ty, 1), Length)
+                      : Length;
 }
 
 Modelled MathModel::withPointers(StringRef Name) {
@@ -181,7 +195,10 @@ Modelled MathModel::withPointers(StringRef Name) {
   if (Name == "modf") {
     Value *Whole = B.math("trunc", converted(0));
     B.store(Args[1], Whole);
-    return B.sub(converted(0), Whole);
+    Value *X = converted(0), *Zero = M.constant(Ty, 0);
+    Value *Fraction =
+        B.select(B.binary(Opcode::Eq, X, Whole), Zero, B.sub(X, Whole));
+    return withSlopeOf(B, B.math("copysign", {Fraction, X}), X);
   }
   if (Name != "frexp" && Name != "remquo")
     return std::nullopt;
@@ -196,96 +213,28 @@ Modelled MathModel::withPointers(StringRef Name) {
   return B.math("ldexp", {converted(0), B.unary(Opcode::Neg, Integer)});
 }
 
-Modelled MathModel::complex(StringRef Name) {
-  using Number = std::array<Value *, 2>;
-  const auto *Whole = Call.argumentType(0)->getAs<ComplexType>();
-  if (!isScalar(Whole->getElementType()))
-    return std::nullopt;
-  const ir::Type *Pair = P.Ty.memory(Call.argumentType(0));
-  auto Part = [&](unsigned Argument, unsigned I) {
-    return B.load(B.field(Args[Argument], Pair, I), Pair->Fields[I].Ty);
-  };
-  auto Give = [&](const Number &Z) -> Modelled {
-    for (unsigned I : {0, 1})
-      B.store(B.field(Call.Result, Pair, I), Z[I]);
-    return nullptr;
-  };
-  Value *Re = Part(0, 0), *Im = Part(0, 1);
-  auto Modulus = [&] { return B.math("hypot", {Re, Im}); };
-  auto Log = [&]() -> Number {
-    return {B.math("log", Modulus()), B.math("atan2", {Im, Re})};
-  };
-  auto Polar = [&](Value *Radius, Value *Angle) {
-    return Give({B.mul(Radius, B.math("cos", Angle)),
-                 B.mul(Radius, B.math("sin", Angle))});
-  };
-  auto Times = [&](StringRef OfRe, StringRef OfIm) {
-    Value *First = B.math(OfRe, Re);
-    return B.mul(First, B.math(OfIm, Im));
-  };
-  if (Name == "creal" || Name == "cimag")
-    return Name == "creal" ? Re : Im;
-  if (Name == "cabs" || Name == "carg")
-    return Name == "cabs" ? Modulus() : Log()[1];
-  if (Name == "conj")
-    return Give({Re, B.unary(Opcode::Neg, Im)});
-  if (Name == "cexp")
-    return Polar(B.math("exp", Re), Im);
-  if (Name == "clog")
-    return Give(Log());
-  if (Name == "csqrt") {
-    Value *Half = B.mul(M.realConstant(Re->Ty, 0.5), Log()[1]);
-    return Polar(B.math("sqrt", Modulus()), Half);
-  }
-  if (Name == "cpow") {
-    Number L = Log(), W = {Part(1, 0), Part(1, 1)};
-    ir::Values T = {B.mul(W[0], L[0]), B.mul(W[1], L[1]), B.mul(W[0], L[1]),
-                    B.mul(W[1], L[0])};
-    Value *Radius = B.math("exp", B.sub(T[0], T[1]));
-    return Polar(Radius, B.add(T[2], T[3]));
-  }
-  if (Name == "ctan" || Name == "ctanh") {
-    // (sinh 2x + i sin 2y) / (cosh 2x + cos 2y), with x and y swapped for tan.
-    bool Swaps = Name == "ctan";
-    Value *X = Swaps ? Im : Re, *Y = Swaps ? Re : Im;
-    X = B.add(X, X);
-    Y = B.add(Y, Y);
-    Value *Cosh = B.math("cosh", X), *One = B.constantLike(X, 1);
-    Value *Scale = B.add(One, B.binary(Opcode::Div, B.math("cos", Y), Cosh));
-    Number Z = {B.math("tanh", X),
-                B.binary(Opcode::Div, B.math("sin", Y), Cosh)};
-    for (Value *&Half : Z)
-      Half = B.binary(Opcode::Div, Half, Scale);
-    return Give({Z[Swaps], Z[!Swaps]});
-  }
-  if (Name == "csin")
-    return Give({Times("sin", "cosh"), Times("cos", "sinh")});
-  if (Name == "ccos")
-    return Give(
-        {Times("cos", "cosh"), B.unary(Opcode::Neg, Times("sin", "sinh"))});
-  if (Name == "csinh")
-    return Give({Times("sinh", "cos"), Times("cosh", "sin")});
-  if (Name == "ccosh")
-    return Give({Times("cosh", "cos"), Times("sinh", "sin")});
-  return std::nullopt;
-}
-
 Modelled MathModel::function(StringRef Name) {
-  if (Call.argumentType(0)->isAnyComplexType())
-    return complex(Name);
   if (!takesNumbers(Call.Callee))
     return withPointers(Name);
   if (!Ty)
     return std::nullopt;
+  // In this form, it can be seen to take a side of 0.
+  if (Name == "signbit" && Args[0]->Ty->isReal()) {
+    Value *One = B.constantLike(Args[0], 1);
+    return B.convert(
+        B.binary(Opcode::Ne, B.math("copysign", {One, Args[0]}), One), Ty);
+  }
   if (!Ty->isReal())
     return integer(Name);
+  if (Name == "nexttoward")
+    return withSlopeOf(B, exactValue(), converted(0));
   if (Name == "hypot" && Args.size() == 3)
     return B.math(
         "hypot", {B.math("hypot", {converted(0), converted(1)}), converted(2)});
   // These rows are not the library's functions of the same names.
-  if (llvm::is_contained(
-          {"add", "sub", "mul", "div", "rcp", "saturate", "digamma", "sincos"},
-          Name))
+  if (llvm::is_contained({"add", "sub", "mul", "div", "rcp", "saturate",
+                          "digamma", "sincos", "choose"},
+                         Name))
     return std::nullopt;
   return row(llvm::StringSwitch<StringRef>(Name)
                  .Case("abs", "fabs")
@@ -296,18 +245,29 @@ Modelled MathModel::function(StringRef Name) {
                  .Default(Name));
 }
 
-// The library's std::min gives its first argument at a tie, but Clad's programs
-// expect the derivative to go to the second.
-static Modelled modelStdMin(Program &P, Invocation &Call) {
-  QualType Ty = Call.argumentType(0).getNonReferenceType();
-  if (Call.Args.size() != 2 || !isNumber(Ty) || !Ty->isFloatingType() ||
-      !Call.resultType()->isReferenceType())
+// The library's body searches by pointer, which would keep a tie from being
+// shared.
+static Modelled modelExtremeOfList(Program &P, Invocation &Call, bool IsMax) {
+  const RecordDecl *List = Call.argumentType(0)->getAsRecordDecl();
+  if (Call.Args.size() != 1 || !List || List->getName() != "initializer_list" ||
+      !isNumber(Call.resultType()) || !Call.resultType()->isFloatingType())
     return std::nullopt;
   ir::Builder &B = Call.B;
-  Value *First = B.load(Call.Args[0], P.Ty.value(Ty));
-  Value *Second = B.load(Call.Args[1], P.Ty.value(Ty));
-  return ir::addIfResult(*B.createIf(B.binary(Opcode::Le, Second, First)),
-                         Call.Args[1], Call.Args[0]);
+  const ir::Type *Ty = P.Ty.value(Call.resultType());
+  const ir::Type *Record = P.Ty.memory(Call.argumentType(0));
+  auto Member = [&](unsigned I) {
+    return B.load(B.field(Call.Args[0], Record, I),
+                  Record->Fields[I].Ty->Canonical);
+  };
+  Value *Items = Member(0), *Count = Member(1), *One = B.constantLike(Count, 1);
+  Value *First = B.load(Items, Ty);
+  ir::Loop Each(*B.createFor(One, Count, One));
+  Value *Best = Each.current(Each.add(First, "best"));
+  ir::Builder Inside(Each.body(), B.Loc);
+  Value *X = Inside.load(Inside.index(Items, Each.variable(), Ty), Ty);
+  Value *Beats = Inside.binary(IsMax ? Opcode::Gt : Opcode::Lt, X, Best);
+  Each.setNext(0, Inside.select(Beats, X, Best));
+  return Each.final(0);
 }
 
 Modelled modelMath(Program &P, Invocation &Call) {
@@ -315,8 +275,8 @@ Modelled modelMath(Program &P, Invocation &Call) {
   if (Name.empty() || Call.Args.empty() || !isStandard(Call.Callee) ||
       Call.Callee.isVariadic())
     return std::nullopt;
-  if (Name == "min")
-    if (Modelled Result = modelStdMin(P, Call))
+  if (Name == "min" || Name == "max")
+    if (Modelled Result = modelExtremeOfList(P, Call, Name == "max"))
       return Result;
   MathModel Model(P, Call);
   if (Modelled Result = Model.intrinsic(Name))

@@ -85,6 +85,8 @@ Fault match(Op &O, llvm::StringRef Signature) {
 std::string mathSignature(llvm::StringRef Name) {
   if (Name == "min" || Name == "max")
     return "II>I";
+  if (Name == "choose")
+    return "bbRR>R";
   if (Name == "ldexp")
     return "Ri>R";
   if (Name == "jn" || Name == "yn")

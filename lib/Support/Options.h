@@ -49,6 +49,8 @@ struct Options {
   bool AssumeLarge = false;
   /// The same bits in every run. Not an optimisation: `-fplain` leaves it.
   bool Deterministic = false;
+  /// Off for higher derivatives: see Note [Kinks]. No flag sets it.
+  bool SharesTies = true;
   /// `-Rpass=clad` and `-Rpass-missed=clad`.
   bool RemarksPassed = false, RemarksMissed = false;
   /// Print the IR to the standard error stream after each pass.

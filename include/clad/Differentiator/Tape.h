@@ -23,7 +23,7 @@ public:
   tape &operator=(const tape &) = delete;
   CUDA_HOST_DEVICE ~tape() {
     clear();
-    free(heap_);
+    ::free(heap_);
   }
 
   CUDA_HOST_DEVICE std::size_t size() const { return size_; }
@@ -62,14 +62,14 @@ public:
 private:
   CUDA_HOST_DEVICE void grow() {
     capacity_ *= 2;
-    T *larger = static_cast<T *>(malloc(capacity_ * sizeof(T)));
+    T *larger = static_cast<T *>(::malloc(capacity_ * sizeof(T)));
     if (!larger)
       run_out();
     for (std::size_t i = 0; i < size_; ++i) {
       ::new (larger + i) T(static_cast<T &&>(begin()[i]));
       begin()[i].~T();
     }
-    free(heap_);
+    ::free(heap_);
     heap_ = larger;
   }
 

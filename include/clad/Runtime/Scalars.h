@@ -20,6 +20,16 @@ CLAD_DETAIL_INLINE constexpr T if_nonzero(A adjoint, T value) {
   return adjoint != 0 ? value : T(0);
 }
 
+/// A maximum, a minimum or an absolute value that was spelt with a comparison.
+template <class T>
+CLAD_DETAIL_INLINE T choose(bool condition, bool /*is_tie*/, T a, T b) {
+  return condition ? a : b;
+}
+
+template <class T> CLAD_DETAIL_INLINE T with_slope_of(T value, T /*formula*/) {
+  return value;
+}
+
 template <class To, class From> CLAD_DETAIL_INLINE To bits_as(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
@@ -67,12 +77,36 @@ template <class T> CLAD_DETAIL_INLINE T trips_below(T low, T high, T step) {
   return low < high ? trips_through(low, T(high - 1), step) : T(0);
 }
 
+/// Part number \p part of (a + bi)(c + di), or of their quotient, where the
+/// usual formula gives two NaNs. C's rules then make an infinity or a zero of
+/// it.
+template <class T>
+CLAD_DETAIL_INLINE T complex_limit(T a, T b, T c, T d, bool divides, int part) {
+  const T zero = 0, huge = T(bits_as<double>(0x7ffULL << 52));
+  auto is_huge = [=](T x) { return std::fabs(x) == huge; };
+  const bool left = is_huge(a) || is_huge(b), right = is_huge(c) || is_huge(d);
+  if (divides && c == 0 && d == 0)
+    return std::copysign(huge, c) * (part ? b : a);
+  if (divides ? left == right : !left && !right)
+    return not_a_number<T>();
+  // An infinite number keeps only its direction.
+  auto direction = [=](T x, bool is_infinite) {
+    if (is_infinite)
+      return std::copysign(T(is_huge(x)), x);
+    return x == x || divides ? x : zero;
+  };
+  a = direction(a, left), b = direction(b, left), c = direction(c, right);
+  d = direction(divides ? -d : d, right);
+  return (divides && right ? zero : huge) *
+         (part ? a * d + b * c : a * c - b * d);
+}
+
 /// The derivative of lgamma.
 template <class T> CLAD_DETAIL_INLINE T digamma(T x) {
   const T pi = T(3.14159265358979323846);
   T sum = 0;
   if (x < T(0.5)) { // The reflection formula.
-    sum = -pi / std::tan(pi * (x - std::floor(x)));
+    sum = -pi / std::tan(pi * (x - std::rint(x)));
     x = 1 - x;
   }
   while (x < 16) { // The recurrence, up to where the series is exact.
@@ -94,7 +128,7 @@ template <class T> CLAD_DETAIL_INLINE T digamma(T x) {
 
 /// The zeroed adjoint of a block that the primal takes from the heap.
 CLAD_DETAIL_INLINE void *allocate_adjoint(std::size_t bytes) {
-  void *block = malloc(bytes ? bytes : 1);
+  void *block = ::malloc(bytes ? bytes : 1);
   if (block)
     return memset(block, 0, bytes);
 #ifdef __CUDA_ARCH__

@@ -32,9 +32,11 @@
 // It hides ::std only from our own code.
 namespace clad::detail::std {
 
-using ::floor;
+using ::copysign;
+using ::fabs;
 using ::log;
 using ::pow;
+using ::rint;
 using ::size_t;
 using ::tan;
 
