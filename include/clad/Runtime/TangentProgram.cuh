@@ -78,6 +78,8 @@ public:
       gather(summary, arguments, addresses, variables);
     if (addresses.empty() || status_ != cudaSuccess)
       return launch_primal(kernel, shape, list);
+    if (const library_routine *routine = routine_for(kernel.primal))
+      return run_routine(*routine, summary, shape, arguments);
     cudaError_t status = launch_tangent_(
         kernel.gradient, shape.grid, shape.block, shape.shared_bytes,
         static_cast<cudaStream_t>(shape.stream), addresses.data(),
@@ -366,16 +368,39 @@ private:
     }
   }
 
+  static std::vector<unsigned long long>
+  words_of(const std::vector<argument> &arguments) {
+    std::vector<unsigned long long> words(arguments.size());
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      words[i] = arguments[i].bits;
+    return words;
+  }
+
+  cudaError_t run_routine(const library_routine &routine,
+                          const kernel_summary &summary,
+                          const launch_shape &shape,
+                          std::vector<argument> &arguments) {
+    std::vector<void *> tangents;
+    for (argument &a : arguments)
+      tangents.push_back(a.is_pointer ? nullptr : &a.tangent);
+    for (long long i : summary.selected)
+      if (arguments[i].is_pointer)
+        tangents[i] = arguments[i].pointer.shadow;
+    cudaError_t status =
+        routine.forward(words_of(arguments).data(), tangents.data(),
+                        static_cast<cudaStream_t>(shape.stream));
+    if (status != cudaSuccess)
+      fail(status, cudaGetErrorString(status));
+    return status;
+  }
+
   static cudaError_t launch_primal(const launched_kernel &kernel,
                                    const launch_shape &shape,
                                    const std::vector<argument> &arguments) {
     auto stream = static_cast<cudaStream_t>(shape.stream);
-    if (const library_routine *routine = routine_for(kernel.primal)) {
-      std::vector<unsigned long long> words(arguments.size());
-      for (std::size_t i = 0; i < arguments.size(); ++i)
-        words[i] = arguments[i].bits;
-      return routine->run(words.data(), stream, /*is_repeated=*/false);
-    }
+    if (const library_routine *routine = routine_for(kernel.primal))
+      return routine->run(words_of(arguments).data(), stream,
+                          /*is_repeated=*/false);
     std::vector<char> packed(kernel.starts[kernel.parameters]);
     for (std::size_t i = 0; i < arguments.size(); ++i)
       std::memcpy(&packed[kernel.places[2 * i]], &arguments[i].bits,

@@ -10,7 +10,7 @@
 #define CLAD_RUNTIME_BLAS_BLAS_CUH
 #pragma clang system_header
 
-#include "clad/Runtime/Blas/Calls.cuh"
+#include "clad/Runtime/Blas/Tangents.cuh"
 #include "clad/Runtime/Untraced.cuh"
 
 namespace clad::detail::untraced {
@@ -37,7 +37,7 @@ inline cublasMath_t math_mode_of(cublasHandle_t handle) {
 template <blas::routine R, class T>
 unsigned long long enlist(cublasHandle_t handle) {
   library_routines()[reinterpret_cast<const void *>(blas::blas_kernel<R, T>)] =
-      {blas::run<R, T>, blas::reverse<R, T>};
+      {blas::run<R, T>, blas::reverse<R, T>, blas::forward<R, T>};
   return reinterpret_cast<unsigned long long>(handle);
 }
 

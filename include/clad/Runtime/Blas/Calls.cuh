@@ -90,13 +90,9 @@ cudaError_t multiply(cublasHandle_t handle, const product<T> &p) {
                    p.ldc);
 }
 
+/// The same with a handle in any pointer mode.
 template <routine R, class T>
-cudaError_t run(const unsigned long long *arguments, cudaStream_t stream,
-                bool is_repeated) {
-  product<T> p = unpack<T>(arguments);
-  auto handle = reinterpret_cast<cublasHandle_t>(p.handle);
-  if (is_repeated)
-    CLAD_DETAIL_TRY(own_handle(handle, stream, p.math));
+cudaError_t multiply_with(cublasHandle_t handle, const product<T> &p) {
   cublasPointerMode_t mode = CUBLAS_POINTER_MODE_HOST;
   CLAD_DETAIL_TRY(as_error(cublasGetPointerMode_v2(handle, &mode)));
   cublasSetPointerMode_v2(handle, R == routine::dot || R == routine::nrm2
@@ -107,27 +103,80 @@ cudaError_t run(const unsigned long long *arguments, cudaStream_t stream,
   return status;
 }
 
+template <routine R, class T>
+cudaError_t run(const unsigned long long *arguments, cudaStream_t stream,
+                bool is_repeated) {
+  product<T> p = unpack<T>(arguments);
+  auto handle = reinterpret_cast<cublasHandle_t>(p.handle);
+  if (is_repeated)
+    CLAD_DETAIL_TRY(own_handle(handle, stream, p.math));
+  return multiply_with<R>(handle, p);
+}
+
 // cuBLAS has no elementwise operations on a matrix with gaps.
 
-/// Adds the block's part of factor <U, V> to its sum. A null V holds ones.
+/// A matrix that is divided by a number on the device, if that is given. A
+/// vector over its norm stays in range, and is 0 if the norm is.
+template <class T> struct operand {
+  const T *data = nullptr;
+  layout places = {};
+  const T *divisor = nullptr;
+
+  /// Without data, it holds ones.
+  __device__ T operator()(index row, index column) const {
+    T value = data ? data[places(row, column)] : 1;
+    return !divisor ? value : *divisor == 0 ? 0 : value / *divisor;
+  }
+};
+
+/// Adds the block's part of factor <U, V> to its sum.
 template <class T>
-__global__ void add_products(index rows, index cells, T factor, const T *u,
-                             layout of_u, const T *v, layout of_v, T *sums) {
+__global__ void add_products(index rows, index count, T factor, operand<T> u,
+                             operand<T> v, T *sums) {
   T total = 0;
-  for (index cell = index{blockIdx.x} * block_size + threadIdx.x; cell < cells;
-       cell += index{gridDim.x} * block_size)
-    if (T seed = u[of_u(cell % rows, cell / rows)]; seed != 0)
-      total += v ? seed * v[of_v(cell % rows, cell / rows)] : seed;
+  for (index i = index{blockIdx.x} * block_size + threadIdx.x; i < count;
+       i += index{gridDim.x} * block_size)
+    if (T seed = u(i % rows, i / rows); seed != 0)
+      total += seed * v(i % rows, i / rows);
   block_add<0>(sums + blockIdx.x, total != 0 ? factor * total : 0);
 }
 
+/// U = factor U + weight V. What is multiplied by 0 need not hold numbers.
 template <class T>
-__global__ void scale(index rows, index cells, T factor, T *u, layout of_u) {
-  for (index cell = index{blockIdx.x} * block_size + threadIdx.x; cell < cells;
-       cell += index{gridDim.x} * block_size) {
-    T &seed = u[of_u(cell % rows, cell / rows)];
-    seed = factor == 0 ? 0 : factor * seed;
+__global__ void combine(index rows, index count, T factor, T *u, layout of_u,
+                        T weight, operand<T> v) {
+  for (index i = index{blockIdx.x} * block_size + threadIdx.x; i < count;
+       i += index{gridDim.x} * block_size) {
+    T &own = u[of_u(i % rows, i / rows)];
+    own = (factor == 0 ? 0 : factor * own) +
+          (weight == 0 ? 0 : weight * v(i % rows, i / rows));
   }
+}
+
+/// Of at least one element.
+template <class... Parameters, class... Arguments>
+cudaError_t launch_over(cudaStream_t stream,
+                        void (*kernel)(index, index, Parameters...), index rows,
+                        index count, Arguments... arguments) {
+  cudaLaunchConfig_t shape = {};
+  shape.gridDim = std::min<index>(block_size, (count - 1) / block_size + 1);
+  shape.blockDim = block_size;
+  shape.stream = stream;
+  return cudaLaunchKernelEx(&shape, kernel, rows, count, arguments...);
+}
+
+/// *sum += factor <U, V>, in an order that is the same in every run. \p parts
+/// has room for block_size numbers.
+template <class T>
+cudaError_t add_inner_product(cudaStream_t stream, T *parts, index rows,
+                              index count, T factor, operand<T> u, operand<T> v,
+                              T *sum) {
+  CLAD_DETAIL_TRY(cudaMemsetAsync(parts, 0, block_size * sizeof(T), stream));
+  CLAD_DETAIL_TRY(
+      launch_over(stream, add_products<T>, rows, count, factor, u, v, parts));
+  return launch_over(stream, add_products<T>, block_size, block_size, T{1},
+                     operand<T>{parts, column(block_size, 1)}, operand<T>(),
+                     sum);
 }
 
 template <routine R, class T> class adjoint {
@@ -149,46 +198,27 @@ public:
       CLAD_DETAIL_TRY(add_to(d_beta, p.c, of_c));
     if (p.k > 0)
       CLAD_DETAIL_TRY(pass_to_factors());
-    return p.beta == 1
-               ? cudaSuccess
-               : launch(scale<T>, p.m, index{p.m} * p.n, p.beta, d_c, of_c);
+    return p.beta == 1 ? cudaSuccess
+                       : launch_over(stream, combine<T>, p.m, index{p.m} * p.n,
+                                     p.beta, d_c, of_c, T{0}, operand<T>());
   }
 
 private:
-  static index blocks_for(index cells) {
-    return std::min<index>(block_size, (cells - 1) / block_size + 1);
-  }
-
-  template <class... Parameters, class... Arguments>
-  cudaError_t launch(void (*kernel)(index, index, Parameters...), index rows,
-                     index cells, Arguments... arguments) const {
-    cudaLaunchConfig_t shape = {};
-    shape.gridDim = blocks_for(cells);
-    shape.blockDim = block_size;
-    shape.stream = stream;
-    return cudaLaunchKernelEx(&shape, kernel, rows, cells, arguments...);
-  }
-
-  /// *sum += factor <U, V>, in an order that is the same in every run.
-  cudaError_t add_total(index rows, index cells, T factor, const T *u,
-                        layout of_u, const T *v, layout of_v, T *sum) const {
-    char *room = nullptr;
-    CLAD_DETAIL_TRY(
-        context.memory.allocate_zeroed(room, block_size * sizeof(T)));
+  /// *sum += factor <U, V>
+  cudaError_t add_total(index rows, index count, T factor, operand<T> u,
+                        operand<T> v, T *sum) const {
+    char *parts = nullptr;
+    CLAD_DETAIL_TRY(context.memory.allocate(parts, block_size * sizeof(T)));
     CLAD_DETAIL_TRY(context.streams.before_own(stream));
-    auto *parts = reinterpret_cast<T *>(room);
-    CLAD_DETAIL_TRY(
-        launch(add_products<T>, rows, cells, factor, u, of_u, v, of_v, parts));
-    cudaError_t status =
-        launch(add_products<T>, block_size, block_size, T{1}, parts,
-               column(block_size, 1), nullptr, layout(), sum);
-    context.memory.release(room);
+    cudaError_t status = add_inner_product(stream, reinterpret_cast<T *>(parts),
+                                           rows, count, factor, u, v, sum);
+    context.memory.release(parts);
     return status;
   }
 
   /// *sum += <d_C, V>
   cudaError_t add_to(T *sum, const T *v, layout of_v) const {
-    return add_total(p.m, index{p.m} * p.n, 1, d_c, of_c, v, of_v, sum);
+    return add_total(p.m, index{p.m} * p.n, 1, {d_c, of_c}, {v, of_v}, sum);
   }
 
   /// to += factor * from. Without an increment, one cell takes it all.
@@ -197,8 +227,8 @@ private:
     if (!to || factor == 0)
       return cudaSuccess;
     if (to_step == 0)
-      return add_total(length, length, factor, from, column(length, from_step),
-                       nullptr, layout(), to);
+      return add_total(length, length, factor,
+                       {from, column(length, from_step)}, {}, to);
     return call<T>(cublasSaxpy_v2, cublasDaxpy_v2, handle, length, &factor,
                    from, from_step, to, to_step);
   }
@@ -227,11 +257,20 @@ private:
 
   // d_x += seed x / |x|, or nothing at 0.
   cudaError_t pass_norm(T seed) const {
-    T norm = 0;
-    if (d_a && seed != 0)
-      CLAD_DETAIL_TRY(call<T>(cublasSnrm2_v2, cublasDnrm2_v2, handle, p.k, p.a,
-                              p.lda, &norm));
-    return add_vector(p.k, norm == 0 ? 0 : seed / norm, p.a, p.lda, d_a, p.lda);
+    if (!d_a || seed == 0)
+      return cudaSuccess;
+    char *room = nullptr;
+    CLAD_DETAIL_TRY(context.memory.allocate(room, sizeof(T)));
+    CLAD_DETAIL_TRY(context.streams.before_own(stream));
+    product<T> again = p;
+    again.c = reinterpret_cast<T *>(room);
+    cudaError_t status = multiply_with<R>(handle, again);
+    layout of_a = column(p.k, p.lda);
+    if (status == cudaSuccess)
+      status = launch_over(stream, combine<T>, p.k, p.k, T{1}, d_a, of_a, seed,
+                           operand<T>{p.a, of_a, again.c});
+    context.memory.release(room);
+    return status;
   }
 
   cudaError_t pass_to_alpha() {

@@ -20,6 +20,10 @@ struct library_routine {
   cudaError_t (*reverse)(const unsigned long long *arguments,
                          char *const *adjoints, cudaStream_t,
                          program_context &);
+  /// Runs it with its tangents. Each is a pointer, which may be null, or else
+  /// the address of a double.
+  cudaError_t (*forward)(const unsigned long long *arguments,
+                         void *const *tangents, cudaStream_t);
 };
 
 /// Those of this thread's launches, by their kernels.

@@ -10,6 +10,12 @@
 
 #include "clad/Runtime/Untraced.cuh"
 
+// After `using namespace thrust`, the name `cub` is ambiguous, even in the
+// headers of CUB that are yet to come.
+namespace cub {
+namespace cub = ::cub;
+} // namespace cub
+
 #include <cuda/std/iterator>
 #include <thrust/detail/allocator/no_throw_allocator.h>
 #include <thrust/device_allocator.h>

@@ -71,7 +71,7 @@ template <class Op, class T, class Out> struct stored_differences {
   Out out;
   __device__ void operator()(index i) {
     if (i == 0)
-      out[i] = in[i];
+      out[i] = static_cast<accumulator_t<Op, const T &, const T &>>(in[i]);
     else
       out[i] = op(in[i], in[i - 1]);
   }
@@ -196,16 +196,17 @@ template <class Out> struct stored_values {
   }
 };
 
+/// The last key of a run stands for it, as in Thrust's CUDA back end.
 template <class Heads, class KeysOut, class Out> struct stored_runs {
   Heads is_head;
   KeysOut keys_out;
   Out out;
   index n, *count;
   template <class T> __device__ void operator()(index i, const segment<T> &s) {
-    if (is_head(i))
-      keys_out[s.heads - 1] = raw_reference_cast(is_head.keys[i]);
-    if (i == n - 1 || is_head(i + 1))
+    if (i == n - 1 || is_head(i + 1)) {
+      keys_out[s.heads - 1] = is_head.keys[i];
       out[s.heads - 1] = s.value;
+    }
     if (i == n - 1)
       *count = s.heads;
   }
@@ -233,35 +234,31 @@ struct tally_combiner {
   }
 };
 
-template <class In, class Out> struct stored_selection {
-  In in;
+template <class T, class Out> struct stored_selection {
+  const T *in;
   Out out;
   index n, *count;
   __device__ void operator()(index i, const tally &t) {
     if (t.is_selected)
-      out[t.count - 1] = elements<In>{in}(i);
+      out[t.count - 1] = in[i];
     if (i == n - 1)
       *count = t.count;
   }
 };
 
-/// Copies the elements at the positions where \p test is \p Wanted.
+/// Copies the elements at the positions where \p test is \p Wanted. The
+/// output may be the input.
 template <bool Wanted, class D, class In, class Test, class Out>
 Out select(policy<D> &exec, In first, index n, Test test, Out out) {
   if (n <= 0)
     return out;
   temporary<index> count(1, stream(exec));
-  parallel::scan<tally>(stream(exec), n, tallies<Test, Wanted>{test},
-                        tally_combiner(),
-                        stored_selection<In, Out>{first, out, n, count.get()});
+  snapshot<value_t<In>> old(stream(exec), first, n);
+  parallel::scan<tally>(
+      stream(exec), n, tallies<Test, Wanted>{test}, tally_combiner(),
+      stored_selection<value_t<In>, Out>{old.get(), out, n, count.get()});
   parallel::finish(exec);
   return out + fetch(count.get(), stream(exec));
-}
-
-template <bool Wanted, class D, class In, class Test>
-In select_in_place(policy<D> &exec, In first, index n, Test test) {
-  snapshot<value_t<In>> old(stream(exec), first, n);
-  return parallel::select<Wanted>(exec, old.get(), n, test, first);
 }
 
 //===--- Sorts ------------------------------------------------------------===//

@@ -1,8 +1,8 @@
 //===- Primitives.cuh - Map, reduce, scan and sort --------------*- C++ -*-===//
 //
 // Each primitive reads *items*, functors that take a position, and a scan hands
-// its results to a *sink*. Items are combined in their order, so a tie goes
-// where it would in a loop. Nothing is divided, so a product may hold zeros.
+// its results to a *sink*. Items are combined in their order, so an operator
+// need not commute. Nothing is divided, so a product may hold zeros.
 //
 // Functors here are classes, not lambdas: the passes over a file match kernels
 // by their printed names, which are the same for all instances of a lambda.
@@ -91,7 +91,7 @@ void assign(cudaStream_t stream, index n, Item item, Out out) {
 template <class T, class Item>
 __global__ __launch_bounds__(block_size) void sum_kernel(Item item, index n,
                                                          T *totals) {
-  using block = cub::BlockReduce<T, block_size>;
+  using block = ::cub::BlockReduce<T, block_size>;
   __shared__ typename block::TempStorage storage;
   T total = 0;
   for (index i = position<block_size>(); i < n;
@@ -121,7 +121,7 @@ template <class T, class Item, class Op>
 __global__ __launch_bounds__(block_size) void reduce_kernel(Item item, index n,
                                                             combiner<T, Op> op,
                                                             T *totals) {
-  using block = cub::BlockReduce<T, block_size>;
+  using block = ::cub::BlockReduce<T, block_size>;
   __shared__ typename block::TempStorage storage;
   index i = position<block_size>(), left = n - index{blockIdx.x} * block_size;
   T own{};
@@ -156,7 +156,7 @@ T reduce(cudaStream_t stream, index n, Item item, Op op) {
 template <class T, class Item, class Op>
 __global__ __launch_bounds__(scan_tile) void scan_tiles_kernel(
     Item item, index n, combiner<T, Op> op, T *scanned) {
-  using block = cub::BlockScan<T, scan_tile, cub::BLOCK_SCAN_WARP_SCANS>;
+  using block = ::cub::BlockScan<T, scan_tile, ::cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ typename block::TempStorage storage;
   index i = position<scan_tile>();
   T own{}, prefix{};

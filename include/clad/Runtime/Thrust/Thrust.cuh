@@ -127,11 +127,14 @@ In find_if_n(policy<D> &exec, In first, Size n, Test test) {
 }
 
 //===--- Stand-ins that scan ----------------------------------------------===//
+//
+// Thrust keeps the running value in the type of the initial one if the scan is
+// exclusive, and in that of the elements if there is none.
 
 template <class D, class In, class Size, class Out, class Op>
 Out inclusive_scan_n(policy<D> &exec, In first, Size n, Out out, Op op) {
-  parallel::scan<accumulator_t<Op, value_t<In>, value_t<In>>>(
-      stream(exec), n, elements<In>{first}, op, stored<Out>{out});
+  parallel::scan<value_t<In>>(stream(exec), n, elements<In>{first}, op,
+                              stored<Out>{out});
   parallel::finish(exec);
   return out + n;
 }
@@ -151,11 +154,9 @@ Out inclusive_scan_n(policy<D> &exec, In first, Size n, Out out, T initial,
 template <class D, class In, class Size, class Out, class T, class Op>
 Out exclusive_scan_n(policy<D> &exec, In first, Size n, Out out, T initial,
                      Op op) {
-  using Sum = accumulator_t<Op, T, value_t<In>>;
-  parallel::scan<Sum>(
-      stream(exec), n,
-      prepended<Sum, elements<In>>{static_cast<Sum>(initial), {first}}, op,
-      stored<Out>{out});
+  parallel::scan<T>(stream(exec), n,
+                    prepended<T, elements<In>>{initial, {first}}, op,
+                    stored<Out>{out});
   parallel::finish(exec);
   return out + n;
 }
@@ -163,7 +164,7 @@ Out exclusive_scan_n(policy<D> &exec, In first, Size n, Out out, T initial,
 template <class D, class Keys, class In, class Out, class Equal, class Op>
 Out inclusive_scan_by_key(policy<D> &exec, Keys first, Keys last, In values,
                           Out out, Equal equal, Op op) {
-  using Sum = accumulator_t<Op, value_t<In>, value_t<In>>;
+  using Sum = value_t<In>;
   parallel::scan<segment<Sum>>(
       stream(exec), last - first,
       segment_items<Sum, heads<Keys, Equal>, In>{{first, equal}, values},
@@ -176,12 +177,11 @@ template <class D, class Keys, class In, class Out, class T, class Equal,
           class Op>
 Out exclusive_scan_by_key(policy<D> &exec, Keys first, Keys last, In values,
                           Out out, T initial, Equal equal, Op op) {
-  using Sum = accumulator_t<Op, T, value_t<In>>;
-  parallel::scan<segment<Sum>>(
-      stream(exec), last - first,
-      shifted_segment_items<Sum, heads<Keys, Equal>, In>{
-          {first, equal}, values, static_cast<Sum>(initial)},
-      segment_combiner<Sum, Op>{op}, stored_values<Out>{out});
+  parallel::scan<segment<T>>(stream(exec), last - first,
+                             shifted_segment_items<T, heads<Keys, Equal>, In>{
+                                 {first, equal}, values, initial},
+                             segment_combiner<T, Op>{op},
+                             stored_values<Out>{out});
   parallel::finish(exec);
   return out + (last - first);
 }
@@ -190,17 +190,18 @@ template <class Pair, class D, class Keys, class In, class KeysOut, class Out,
           class Equal, class Op>
 Pair reduce_by_key(policy<D> &exec, Keys first, Keys last, In values,
                    KeysOut keys_out, Out out, Equal equal, Op op) {
-  using Sum = accumulator_t<Op, value_t<In>, value_t<In>>;
-  using Heads = heads<Keys, Equal>;
+  using Sum = value_t<In>;
+  using Heads = heads<const value_t<Keys> *, Equal>;
   index n = last - first;
   if (n <= 0)
     return Pair(keys_out, out);
   temporary<index> count(1, stream(exec));
+  snapshot<value_t<Keys>> keys(stream(exec), first, n);
+  Heads is_head = {keys.get(), equal};
   parallel::scan<segment<Sum>>(
-      stream(exec), n, segment_items<Sum, Heads, In>{{first, equal}, values},
+      stream(exec), n, segment_items<Sum, Heads, In>{is_head, values},
       segment_combiner<Sum, Op>{op},
-      stored_runs<Heads, KeysOut, Out>{
-          {first, equal}, keys_out, out, n, count.get()});
+      stored_runs<Heads, KeysOut, Out>{is_head, keys_out, out, n, count.get()});
   parallel::finish(exec);
   index runs = fetch(count.get(), stream(exec));
   return Pair(keys_out + runs, out + runs);
@@ -222,8 +223,8 @@ Out copy_if(policy<D> &exec, In first, In last, Out out, Test test) {
 
 template <class D, class In, class Stencil, class Test>
 In remove_if(policy<D> &exec, In first, In last, Stencil stencil, Test test) {
-  return parallel::select_in_place<false>(
-      exec, first, last - first, applied<Test, Stencil>{test, stencil});
+  return parallel::select<false>(exec, first, last - first,
+                                 applied<Test, Stencil>{test, stencil}, first);
 }
 
 template <class D, class In, class Test>
@@ -239,8 +240,7 @@ Out unique_copy(policy<D> &exec, In first, In last, Out out, Equal equal) {
 
 template <class D, class In, class Equal>
 In unique(policy<D> &exec, In first, In last, Equal equal) {
-  return parallel::select_in_place<true>(exec, first, last - first,
-                                         heads<In, Equal>{first, equal});
+  return on_host::unique_copy(exec, first, last, first, equal);
 }
 
 //===--- Stand-ins that permute -------------------------------------------===//
