@@ -13,7 +13,9 @@ using namespace ir;
 
 namespace {
 
-bool mayBeStep(Op &O) { return O.isStep() || isLoggedMessage(O); }
+bool mayBeStep(Op &O) {
+  return O.isStep() || isLoggedMessage(O) || O.Role == Role::Runtime;
+}
 
 class Finder {
 public:
@@ -70,21 +72,11 @@ private:
     return It->second;
   }
 
-  /// A pointer into the same buffer as \p Pointer, that changes less often.
-  static Value *rootOf(Value *Pointer) {
-    Value *Root = decompose(Pointer).Root;
-    Op *L = Root->Owner ? Root->Owner->Parent : nullptr;
-    if (!L)
-      return Root;
-    unsigned Carried = Root->position() - (L->is(Opcode::For) ? 2 : 1);
-    return inductionOf(*L, Carried) ? rootOf(Loop(*L).initial(Carried)) : Root;
-  }
-
   void note(Op &O, Value *Pointer, HostAccess Access) {
     if ((!Access.Writes && !Access.IsActive) ||
         !Mem.targets(Pointer).intersects(OfCuda))
       return;
-    Value *Root = rootOf(Pointer);
+    Value *Root = bufferOf(Pointer);
     Op *Anchor = &O;
     while (Anchor->parentOp() && !hasSteps(*Anchor->parentOp()) &&
            isInvariant(Root, *Anchor->parentOp()))
@@ -101,6 +93,15 @@ private:
 };
 
 } // namespace
+
+Value *bufferOf(Value *Pointer) {
+  Value *Root = decompose(Pointer).Root;
+  Op *L = Root->Owner ? Root->Owner->Parent : nullptr;
+  if (!L)
+    return Root;
+  unsigned Carried = Root->position() - (L->is(Opcode::For) ? 2 : 1);
+  return inductionOf(*L, Carried) ? bufferOf(Loop(*L).initial(Carried)) : Root;
+}
 
 HostAccesses findHostAccesses(Function &Entry, const Memory &Mem,
                               const Activity &Act) {

@@ -24,6 +24,9 @@ using HostAccesses =
 HostAccesses findHostAccesses(ir::Function &Entry, const Memory &Mem,
                               const Activity &Act);
 
+/// A pointer into the same buffer as \p Pointer, that changes less often.
+ir::Value *bufferOf(ir::Value *Pointer);
+
 } // namespace clad
 
 #endif // CLAD_DIFFERENTIATOR_HOSTACCESSES_H

@@ -2,6 +2,7 @@
 
 #include "Differentiator/Seeds.h"
 
+#include "Differentiator/Owners.h"
 #include "Differentiator/Shadows.h"
 #include "IR/ParallelLoop.h"
 
@@ -10,26 +11,21 @@
 namespace clad {
 using namespace ir;
 
-/// Whether \p Ty is a vector of plain data with reals, or of such vectors.
-static bool isVectorOfReals(const Type *Ty) {
-  if (!llvm::StringRef(Ty->Spelling).starts_with("::std::vector<"))
-    return false;
-  while (Ty->isRecord() && !Ty->Fields.empty())
-    Ty = Ty->Fields[0].Ty;
-  const Type *Element = Ty->isPointer() ? Ty->Element : Ty;
-  return Element->contains(Type::Pointer) ? isVectorOfReals(Element)
-                                          : Element->contains(Type::Real);
-}
-
-/// Whether \p Ty is a View of reals, or of anything made of reals alone.
-static bool isViewOfReals(const Type *Ty) {
+/// Whether \p Ty is one of Kokkos's arrays of floating-point values, or a
+/// vector of those.
+static bool hasExtents(const Type *Ty) {
   llvm::StringRef Name = Ty->Spelling;
-  auto IsTracker = [](const Type &Part) {
-    return Part.Spelling == "::Kokkos::Impl::SharedAllocationTracker";
-  };
-  return (Name.starts_with("::Kokkos::View<") ||
-          Name.starts_with("::__clad_View_")) &&
-         Ty->contains(IsTracker) && Ty->contains([](const Type &Part) {
+  if (Name.starts_with("::std::vector<")) {
+    while (Ty->isRecord() && !Ty->Fields.empty())
+      Ty = Ty->Fields[0].Ty;
+    return Ty->isPointer() && hasExtents(Ty->Element);
+  }
+  auto Names = [&](const char *Template) { return Name.starts_with(Template); };
+  return llvm::any_of(std::array{"::Kokkos::View<", "::__clad_View_",
+                                 "::Kokkos::DynRankView<",
+                                 "::Kokkos::Experimental::OffsetView<"},
+                      Names) &&
+         Ty->contains([](const Type &Part) {
            return Part.isPointer() && Part.Element->contains(Type::Real) &&
                   !Part.Element->contains(Type::Pointer);
          });
@@ -48,7 +44,7 @@ struct Owner {
 
 static void findOwners(Owner At, llvm::SmallVectorImpl<Owner> &Found) {
   const Type *Ty = At.Ty;
-  if (isVectorOfReals(Ty) || isViewOfReals(Ty))
+  if (isVectorOfReals(Ty) || hasExtents(Ty))
     return Found.push_back(At);
   if (Ty->IsUnion || !Ty->contains(Type::Pointer))
     return;
@@ -83,24 +79,22 @@ static llvm::SmallVector<Owner> ownersOf(Function &Entry, const Memory &Mem,
 }
 
 static std::string keeperOf(const Owner &O) {
-  return (isViewOfReals(O.Ty) ? "clad::detail::kokkos::listed_view<"
-                              : "clad::detail::kept_seeds<") +
+  return (hasExtents(O.Ty) ? "clad::detail::kokkos::listed_view<"
+                           : "clad::detail::kept_seeds<") +
          O.Ty->Spelling + ">::";
 }
 
 /// Hands \p O to the function \p Take of its keeper, and gives the number that
 /// stands for it. If it keeps its buffer, only a View is checked.
 static Value *take(Builder &Start, const Owner &O, const char *Take) {
-  bool IsView = isViewOfReals(O.Ty);
-  // The keeper of a View adds its elements.
-  bool IsKept =
-      O.IsReshaped && (!IsView || O.Ty->contains([](const Type &Part) {
-        return Part.isPointer() && Part.Element->isReal();
-      }));
+  bool IsView = hasExtents(O.Ty);
+  bool IsKept = O.IsReshaped && (!IsView || isViewOfNumbers(O.Ty));
   if (!IsKept && !IsView)
     return nullptr;
-  Op *Call = Start.inert(keeperOf(O) + (IsKept ? Take : "check") + "($0, $1, " +
-                             std::to_string(O.Offset) + ")",
+  std::string Callee =
+      IsKept ? keeperOf(O) + Take
+             : "clad::detail::kokkos::check_listed<" + O.Ty->Spelling + ">";
+  Op *Call = Start.inert(Callee + "($0, $1, " + std::to_string(O.Offset) + ")",
                          {O.Param, O.Derivative},
                          IsKept ? Start.module().intTy(64, false) : nullptr,
                          IsKept ? EffectList{Effect::Read, Effect::ReadWrite}
@@ -132,8 +126,7 @@ void carrySeeds(Function &Entry, Block &Reverse, const Memory &Mem,
 void keepTangents(Function &Entry, const Memory &Mem, const Shadows &Shadow) {
   Builder Start(Entry.Body->front()), End(Entry.Body, Entry.Loc);
   for (const Owner &O : ownersOf(Entry, Mem, Shadow)) {
-    Value *Kept =
-        isViewOfReals(O.Ty) ? take(Start, O, "take_tangent") : nullptr;
+    Value *Kept = hasExtents(O.Ty) ? take(Start, O, "take_tangent") : nullptr;
     if (!Kept)
       continue;
     Op *Finish = End.inert(keeperOf(O) + "finish_tangent($0)",

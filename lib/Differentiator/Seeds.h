@@ -9,10 +9,11 @@ namespace clad {
 
 class Shadows;
 
-/// The caller puts the seeds of a std::vector or a Kokkos::View in the buffer
-/// that its adjoint has on entry. They are meant for the elements that it has
-/// at the end. So where \p Entry may change the size or the buffer of a listed
-/// one, this sets them aside, and hands them out at the start of \p Reverse.
+/// The adjoint of a std::vector or a Kokkos::View may have the size that its
+/// primal has at the end, and not on entry. So where \p Entry may change the
+/// size or the buffer of a listed one, this sets the seeds aside, gives the
+/// adjoint the primal's size, and hands them out at the start of \p Reverse.
+/// Owners.h sees to all other objects.
 void carrySeeds(ir::Function &Entry, ir::Block &Reverse, const Memory &Mem,
                 const Shadows &Shadow);
 

@@ -7,6 +7,8 @@
 
 #include "Driver/LoopBodies.h"
 
+#include "Analysis/Clobbers.h"
+#include "Differentiator/Inputs.h"
 #include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Driver/Pipeline.h"
@@ -54,6 +56,92 @@ Function &summingBody(Op &O, PassRunner &Passes) {
   return Body;
 }
 
+static Value *sizeOfAccess(Op &Access) {
+  Module &M = Access.module();
+  return M.constant(M.intTy(),
+                    static_cast<int64_t>(accessedType(Access)->Size));
+}
+
+static bool writesOutside(Op &O, const Memory &Mem) {
+  return isAccess(O) && !O.is(Opcode::Load) &&
+         !Mem.isIn(O.operand(0), Space::Local);
+}
+
+Function &loggingBody(Op &O, PassRunner &Passes) {
+  Function &Body = summingBody(O, Passes);
+  Value *Sums =
+      O.Results.empty() ? nullptr : Body.Body->Args[ParallelLoop(O).rank()];
+  Memory Mem(Body);
+  Body.walkAll([&](Op &Write) {
+    if (writesOutside(Write, Mem) && decompose(Write.operand(0)).Root != Sums)
+      Builder(&Write).inert("save($0, $1)",
+                            {Write.operand(0), sizeOfAccess(Write)}, nullptr,
+                            {Effect::Read, Effect::None});
+  });
+  return Body;
+}
+
+/// Removes what must not happen twice, such as printing.
+static void silence(Function &Body) {
+  llvm::DenseSet<Value *> Used = usedBy(Body);
+  Body.walkAll([&](Op &O) {
+    if (O.IsInert && !O.IsPure && O.Role != Role::Rule &&
+        llvm::none_of(O.Effects, mayWrite) &&
+        (O.Results.empty() || !Used.contains(O.result())))
+      O.erase();
+  });
+}
+
+/// A copy of the body of \p L that calls no wrappers of rules.
+static Function &plainBody(ParallelLoop L) {
+  Function &Body = *cloneProgram(L.body());
+  dropRules(Body);
+  return *cloneProgram(Body);
+}
+
+Function *reachingBody(Op &O, unsigned Argument, PassRunner &Passes) {
+  ParallelLoop L(O);
+  Function &Body = plainBody(L);
+  Body.Body->yield()->setOperands({});
+  silence(Body);
+  Value *Pointer = Body.Body->Args[L.rank() + Argument];
+  Value *Array = addSums(Body, L.rank(), O.module().intTy(64));
+  auto Bounds = passEverywhere(Body, Array);
+  Memory Mem(Body);
+  Clobbers Order(Body, Mem, {});
+  llvm::DenseSet<Value *> ReadBack;
+  bool Fails = false;
+  Body.walkAll([&](Op &Inner) {
+    Fails |= Inner.is(Opcode::External) && !Inner.IsPure;
+    if (!isAccess(Inner))
+      return;
+    const ObjectSet &Objects = Mem.targets(Inner.operand(0));
+    if (writesOutside(Inner, Mem)) {
+      Fails |=
+          Inner.is(Opcode::Atomic) && usedBy(Body).contains(Inner.result());
+      for (unsigned Id : Objects)
+        if (Order.isReadAfter(Inner, Objects))
+          ReadBack.insert(Mem[Id].Root);
+      Inner.erase();
+    } else if (Objects.intersects(Mem.targets(Pointer))) {
+      Fails |= Objects.count() > 1;
+      Builder(&Inner).inert("reach($0, $1, $2)",
+                            {Bounds.at(Inner.function()).front(),
+                             Inner.operand(0), sizeOfAccess(Inner)},
+                            nullptr,
+                            {Effect::ReadWrite, Effect::None, Effect::None});
+    }
+  });
+  if (Fails)
+    return nullptr;
+  Passes.pass("clean-up", cleanUp, Body);
+  Memory Left(Body);
+  for (unsigned Id : Left.total().Reads)
+    if (ReadBack.contains(Left[Id].Root))
+      return nullptr;
+  return &Body;
+}
+
 /// On a GPU, a store to a cell whose load is still in flight is several times
 /// slower. A test of what was loaded makes the clearing of a seed wait.
 static void clearAfterLoads(Function &Body) {
@@ -91,6 +179,7 @@ public:
     for (unsigned I = 0; I < L.size(); ++I)
       HasPlainPointers |= Marks[I] && L.bytes(I)->is(ParallelLoop::Unknown);
     Result.Flags.resize(L.size());
+    Result.Independence = findIndependence();
     describe(*Result.Tuned, 'r', 'c');
     describe(*Result.General, 'R', 'C');
     // Those may overlap any buffer unseen.
@@ -129,13 +218,7 @@ private:
     }
     Body.Body->yield()->setOperands(Total);
 
-    llvm::DenseSet<Value *> Used = usedBy(Body);
-    Body.walkAll([&](Op &O) {
-      if (O.IsInert && !O.IsPure && O.Role != Role::Rule &&
-          llvm::none_of(O.Effects, mayWrite) &&
-          (O.Results.empty() || !Used.contains(O.result())))
-        O.erase();
-    });
+    silence(Body);
     return Body;
   }
 
@@ -183,29 +266,62 @@ private:
       if (!Marks[I] || !L.argument(I)->Ty->isPointer())
         continue;
       Value *Adjoint = F.Body->Args[adjointOf(I)];
-      std::vector<Op *> Accesses;
-      bool IsDirect = true, IsAtomic = false;
-      F.walkAll([&](Op &O) {
-        if (!isAccess(O) ||
-            !Mem.targets(O.operand(0)).intersects(Mem.targets(Adjoint)))
-          return;
-        Accesses.push_back(&O);
-        IsDirect &= decompose(O.operand(0)).Root == Adjoint;
-        IsAtomic |= O.is(Opcode::Accumulate) || O.is(Opcode::Exchange);
-      });
-      if (!IsAtomic || !IsDirect)
-        continue;
-      if (!L.isOneToOne()) {
-        std::optional<std::vector<Axis>> Axes = findAxes(F, L.rank(), Accesses);
-        if (!Axes || !llvm::all_of(*Axes, [&](auto &A) { return isKnown(A); }))
-          continue;
-        if (Axes->size() > 1 || !Axes->front().Stride.asConstant())
-          Result.Conditions.push_back(*Axes);
-      }
-      for (Op *O : Accesses)
-        if (O->is(Opcode::Accumulate) || O->is(Opcode::Exchange))
+      std::vector<Op *> Accesses = accessesOf(F, Adjoint, Mem);
+      auto IsAtomic = [](Op *O) {
+        return O->is(Opcode::Accumulate) || O->is(Opcode::Exchange);
+      };
+      if (llvm::any_of(Accesses, IsAtomic) &&
+          keepApart(F, Adjoint, Accesses, Result.Conditions))
+        for (Op *O : llvm::make_filter_range(Accesses, IsAtomic))
           O->setKind(Sharing::Owned);
     }
+  }
+
+  std::optional<std::vector<std::vector<Axis>>> findIndependence() const {
+    std::vector<std::vector<Axis>> Conditions;
+    if (L.isOneToOne())
+      return Conditions;
+    Function &Body = plainBody(L);
+    Memory Mem(Body);
+    for (Value *Param : llvm::drop_begin(Body.Body->Args, L.rank())) {
+      std::vector<Op *> Accesses = accessesOf(Body, Param, Mem);
+      auto Are = [&](Opcode Code) {
+        return llvm::all_of(Accesses, [&](Op *O) { return O->is(Code); });
+      };
+      if (!Are(Opcode::Load) && !Are(Opcode::Atomic) &&
+          !keepApart(Body, Param, Accesses, Conditions))
+        return std::nullopt;
+    }
+    return Conditions;
+  }
+
+  static std::vector<Op *> accessesOf(Function &F, Value *Param,
+                                      const Memory &Mem) {
+    std::vector<Op *> Accesses;
+    F.walkAll([&](Op &O) {
+      if (isAccess(O) &&
+          Mem.targets(O.operand(0)).intersects(Mem.targets(Param)))
+        Accesses.push_back(&O);
+    });
+    return Accesses;
+  }
+
+  /// Whether no two iterations meet in \p Accesses, all of which must go
+  /// through \p Param. Adds to \p Conditions what that depends on.
+  bool keepApart(Function &F, Value *Param, llvm::ArrayRef<Op *> Accesses,
+                 std::vector<std::vector<Axis>> &Conditions) const {
+    if (llvm::any_of(Accesses, [&](Op *O) {
+          return decompose(O->operand(0)).Root != Param;
+        }))
+      return false;
+    if (L.isOneToOne())
+      return true;
+    std::optional<std::vector<Axis>> Axes = findAxes(F, L.rank(), Accesses);
+    if (!Axes || !llvm::all_of(*Axes, [&](auto &A) { return isKnown(A); }))
+      return false;
+    if (Axes->size() > 1 || !Axes->front().Stride.asConstant())
+      Conditions.push_back(*Axes);
+    return true;
   }
 
   /// Whether it depends on the loop's own arguments alone.

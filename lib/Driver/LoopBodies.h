@@ -15,6 +15,9 @@ struct ReversedBody {
   /// The tuned one takes its buffers not to overlap, and Conditions to hold.
   ir::Function *Tuned = nullptr, *General = nullptr;
   std::vector<std::vector<Axis>> Conditions;
+  /// Under these, no iteration of the primal uses an element that another
+  /// writes through the same argument. None if that cannot be shown.
+  std::optional<std::vector<std::vector<Axis>>> Independence;
   /// Stands for the tuned one in large loops.
   std::optional<GatheredBody> Gathered;
   /// Positions among the operands that follow the first of ir::Role::Reversed.
@@ -32,6 +35,12 @@ ReversedBody reverseBody(ir::Op &Remember, PassRunner &Passes);
 /// A copy of the body of \p Loop that adds its results to an array of sums,
 /// whose address follows the indices.
 ir::Function &summingBody(ir::Op &Loop, PassRunner &Passes);
+/// The same, which also saves each element of an argument before writing it.
+ir::Function &loggingBody(ir::Op &Loop, PassRunner &Passes);
+/// What is left of the body if it only notes the addresses that it reads
+/// through its \p Argument, in an array that follows the indices. Null if that
+/// cannot run ahead of the loop.
+ir::Function *reachingBody(ir::Op &Loop, unsigned Argument, PassRunner &Passes);
 
 } // namespace clad
 

@@ -82,6 +82,7 @@ public:
       return "";
     for (Op *O : Ops)
       announce(*O);
+    watchBytes();
     for (Op *O : Ops) {
       if (O->Role == Role::Parallel)
         writeLoop(*O);
@@ -109,11 +110,14 @@ private:
             return At.Kind != MemoryObject::Local;
           });
       if (IsRead && L.bytes(I)->is(ParallelLoop::Unknown) &&
-          (IsPassing || Order.isWrittenAfter(O, Objects)))
-        Diags.report(Diag::ActiveExternal, O.Loc, "this parallel loop",
-                     "it reads '" + L.parameter(I)->Name +
-                         "', which is overwritten or freed later, through a "
-                         "pointer of unknown extent; capture a View instead");
+          (IsPassing || Order.isWrittenAfter(O, Objects) ||
+           (Order.isWrittenAfter(O, Mem.aliasesOf(Objects)) &&
+            !(Reaches[{&O, I}] = reachingBody(O, I, Passes)))))
+        Diags.report(
+            Diag::ActiveExternal, O.Loc, "this parallel loop",
+            "it reads '" + L.parameter(I)->Name +
+                "', which may be overwritten or freed later, through a "
+                "pointer of unknown extent; capture a View instead");
       if (IsRead)
         Needed |= Objects;
       Flags += std::string(IsPassing, 'l') + std::string(L.writes(I), 'w');
@@ -195,6 +199,36 @@ private:
       B.inert("kokkos::wait()", {});
   }
 
+  /// A copy of bytes takes no derivatives along. Whether floating-point values
+  /// lie in them is known only at run time.
+  void watchBytes() {
+    auto IsByte = [](Value *Param) {
+      const Type *Ty = Param->Ty->Element;
+      return Ty->isInt() && Ty->Size == 1;
+    };
+    auto IsReal = [](Value *Param) {
+      return Param->Ty->Element->contains(Type::Real);
+    };
+    auto ForEachBuffer = [&](auto Visit) {
+      for (Op *O : Ops)
+        for (unsigned I = 0;
+             O->Role == Role::Parallel && I < ParallelLoop(*O).size(); ++I)
+          if (mayAccess(ParallelLoop(*O).effect(I)))
+            Visit(Builder(O), ParallelLoop(*O), I);
+    };
+    bool MovesBytes = false;
+    ForEachBuffer([&](Builder B, ParallelLoop L, unsigned I) {
+      if (!IsByte(L.parameter(I)))
+        return;
+      B.notify("kokkos::moves_bytes($0, $1)", {L.argument(I), L.bytes(I)});
+      MovesBytes = true;
+    });
+    ForEachBuffer([&](Builder B, ParallelLoop L, unsigned I) {
+      if (MovesBytes && L.writes(I) && IsReal(L.parameter(I)))
+        B.notify("kokkos::writes_reals($0, $1)", {L.argument(I), L.bytes(I)});
+    });
+  }
+
   /// Defines \p Bodies, and returns the name to which each adds its suffix.
   /// \p Facts is what the host relies on besides their parameters.
   std::string define(llvm::ArrayRef<std::pair<Function *, const char *>> Bodies,
@@ -247,14 +281,21 @@ private:
                     O.Results.size(), Sums);
     for (unsigned I = 0; I < L.size(); ++I)
       Text += ", " + Call.as(L.parameter(I)->Ty, L.argument(I), L.effect(I));
-    std::string Name = define(
-        {{&summingBody(O, Passes), ""}}, "loop",
-        llvm::join(llvm::map_range(O.Effects,
-                                   [](Effect E) {
-                                     return std::to_string(static_cast<int>(E));
-                                   }),
-                   ""));
-    Call.finish(O, formatv("kokkos::run<bodies::{0}>({1})", Name, Text));
+    llvm::SmallVector<std::pair<Function *, const char *>> Parts = {
+        {&summingBody(O, Passes), ""}};
+    if (Remembered)
+      Parts.emplace_back(&loggingBody(O, Passes), "_logged");
+    std::string Facts;
+    for (Effect E : O.Effects)
+      Facts += std::to_string(static_cast<int>(E));
+    std::string Name = define(Parts, "loop", Facts);
+    if (Value *Loop = std::exchange(Remembered, nullptr))
+      Text = formatv("kokkos::run_remembered<bodies::{0}, bodies::{0}_logged>("
+                     "{1}, {2})",
+                     Name, Call.operand(Loop), Text);
+    else
+      Text = formatv("kokkos::run<bodies::{0}>({1})", Name, Text);
+    Call.finish(O, Text);
     Values Results;
     for (unsigned I = 0; I < O.Results.size(); ++I)
       Results.push_back(sumAt(O, Sums, I));
@@ -333,25 +374,49 @@ private:
                    llvm::join(Arguments, ", "), Text);
   }
 
+  /// The clad::detail::kokkos::use of argument \p I.
+  std::string useOf(Op &Remember, unsigned I, const std::string &Flags,
+                    const std::string &Policy, CallText &Call) {
+    ParallelLoop L(Remember);
+    std::string Pointer = Call.operand(L.argument(I), Effect::Read);
+    Function *Reach = Reaches.lookup({&Remember, I});
+    if (!Reach)
+      return braced({Pointer, Call.operand(L.bytes(I)), '"' + Flags + '"'});
+    std::string Arguments;
+    for (unsigned J = 0; J < L.size(); ++J)
+      Arguments += ", " + Call.as(L.parameter(J)->Ty, L.argument(J),
+                                  L.writes(J) ? Effect::Read : L.effect(J));
+    return formatv("kokkos::measured<bodies::{0}>({1}, {2}, \"{3}\"{4})",
+                   define({{Reach, ""}}, "reach", ""), Policy, Pointer, Flags,
+                   Arguments);
+  }
+
   void writeReverse(Op &Remember, const ReversedBody &Body) {
     ParallelLoop L(Remember);
     Op &O = *Reverses[Remember.Data[0]];
     CallText First, Second;
-    std::string Policy = First.operand(Remember.operand(0), Effect::Read);
-    llvm::SmallVector<std::string> Uses, Conditions;
+    std::string Policy =
+        formatv("*(const {0} *){1}", Remember.Text,
+                First.operand(Remember.operand(0), Effect::Read));
+    llvm::SmallVector<std::string> Uses;
     llvm::DenseMap<unsigned, unsigned> Buffers;
     for (unsigned I = 0; I < L.size(); ++I) {
       if (!L.argument(I)->Ty->isPointer())
         continue;
       Buffers[I] = Uses.size();
-      std::string Pointer = First.operand(L.argument(I), Effect::Read);
-      Uses.push_back("{" + Pointer + ", " + First.operand(L.bytes(I)) + ", \"" +
-                     Body.Flags[I] + "\"}");
+      Uses.push_back(useOf(Remember, I, Body.Flags[I], Policy, First));
     }
-    for (const std::vector<Axis> &Axes : Body.Conditions)
-      Conditions.push_back(textOf(Axes, [&](unsigned Position) {
-        return First.operand(L.argument(Position - L.rank()));
-      }));
+    auto TextOf = [&](llvm::ArrayRef<std::vector<Axis>> All) {
+      llvm::SmallVector<std::string> Each;
+      for (const std::vector<Axis> &Axes : All)
+        Each.push_back(textOf(Axes, [&](unsigned Position) {
+          return First.operand(L.argument(Position - L.rank()));
+        }));
+      return braced(Each);
+    };
+    std::string Conditions = TextOf(Body.Conditions);
+    std::string Independence =
+        Body.Independence ? "true, " + TextOf(*Body.Independence) : "false, {}";
 
     Value *Sums = nullptr;
     std::string Loop = Second.operand(O.operand(0));
@@ -371,8 +436,7 @@ private:
                         Buffers[I])
                     .str()
               : Second.as(Param->Ty, O.operand(I + 1), O.Effects[I + 1]));
-    Second.finish(O, reverseCall(Remember, Body, Loop, Arguments,
-                                 llvm::join(Conditions, "")));
+    Second.finish(O, reverseCall(Remember, Body, Loop, Arguments, Conditions));
     Values Results;
     for (Value *Result : O.Results)
       Results.push_back(M.constant(Result->Ty, 0));
@@ -381,14 +445,15 @@ private:
         Results[Number] =
             Builder(&O).convert(sumAt(O, Sums, I), Results[Number]->Ty);
     O.replaceWith(Results);
-    Op *Made =
-        First.finish(Remember,
-                     "kokkos::remember(*(const " + Remember.Text + " *)" +
-                         Policy + ", {" + llvm::join(Uses, ", ") + "}, {" +
-                         llvm::join(Conditions, ", ") + "})",
-                     Remember.result()->Ty);
-    Made->result()->Name = "loop";
-    Remember.replaceWith(Made->result());
+    Remembered =
+        First
+            .finish(Remember,
+                    formatv("kokkos::remember({0}, {1}, {2}, {3})", Policy,
+                            braced(Uses), Conditions, Independence),
+                    Remember.result()->Ty)
+            ->result();
+    Remembered->Name = "loop";
+    Remember.replaceWith(Remembered);
   }
 
   Function &Entry;
@@ -401,6 +466,10 @@ private:
   std::vector<Op *> Ops;
   llvm::DenseMap<int64_t, Op *> Reverses;
   ObjectSet Needed, Adjoints;
+  /// What measures each plain pointer whose memory may change by another name.
+  llvm::DenseMap<std::pair<Op *, unsigned>, Function *> Reaches;
+  /// The runtime's number for the loop that comes next, if it is reversed.
+  Value *Remembered = nullptr;
   std::string Definitions;
   unsigned Count = 0;
 };

@@ -15,7 +15,8 @@ namespace clad::frontend {
 
 void Program::finishKernel(const FunctionDecl &Decl, ir::Global &Named) {
   Host.instantiate(Decl);
-  ir::Function *Kernel = function(Decl);
+  ir::Function *Kernel =
+      withRules(Decl, Decl.hasBody() ? ruleFor(Decl) : nullptr);
   Diagnostics Diags;
   if (Decl.hasBody())
     finishSide(*Kernel, Diags);

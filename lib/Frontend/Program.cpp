@@ -9,7 +9,6 @@
 #include "Frontend/Links.h"
 #include "Frontend/MessageModels.h"
 #include "Frontend/OwnerModels.h"
-#include "Frontend/RuleLookup.h"
 #include "IR/Messages.h"
 
 #include "clang/AST/Attr.h"
@@ -163,8 +162,7 @@ ir::Function *Program::function(const FunctionDecl &Declared) {
 Value *Program::call(Invocation &Call) {
   const auto *Class = dyn_cast<CXXRecordDecl>(Call.Callee.getDeclContext());
   if (!isNonDifferentiable(Call.Callee) && !(Class && isConstant(*Class))) {
-    const ir::CustomRule *Rule =
-        Call.IsVirtual ? nullptr : ruleFor(Call.Callee);
+    ir::CustomRule *Rule = Call.IsVirtual ? nullptr : ruleFor(Call.Callee);
     return Rule ? callWithRules(Call, *Rule) : callWithoutRules(Call);
   }
 
@@ -412,13 +410,11 @@ std::vector<const FunctionDecl *> Program::hostFunctions() const {
 
 void Program::finish(ir::Function &Root, Diagnostics &Diags) {
   finishSide(Root, Diags);
+  hideDeviceRules();
   OnDevice = true;
   if (!Diags.hasErrors())
     for (auto [Decl, Named] : Kernels)
       finishKernel(*Decl, *Named);
-  for (const auto &[Function, Body] : Bodies)
-    if (Body.Decl && Body.Decl->hasAttr<CUDAGlobalAttr>())
-      warnOfKernelRules(*Body.Decl, Diags);
   Diags.take(Messages);
 }
 

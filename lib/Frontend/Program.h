@@ -102,6 +102,7 @@ public:
   /// Which custom derivatives to look for. Set it before anything is lowered.
   enum RuleKinds : uint8_t { Pullbacks = 1, Pushforwards = 2, BothRules = 3 };
   RuleKinds Needs = Pullbacks;
+  clang::SourceLocation RequestedAt;
   /// Whether to name the functions of headers that could be given a rule.
   bool GivesHints = false;
   /// What the lowering has to say. finish() passes it on.
@@ -110,7 +111,9 @@ public:
   /// The function for \p Decl. It has parameters, and gets its body in
   /// finish().
   ir::Function *function(const clang::FunctionDecl &Decl);
-  /// The same, for the function of a request whose derivative is called \p
+  /// The same for the function of a request, which gets its own rules.
+  ir::Function *requested(const clang::FunctionDecl &Decl);
+  /// The same, for a request whose derivative is called \p
   /// Name. If the user has written a gradient of that name, it gets that
   /// gradient.
   ir::Function *withGradient(const clang::FunctionDecl &Decl,
@@ -157,8 +160,16 @@ private:
   };
 
   // RuleCalls.cpp
+  ir::CustomRule &addRule(const clang::FunctionDecl &F);
   ir::CustomRule *ruleFor(const clang::FunctionDecl &F);
-  Value *callWithRules(Invocation &Call, const ir::CustomRule &Rule);
+  void refuseRulesOfInterfaces(const clang::FunctionDecl &F,
+                               const clang::FunctionDecl &Through);
+  Value *callWithRules(Invocation &Call, ir::CustomRule &Rule);
+  /// A function that stands for \p F, and has \p Rule if that is not null.
+  ir::Function *withRules(const clang::FunctionDecl &F, ir::CustomRule *Rule);
+  /// Makes Externals of the calls and rules that give the GPU work.
+  void hideDeviceRules();
+  void hideDeviceWork(ir::Function &Adapter);
   void hintAtRule(const Invocation &Call);
 
   ir::Function *forwarder(const clang::FunctionDecl &Target);
@@ -187,6 +198,12 @@ private:
   llvm::MapVector<ir::Function *, Lowered> Bodies;
   llvm::DenseMap<const void *, Value *> Globals;
   std::deque<ir::CustomRule> Rules;
+  struct HostWrapper {
+    ir::Function *F;
+    const clang::FunctionDecl *Callee;
+    ir::CustomRule *Rule;
+  };
+  std::vector<HostWrapper> HostWrappers;
   llvm::DenseMap<Key, ir::CustomRule *> RuleOf;
   llvm::DenseMap<const clang::RecordDecl *, bool> Constants;
 };

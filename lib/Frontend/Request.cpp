@@ -3,6 +3,7 @@
 #include "Frontend/Request.h"
 
 #include "Frontend/Program.h"
+#include "Frontend/RuleLookup.h"
 
 #include "clang/AST/ASTLambda.h"
 #include "clang/AST/Attr.h"
@@ -140,6 +141,11 @@ void findRequests(Decl &D, std::vector<Request> &Requests) {
   RequestFinder(Requests).TraverseDecl(&D);
 }
 
+const FunctionDecl &Request::definition() const {
+  const FunctionDecl *Defined = Function->getDefinition();
+  return Defined ? *Defined : *Function;
+}
+
 StringRef Request::noun() const {
   switch (Kind) {
   case Mode::Gradient:
@@ -170,6 +176,8 @@ std::string Request::identity() const {
         .print(OS, Policy);
   Function->getType().getCanonicalType().print(OS, Policy);
   OS << static_cast<int>(Kind) << ' ' << Options << (Spec ? "'" + *Spec : "");
+  if (isWithinRule(*Function, Call->getExprLoc()))
+    OS << " body";
   return Text;
 }
 
@@ -274,10 +282,10 @@ static void checkOptions(const Request &R, Diagnostics &Diags) {
 
 const FunctionDecl *checkRequest(const Request &R, Diagnostics &Diags) {
   ir::Location Target = locationOf(R.Call->getArg(0)->getBeginLoc());
-  const FunctionDecl *F = R.Function ? R.Function->getDefinition() : nullptr;
+  const FunctionDecl *F = R.Function ? &R.definition() : nullptr;
   if (!R.Function)
     Diags.report(Diag::UnknownFunction, Target);
-  else if (!F || !F->hasBody())
+  else if (!F->hasBody() && !R.Function->getCanonicalDecl()->isPureVirtual())
     Diags.report(Diag::UndefinedFunction, Target, describe(*R.Function));
   else if (!R.IsSpecConstant)
     Diags.report(Diag::VariableSpec, R.specLocation());

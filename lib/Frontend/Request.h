@@ -47,6 +47,8 @@ struct Request {
   /// Text that tells this request from most that need other code, and that is
   /// the same in every pass over the file.
   std::string identity() const;
+  /// That of Function, or its declaration if it has none.
+  const clang::FunctionDecl &definition() const;
 };
 
 /// Whether device code can call \p F.

@@ -15,8 +15,9 @@ RuleAdapters::RuleAdapters(Program &P, const FunctionDecl &Primal,
     if (IsResult)
       ResultOperand = Types.size();
     Types.push_back(P.Ty.value(Ty));
-    Rule.Operands.push_back(
-        {isAggregate(Ty) || Ty->isReferenceType(), IsResult});
+    Rule.Operands.push_back({Types.back()->Element,
+                             isAggregate(Ty) || Ty->isReferenceType(),
+                             IsResult});
   };
   if (hasObject(Primal))
     Add(P.Ctx.getLValueReferenceType(

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Frontend/Externals.h"
 #include "Frontend/Library.h"
 #include "Frontend/RuleAdapters.h"
 
@@ -41,8 +42,6 @@ struct Choice {
       return findRule(P.Host.sema(), Wanted, P.Messages);
     };
     bool Reverses = P.Needs & Program::Pullbacks;
-    bool IsOpaque = !F.hasBody() || isLibraryFunction(F);
-    bool AreExchangeable = isFunctionOfNumbers(F);
     RuleSignature Back(F, RuleKind::Pullback), Ahead(F, RuleKind::Pushforward);
     if (P.Needs & Program::Pushforwards)
       Pushforward = Find(Ahead);
@@ -56,21 +55,62 @@ struct Choice {
       if (IsElided)
         Forward.reset();
     }
-    if (Reverses || (!Pushforward && AreExchangeable && !F.hasBody()))
+    // A pullback that follows a `_reverse_forw` may rely on it.
+    Diagnostics OfOtherMode;
+    auto Exists = [&](RuleKind Kind) {
+      return findRule(P.Host.sema(), {F, Kind}, OfOtherMode).has_value();
+    };
+    AreExchangeable = isFunctionOfNumbers(F) &&
+                      (!F.hasBody() || !Exists(RuleKind::ReverseForward));
+    if (Reverses ||
+        (!Pushforward && AreExchangeable && !P.Messages.hasErrors()))
       Pullback = Find(Back);
-    ReversesPushforward = Reverses && !Pullback && !P.Messages.hasErrors() &&
-                          AreExchangeable &&
-                          (F.getNumParams() == 1 || IsOpaque);
-    if (ReversesPushforward && !Pushforward)
+    if (Reverses && !Pullback && !Pushforward && AreExchangeable &&
+        !P.Messages.hasErrors())
       Pushforward = Find(Ahead);
+    if (!Pullback && !Pushforward && !Forward && !IsElided && F.hasBody())
+      ServesOtherMode =
+          Exists(Reverses ? RuleKind::Pushforward : RuleKind::Pullback);
     IsElided &= !F.hasBody() && F.getReturnType()->isPointerOrReferenceType();
   }
 
-  /// Whether the pushforward stands in for the pullback.
-  bool ReversesPushforward = false;
+  /// Whether each of the pullback and the pushforward can stand for the other.
+  bool AreExchangeable = false;
+  /// Whether there is a rule, but none for this request.
+  bool ServesOtherMode = false;
 };
 
 } // namespace
+
+ir::CustomRule &Program::addRule(const FunctionDecl &F) {
+  ir::CustomRule &Rule = Rules.emplace_back();
+  Rule.Name = describe(F);
+  Rule.HasBody = F.hasBody();
+  Rule.IsOnHost = !OnDevice;
+  Rule.IsKernel = F.hasAttr<CUDAGlobalAttr>();
+  return Rule;
+}
+
+/// Reports the rule of a pure virtual method that \p F overrides, by way of
+/// \p Through. No call would ever use it.
+void Program::refuseRulesOfInterfaces(const FunctionDecl &F,
+                                      const FunctionDecl &Through) {
+  const auto *Method = dyn_cast<CXXMethodDecl>(&Through);
+  if (!Method)
+    return;
+  for (const CXXMethodDecl *Base : Method->overridden_methods()) {
+    RuleSignature Wanted(*Base, Needs & Pushforwards ? RuleKind::Pushforward
+                                                     : RuleKind::Pullback);
+    Diagnostics Mismatches;
+    if (!Base->isPureVirtual() || Base->hasBody())
+      refuseRulesOfInterfaces(F, *Base);
+    else if (auto Found = findRule(Host.sema(), Wanted, Mismatches))
+      Messages.report(
+          Diag::InapplicableRule, locationOf(Found->Function->getLocation()),
+          describe(*Base),
+          "the method is pure virtual; write '" + ruleToWrite(F) + "'");
+  }
+}
 
 ir::CustomRule *Program::ruleFor(const FunctionDecl &F) {
   if (auto Known = RuleOf.find(keyOf(F)); Known != RuleOf.end())
@@ -81,13 +121,15 @@ ir::CustomRule *Program::ruleFor(const FunctionDecl &F) {
   Host.instantiate(F);
   Choice Found(*this, F);
   if (!Found.Pullback && !Found.Forward && !Found.Pushforward &&
-      !Found.IsElided)
+      !Found.IsElided && !Found.ServesOtherMode) {
+    refuseRulesOfInterfaces(F, F);
     return nullptr;
+  }
 
-  ir::CustomRule &Rule = Rules.emplace_back();
+  ir::CustomRule &Rule = addRule(F);
   RuleOf[keyOf(F)] = &Rule;
-  Rule.Name = describe(F);
-  Rule.HasBody = F.hasBody();
+  if (Found.ServesOtherMode)
+    Rule.Missing = ruleToWrite(F);
   bool CopiesResult = F.getReturnType()->isReferenceType() && Found.Pullback &&
                       Found.Pullback->find(Slot::Seed) && !Found.Forward &&
                       !Found.IsElided;
@@ -104,18 +146,18 @@ ir::CustomRule *Program::ruleFor(const FunctionDecl &F) {
     Rule.Pullback = Adapt.pullback(*Found.Pullback);
   ir::Function *Pushforward =
       Found.Pushforward ? Adapt.forward(*Found.Pushforward) : nullptr;
-  if (Pushforward && Found.ReversesPushforward)
+  if (Pushforward && !Rule.Pullback && Found.AreExchangeable &&
+      (Needs & Pullbacks))
     Rule.Pullback = Adapt.pullbackFrom(*Pushforward);
   if (!(Needs & Pushforwards))
     return &Rule;
-  if (!Pushforward && Found.Pullback && !Rule.State && !F.hasBody() &&
-      isFunctionOfNumbers(F))
+  if (!Pushforward && Found.Pullback && !Rule.State && Found.AreExchangeable)
     Pushforward = Adapt.pushforwardFrom(*Rule.Pullback);
   Rule.Pushforward = Pushforward;
   return &Rule;
 }
 
-Value *Program::callWithRules(Invocation &Call, const ir::CustomRule &Rule) {
+Value *Program::callWithRules(Invocation &Call, ir::CustomRule &Rule) {
   ir::Builder &B = Call.B;
   for (auto [Argument, Param] : llvm::zip(Call.Args, Call.Callee.parameters()))
     if (isNonDifferentiable(*Param))
@@ -131,6 +173,8 @@ Value *Program::callWithRules(Invocation &Call, const ir::CustomRule &Rule) {
   ir::Function &Wrapper = *M.createFunction(identifierFor(Call.Callee));
   Wrapper.Loc = B.Loc;
   Wrapper.Custom = &Rule;
+  if (!OnDevice && !Copy)
+    HostWrappers.push_back({&Wrapper, &Call.Callee, &Rule});
   ir::EffectList Effects;
   for (Value *Operand : Operands) {
     Wrapper.addParam(Operand->Ty, "");
@@ -157,6 +201,85 @@ Value *Program::callWithRules(Invocation &Call, const ir::CustomRule &Rule) {
   return Copy ? Copy : resultOf(O);
 }
 
+/// Whether \p F gives the GPU work, or manages its memory.
+static bool drivesDevice(ir::Function &F) {
+  return F.any([](ir::Op &O) {
+    return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
+           llvm::is_contained(
+               {ir::Role::Launch, ir::Role::Runtime, ir::Role::Symbol}, O.Role);
+  });
+}
+
+static constexpr const char *RunsAsWritten =
+    "it has a custom derivative that uses the GPU, and that has no derivative";
+
+void Program::hideDeviceWork(ir::Function &Adapter) {
+  Adapter.Body->walk([&](ir::Op &O) {
+    if (!O.is(Opcode::Call) || !drivesDevice(*O.Callee))
+      return;
+    const FunctionDecl *Decl = Bodies.lookup(O.Callee).Decl;
+    if (!Decl)
+      return hideDeviceWork(*O.Callee);
+    ir::Builder B(&O);
+    Invocation Call = Invocation::of(*Decl, B, O.operands());
+    O.replaceWith(callExternal(*this, Call, RunsAsWritten)->Results);
+  });
+}
+
+void Program::hideDeviceRules() {
+  auto Wrappers = std::exchange(HostWrappers, {});
+  // All are decided first, as one may call another.
+  llvm::erase_if(Wrappers, [&](const HostWrapper &W) {
+    return !(Needs & Pullbacks ? W.Rule->Pullback : W.Rule->Pushforward) ||
+           (!drivesDevice(*W.F) &&
+            llvm::none_of(W.Rule->functions(),
+                          [](auto *Part) { return drivesDevice(*Part); }));
+  });
+  llvm::SmallVector<ir::CustomRule *> Hidden;
+  for (auto [F, Callee, Rule] : Wrappers) {
+    if (Rule->VisibleCall)
+      continue;
+    Hidden.push_back(Rule);
+    Rule->VisibleCall = ir::cloneProgram(*F);
+    if (Rule->Pullback)
+      Rule->VisiblePullback = ir::cloneProgram(*Rule->Pullback);
+  }
+  for (auto [F, Callee, Rule] : Wrappers) {
+    ir::Op *Marker = F->Body->yield()->previous();
+    while (F->Body->front() != Marker)
+      F->Body->front()->erase();
+    ir::Builder B(Marker);
+    B.inert("(void)0", {})->Role = ir::Role::Runtime;
+    Invocation Call = Invocation::of(*Callee, B, F->Body->Args);
+    ir::Op *Plain = callExternal(*this, Call, RunsAsWritten);
+    addHiddenEffects(*Callee, *Plain);
+    F->Body->yield()->setOperands(Plain->Results);
+  }
+  for (ir::CustomRule *Rule : Hidden)
+    for (ir::Function *Adapter :
+         {Rule->Pullback, Rule->ReverseForward, Rule->Pushforward})
+      if (Adapter)
+        hideDeviceWork(*Adapter);
+}
+
+ir::Function *Program::withRules(const FunctionDecl &F, ir::CustomRule *Rule) {
+  if (!Rule || !Rule->Missing.empty())
+    return function(F);
+  ir::Function *Entry = declare(F);
+  ir::Builder B(Entry->Body, Entry->Loc);
+  Invocation Call = Invocation::of(F, B, Entry->Body->Args);
+  if (Value *Result = callWithRules(Call, *Rule))
+    Entry->Body->yield()->addOperand(Result);
+  return Entry;
+}
+
+ir::Function *Program::requested(const FunctionDecl &F) {
+  // A rule may itself ask for the derivative of its function's body.
+  return withRules(F, RequestedAt.isValid() && isWithinRule(F, RequestedAt)
+                          ? nullptr
+                          : ruleFor(F));
+}
+
 ir::Function *Program::withGradient(const FunctionDecl &F, StringRef Name,
                                     const std::vector<bool> &Selected) {
   RuleSignature Wanted(F, RuleKind::Pullback);
@@ -166,24 +289,18 @@ ir::Function *Program::withGradient(const FunctionDecl &F, StringRef Name,
     return S.Role == Slot::Seed ||
            (S.Role == Slot::Derivative && !Selected[S.Operand]);
   });
-  std::optional<FoundRule> Found =
-      F.hasAttr<CUDAGlobalAttr>() || F.getReturnType()->isReferenceType()
-          ? std::nullopt
-          : findRule(Host.sema(), Wanted, Messages);
+  std::optional<FoundRule> Found = findRule(Host.sema(), Wanted, Messages);
   if (!Found)
-    return function(F);
-  ir::CustomRule &Rule = Rules.emplace_back();
-  Rule.Name = describe(F);
-  Rule.HasBody = true;
+    return requested(F);
+  if (F.getReturnType()->isReferenceType())
+    Messages.report(Diag::InapplicableRule,
+                    locationOf(Found->Function->getLocation()), describe(F),
+                    "the function returns a reference; return a number");
+  ir::CustomRule &Rule = addRule(F);
   Rule.Pullback = RuleAdapters(*this, F, Rule, false).pullback(*Found);
   for (ir::CustomRule::Operand &Operand : Rule.Operands)
     Operand.LacksAdjoint = false;
-  ir::Function *Entry = declare(F);
-  ir::Builder B(Entry->Body, Entry->Loc);
-  Invocation Call = Invocation::of(F, B, Entry->Body->Args);
-  if (Value *Result = callWithRules(Call, Rule))
-    Entry->Body->yield()->addOperand(Result);
-  return Entry;
+  return withRules(F, &Rule);
 }
 
 ir::Function *Program::withPartial(const FunctionDecl &F, StringRef Name,
@@ -197,7 +314,7 @@ ir::Function *Program::withPartial(const FunctionDecl &F, StringRef Name,
           : std::nullopt;
   ir::CustomRule Unused;
   return Found ? RuleAdapters(*this, F, Unused, false).withPartial(*Found, By)
-               : function(F);
+               : requested(F);
 }
 
 std::string Program::ruleToWrite(const FunctionDecl &F) const {

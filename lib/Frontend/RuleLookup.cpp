@@ -4,6 +4,7 @@
 
 #include "Frontend/Library.h"
 
+#include "clang/Basic/SourceManager.h"
 #include "clang/Sema/Overload.h"
 #include "clang/Sema/Sema.h"
 #include "clang/Sema/TemplateDeduction.h"
@@ -51,7 +52,7 @@ static Candidates candidatesFor(const FunctionDecl &F, StringRef Name) {
 }
 
 bool mayHaveRules(const FunctionDecl &F) {
-  if (F.isVariadic() || isa<CXXDestructorDecl>(F))
+  if (isa<CXXDestructorDecl>(F))
     return false;
   std::string Stem =
       isa<CXXConstructorDecl>(F) ? "constructor" : identifierFor(F);
@@ -63,14 +64,55 @@ bool mayHaveRules(const FunctionDecl &F) {
                       });
 }
 
-void warnOfKernelRules(const FunctionDecl &Kernel, Diagnostics &Diags) {
-  for (const char *Suffix : {"_pullback", "_pushforward"})
-    for (const NamedDecl *Rule :
-         candidatesFor(Kernel, identifierFor(Kernel) + Suffix))
-      Diags.report(Diag::IgnoredRule, locationOf(Rule->getLocation()),
-                   describe(Kernel),
-                   "a kernel cannot have one; give it to a device function "
-                   "that the kernel calls");
+bool isWithinRule(const FunctionDecl &F, SourceLocation Loc) {
+  const SourceManager &Sources = F.getASTContext().getSourceManager();
+  for (const char *Suffix : {"_pullback", "_reverse_forw", "_pushforward"})
+    for (const NamedDecl *D : candidatesFor(F, identifierFor(F) + Suffix))
+      if (const FunctionDecl *Rule = D->getAsFunction()->getDefinition();
+          Rule &&
+          Sources.isPointWithin(Loc, Rule->getBeginLoc(), Rule->getEndLoc()))
+        return true;
+  return false;
+}
+
+/// Adds the functions called \p Name in \p Scope and the namespaces within it,
+/// unless there is a function \p Stem that they are right for. \p Path is the
+/// way to \p Scope from `custom_derivatives`.
+static void findStrays(const NamespaceDecl &Scope, const std::string &Path,
+                       StringRef Name, StringRef Stem, Candidates &Found) {
+  ASTContext &Ctx = Scope.getASTContext();
+  for (NamedDecl *D : Scope.lookup(&Ctx.Idents.get(Name)))
+    if (D->getAsFunction() && !lookUp(Ctx, Path + Stem.str()))
+      Found.insert(D->getUnderlyingDecl());
+  for (const NamespaceDecl *Part : Scope.redecls())
+    for (const Decl *D : Part->decls())
+      if (const auto *Inner = dyn_cast<NamespaceDecl>(D);
+          Inner && Inner->isFirstDecl() && Inner->getIdentifier())
+        findStrays(*Inner, Path + Inner->getName().str() + "::", Name, Stem,
+                   Found);
+}
+
+/// The functions that have the name of a rule of \p F, in a namespace where
+/// they are the rule of nothing.
+static Candidates straysFor(const FunctionDecl &F, StringRef Name) {
+  Candidates Found;
+  std::string Own = namespaceOf(F);
+  const auto *Method = dyn_cast<CXXMethodDecl>(&F);
+  // The rule of a method names its class, so it can mean nothing else.
+  std::string Stem = hasObject(F) ? "?" : identifierFor(F);
+  for (std::string Root :
+       {std::string("clad::"), std::string(), Own + "::", Own + "::clad::"})
+    if (const auto *Scope = dyn_cast_or_null<NamespaceDecl>(
+            lookUp(F.getASTContext(), Root + "custom_derivatives")))
+      findStrays(*Scope, Root == "clad::" ? "" : "?::", Name, Stem, Found);
+  Candidates Proper = candidatesFor(F, Name);
+  Found.remove_if([&](NamedDecl *D) {
+    // That may be for a static method.
+    return Proper.contains(D) ||
+           (!Method && isLibraryFunction(F) &&
+            StringRef(namespaceOf(*D)).ends_with("class_functions"));
+  });
+  return Found;
 }
 
 const Slot *FoundRule::find(Slot::RoleType Role) const {
@@ -162,13 +204,46 @@ static bool beginsRight(const FunctionDecl &Rule, const RuleSignature &Wanted) {
   return true;
 }
 
+/// Whether \p Rule is that of the method, without the object and its
+/// derivative.
+static bool lacksObject(const FunctionDecl &Rule, const RuleSignature &Wanted) {
+  const auto &F = *cast<CXXMethodDecl>(Wanted.Primal);
+  return !isa<CXXConstructorDecl>(F) && !F.isOverloadedOperator() &&
+         !isLibraryFunction(F) &&
+         Rule.getNumParams() + 2 == Wanted.Slots.size() &&
+         llvm::all_of(llvm::zip(Rule.parameters(), F.parameters()), [](auto P) {
+           return coreOf(std::get<0>(P)->getType()) ==
+                  coreOf(std::get<1>(P)->getType());
+         });
+}
+
+/// Whether \p Rule names a class that only inherits the method \p F.
+static bool isOfHeir(const FunctionDecl &Rule, const FunctionDecl &F) {
+  const CXXRecordDecl *Class =
+      Rule.param_empty() || isa<CXXConstructorDecl>(F)
+          ? nullptr
+          : coreOf(Rule.getParamDecl(0)->getType())->getAsCXXRecordDecl();
+  return Class && Class->hasDefinition() &&
+         Class->isDerivedFrom(cast<CXXMethodDecl>(F).getParent()) &&
+         Class->lookup(F.getDeclName()).empty();
+}
+
 /// Whether \p Rule, which does not fit, cannot be meant for anything else.
 static bool isMeantFor(const FunctionDecl &Rule, const RuleSignature &Wanted) {
   const FunctionDecl &F = *Wanted.Primal;
   SmallVector<const FunctionDecl *> Others;
   if (!isOfClass(Rule, Wanted))
-    return false;
+    return hasObject(F) && (lacksObject(Rule, Wanted) || isOfHeir(Rule, F));
   if (!findOverloads(F, Others))
+    return true;
+  // Among a known set of overloads, it may fit none.
+  if (!Others.empty() && !F.isTemplateInstantiation() &&
+      !F.isOverloadedOperator() && !isLibraryFunction(F) &&
+      !isa<CXXConstructorDecl>(F) &&
+      llvm::none_of(Others, [&](const FunctionDecl *Other) {
+        return Other->isTemplated() ||
+               beginsRight(Rule, RuleSignature(*Other, Wanted.Kind));
+      }))
     return true;
   return beginsRight(Rule, Wanted) &&
          llvm::none_of(Others, [&](const FunctionDecl *Other) {
@@ -322,6 +397,21 @@ private:
            });
   }
 
+  /// The rule of a kernel is called in each thread, which Sema would not allow.
+  ExprResult call(FunctionDecl &F, SmallVector<Expr *> Arguments) {
+    Expr *Name = S.BuildDeclRefExpr(&F, F.getType(), VK_LValue, Loc);
+    if (!F.hasAttr<CUDAGlobalAttr>())
+      return S.BuildCallExpr(nullptr, Name, Loc, Arguments, Loc);
+    QualType Pointer = Ctx.getPointerType(F.getType());
+    ExprResult Call = S.BuildCallExpr(
+        nullptr, new (Ctx) OpaqueValueExpr(Loc, Pointer, VK_PRValue), Loc,
+        Arguments, Loc);
+    if (Call.isUsable())
+      cast<CallExpr>(Call.get())
+          ->setCallee(S.CallExprUnaryConversions(Name).get());
+    return Call;
+  }
+
   std::optional<FoundRule> attempt(unsigned Dropped) {
     Sema::SFINAETrap Trap(S);
     FoundRule Found;
@@ -331,16 +421,14 @@ private:
     if (Wanted.Kind == RuleKind::ReverseForward)
       addTrailing(Found);
     FunctionDecl *F = best(Found.Arguments, /*MayTakeMore=*/false);
-    if (!(Found.Function = F) || F->isVariadic() ||
-        F->hasAttr<CUDAGlobalAttr>() || !isExact(Found))
+    if (!(Found.Function = F) || F->isVariadic() || !isExact(Found) ||
+        (F->hasAttr<CUDAGlobalAttr>()
+             ? !Wanted.Primal->hasAttr<CUDAGlobalAttr>()
+             : Wanted.Primal->hasAttr<CUDAGlobalAttr>() &&
+                   !F->hasAttr<CUDADeviceAttr>()))
       return std::nullopt;
-    SmallVector<Expr *> Arguments = Found.Arguments;
     ExprResult Call =
-        S.DiagnoseUseOfDecl(F, Loc)
-            ? ExprError()
-            : S.BuildCallExpr(
-                  nullptr, S.BuildDeclRefExpr(F, F->getType(), VK_LValue, Loc),
-                  Loc, Arguments, Loc);
+        S.DiagnoseUseOfDecl(F, Loc) ? ExprError() : call(*F, Found.Arguments);
     if (!Call.isUsable() || Trap.hasErrorOccurred()) {
       S.DiscardCleanupsInEvaluationContext();
       return std::nullopt;
@@ -362,18 +450,32 @@ private:
 
 std::optional<FoundRule> findRule(Sema &S, const RuleSignature &Wanted,
                                   Diagnostics &Diags) {
-  Candidates Overloads = candidatesFor(*Wanted.Primal, Wanted.Name);
-  if (Overloads.empty())
+  const FunctionDecl &F = *Wanted.Primal;
+  Candidates Overloads = candidatesFor(F, Wanted.Name);
+  if (F.isVariadic()) {
+    if (!Overloads.empty())
+      Diags.report(
+          Diag::InapplicableRule, locationOf(Overloads[0]->getLocation()),
+          describe(F),
+          "the function is variadic; give it a fixed list of parameters");
     return std::nullopt;
-  if (std::optional<FoundRule> Found = Resolver(S, Wanted, Overloads).run())
-    return Found;
+  }
+  if (!Overloads.empty())
+    if (std::optional<FoundRule> Found = Resolver(S, Wanted, Overloads).run())
+      return Found;
   for (const NamedDecl *D : Overloads) {
     if (isMeantFor(*D->getAsFunction(), Wanted)) {
       Diags.report(Diag::RuleMismatch, locationOf(D->getLocation()),
-                   describe(*Wanted.Primal), Wanted.spelled());
-      break;
+                   describe(F), Wanted.spelled());
+      return std::nullopt;
     }
   }
+  Candidates Strays = straysFor(F, Wanted.Name);
+  if (!Strays.empty())
+    if (std::optional<FoundRule> Found = Resolver(S, Wanted, Strays).run())
+      Diags.report(Diag::MisplacedRule,
+                   locationOf(Found->Function->getLocation()), describe(F),
+                   Wanted.spelled());
   return std::nullopt;
 }
 

@@ -24,11 +24,11 @@ struct FoundRule {
 /// Whether anything at all could be a rule for \p F. This is quick.
 bool mayHaveRules(const clang::FunctionDecl &F);
 
-/// Warns of each rule that is written for \p Kernel, which is not used.
-void warnOfKernelRules(const clang::FunctionDecl &Kernel, Diagnostics &Diags);
+/// Whether \p Loc is in the definition of one of the rules of \p F.
+bool isWithinRule(const clang::FunctionDecl &F, clang::SourceLocation Loc);
 
 /// Resolves the overloads of the rule. A declaration that is meant for this
-/// function and does not fit is reported.
+/// function and does not fit, or that is in the wrong namespace, is reported.
 std::optional<FoundRule> findRule(clang::Sema &S, const RuleSignature &Wanted,
                                   Diagnostics &Diags);
 

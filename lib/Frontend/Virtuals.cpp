@@ -6,6 +6,7 @@
 #include "Frontend/OwnerModels.h"
 
 #include "clang/AST/RecordLayout.h"
+#include "clang/AST/VTableBuilder.h"
 #include "clang/Sema/Sema.h"
 
 using namespace clang;
@@ -153,6 +154,11 @@ ir::Function *Virtuals::dispatcher(const CXXMethodDecl &Method) {
       return nullptr;
   }
 
+  return Entry->second = open(Method).F;
+}
+
+Virtuals::Dispatcher &Virtuals::open(const CXXMethodDecl &Method) {
+  QualType Result = Method.getReturnType();
   ir::Function *F = P.declare(Method);
   ir::Builder B(F->Body);
   if (isa<CXXDestructorDecl>(Method))
@@ -161,7 +167,45 @@ ir::Function *Virtuals::dispatcher(const CXXMethodDecl &Method) {
   Open.push_back({&Method, F, B.createIf(P.M.boolean(true))->Regions[0], Cell});
   if (Cell)
     F->Body->yield()->addOperand(B.load(Cell, P.Ty.value(Result)));
-  return Entry->second = F;
+  return Open.back();
+}
+
+std::optional<uint64_t> overridableEntry(const FunctionDecl &F) {
+  const auto *Method = dyn_cast<CXXMethodDecl>(&F);
+  if (!Method || !Method->isVirtual() || Method->hasAttr<FinalAttr>() ||
+      Method->getParent()->isEffectivelyFinal())
+    return std::nullopt;
+  return cast<ItaniumVTableContext>(F.getASTContext().getVTableContext())
+      ->getMethodVTableIndex(Method->getCanonicalDecl());
+}
+
+// Any class that does not override the method will do, known or not.
+ir::Function *Virtuals::requested(const CXXMethodDecl &Method,
+                                  ir::Function *Own) {
+  const CXXRecordDecl &Static = *Method.getParent();
+  Dispatcher &D = open(Method);
+  if (!Own || Static.isAbstract())
+    return D.F;
+  ir::Builder B(D.Rest);
+  Value *Table = table(Static, 0);
+  ir::Op *If = B.createIf(
+      B.notify("::clad::detail::share_overrider($0, $1, " +
+                   std::to_string(*overridableEntry(Method)) + ")",
+               {B.load(D.F->Body->Args[0], Table->Ty), Table}, P.M.boolTy())
+          ->result());
+  If->operand(0)->Def->IsPure = true;
+  D.Rest = If->Regions[1];
+  B.moveToEnd(If->Regions[0]);
+  ir::Op *Call = B.create(Opcode::Call, D.F->Body->Args,
+                          D.Result ? D.Result->Ty->Element : nullptr);
+  Call->Callee = Own;
+  if (D.Result)
+    B.store(D.Result, Call->result());
+  for (const CXXRecordDecl *Class : candidatesFor(Method))
+    if (declaresSameEntity(Method.getCorrespondingMethodInClass(Class),
+                           &Method))
+      D.Covered.push_back(Class);
+  return D.F;
 }
 
 void Virtuals::addBranch(Dispatcher &D, const CXXRecordDecl &Class) {

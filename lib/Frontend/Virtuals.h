@@ -19,6 +19,9 @@ namespace clad::frontend {
 
 class Program;
 
+/// The entry of \p F in its class's table, if a derived class can override it.
+std::optional<uint64_t> overridableEntry(const clang::FunctionDecl &F);
+
 class Virtuals {
 public:
   explicit Virtuals(Program &P) : P(P) {}
@@ -29,6 +32,10 @@ public:
   /// The function that makes the virtual call of \p Method, or null if no real
   /// is involved. That of a destructor gives the address of the whole object.
   ir::Function *dispatcher(const clang::CXXMethodDecl &Method);
+  /// The function of a request for \p Method. \p Own stands for the method
+  /// itself, and is null if that is pure.
+  ir::Function *requested(const clang::CXXMethodDecl &Method,
+                          ir::Function *Own);
   /// Adds the classes that are known by now to the dispatchers, and returns
   /// whether there were any.
   bool extend();
@@ -48,6 +55,7 @@ private:
 
   Value *table(const clang::CXXRecordDecl &Class, int64_t Offset);
   Classes candidatesFor(const clang::CXXMethodDecl &Method);
+  Dispatcher &open(const clang::CXXMethodDecl &Method);
   void addBranch(Dispatcher &D, const clang::CXXRecordDecl &Class);
   void addFallback(Dispatcher &D);
 

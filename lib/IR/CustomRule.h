@@ -18,6 +18,8 @@ struct CustomRule {
   /// One of the operands of the call: the object, an argument, or the address
   /// of the result.
   struct Operand {
+    /// What it is declared to point to, if it is a pointer.
+    const Type *Pointee = nullptr;
     /// It is the address of one object, and not of any number of them.
     bool IsReference = false;
     /// The call makes that object.
@@ -30,6 +32,10 @@ struct CustomRule {
   std::string Name;
   /// Whether the call could also be differentiated through its body.
   bool HasBody = false;
+  /// Whether host code makes the call, and whether the function is a kernel.
+  bool IsOnHost = false, IsKernel = false;
+  /// If the only rules are for the other mode, the one to write for this mode.
+  std::string Missing;
 
   // Each of these takes the operands, and then a derivative for each: the
   // shadow of a pointer, or a number.
@@ -49,9 +55,14 @@ struct CustomRule {
   /// Whether the pullback sees even the call's outputs as they were before.
   bool Restores = false;
 
+  /// If the function or a rule gives the GPU work, they all run as they were
+  /// written, in Externals. These then show what the call and the pullback do.
+  Function *VisibleCall = nullptr, *VisiblePullback = nullptr;
+
   llvm::SmallVector<Function *> functions() const {
     llvm::SmallVector<Function *> All;
-    for (Function *F : {Pullback, ReverseForward, Pushforward, DestroyState})
+    for (Function *F : {Pullback, ReverseForward, Pushforward, DestroyState,
+                        VisibleCall, VisiblePullback})
       if (F)
         All.push_back(F);
     return All;

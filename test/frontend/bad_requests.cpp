@@ -11,8 +11,10 @@ double undefined(double);
 struct Pair {
   double a, b;
 };
-// expected-warning@+1 {{the result of 'pair' is not a number and is ignored}}
+// expected-error@+1 {{its result is not a number, and it can write no selected parameter}}
 Pair pair(double x) { return {x, x}; }
+// expected-warning@+1 {{the result of 'both' is not a number and is ignored}}
+Pair both(double x, double *y) { return {*y = x, x}; }
 
 // expected-error@+1 {{cannot differentiate by 'v', which holds '_Float16'}}
 float half(const _Float16 *v) { return *v; }
@@ -44,4 +46,5 @@ void requests(const char *spec, int index, double (*pointer)(double)) {
   clad::gradient(half);
   // expected-note@+1 {{in the gradient of 'pair' requested here}}
   clad::gradient(pair);
+  clad::gradient(both);
 }

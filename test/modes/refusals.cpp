@@ -57,7 +57,7 @@ void options() {
   clad::gradient<clad::opts::use_enzyme>(square);
 }
 
-// expected-warning@+2 {{'fill' returns nothing, so its derivative is lost}}
+// expected-error@+2 {{cannot differentiate 'fill' in this mode: it returns nothing}}
 // expected-error@+1 {{cannot differentiate 'fill' in this mode: it does not return a number}}
 void fill(double x, double *y) { *y = x; }
 // expected-error@+1 {{neither a number nor a plain struct of numbers}}

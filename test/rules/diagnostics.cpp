@@ -70,12 +70,87 @@ double lacksMemory(double x) {
   return v[1];
 }
 void reallocates(Box &box) {
-  // expected-warning@+1 {{the body of 'clear' is differentiated in place of its custom derivative}}
+  // expected-error@+1 {{its pullback replaces the buffer of an adjoint}}
   clear(box);
 }
 double fromHeader(const double *v) {
   // expected-remark@+1 {{'accumulate' is differentiated through its body; to replace that, define 'void clad::custom_derivatives::std::accumulate_pullback(}}
   return std::accumulate(v, v + 2, 0.0);
+}
+
+double gain;
+double amplify(double x) { return gain * x; }
+double record(double x) { return gain = x; }
+void flip(double *) {}
+double counted(double x) { return 2 * x; }
+double scaled(double x) { return 2 * x; }
+double scaled(const double *x) { return 2 * *x; }
+double variadic(double x, ...) { return x; }
+namespace physics {
+double drag(double v) { return v * v; }
+} // namespace physics
+struct Law {
+  virtual double stress(double e) const = 0;
+  double energy(double e) const { return e * e; }
+  double slack(double e) const { return e / 2; }
+  double mass(double e) const { return 3 * e; }
+};
+struct Linear : Law {
+  double stress(double e) const override { return 2 * e; }
+};
+int calls;
+
+namespace clad::custom_derivatives {
+void amplify_pullback(double, double d, double *d_x) { *d_x += gain * d; }
+void record_pullback(double, double d, double *d_x) { *d_x += d; }
+void flip_pullback(double *, double *d_v) { *d_v = -*d_v; }
+ValueAndAdjoint<double, double> counted_reverse_forw(double x, double) {
+  ++calls;
+  return {2 * x, 0};
+}
+// expected-error@+1 2 {{the custom derivative of 'scaled' has the wrong signature}}
+void scaled_pullback(Box x, double d, Box *d_x);
+// expected-error@+1 {{the function is variadic}}
+void variadic_pullback(double, double d, double *d_x);
+// expected-error@+1 {{is in the wrong namespace; expected 'void clad::custom_derivatives::physics::drag_pullback(}}
+void drag_pullback(double v, double d, double *d_v);
+// expected-error@+1 {{is in the wrong namespace; expected 'void clad::custom_derivatives::class_functions::energy_pullback(}}
+void energy_pullback(const Law *, double, double, Law *, double *);
+namespace class_functions {
+// expected-error@+1 {{the method is pure virtual; write 'void clad::custom_derivatives::class_functions::stress_pullback(const Linear *self}}
+void stress_pullback(const Law *, double, double, Law *, double *);
+// expected-error@+1 {{'Law::slack' has the wrong signature}}
+void slack_pullback(double e, double d, double *d_e);
+// expected-error@+1 {{'Law::mass' has the wrong signature}}
+void mass_pullback(const Linear *, double, double, Linear *, double *);
+} // namespace class_functions
+} // namespace clad::custom_derivatives
+
+double readsGlobal(double x) {
+  gain = x * x;
+  // expected-error@+1 2 {{derivatives pass through the variable 'gain'}}
+  return amplify(x);
+}
+double writesGlobal(double x) {
+  // expected-error@+1 {{derivatives pass through the variable 'gain'}}
+  record(x);
+  return gain;
+}
+double otherMode(double x) {
+  // expected-error@+1 {{it is for the other mode, and no derivative passes through the function's body; write 'void clad::custom_derivatives::flip_pushforward(}}
+  flip(&x);
+  return x;
+}
+double lacksPullback(double x) {
+  // expected-error@+1 {{its '_reverse_forw' needs a pullback}}
+  return counted(x);
+}
+double misplaced(double x) {
+  return physics::drag(x) + scaled(x) + scaled(&x) + variadic(x, 1);
+}
+double methods(const Law &law, double e) {
+  return law.stress(e) + law.energy(e) + law.slack(e) + law.mass(e) +
+         Linear().stress(e);
 }
 
 void requests() {
@@ -89,4 +164,11 @@ void requests() {
   clad::gradient(lacksMemory);
   clad::gradient(reallocates);
   clad::gradient(fromHeader);
+  clad::gradient(readsGlobal);
+  clad::differentiate(readsGlobal);
+  clad::gradient(writesGlobal);
+  clad::differentiate(otherMode);
+  clad::gradient(lacksPullback);
+  clad::gradient(misplaced);
+  clad::gradient(methods, "e");
 }

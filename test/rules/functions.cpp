@@ -46,10 +46,10 @@ ValueAndPushforward<double, double> halved_pushforward(double a, double d_a) {
   return {a / 2, 5 * d_a};
 }
 void halved_pullback(double, double d, double *d_a) { *d_a = 7 * d; }
-// With two parameters, the body is preferred to a pushforward.
-ValueAndPushforward<double, double> pair_pushforward(double a, double b, double,
-                                                     double) {
-  return {a - b, 0};
+// A pushforward alone serves reverse mode too.
+ValueAndPushforward<double, double> pair_pushforward(double a, double b,
+                                                     double d_a, double d_b) {
+  return {a - b, 2 * d_a - 3 * d_b};
 }
 void clipped_pullback(double, double d, double *d_a) {
   *d_a += ::std::clamp(d, -1.0, 1.0);
@@ -283,6 +283,47 @@ static void callersMemory() {
   EXPECT_EQUAL(d_v[0] * 10 + d_v[1], 46);
 }
 
+// Hooks, whose bodies do nothing, and functions that only the rule makes
+// differentiable.
+void flip(double *) {}
+void clip(double &) {}
+double quantised(double a) { return std::round(a); }
+double selfMade(double a) { return a * a; }
+double seen;
+
+namespace clad::custom_derivatives {
+void flip_pullback(double *, double *d_v) { *d_v = -*d_v; }
+
+void clip_pullback(double &, double *d_v) { seen = *d_v; }
+void quantised_pullback(double, double d, double *d_a) { *d_a += d; }
+void selfMade_pullback(double a, double d, double *d_a) {
+  double slope = 0;
+  clad::gradient(selfMade).execute(a, &slope);
+  *d_a += 10 * slope * d;
+}
+} // namespace clad::custom_derivatives
+
+double hooks(double x, double y) {
+  double h = 3 * x;
+  for (int i = 0; i < y; ++i)
+    flip(&h);
+  clip(h);
+  return 5 * h + quantised(y);
+}
+
+static void neverDropped() {
+  CHECK_EXACTLY(hooks, 2, 3, -15, 1);
+  EXPECT_EQUAL(seen, 5);
+  EXPECT_EQUAL(clad::differentiate(quantised).execute(0.3), 1);
+  double d_a = 0, d_b = 0;
+  clad::gradient(product).execute(2, 3, &d_a, &d_b);
+  EXPECT_EQUAL(d_a + d_b, 230);
+  EXPECT_EQUAL(clad::differentiate(product, "b").execute(2, 3), 200);
+  d_a = 0;
+  clad::gradient(selfMade).execute(2, &d_a);
+  EXPECT_EQUAL(d_a, 40);
+}
+
 int main() {
   CHECK_EXACTLY(scalars, 2, 3, 60, 400);
   CHECK_EXACTLY(aliasedScalars, 2, 3, 220, 0);
@@ -290,7 +331,7 @@ int main() {
   CHECK_EXACTLY(constants, 2, 3, 6, 1);
   CHECK_EXACTLY(inLoop, 2, 3, 8000, 0);
   EXPECT_EQUAL(pullbacks, 3);
-  CHECK_EXACTLY(pushforwards, 2, 3, 121, 6);
+  CHECK_EXACTLY(pushforwards, 2, 3, 122, 4);
   CHECK_EXACTLY(nonlinear, 2, 3, 1, 0.5);
   CHECK_EXACTLY(integers, 2, 3, 120, 1);
   CHECK_EXACTLY(overloads, 2, 3, 31, 3);
@@ -308,5 +349,6 @@ int main() {
   EXPECT_EQUAL(forwards * 10 + pullbacks, 33);
   CHECK_GRADIENT(withState);
   callersMemory();
+  neverDropped();
   return failures;
 }

@@ -26,6 +26,17 @@ using namespace clad::frontend;
 
 namespace clad::plugin {
 
+/// Whether a selected parameter leads to memory that the function may write.
+static bool mayHaveOutputs(const DerivativeRequest &Asked) {
+  for (auto [Param, IsSelected] :
+       llvm::zip(Asked.Primal->Body->Args, Asked.Selected))
+    if (const ir::Type *Ty = Param->Ty;
+        IsSelected && Ty->isPointer() &&
+        (!Ty->IsElementConst || Ty->Element->contains(ir::Type::Pointer)))
+      return true;
+  return false;
+}
+
 /// Makes the primal yield the number whose derivative is wanted, or nothing.
 static void keepWantedResult(Program &P, const FunctionDecl &F,
                              DerivativeRequest &Asked, Diagnostics &Diags) {
@@ -49,10 +60,16 @@ static void keepWantedResult(Program &P, const FunctionDecl &F,
   if (Asked.Kind == Mode::Hessian) {
     Refuse("it does not return a number");
   } else if (Asked.Kind != Mode::Derivative) {
-    if (!Ty->isVoidType())
+    if (Ty->isVoidType())
+      return;
+    if (mayHaveOutputs(Asked) || Asked.Kind == Mode::Jacobian)
       Diags.report(Diag::IgnoredResult, Primal.Loc, describe(F));
+    else
+      Refuse("its result is not a number, and it can write no selected "
+             "parameter; write the result through one");
   } else if (Ty->isVoidType()) {
-    Diags.report(Diag::LostDerivative, Primal.Loc, describe(F));
+    Refuse("it returns nothing; use clad::jacobian_vector_product for results "
+           "in memory");
   } else if (!isAggregate(F.getReturnType()) || Ty.isDestructedType() ||
              P.Ty.memory(Ty)->contains(ir::Type::Pointer)) {
     Refuse("it returns neither a number nor a plain struct of numbers; use "
@@ -131,20 +148,29 @@ static void publish(const FunctionDecl &F, const GradientSource &Source,
   llvm::outs().flush();
 }
 
-/// The IR of \p F, with the custom derivatives that the request can use.
-static ir::Function *primalOf(Program &P, const FunctionDecl &F,
-                              const Request &R, const Selection &Chosen) {
+/// The IR of \p F itself, with the custom derivatives that the request can use.
+static ir::Function *bodyOf(Program &P, const FunctionDecl &F, const Request &R,
+                            const Selection &Chosen) {
   if (R.Kind == Mode::Gradient)
     return P.withGradient(F, Chosen.Name, Chosen.Selected);
-  if (R.Kind == Mode::Vector || R.Kind == Mode::Hessian ||
-      R.Kind == Mode::HessianProduct)
-    P.Needs = Program::BothRules;
-  else if (R.Kind != Mode::Error)
-    P.Needs = Program::Pushforwards;
   if (R.Kind == Mode::Derivative && R.order() == 1 &&
       Chosen.Inputs.size() == 1 && Chosen.Inputs[0].Path.empty())
     return P.withPartial(F, Chosen.Name, Chosen.Inputs[0].Parameter);
-  return P.function(F);
+  return P.requested(F);
+}
+
+/// The IR of a call of \p F.
+static ir::Function *primalOf(Program &P, const FunctionDecl &F,
+                              const Request &R, const Selection &Chosen) {
+  if (R.Kind == Mode::Vector || R.Kind == Mode::Hessian ||
+      R.Kind == Mode::HessianProduct)
+    P.Needs = Program::BothRules;
+  else if (R.Kind != Mode::Gradient && R.Kind != Mode::Error)
+    P.Needs = Program::Pushforwards;
+  P.RequestedAt = R.Call->getExprLoc();
+  ir::Function *Own = F.hasBody() ? bodyOf(P, F, R, Chosen) : nullptr;
+  return overridableEntry(F) ? P.Dispatch.requested(cast<CXXMethodDecl>(F), Own)
+                             : Own;
 }
 
 static std::string parameterNames(const FunctionDecl &F) {
@@ -178,7 +204,7 @@ std::string defineEntry(const Entry &E, Session &S) {
       show(Diags, S.Ctx.getDiagnostics());
     return Empty;
   }
-  const FunctionDecl &F = *R.Function->getDefinition();
+  const FunctionDecl &F = R.definition();
   DerivativeRequest Asked{{primalOf(P, F, R, *Chosen), Chosen->Selected,
                            Chosen->Name, R.has(Request::AdjointOnly), S.Side,
                            E.Function->getNameAsString()},
@@ -255,7 +281,7 @@ std::string defineConstant(const Request &R, StringRef Name, Session &S) {
   if (!Chosen || !R.Function->isConstexpr() ||
       !R.Function->getReturnType()->isArithmeticType())
     return "";
-  const FunctionDecl &F = *R.Function->getDefinition();
+  const FunctionDecl &F = R.definition();
   DerivativeRequest Asked{
       {primalOf(P, F, R, *Chosen), Chosen->Selected, Chosen->Name},
       R.Kind,

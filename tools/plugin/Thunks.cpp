@@ -134,7 +134,13 @@ std::string Thunks::defineRun(bool UsesDevice) const {
     More.append(Adjoints);
   }
 
-  std::string Program;
+  std::string Checks, Program;
+  if (std::optional<uint64_t> Entry = overridableEntry(F);
+      Entry && Chosen.Selected[0] && R.Kind != Mode::Derivative)
+    for (unsigned I = 0; I < (R.Kind == Mode::HessianProduct ? 3 : 1); ++I)
+      Checks += formatv("  ::clad::detail::check_class(__arguments[0], "
+                        "__adjoints[{0}], {1});\n",
+                        I * Count, *Entry);
   if (UsesDevice) {
     More.push_back("__program");
     if (R.Kind == Mode::Derivative || R.Kind == Mode::JacobianProduct)
@@ -149,7 +155,8 @@ std::string Thunks::defineRun(bool UsesDevice) const {
   return formatv(
       "{0}int __clad_run(void *const *__arguments, void *const *__adjoints, "
       "void *__value) {{\n{1}{2}  return {3};\n}\n",
-      Asked.Primal->IsInKernel ? "__device__ __forceinline__ " : "", Program,
+      Asked.Primal->IsInKernel ? "__device__ __forceinline__ " : "",
+      Checks + Program,
       R.Kind == Mode::Jacobian  ? fillJacobian()
       : R.Kind == Mode::Hessian ? fillHessian()
                                 : call(arguments(), More),

@@ -17,11 +17,17 @@ public:
     static_cast<undo_log *>(log)->records_.push_back(old);
   }
 
+  std::size_t size() const { return records_.size(); }
+
   void undo() {
-    for (; !records_.empty(); records_.pop_back()) {
-      const record &old = records_.back();
-      std::memcpy(old.cell, old.content, old.bytes);
-    }
+    undo(0, [](void *cell) { return cell; });
+  }
+  /// Undoes all but the first \p kept writes. \p place_of says where an element
+  /// is now, or gives null if it is of no interest.
+  template <class Place> void undo(std::size_t kept, Place place_of) {
+    for (; records_.size() > kept; records_.pop_back())
+      if (const record &old = records_.back(); void *place = place_of(old.cell))
+        std::memcpy(place, old.content, old.bytes);
   }
 
 private:

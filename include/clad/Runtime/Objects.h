@@ -38,6 +38,33 @@ CLAD_DETAIL_INLINE void give_up(const char *problem) {
 #endif
 }
 
+/// Whether two virtual tables have the same function in the entry \p index.
+CLAD_DETAIL_INLINE bool share_overrider(const void *table, const void *other,
+                                        std::size_t index) {
+  return static_cast<void *const *>(table)[index] ==
+         static_cast<void *const *>(other)[index];
+}
+
+/// The derivative of a virtual method uses the members of the overrider's
+/// class.
+CLAD_DETAIL_INLINE void check_class(const void *object, const void *derivative,
+                                    std::size_t index) {
+  const void *table, *other;
+  memcpy(&table, object, sizeof table);
+  memcpy(&other, derivative, sizeof other);
+  if (other && !share_overrider(table, other, index))
+    give_up("the adjoint or tangent of the object of a virtual method must be "
+            "of that object's class");
+}
+
+/// A pullback reads \p read after code that cannot be undone writes \p written.
+CLAD_DETAIL_INLINE void check_apart(const volatile void *read,
+                                    const volatile void *written) {
+  if (read && read == written)
+    give_up("a pullback reads a buffer that is overwritten later under another "
+            "name; pass its call a copy");
+}
+
 /// The sizes of the blocks of a function that calls realloc. The allocator's
 /// own may be larger, and so exceed those of the adjoints.
 template <class Size = std::size_t> class block_sizes {

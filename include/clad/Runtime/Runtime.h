@@ -6,6 +6,7 @@
 #include "clad/Runtime/HostTape.h"
 #include "clad/Runtime/Links.h"
 #include "clad/Runtime/Objects.h"
+#include "clad/Runtime/Owners.h"
 #include "clad/Runtime/Scalars.h"
 #include "clad/Runtime/SecondNames.h"
 #include "clad/Runtime/Seeds.h"

@@ -2,6 +2,7 @@
 
 #include "Differentiator/Rules/Bodies.h"
 
+#include "Analysis/Polynomial.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -43,11 +44,9 @@ Values spliceCall(Builder &B, Function &F, llvm::ArrayRef<Value *> Arguments) {
   return F.Body->yield()->operands();
 }
 
-bool drivesDevice(Function &F) {
-  return F.any([](Op &O) {
-    return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
-           llvm::is_contained({Role::Launch, Role::Runtime, Role::Symbol},
-                              O.Role);
+bool leadsToReals(const Type *Ty) {
+  return Ty->contains([](const Type &Part) {
+    return Part.isPointer() && Part.Element->contains(Type::Real);
   });
 }
 
@@ -65,17 +64,22 @@ CallEffects::CallEffects(Function &Call, const CustomRule &Rule)
   for (unsigned Id : Mem.total().Writes)
     if (Mem[Id].Kind == MemoryObject::Variable)
       WrittenVariables.insert(Mem[Id].Root);
-  Operands.back() = {true, true, true};
+  Operands.back() = {true, true, true, true};
 
   for (auto [Param, Operand, Use] :
        llvm::zip(Call.Body->Args, Rule.Operands, Operands)) {
     ObjectSet Behind = Mem.reachableFrom(Param);
     bool IsRead = false, IsWrittenFirst = false;
-    Call.walkAll([&, &Use = Use](Op &O) {
+    Call.walkAll([&, &Use = Use, Start = Param](Op &O) {
       Effects Does = ownEffects(O, Mem);
       bool Writes = Does.Writes.intersects(Behind);
+      bool Reads = Does.Reads.intersects(Behind);
+      // Unlike code without a body, an atomic is known to read what it writes.
+      IsRead |= Reads && (!Writes || O.is(Opcode::Atomic));
       IsWrittenFirst |= Writes && !IsRead;
-      IsRead |= !Writes && Does.Reads.intersects(Behind);
+      Use.IsRead |= Reads && !(O.is(Opcode::Load) && O.result()->Ty->isInt() &&
+                               decompose(O.operand(0)).Root == Start &&
+                               Start->Ty->Element->isRecord());
       Use.IsWritten |= Writes;
       if (!Writes || !isAccess(O))
         return;

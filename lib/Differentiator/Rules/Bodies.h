@@ -21,12 +21,13 @@ void cover(ir::Function &F);
 /// Moves the body of \p F to \p B, and returns its results.
 ir::Values spliceCall(ir::Builder &B, ir::Function &F,
                       llvm::ArrayRef<ir::Value *> Arguments);
-/// Whether \p F gives the GPU work, or manages its memory.
-bool drivesDevice(ir::Function &F);
+/// Whether \p Ty holds a pointer to floating-point values.
+bool leadsToReals(const ir::Type *Ty);
 
 /// What a call does to the memory behind one of its operands.
 struct OperandUse {
-  bool IsWritten = false;
+  /// Sizes and pointers in a record do not count as read.
+  bool IsRead = false, IsWritten = false;
   /// What it held before is of no interest, so a pullback sees the results.
   bool IsOutput = false;
   /// The pointers in it change.

@@ -53,31 +53,35 @@ Value *Model::anywhereIn(Builder &B, Value *Pointer) {
   return add(B.index(Pointer, Offset->result(), M.intTy(8))->Def)->result();
 }
 
-void Model::demand(Builder &B, Value *Pointer, const Type *Ty) {
+void Model::demand(Builder &B, Value *Pointer, const Type *Ty, bool MayChange) {
   llvm::SmallVector<const Type *> Path;
-  demandParts(B, Pointer, Ty->isVoid() ? B.module().realTy() : Ty, Path);
+  demandParts(B, Pointer, Ty->isVoid() ? B.module().realTy() : Ty, MayChange,
+              Path);
 }
 
 void Model::demandParts(Builder &B, Value *Pointer, const Type *Ty,
+                        bool MayChange,
                         llvm::SmallVectorImpl<const Type *> &Path) {
   // The analyses do not tell the later nodes of a list apart.
   constexpr int MostVisits = 2;
   if (Ty->isReal()) {
     addInput(B, anywhereIn(B, Pointer), Ty->Canonical);
-    addOutput(B, anywhereIn(B, Pointer), Ty->Canonical);
+    if (MayChange)
+      addOutput(B, anywhereIn(B, Pointer), Ty->Canonical);
   } else if (Ty->isArray()) {
     demandParts(B,
                 Ty->Element->contains(Type::Pointer) ? anywhereIn(B, Pointer)
                                                      : Pointer,
-                Ty->Element, Path);
+                Ty->Element, MayChange, Path);
   } else if (Ty->isPointer() && llvm::count(Path, Ty->Element) < MostVisits) {
     Path.push_back(Ty->Element);
-    demandParts(B, add(B.load(Pointer, Ty)->Def)->result(), Ty->Element, Path);
+    demandParts(B, add(B.load(Pointer, Ty)->Def)->result(), Ty->Element,
+                MayChange, Path);
     Path.pop_back();
   }
   for (auto [Number, Part] : llvm::enumerate(Ty->Fields))
     demandParts(B, add(B.field(Pointer, Ty, Number)->Def)->result(), Part.Ty,
-                Path);
+                MayChange, Path);
 }
 
 void Model::erase() {

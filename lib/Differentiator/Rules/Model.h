@@ -30,14 +30,19 @@ public:
   ir::Value *addOutput(ir::Builder &B, ir::Value *Number);
   /// Makes all reals that \p Pointer leads to both inputs and outputs. They
   /// then have derivatives in memory if, and only if, the hub is active. \p Ty
-  /// is what it is declared to point to.
-  void demand(ir::Builder &B, ir::Value *Pointer, const ir::Type *Ty);
+  /// is what it is declared to point to. Unless \p MayChange, they are inputs
+  /// alone.
+  void demand(ir::Builder &B, ir::Value *Pointer, const ir::Type *Ty,
+              bool MayChange = true);
   /// Some cell of the buffer at \p Pointer, which may be another in each
   /// thread.
   ir::Value *anywhereIn(ir::Builder &B, ir::Value *Pointer);
 
   bool isActive(const Memory &Mem, const Activity &Act) const {
     return Act.hasActiveCell(Mem.targets(Hub), false);
+  }
+  bool isVaried(const Memory &Mem, const Activity &Act) const {
+    return Act.isVaried(Mem.targets(Hub));
   }
   bool isUseful(const Memory &Mem, const Activity &Act) const {
     return Act.isUseful(Mem.targets(Hub));
@@ -49,6 +54,7 @@ private:
   ir::Op *add(ir::Op *O);
   ir::Value *fromHub(ir::Builder &B, const ir::Type *Ty);
   void demandParts(ir::Builder &B, ir::Value *Pointer, const ir::Type *Ty,
+                   bool MayChange,
                    llvm::SmallVectorImpl<const ir::Type *> &Path);
 
   llvm::DenseSet<ir::Op *> Ops;

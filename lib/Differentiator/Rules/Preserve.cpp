@@ -54,8 +54,41 @@ bool Preserver::deferFree(Op &Free, llvm::ArrayRef<Op *> Writes) {
   });
 }
 
-bool Preserver::keep(Op &Read, llvm::ArrayRef<Op *> Writes) {
-  ObjectSet Objects = Mem.reachableFrom(Read.operand(0));
+/// The address of one of the caller's buffers, if the arguments tell it.
+static Value *addressOf(Builder &B, const Memory &Mem, unsigned Id) {
+  const MemoryObject &Object = Mem[Id];
+  if (Object.Kind == MemoryObject::Variable ||
+      (Object.Kind == MemoryObject::Argument && Object.Root->Owner))
+    return Object.Root;
+  Value *Holder = Object.Kind == MemoryObject::Nested && Object.Offset
+                      ? addressOf(B, Mem, Object.Parent)
+                      : nullptr;
+  if (!Holder)
+    return nullptr;
+  Module &M = B.module();
+  const Type *Pointer = M.pointerTo(M.voidTy());
+  return B.guarded(
+      B.binary(Opcode::Ne, Holder, B.constantLike(Holder, 0)),
+      [&](Builder &In) {
+        return In.load(
+            In.index(Holder, M.constant(M.intTy(), *Object.Offset), M.intTy(8)),
+            Pointer);
+      },
+      M.constant(Pointer, 0));
+}
+
+void Preserver::checkApart(const ObjectSet &Read, const ObjectSet &Written) {
+  Builder Start(Entry.Body->front());
+  for (unsigned R : Read)
+    for (unsigned W : Written)
+      if (Mem[R].isOutside() && Compared.insert({R, W}).second)
+        if (Value *A = addressOf(Start, Mem, R), *B = addressOf(Start, Mem, W);
+            A && B)
+          Start.notify("::clad::detail::check_apart($0, $1)", {A, B});
+}
+
+bool Preserver::keep(Op &Read, const ObjectSet &Objects,
+                     llvm::ArrayRef<Op *> Writes) {
   // Each half of a callee has locals of its own.
   for (unsigned Id : Objects)
     if (Mem[Id].Kind == MemoryObject::Local &&
@@ -66,8 +99,12 @@ bool Preserver::keep(Op &Read, llvm::ArrayRef<Op *> Writes) {
   return llvm::all_of(Writes, [&](Op *O) {
     ObjectSet Written = writtenBy(*O, Mem);
     if (!Written.intersects(Aliases) || !mayFollow(Read, *O, Entry) ||
-        (O->is(Opcode::Store) && undo(*O)) || !Written.intersects(Objects))
+        (O->is(Opcode::Store) && undo(*O)))
       return true;
+    if (!Written.intersects(Objects)) {
+      checkApart(Objects, Written & Aliases);
+      return true;
+    }
     return O->is(Opcode::Free) && deferFree(*O, Writes);
   });
 }

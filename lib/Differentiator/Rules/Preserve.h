@@ -21,15 +21,18 @@ public:
   Preserver(ir::Function &Entry, const Memory &Mem, bool Undoes)
       : Entry(Entry), Mem(Mem), Undoes(Undoes) {}
 
-  /// Arranges that the reverse of \p Read finds what that reads, or fails.
+  /// Arranges that the reverse of \p Read finds \p Objects as they are there,
+  /// or fails.
   /// \p Writes are the operations of the program that do write.
-  bool keep(ir::Op &Read, llvm::ArrayRef<ir::Op *> Writes);
+  bool keep(ir::Op &Read, const ObjectSet &Objects,
+            llvm::ArrayRef<ir::Op *> Writes);
   bool isUndone(ir::Op &Store) const { return Undone.contains(&Store); }
   /// Adds to the reverse of \p O.
   void reverse(ir::Op &O, ir::Builder &B) const;
   void finish(Sweeps &S, Ownership &Owners);
 
 private:
+  void checkApart(const ObjectSet &Read, const ObjectSet &Written);
   bool undo(ir::Op &Store);
   bool deferFree(ir::Op &Free, llvm::ArrayRef<ir::Op *> Writes);
 
@@ -37,6 +40,8 @@ private:
   const Memory &Mem;
   bool Undoes;
   llvm::DenseSet<ir::Op *> Undone, Redone, Deferred;
+  /// The pairs of objects that are compared at run time.
+  llvm::DenseSet<std::pair<unsigned, unsigned>> Compared;
   /// For each allocation whose free is deferred, the text of that free.
   llvm::DenseMap<ir::Op *, std::string> Releases;
 };

@@ -16,9 +16,7 @@ namespace clad::rules {
 using namespace ir;
 
 const Type *Call::pointee(unsigned I) const {
-  return I < Rule.Operands.size()
-             ? Rule.functions()[0]->Body->Args[I]->Ty->Element
-             : Rule.State;
+  return I < Rule.Operands.size() ? Rule.Operands[I].Pointee : Rule.State;
 }
 
 void Call::demand(Builder &B, unsigned I) {
@@ -318,6 +316,16 @@ void SplitPullback::place(Builder &Before, Builder &After) {
   for (auto [Param, Argument] : llvm::zip_equal(F.Body->Args, Arguments))
     if (Param != Seed)
       Param->replaceWith(Argument.second);
+}
+
+llvm::DenseSet<Op *> SplitPullback::earlyReads() const {
+  llvm::DenseSet<Op *> Loads;
+  for (Op *O : Hoisted)
+    O->walk([&](Op &Inner) {
+      if (Inner.is(Opcode::Load))
+        Loads.insert(&Inner);
+    });
+  return Loads;
 }
 
 bool SplitPullback::runs(const Memory &Mem, const Activity &Act) const {

@@ -76,6 +76,8 @@ public:
   ir::Op *anchor() const { return Anchor; }
   /// Each reads, in the forward sweep, what the late part reads by itself.
   llvm::ArrayRef<ir::Op *> lateReads() const { return LateReads; }
+  /// The loads that have moved to the forward sweep.
+  llvm::DenseSet<ir::Op *> earlyReads() const;
   bool runs(const Memory &Mem, const Activity &Act) const;
   /// Sets the site's obstacle if threads could race on an adjoint.
   void checkRaces(const Memory &Mem) const;

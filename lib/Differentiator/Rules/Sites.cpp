@@ -3,6 +3,8 @@
 #include "Differentiator/Rules/Sites.h"
 
 #include "Analysis/Control.h"
+#include "Differentiator/Rules/Checks.h"
+#include "Differentiator/Rules/HostOperation.h"
 #include "Differentiator/Rules/Preserve.h"
 #include "Differentiator/Rules/Pullback.h"
 #include "Differentiator/Rules/PullbackForm.h"
@@ -15,12 +17,6 @@
 namespace clad {
 using namespace ir;
 using namespace rules;
-
-static constexpr const char *DrivesDevice =
-    "rules cannot stand for work that host code gives the GPU";
-static constexpr const char *Reallocates =
-    "its pullback replaces the buffer of an adjoint; change its elements "
-    "instead";
 
 struct rules::Site : Call {
   explicit Site(Call Basis) : Call(std::move(Basis)) {}
@@ -52,8 +48,12 @@ struct rules::Site : Call {
       if (IsConstant[I] && !IsReference)
         Obstacle = "it needs the derivative of a buffer that is marked "
                    "non-differentiable";
-      return placeholder(B, Operand, IsReference ? pointee(I) : nullptr,
-                         IsConstant[I]);
+      Value *Shadow = placeholder(
+          B, Operand, IsReference ? pointee(I) : nullptr, IsConstant[I]);
+      if (!UsesRuntime)
+        return Shadow;
+      Completed.push_back(Shadow);
+      return completeDerivative(B, *this, I, Shadow);
     }
     if (!HasTangents || Ty->isBool())
       return B.constantLike(Operand, 0);
@@ -79,6 +79,8 @@ struct rules::Site : Call {
     Arguments.append(Operands.begin() + Count, Operands.end());
     cover(Replacement);
     Returned = spliceCall(Then, Replacement, Arguments);
+    if (UsesRuntime)
+      finishRule(Then, Completed);
     if (Value *Result = Plain(Else); Result && Cell)
       Else.store(Cell, Result);
     if (Cell)
@@ -103,31 +105,41 @@ struct rules::Site : Call {
   llvm::SmallVector<Placeholder> Placeholders;
   std::optional<CallEffects> Primal;
   std::optional<SplitPullback> Pullback;
+  std::optional<HostOperation> Operation;
+  /// The shadows that the runtime has completed for the replacement.
+  Values Completed;
+  NamedVariables Variables;
   /// The call's result, if that is a number.
   Value *Result = nullptr;
   /// Where it stands, and an If that destroys its state.
   Op *Position = nullptr, *Destruction = nullptr;
-  bool HasBarrier = false, Runs = false;
+  bool HasBarrier = false, UsesRuntime = false, Runs = false;
 };
 
-void dropDeviceRules(Function &Entry, Diagnostics &Diags) {
+void prepareRules(Function &Entry) {
   llvm::SetVector<Function *> Functions;
+  llvm::DenseMap<const CustomRule *, std::vector<bool>> Changed;
   Functions.insert(&Entry);
   for (unsigned I = 0; I < Functions.size(); ++I) {
     Function &F = *Functions[I];
-    if (const CustomRule *Rule = F.Custom;
-        Rule && Rule->HasBody &&
-        (drivesDevice(F) || llvm::any_of(Rule->functions(), [](Function *Part) {
-           return drivesDevice(*Part);
-         }))) {
-      Diags.report(Diag::IgnoredRule, F.Loc, Rule->Name, DrivesDevice);
-      forgetRule(F);
+    if (const CustomRule *Rule = F.Custom) {
+      auto [Known, IsNew] = Changed.try_emplace(Rule);
+      if (IsNew)
+        Known->second = Rule->Missing.empty()
+                            ? findChangedDerivatives(*Rule)
+                            : std::vector(Rule->Operands.size(), isInactive(F));
+      for (Op &Marker : F.Body->Ops)
+        if (Marker.Role == Role::Rule)
+          for (auto [V, Does, Changes] :
+               llvm::zip(Marker.operands(), Marker.Effects, Known->second))
+            if (Changes && V->Ty->isPointer() && !V->Ty->IsElementConst)
+              Does = Effect::ReadWrite;
     }
     F.Body->walk([&](Op &O) {
       if (O.is(Opcode::Call))
         Functions.insert(O.Callee);
       for (Value *V : O.operands())
-        if (V->Var && V->Var->Body && !V->Var->Body->IsKernel)
+        if (V->Var && V->Var->Body)
           Functions.insert(V->Var->Body);
     });
   }
@@ -178,21 +190,50 @@ void RuleSites::visit(Function &F, llvm::DenseSet<Function *> &Seen) {
   }
 }
 
-static Call describeCall(Op &O, Builder &B) {
+Site &RuleSites::addSite(Op &O, Builder &B) {
   const CustomRule &Rule = *O.Callee->Custom;
-  Call Site{Rule, O.Loc, O.operands(), {}, Model(B)};
+  Call Basis{Rule, O.Loc, O.operands(), {}, Model(B)};
   // Passes may have added parameters.
-  Site.Operands.truncate(Rule.Operands.size());
+  Basis.Operands.truncate(Rule.Operands.size());
   O.Callee->Body->walk([&](Op &Marker) {
     if (Marker.Role == Role::Rule)
       for (Value *V : Marker.operands())
-        Site.IsConstant.push_back(V->Ty->isPointer() &&
-                                  V->definedBy(Opcode::Detach));
+        Basis.IsConstant.push_back(V->Ty->isPointer() &&
+                                   V->definedBy(Opcode::Detach));
   });
-  if (llvm::any_of(Rule.functions(),
-                   [](Function *F) { return drivesDevice(*F); }))
-    Site.Obstacle = DrivesDevice;
-  return Site;
+  return *Sites.emplace_back(std::make_unique<Site>(std::move(Basis)));
+}
+
+void RuleSites::refuse(Op &O, std::string Why) {
+  Builder Before(&O), After(O.next());
+  Site &S = addSite(O, Before);
+  S.Obstacle = std::move(Why);
+  for (auto [I, Operand] : llvm::enumerate(S.Operands)) {
+    if (!Operand->Ty->isPointer())
+      S.Flow.addInput(Before, Operand);
+    else if (!S.IsConstant[I])
+      S.Flow.demand(Before, Operand, S.pointee(I),
+                    !Operand->Ty->IsElementConst);
+  }
+  if (!O.Results.empty() && !O.result()->Ty->isPointer()) {
+    Value *Used = O.result();
+    O.Results[0] = O.addResult(Used->Ty, Used->Name);
+    O.Results.pop_back();
+    Used->replaceWith(S.Flow.addOutput(After, O.result()));
+  }
+  for (Op *Inner : S.Flow.ops())
+    Added[Inner] = &S;
+}
+
+/// Whether the call may give an object another buffer, or return one.
+static bool reshapes(const CustomRule &Rule, const CallEffects &Primal) {
+  for (auto [Operand, Use] : llvm::zip(Rule.Operands, Primal.Operands))
+    if (Use.IsReshaped && (!Operand.IsResult || leadsToReals(Operand.Pointee)))
+      return true;
+  return llvm::any_of(
+      Rule.VisibleCall->Body->yield()->operands(), [](Value *V) {
+        return V->Ty->isPointer() && V->Ty->Element->contains(Type::Real);
+      });
 }
 
 /// An object that is only read goes in as a copy, which can always be given a
@@ -208,8 +249,16 @@ static void copyInputs(Site &S, const CallEffects &Primal, Builder &B) {
   }
 }
 
-static void expandPushforward(Op &O, Site &S, Builder &B) {
+void RuleSites::expandPushforward(Op &O) {
+  Builder B(&O);
+  Site &S = addSite(O, B);
   Function &Pushforward = inlinedCopy(*S.Rule.Pushforward, /*KeepsRules=*/true);
+  S.UsesRuntime = Entry.UsesDevice && needsRuntime(S, Pushforward);
+  S.Variables.add(inlinedCopy(*O.Callee), /*IsPullback=*/false);
+  S.Variables.add(inlinedCopy(Pushforward), /*IsPullback=*/true);
+  if (Function *Visible = S.Rule.VisibleCall;
+      Visible && reshapes(S.Rule, {withKernelsInlined(*Visible), S.Rule}))
+    S.Obstacle = Reshapes;
   CallEffects Primal(Pushforward, S.Rule);
   Values Returned = Pushforward.Body->yield()->operands();
   if ((Returned.empty() || !Returned[0]->Ty->isPointer()) &&
@@ -224,16 +273,24 @@ static void expandPushforward(Op &O, Site &S, Builder &B) {
   });
   for (Value *V : O.Results)
     V->replaceWith(V->position() ? O.module().undefined(V->Ty) : Result);
+  O.erase();
 }
 
-static bool leadsToReals(const Type *Ty) {
-  return Ty->contains([](const Type &Part) {
-    return Part.isPointer() && Part.Element->contains(Type::Real);
+/// Whether \p F does anything besides working on its operands.
+static bool hasSideEffects(Function &F) {
+  Memory Mem(F);
+  return F.any([&](Op &O) {
+    if (isAccess(O) && !O.is(Opcode::Load))
+      return !Mem.allTargets(O.operand(0), [](const MemoryObject &Object) {
+        return Object.Kind != MemoryObject::Variable;
+      });
+    return O.Role == Role::Print || O.Role == Role::Text;
   });
 }
 
 /// The `_reverse_forw` to run, if any. One that allocates an adjoint would
-/// take that memory out of our hands, so the function's body is preferred.
+/// take that memory out of our hands, so the function's body stands for it if
+/// that does the same.
 static Function *reverseForwardOf(const CustomRule &Rule) {
   if (!Rule.ReverseForward)
     return nullptr;
@@ -243,38 +300,66 @@ static Function *reverseForwardOf(const CustomRule &Rule) {
   for (Value *Twin : findTwins(F))
     for (unsigned Id : Mem.reachableFrom(Twin))
       Allocates |= Mem[Id].Kind == MemoryObject::Heap;
-  return Allocates && Rule.HasBody && !Rule.State ? nullptr : &F;
+  return Allocates && Rule.HasBody && !Rule.State && !hasSideEffects(F)
+             ? nullptr
+             : &F;
+}
+
+static bool hasBranchingBarrier(Function *F) {
+  return F && F->any([](Op &O) {
+    return O.is(Opcode::If) && O.any(isBlockBarrier);
+  });
 }
 
 bool RuleSites::expand(Op &O) {
   const CustomRule &Rule = *O.Callee->Custom;
-  Builder B(&O);
-  if (Kind == Forward || (Kind == Either && Rule.Pushforward)) {
-    if (!Rule.Pushforward)
-      return false;
-    Sites.push_back(std::make_unique<Site>(describeCall(O, B)));
-    expandPushforward(O, *Sites.back(), B);
-    O.erase();
-    return true;
+  if (!Rule.Missing.empty()) {
+    if (isInactive(*O.Callee))
+      refuse(O, "it is for the other mode, and no derivative passes through "
+                "the function's body; write '" +
+                    Rule.Missing + "'");
+    return false;
+  }
+  if (Kind == Forward ||
+      (Kind == Either && Rule.Pushforward && !Rule.Pullback)) {
+    if (Rule.Pushforward)
+      expandPushforward(O);
+    return Rule.Pushforward;
   }
 
+  Builder B(&O);
   Function &Plain = inlinedCopy(*O.Callee);
   Function *Replacement = reverseForwardOf(Rule);
-  CallEffects Primal(Replacement ? *Replacement : Plain, Rule);
+  CallEffects Primal(Rule.VisibleCall ? withKernelsInlined(*Rule.VisibleCall)
+                     : Replacement    ? *Replacement
+                                      : Plain,
+                     Rule);
   bool GivesNumber = !O.Results.empty() && !O.result()->Ty->isPointer();
   if (!Rule.Pullback && (!Replacement || GivesNumber || Primal.WritesReals ||
-                         (!Rule.HasBody && O.Results.empty())))
-    return false;
-  Function *Pullback =
-      Rule.Pullback ? normalisedPullback(*Rule.Pullback) : nullptr;
-  if (Rule.Pullback && !Pullback && Rule.HasBody) {
-    Diags.report(Diag::IgnoredRule, O.Loc, Rule.Name, Reallocates);
+                         (!Rule.HasBody && O.Results.empty()))) {
+    if (Replacement && Rule.HasBody && hasSideEffects(*Replacement))
+      refuse(O, "its '_reverse_forw' needs a pullback; write that too");
     return false;
   }
 
-  Site &S = *Sites.emplace_back(std::make_unique<Site>(describeCall(O, B)));
-  if (Rule.Pullback && !Pullback)
-    S.Obstacle = Reallocates;
+  Site &S = addSite(O, B);
+  S.UsesRuntime =
+      Entry.UsesDevice && Rule.Pullback && needsRuntime(S, *Rule.Pullback);
+  S.Variables.add(Plain, /*IsPullback=*/false);
+  Function *Pullback = Rule.Pullback && !S.UsesRuntime
+                           ? normalisedPullback(*Rule.Pullback)
+                           : nullptr;
+  if (Pullback)
+    S.Variables.add(*Pullback, /*IsPullback=*/true);
+  else if (Rule.Pullback && !S.UsesRuntime)
+    S.Obstacle = "its pullback replaces the buffer of an adjoint; change its "
+                 "elements instead";
+  if (Rule.VisibleCall && reshapes(Rule, Primal))
+    S.Obstacle = Reshapes;
+  if (Rule.IsKernel &&
+      (hasBranchingBarrier(&Plain) || hasBranchingBarrier(Pullback)))
+    S.Obstacle = "a barrier of the kernel or of its pullback stands in a "
+                 "branch; give the rule to a host function that launches it";
   for (auto [I, Operand] : llvm::enumerate(Rule.Operands))
     if (Operand.IsResult && !Rule.HasBody && !Replacement &&
         leadsToReals(S.pointee(I)))
@@ -314,6 +399,8 @@ bool RuleSites::expand(Op &O) {
 
   if (Pullback && S.Obstacle.empty())
     S.Pullback.emplace(*Pullback, S, S.Primal.emplace(Primal), Before, After);
+  else if (S.UsesRuntime && S.Obstacle.empty())
+    S.Operation.emplace(S, Primal, Before, After);
   for (auto [I, Operand] : llvm::enumerate(S.Operands)) {
     if (!Operand->Ty->isPointer())
       S.Flow.addInput(After, Operand);
@@ -350,6 +437,25 @@ void RuleSites::checkBarriers(Site &S) const {
                    "known to make the call";
 }
 
+void RuleSites::diagnose(const Memory &Known, const Activity &Active,
+                         Diagnostics &To) const {
+  for (const auto &S : Sites) {
+    auto Report = [&](const std::string &Why) {
+      To.report(Diag::InapplicableRule, S->Loc, S->Rule.Name, Why);
+    };
+    if (const Global *Var = S->Variables.findActive(*S, Known, Active))
+      Report("derivatives pass through the variable '" + Var->Name +
+             "', which the rule does not know of; pass it as an argument");
+    if ((!S->Pullback && !S->Operation) || !S->Flow.isUseful(Known, Active))
+      continue;
+    for (auto [I, Operand] : llvm::enumerate(S->Rule.Operands))
+      if (Operand.LacksAdjoint && !S->IsConstant[I] &&
+          Active.isVaried(Known.reachableFrom(S->Operands[I]->resolve())))
+        Report("its pullback has no parameter for the adjoint of a buffer "
+               "that derivatives depend on");
+  }
+}
+
 void RuleSites::choose(const Memory &Known, const Activity &Active,
                        bool Undoes) {
   Mem = &Known;
@@ -369,49 +475,61 @@ void RuleSites::choose(const Memory &Known, const Activity &Active,
     S->Choice->erase();
   }
 
+  if (!Entry.UsesDevice)
+    diagnose(Known, Active, Diags);
   for (auto &S : Sites) {
-    bool Matters = S->Runs || S->HasBarrier;
     if (S->HasBarrier)
       checkBarriers(*S);
-    for (auto [I, Operand] : llvm::enumerate(S->Rule.Operands)) {
-      if (S->Pullback && Operand.LacksAdjoint && !S->IsConstant[I] &&
-          S->Flow.isUseful(*Mem, *Act) &&
-          Act->isVaried(Mem->reachableFrom(S->Operands[I]))) {
-        Matters = true;
-        S->Obstacle = "its pullback has no parameter for the adjoint of a "
-                      "buffer that derivatives depend on";
-      }
-    }
-    if (S->Runs && S->Pullback && Entry.isOnDevice())
-      S->Pullback->checkRaces(*Mem);
-    if (S->Runs && S->Pullback && !keepLateReads(*S))
-      S->Obstacle =
-          "its pullback reads memory that is overwritten by then, and those "
-          "reads are not visible or depend on an adjoint; pass the call a copy";
-    if (Matters && !S->Obstacle.empty())
+    if (S->Runs && S->Pullback)
+      checkPullback(*S);
+    if (S->Runs && S->Operation)
+      S->Operation->keepHostMemory(*Kept, Known, writes());
+    else if (S->Operation)
+      S->Operation->erase();
+    if ((S->Runs || S->HasBarrier) && !S->Obstacle.empty())
       Diags.report(Diag::InapplicableRule, S->Loc, S->Rule.Name, S->Obstacle);
     if (Kind == Forward)
       S->Flow.erase();
   }
 }
 
-bool RuleSites::keepLateReads(Site &S) {
-  if (S.Pullback->lateReads().empty())
-    return true;
+bool RuleSites::isModel(Op &O) const {
+  Site *S = Added.lookup(&O);
+  return S && S->Flow.ops().contains(&O);
+}
+
+/// The operations of the program that do write.
+std::vector<Op *> RuleSites::writes() const {
   std::vector<Op *> Writes;
   Entry.walkAll([&](Op &O) {
-    if (O.Regions.empty() && !O.is(Opcode::Call) && !O.isPure() &&
-        !(Added.contains(&O) && Added[&O]->Flow.ops().contains(&O)))
+    if (O.Regions.empty() && !O.is(Opcode::Call) && !O.isPure() && !isModel(O))
       Writes.push_back(&O);
   });
-  return llvm::all_of(S.Pullback->lateReads(),
-                      [&](Op *Read) { return Kept->keep(*Read, Writes); });
+  return Writes;
+}
+
+void RuleSites::checkPullback(Site &S) {
+  if (Entry.isOnDevice())
+    S.Pullback->checkRaces(*Mem);
+  if (S.Rule.IsKernel) {
+    llvm::DenseSet<Op *> Reads = S.Pullback->earlyReads();
+    Reads.insert_range(S.Pullback->lateReads());
+    if (const char *Why = whyNotInOneLaunch(Entry, *Mem, Reads))
+      S.Obstacle = Why;
+  }
+  for (Op *Read : S.Pullback->lateReads())
+    if (!Kept->keep(*Read, Mem->reachableFrom(Read->operand(0)), writes()))
+      S.Obstacle =
+          "its pullback reads memory that is overwritten by then, and those "
+          "reads are not visible or depend on an adjoint; pass the call a copy";
 }
 
 void RuleSites::bind(Shadows &Shadow) {
   for (auto &S : Sites) {
     if (!S->Runs)
       continue;
+    if (S->Operation)
+      S->Operation->bind(*Act, Shadow);
     for (auto [Stand, Primal, Dummy] : S->Placeholders) {
       Builder B(Stand);
       Value *Found = B.constantLike(Stand->result(), 0);
@@ -436,6 +554,8 @@ bool RuleSites::reverse(Op &O, Builder &B, Adjoints &Sums) {
   Site *S = Added.lookup(&O);
   if (!S)
     return false;
+  if (S->Operation && &O == S->Operation->anchor())
+    S->Operation->reverse(B, Sums, S->Result, *Tools);
   if (!S->Pullback || &O != S->Pullback->anchor() || !S->Runs)
     return true;
   if (S->HasBarrier)
@@ -454,7 +574,8 @@ void RuleSites::finishSweep(Sweeps &Result) {
   Kept->finish(Result, Tools->Owners);
   for (auto &S : Sites) {
     S->Flow.erase();
-    S->Position->erase();
+    if (S->Position)
+      S->Position->erase();
     if (!S->Pullback)
       continue;
     S->Pullback->anchor()->erase();

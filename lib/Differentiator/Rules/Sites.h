@@ -32,9 +32,12 @@ struct ReverseTools;
 struct Site;
 } // namespace rules
 
-/// Drops the rules of host functions that give the GPU work, as the runtime has
-/// to see their steps. It must come before inlining.
-void dropDeviceRules(ir::Function &Entry, Diagnostics &Diags);
+/// Has each wrapper write the operands whose derivatives its rules change, so
+/// that no value is carried past the call. It must come before inlining.
+void prepareRules(ir::Function &Entry);
+inline void dropDeviceRules(ir::Function &Entry, Diagnostics &) {
+  prepareRules(Entry);
+}
 
 /// Inlines the wrappers that are left once nothing more is differentiated.
 void dropRules(ir::Function &Entry);
@@ -51,6 +54,10 @@ public:
   RuleSites(const RuleSites &) = delete;
   ~RuleSites();
 
+  /// Reports the derivatives that would have to pass through a call, and that
+  /// its rule does not know of. It is a part of choose(), except in a host
+  /// program, whose analysis with its kernels is more exact.
+  void diagnose(const Memory &Mem, const Activity &Act, Diagnostics &To) const;
   /// Settles which rules run, and reports those that cannot. \p Undoes says
   /// that the caller's memory need not end as the primal leaves it.
   void choose(const Memory &Mem, const Activity &Act, bool Undoes = false);
@@ -58,6 +65,8 @@ public:
   void bind(Shadows &Shadow);
 
   // The reverse sweep.
+  /// Whether \p O is only there for the analyses.
+  bool isModel(ir::Op &O) const;
   void startSweep(Ownership &Owners, Shadows &Shadow, DeviceSteps &Steps,
                   Sweeps &Result);
   /// Adds to the reverse of \p O, and returns whether that is all of it.
@@ -76,8 +85,13 @@ private:
   void visit(ir::Function &F, llvm::DenseSet<ir::Function *> &Seen);
   /// Returns false if the body is to be differentiated instead.
   bool expand(ir::Op &Call);
+  rules::Site &addSite(ir::Op &Call, ir::Builder &B);
+  void expandPushforward(ir::Op &Call);
+  /// Makes it an error if derivatives pass through \p Call.
+  void refuse(ir::Op &Call, std::string Why);
   void checkBarriers(rules::Site &S) const;
-  bool keepLateReads(rules::Site &S);
+  std::vector<ir::Op *> writes() const;
+  void checkPullback(rules::Site &S);
 
   ir::Function &Entry;
   Mode Kind;

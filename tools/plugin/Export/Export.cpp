@@ -254,7 +254,7 @@ void FileExporter::addProgram(const Interface &Face, Piece &To,
 void FileExporter::add(const Entry &E, Program &P, const Selection &Chosen,
                        const std::string &Definitions, bool IsProgram) {
   const Request &R = E.Request;
-  const FunctionDecl &F = *R.Function->getDefinition();
+  const FunctionDecl &F = R.definition();
   bool IsKernel = F.hasAttr<CUDAGlobalAttr>();
   bool IsOfDevice = IsKernel || IsProgram || E.IsInKernel;
   if (isDevicePass() && !IsOfDevice)

@@ -13,6 +13,7 @@
 #pragma clang system_header
 
 #include "clad/Runtime/Kokkos/Memory.h"
+#include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Tangents.h"
 
 #include <deque>
@@ -78,6 +79,19 @@ public:
     }
     if (fresh.bytes)
       known_[fresh.start] = {fresh, {}};
+    reals_.erase(reals_.lower_bound(fresh.start),
+                 reals_.lower_bound(fresh.end()));
+  }
+
+  /// Notes a buffer of floating-point values that may have derivatives.
+  void note_reals(block buffer) {
+    std::size_t &bytes = reals_[buffer.start];
+    bytes = std::max(bytes, buffer.bytes);
+  }
+  bool has_reals(block buffer) const {
+    return std::any_of(reals_.begin(), reals_.end(), [&](const auto &noted) {
+      return block_at(noted.first, noted.second).overlaps(buffer);
+    });
   }
 
   /// The zeroed adjoint (level 0) or tangent of the cell at \p pointer, or null
@@ -165,6 +179,7 @@ private:
   bool is_reverse_;
   call *outer_;
   std::map<char *, shadowed> known_;
+  std::map<char *, std::size_t> reals_;
   std::vector<block> taken_, spare_;
   std::deque<version> versions_;
   std::vector<version *> uncopied_;
@@ -210,6 +225,16 @@ inline void *shadow_of(host_scratch &scratch, const volatile void *pointer,
 
 inline void writes(const volatile void *start, std::size_t bytes) {
   call::current->writes(block_at(start, bytes));
+}
+
+inline void writes_reals(const volatile void *start, std::size_t bytes) {
+  call::current->note_reals(block_at(start, bytes == unknown ? 1 : bytes));
+}
+
+inline void moves_bytes(const volatile void *start, std::size_t bytes) {
+  if (call::current->has_reals(block_at(start, bytes == unknown ? 1 : bytes)))
+    give_up("a View of bytes is copied or filled, and a View of floating-point "
+            "values lies in it; copy or fill that View instead");
 }
 
 inline void writes_anything() { call::current->copy_all(); }

@@ -18,11 +18,6 @@
 
 namespace clad::detail::kokkos {
 
-template <class Space> inline constexpr bool is_serial = false;
-#ifdef KOKKOS_ENABLE_SERIAL
-template <> inline constexpr bool is_serial<Kokkos::Serial> = true;
-#endif
-
 template <std::size_t Rank> struct region {
   long lower[Rank], extent[Rank];
 

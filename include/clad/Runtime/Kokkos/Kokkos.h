@@ -71,20 +71,6 @@ void without_labels(Use use, First &first, Second &second, Rest &...rest) {
   }
 }
 
-template <class V>
-using down_cast_of = decltype(std::declval<V &>().ConstDownCast());
-template <class V> using begins_of = typename V::begins_type;
-
-/// The View in an OffsetView, or that of rank 7 in a DynRankView.
-template <class T> decltype(auto) view_in(T &operand) {
-  if constexpr (compiles<down_cast_of, T>)
-    return operand.ConstDownCast();
-  else if constexpr (compiles<begins_of, T>)
-    return operand.view();
-  else
-    return operand;
-}
-
 /// Whether a copy has a stand-in.
 template <class To, class From> constexpr bool can_copy() {
   using A = std::decay_t<decltype(kokkos::view_in(std::declval<To &>()))>;

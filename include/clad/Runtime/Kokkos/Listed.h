@@ -10,11 +10,81 @@
 
 #pragma clang system_header
 
-#include "clad/Runtime/Kokkos/Copies.h"
+#include "clad/Runtime/Kokkos/Reducers.h"
+#include "clad/Runtime/Owners.h"
 
 namespace clad::detail::kokkos {
 
-/// A listed View that lies \p offset bytes into an object, and its derivative.
+template <class V>
+using down_cast_of = decltype(std::declval<V &>().ConstDownCast());
+template <class V> using begins_of = typename V::begins_type;
+
+/// The View in an OffsetView, or that of rank 7 in a DynRankView.
+template <class T> decltype(auto) view_in(T &operand) {
+  if constexpr (compiles<down_cast_of, T>)
+    return operand.ConstDownCast();
+  else if constexpr (compiles<begins_of, T>)
+    return operand.view();
+  else
+    return operand;
+}
+
+template <class View> bool fit(const View &primal, const View &derivative) {
+  for (std::size_t d = 0; d != rank_of<View>; ++d)
+    if (primal.extent(d) != derivative.extent(d) ||
+        (primal.extent(d) > 1 && primal.stride(d) != derivative.stride(d)))
+      return !primal.size();
+  return derivative.data() || !primal.data();
+}
+
+template <class T> void check_shapes(const T &primal, const T &derivative) {
+  const auto &view = kokkos::view_in(primal);
+  if (!kokkos::fit(view, kokkos::view_in(derivative)))
+    give_up("the adjoint or tangent of a View must have that View's extents "
+            "and strides; make it with clad::zero_like");
+  writes_reals(view.data(), view.span() * sizeof *view.data());
+}
+template <class T, class A>
+void check_shapes(const std::vector<T, A> &primal,
+                  const std::vector<T, A> &derivative) {
+  if (derivative.size() < primal.size())
+    give_up("the adjoint or tangent of a vector of Views must have its size");
+  for (std::size_t i = 0; i < primal.size(); ++i)
+    kokkos::check_shapes(primal[i], derivative[i]);
+}
+
+/// Checks the T that lies \p offset bytes into a listed object.
+template <class T>
+void check_listed(const void *object, const void *derivative,
+                  std::size_t offset) {
+  auto part_of = [=](const void *whole) -> const T & {
+    return *reinterpret_cast<const T *>(static_cast<const char *>(whole) +
+                                        offset);
+  };
+  if (object && derivative)
+    kokkos::check_shapes(part_of(object), part_of(derivative));
+}
+
+/// Views may be in any memory space, so their seeds move by way of the host.
+class any_space : public owned_memory {
+public:
+  void copy(char *to, const char *from, std::size_t bytes) override {
+    transfer(to, from, bytes);
+  }
+  void move(char *to, char *from, std::size_t bytes,
+            const cell_layout &element) override {
+    std::vector<char> sums(bytes), terms(bytes);
+    transfer(sums.data(), to, bytes);
+    transfer(terms.data(), from, bytes);
+    owned_memory::move(sums.data(), terms.data(), bytes, element);
+    transfer(to, sums.data(), bytes);
+    transfer(from, terms.data(), bytes);
+  }
+};
+
+/// A listed View that may be resized or assigned, and its derivative. It lies
+/// \p offset bytes into an object. Its seeds are meant for the elements that it
+/// has at the end.
 template <class View> class listed_view {
   using T = typename View::non_const_value_type;
 
@@ -25,16 +95,6 @@ public:
         derivative_(*reinterpret_cast<View *>(static_cast<char *>(derivative) +
                                               offset)),
         first_(primal_), given_(derivative_) {}
-
-  /// For a View that keeps its buffer.
-  static void check(const void *object, void *derivative, std::size_t offset) {
-    if (object && derivative && !listed_view(object, derivative, offset).fits())
-      give_up("the adjoint or tangent of a View must have that View's extents "
-              "and strides; make it with clad::zero_like");
-  }
-
-  // The others are for a View that may be resized or assigned. Its seeds are
-  // meant for the elements that it has at the end.
 
   static std::uintptr_t take(const void *object, void *adjoint,
                              std::size_t offset) {
@@ -66,7 +126,7 @@ public:
 
   static std::uintptr_t take_tangent(const void *object, void *tangent,
                                      std::size_t offset) {
-    check(object, tangent, offset);
+    check_listed<View>(object, tangent, offset);
     return object && tangent
                ? reinterpret_cast<std::uintptr_t>(
                      &call::current->make<listed_view>(object, tangent, offset))
@@ -95,13 +155,7 @@ private:
 
   bool has_derivative() const { return derivative_.data() != primal_.data(); }
 
-  bool fits() const {
-    for (std::size_t d = 0; d != rank_of<View>; ++d)
-      if (primal_.extent(d) != derivative_.extent(d) ||
-          (primal_.extent(d) > 1 && primal_.stride(d) != derivative_.stride(d)))
-        return !primal_.size();
-    return derivative_.data() || !primal_.data();
-  }
+  bool fits() const { return kokkos::fit(primal_, derivative_); }
 
   static T *zeros_for(const View &view) {
     if (!view.data() || !view.span())

@@ -29,6 +29,11 @@ template <class Space>
 inline constexpr bool is_host =
     Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible;
 
+template <class Space> inline constexpr bool is_serial = false;
+#ifdef KOKKOS_ENABLE_SERIAL
+template <> inline constexpr bool is_serial<Kokkos::Serial> = true;
+#endif
+
 enum class place : unsigned char { host, device, unified, pinned };
 
 /// Bytes of the primal, or of the runtime's own.
