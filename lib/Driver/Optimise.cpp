@@ -10,7 +10,9 @@ using namespace ir;
 
 void sumUpdates(Function &F, PassRunner &Passes) {
   const Options &Opts = Passes.Opts;
-  Passes.pass("widen-narrow-sums", widenNarrowSums, F);
+  Passes.pass(
+      "widen-narrow-sums",
+      [&](Function &Entry) { widenNarrowSums(Entry, Passes.Diags); }, F);
   Passes.pass("clean-up", cleanUp, F);
   if (Opts.Gather)
     Passes.pass("unroll-neighbourhoods", unrollNeighbourhoods, F);

@@ -1,11 +1,14 @@
 //===- NarrowReals.h - Passes for reals of 16 bits ------------------------===//
 //
 // Such reals are only moved and converted: arithmetic and derivatives are in
-// float. An adjoint in memory has the primal's layout, and so 16 bits a cell,
-// which is too few for a sum. So an object to whose cells many terms may be
-// added gets a zeroed *wide twin* with a float for each cell. Updates go to the
-// twin, and what the adjoint holds is the sum of both. After a kernel, the
-// launcher adds the twins of global memory to their adjoints.
+// float. An adjoint in memory has the primal's layout, and so 16 bits an
+// element, which is too few for a sum and too narrow a range for a derivative
+// that is still on its way. So updates go to a float beside the element, and
+// the adjoint is the sum of both. The two are added when the gradient ends.
+//
+// If every access to an object knows that it is one, its floats are an array,
+// the *wide twin*. Otherwise they are found from the element's address: among a
+// kernel's exact sums, or in a table of the thread's own.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +16,7 @@
 #define CLAD_TRANSFORMS_NARROWREALS_H
 
 #include "IR/IR.h"
+#include "Support/Diagnostics.h"
 
 namespace clad {
 
@@ -22,7 +26,7 @@ void unpackNarrowMoves(ir::Function &Entry);
 
 /// Leaves no Accumulate or Exchange of a narrow real. It must be the first pass
 /// to see them.
-void widenNarrowSums(ir::Function &Entry);
+void widenNarrowSums(ir::Function &Entry, Diagnostics &Diags);
 
 } // namespace clad
 

@@ -1,7 +1,7 @@
 //===- NarrowSums.cpp - Sums the adjoints of narrow reals in float --------===//
 
 #include "Analysis/Control.h"
-#include "Analysis/Memory.h"
+#include "Analysis/Overlap.h"
 #include "Analysis/Polynomial.h"
 #include "Transforms/NarrowReals.h"
 
@@ -30,11 +30,21 @@ public:
     });
   }
 
-  void run() {
-    ObjectSet Chosen = choose();
+  void run(Diagnostics &Diags) {
+    ObjectSet Wanted = closureOf(findWanted());
+    ObjectSet Addressed = closureOf(Wanted & findUnfit(Wanted));
+    ObjectSet OfThread = Addressed;
+    if (Entry.IsKernel)
+      OfThread = closureOf(Addressed & objectsIn(Space::Local));
+    if (refuse(Addressed, OfThread, Diags))
+      return;
+    if (!OfThread.empty())
+      provideTable(OfThread);
     for (Op *O : Accesses) {
       const ObjectSet &Objects = Mem.targets(O->operand(0));
-      if (Objects.intersects(Chosen))
+      if (Objects.intersects(Addressed))
+        redirectByAddress(*O, Objects.intersects(OfThread));
+      else if (Objects.intersects(Wanted))
         redirect(*O, wideCell(*O, Mem[Objects.find_first()]));
     }
     Entry.walkAll([&](Op &O) {
@@ -52,13 +62,96 @@ public:
   }
 
 private:
-  bool mayAddOften(Op &Update) const {
+  /// Whether \p V is a sum of multiples of what the loop \p L counts.
+  static bool isLinear(Value *V, Op &L) {
+    if (isInvariant(V, L) || !V->Def)
+      return isInvariant(V, L) || V == Loop(L).trip() ||
+             (L.is(Opcode::For) && V == Loop(L).variable());
+    return llvm::is_contained({Opcode::Add, Opcode::Sub, Opcode::Mul,
+                               Opcode::Convert, Opcode::Index, Opcode::Field},
+                              V->Def->Code) &&
+           llvm::all_of(V->Def->operands(),
+                        [&](Value *X) { return isLinear(X, L); });
+  }
+
+  /// Whether \p Update comes to no element twice.
+  static bool movesOn(Op &Update) {
     Op *L = Update.parentOp();
     while (L && !L->isLoop())
       L = L->parentOp();
-    return Update.kind<Sharing>() != Sharing::Owned ||
-           (L && (Mem.isIn(Update.operand(0), Space::Local) ||
-                  hoistBefore(Update.operand(0), *L)));
+    Value *Pointer = Update.operand(0);
+    return Update.kind<Sharing>() == Sharing::Owned &&
+           (!L || (!isInLoop(*L) && isLinear(Pointer, *L) &&
+                   !hoistBefore(Pointer, *L)));
+  }
+
+  /// Whether \p Object holds results of the whole request.
+  bool isFinal(const MemoryObject &Object) const {
+    return Object.isOutside() && !Entry.Original && Object.Root &&
+           !Object.Root->Var && !Object.Root->definedBy(Opcode::Scratch);
+  }
+
+  /// The adjoints that need floats. A final one whose elements each get one
+  /// term does not.
+  ObjectSet findWanted() const {
+    constexpr unsigned MostUpdates = 32;
+    ObjectSet Wanted;
+    Overlap Addresses(Mem);
+    llvm::SmallVector<Op *> Earlier;
+    for (Op *O : Accesses) {
+      const ObjectSet &Objects = Mem.targets(O->operand(0));
+      // A host program keeps the floats from one launch to the next.
+      for (unsigned Id : Objects)
+        if (Entry.Original && Mem[Id].IsAdjoint)
+          Wanted.set(Id);
+      if (!O->is(Opcode::Accumulate))
+        continue;
+      auto Meets = [&](Op *Other) {
+        return Addresses.mayTouch(*Other, O->operand(0), accessedType(*O));
+      };
+      if (O->function() != &Entry || Earlier.size() == MostUpdates ||
+          !Mem.allTargets(O->operand(0),
+                          [&](auto &Object) { return isFinal(Object); }) ||
+          !movesOn(*O) || llvm::any_of(Earlier, Meets))
+        Wanted |= Objects;
+      else
+        Earlier.push_back(O);
+    }
+    for (Op *O : Accesses)
+      if (!O->is(Opcode::Accumulate) && llvm::any_of(Earlier, [&](Op *Update) {
+            return mayFollow(*O, *Update, Addresses);
+          }))
+        Wanted |= Mem.targets(O->operand(0));
+    return Wanted;
+  }
+
+  /// Whether \p Reader may take up what \p Update has added.
+  bool mayFollow(Op &Reader, Op &Update, Overlap &Addresses) const {
+    bool IsLater =
+        llvm::find(Accesses, &Reader) > llvm::find(Accesses, &Update);
+    return (IsLater ||
+            (isInLoop(Reader) && Reader.operand(0) != Update.operand(0))) &&
+           Addresses.mayTouch(Reader, Update.operand(0), accessedType(Update));
+  }
+
+  /// \p Objects, and all that an access may reach in their place.
+  ObjectSet closureOf(ObjectSet Objects) const {
+    for (bool Changed = true; std::exchange(Changed, false);) {
+      ObjectSet Aliases = Mem.aliasesOf(Objects);
+      for (Op *O : Accesses)
+        if (const ObjectSet &Own = Mem.targets(O->operand(0));
+            Own.intersects(Aliases))
+          Changed |= Objects |= Own;
+    }
+    return Objects;
+  }
+
+  ObjectSet objectsIn(Space Where) const {
+    ObjectSet Found;
+    for (unsigned Id = 0; Id < Mem.size(); ++Id)
+      if (Mem[Id].Where == Where)
+        Found.set(Id);
+    return Found;
   }
 
   bool canHaveTwin(const MemoryObject &Object) const {
@@ -66,32 +159,112 @@ private:
       return true;
     return Entry.IsKernel &&
            (Object.IsVisible || Object.Kind == MemoryObject::Argument ||
-            Object.Where == Space::Shared);
+            Object.Kind == MemoryObject::Variable);
   }
 
-  /// Every access to such an object must know that it is one.
-  ObjectSet choose() const {
-    ObjectSet Wanted, Unfit, Touched;
+  /// The objects that cannot have a twin.
+  ObjectSet findUnfit(const ObjectSet &Wanted) const {
+    ObjectSet Unfit, OfLauncher = Wanted & objectsIn(Space::Global);
+    llvm::DenseSet<std::pair<unsigned, const Type *>> Slots;
     for (Op *O : Accesses) {
       const ObjectSet &Objects = Mem.targets(O->operand(0));
-      Touched |= Objects;
-      if (O->is(Opcode::Accumulate) && mayAddOften(*O))
-        Wanted |= Objects;
       if (O->function() != &Entry || Objects.count() != 1 ||
           !canHaveTwin(Mem[Objects.find_first()]))
         Unfit |= Objects;
-    }
-    ObjectSet Chosen = (Mem.aliasesOf(Wanted) & Touched) - Mem.aliasesOf(Unfit);
-    ObjectSet OfLauncher;
-    for (unsigned Id : Chosen)
-      if (Mem[Id].Where == Space::Global)
-        OfLauncher.set(Id);
-    llvm::DenseSet<std::pair<unsigned, const Type *>> Slots;
-    for (Op *O : Accesses)
-      for (unsigned Id : Mem.targets(O->operand(0)) & OfLauncher)
+      for (unsigned Id : Objects &OfLauncher)
         Slots.insert({Id, accessedType(*O)});
+    }
+    // The runtime knows of no twins.
+    Entry.walkAll([&](Op &O) {
+      if (O.is(Opcode::External) || O.isStep())
+        for (auto [V, Does] : llvm::zip(O.operands(), O.Effects))
+          if (mayAccess(Does) && !Entry.isOnDevice())
+            Unfit |= Mem.targets(V);
+    });
     bool Fit = static_cast<int64_t>(Slots.size()) <= NextSlot - FirstFreeSlot;
-    return Fit ? Chosen : Chosen - OfLauncher;
+    return Fit ? Unfit : Unfit | OfLauncher;
+  }
+
+  bool refuse(const ObjectSet &Addressed, const ObjectSet &OfThread,
+              Diagnostics &Diags) const {
+    for (Op *O : Accesses) {
+      for (unsigned Id : Mem.targets(O->operand(0)) & Addressed) {
+        const char *Why = nullptr;
+        if (Entry.isOnDevice() && Mem[Id].Kind == MemoryObject::Heap)
+          Why = "they are on the device's heap; keep them as floats there";
+        else if (Entry.IsKernel && OfThread.test(Id) &&
+                 Mem[Id].Where != Space::Local)
+          Why = "one pointer may lead to a local variable or to memory that "
+                "threads share; copy them into a local variable first";
+        if (!Why)
+          continue;
+        Diags.report(Diag::ActiveExternal, O->Loc, "these 16-bit values", Why);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  static Op *callTable(Builder &B, Value *Table, const llvm::Twine &Call,
+                       Values Operands = {}, const Type *Result = nullptr) {
+    EffectList Effects(Operands.size() + 1, Effect::None);
+    Effects.front() = Effects.back() = Effect::ReadWrite;
+    std::string Place = "$" + std::to_string(Operands.size());
+    Operands.push_back(Table);
+    return B.inert(
+        ("clad::detail::pending_sums::at(" + Place + ")." + Call).str(),
+        Operands, Result, Effects);
+  }
+
+  /// Gives every function the thread's table, which holds sums for \p Objects.
+  void provideTable(const ObjectSet &Objects) {
+    Builder Start(Entry.Body->front());
+    const Type *Opaque = M.pointerTo(M.voidTy());
+    Start.inert("clad::detail::pending_sums __pending", {});
+    Tables[&Entry] = Start.inert("(void *)&__pending", {}, Opaque)->result();
+    std::vector<Function *> Functions = Entry.reachable();
+    for (Function *F : llvm::drop_begin(Functions))
+      Tables[F] = F->addParam(Opaque, "pending");
+    Entry.walkAll([&](Op &O) {
+      Value *Table = Tables[O.function()];
+      Builder Before(&O), End(O.function()->Body);
+      auto Holds = [&](Value *V) { return Mem.targets(V).intersects(Objects); };
+      if (O.is(Opcode::Call))
+        O.addOperand(Table);
+      else if (O.TouchesDerivatives)
+        callTable(Before, Table, "settle()")->TouchesDerivatives = true;
+      else if (O.is(Opcode::Free) && Holds(O.operand(0)))
+        callTable(Before, Table, "forget_block($0)", {O.operand(0)});
+      else if (O.is(Opcode::Alloca) && Holds(O.result()))
+        callTable(End, Table, "forget($0, " + llvm::Twine(O.Ty->Size) + ")",
+                  {O.result()});
+    });
+    Builder End(Entry.Body);
+    callTable(End, Tables[&Entry], "settle()")->TouchesDerivatives = true;
+  }
+
+  void redirectByAddress(Op &O, bool IsOfThread) {
+    Builder B(&O);
+    std::string Ty = "<" + spell(accessedType(O)) + ">($0";
+    auto Call = [&](const std::string &Text, const Values &Operands,
+                    const Type *Result) {
+      if (IsOfThread)
+        return callTable(B, Tables[O.function()], Text, Operands, Result);
+      EffectList Effects(Operands.size(), Effect::None);
+      Effects.front() = Effect::ReadWrite;
+      Op *Sum = B.inert("exact." + Text, Operands, Result, Effects);
+      Sum->Role = Role::ExactSum;
+      Sum->Imm = !Mem.isIn(O.operand(0), Space::Global);
+      return Sum;
+    };
+    if (O.is(Opcode::Accumulate)) {
+      Call("add" + Ty + ", $1)", {O.operand(0), termOf(O)}, nullptr);
+      return O.erase();
+    }
+    Op *Pending = Call((O.is(Opcode::Load) ? "pending" : "take") + Ty + ")",
+                       {O.operand(0)}, O.Results.empty() ? nullptr : Float);
+    if (!O.Results.empty())
+      addToResult(O, Pending->result());
   }
 
   /// Floats that take twice the room of \p Ty.
@@ -113,7 +286,7 @@ private:
       Bytes->IsPure = true;
       return B.index(Root, Bytes->result(), M.intTy(8));
     }
-    if (Root->Var) {
+    if (Object.Where == Space::Shared) {
       Global Twin = *Root->Var;
       Twin.Name += "_wide";
       Twin.Ty = twinType(Twin.Ty);
@@ -129,8 +302,10 @@ private:
     Slot->Imm = --NextSlot;
     Slot->Ty = Narrow;
     Slot->Role = Role::Wide;
-    Slot->Data = {Root->Def ? -1 - Root->Def->Imm : Root->position(),
-                  Object.Offset.value_or(-1)};
+    int64_t Source = Root->Var   ? -1 - int64_t{Root->Var->Scratch}
+                     : Root->Def ? -1 - Root->Def->Imm
+                                 : Root->position();
+    Slot->Data = {Source, Object.Offset.value_or(-1)};
     return Slot->result();
   }
 
@@ -199,14 +374,20 @@ private:
     if (O.is(Opcode::Accumulate))
       return O.setOperands({Wide, termOf(O)});
     ValueMap Map;
-    Op *Copy = B.clone(O, Map), *Twin = B.clone(O, Map);
+    Op *Twin = B.clone(O, Map);
     Twin->setOperand(0, Wide);
     if (Twin->numOperands() > 1)
       Twin->setOperand(1, M.constant(Float, 0));
     if (O.Results.empty())
-      return O.erase();
+      return;
     Twin->result()->Ty = Float;
-    Value *Sum = B.add(B.convert(Copy->result(), Float), Twin->result());
+    addToResult(O, Twin->result());
+  }
+
+  void addToResult(Op &O, Value *More) {
+    Builder B(&O);
+    ValueMap Map;
+    Value *Sum = B.add(B.convert(B.clone(O, Map)->result(), Float), More);
     Value *Rounded = B.convert(Sum, accessedType(O));
     Sums[Rounded] = Sum;
     O.replaceWith(Rounded);
@@ -250,15 +431,17 @@ private:
   std::vector<Op *> Accesses;
   llvm::DenseMap<std::pair<const MemoryObject *, const Type *>, Value *> Twins;
   llvm::DenseMap<Value *, Value *> Sums;
+  /// Where each function finds the thread's table.
+  llvm::DenseMap<Function *, Value *> Tables;
   /// Twins take clad::detail::launch_context::scratch from its end.
   int64_t FirstFreeSlot = 0, NextSlot = 32;
 };
 
 } // namespace
 
-void widenNarrowSums(Function &Entry) {
+void widenNarrowSums(Function &Entry, Diagnostics &Diags) {
   if (Entry.any(isNarrowAccess))
-    Widener(Entry).run();
+    Widener(Entry).run(Diags);
 }
 
 } // namespace clad

@@ -13,12 +13,15 @@
 //
 // Shared memory gets addresses of its own, from a slot that the block holds.
 //
+// In any mode, a 16-bit adjoint that has no wide twin is summed here too.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_EXACTSUMS_CUH
 #define CLAD_RUNTIME_EXACTSUMS_CUH
 
 #include "clad/Runtime/Arena.cuh"
+#include "clad/Runtime/Narrow.cuh"
 #include "clad/Runtime/Updates.cuh"
 
 namespace clad::detail {
@@ -43,6 +46,15 @@ class exact_sums {
     bool is_of_block;
   };
 
+  /// The type of the terms of a T.
+  template <class T> using real = std::conditional_t<is_narrow<T>, float, T>;
+  /// Each has regions of its own.
+  template <class T>
+  static constexpr word kind = std::is_same_v<T, float>    ? 0
+                               : std::is_same_v<T, double> ? 1
+                               : std::is_same_v<T, half>   ? 2
+                                                           : 3;
+
 public:
   __device__ explicit exact_sums(const launch_context &launch,
                                  bool has_shared = false,
@@ -64,6 +76,7 @@ public:
     for (word window = *static_cast<volatile word *>(&slot_->lock); window--;) {
       clear_block<float>(window);
       clear_block<double>(window);
+      clear_block<half>(window);
     }
     unlock_slot_together(slot_);
   }
@@ -71,11 +84,11 @@ public:
   /// With \p IsCrowded, neighbouring lanes probably have the same cell.
   template <class T, bool IsCrowded = false>
   __device__ __forceinline__ void add(const volatile void *address,
-                                      T term) const {
+                                      real<T> term) const {
     auto *cell = static_cast<T *>(const_cast<void *>(address));
     // No order changes an infinity or a NaN.
     if (!isfinite(term) || !(__isGlobal(cell) || __isShared(cell)))
-      add_anywhere(cell, term);
+      add_now(cell, term);
     else if (term != 0)
       add_digits<T, IsCrowded>(memory_, place_of<T>(cell), term);
   }
@@ -85,17 +98,17 @@ public:
                                                T term) const {
     term = block_sum<Site>(term);
     if (thread_rank() == 0)
-      add(cell, term);
+      add<T>(cell, term);
   }
 
   template <class T>
-  __device__ __forceinline__ T pending(const volatile void *cell) const {
+  __device__ __forceinline__ real<T> pending(const volatile void *cell) const {
     return read<T, false>(memory_, place_of<T>(cell));
   }
 
   /// The same, and leaves nothing pending.
   template <class T>
-  __device__ __forceinline__ T take(const volatile void *cell) const {
+  __device__ __forceinline__ real<T> take(const volatile void *cell) const {
     return read<T, true>(memory_, place_of<T>(cell));
   }
 
@@ -105,10 +118,14 @@ public:
     for (word next = header.last_region; next;
          next = header.regions[next - 1].next) {
       const sums_header::region &region = header.regions[next - 1];
-      if (region.key % 4 == 0)
+      if (region.key % 8 == kind<float>)
         settle_region<float>(region);
-      else if (region.key % 4 == 1)
+      else if (region.key % 8 == kind<double>)
         settle_region<double>(region);
+      else if (region.key % 8 == kind<half>)
+        settle_region<half>(region);
+      else if (region.key % 8 == kind<bfloat16>)
+        settle_region<bfloat16>(region);
     }
     bool is_large = header.bytes > memory.bytes / 4;
     __syncthreads();
@@ -129,6 +146,14 @@ private:
   static constexpr int digits_in_term = sizeof(T) == 8 ? 3 : 2;
   /// The power of two of the lowest bit of digit 0, negated.
   template <class T> static constexpr int bias = sizeof(T) == 8 ? 1075 : 150;
+
+  template <class T>
+  __device__ __forceinline__ static void add_now(T *cell, real<T> term) {
+    if constexpr (is_narrow<T>)
+      add_narrow(cell, term);
+    else
+      add_anywhere(cell, term);
+  }
 
   __device__ __forceinline__ word block_start(word window) const {
     word slot = slot_ - reinterpret_cast<arena_slot *>(memory_.base);
@@ -202,8 +227,8 @@ private:
   template <class T, bool Makes>
   __device__ __forceinline__ static page *page_of(const arena &memory,
                                                   place at) {
-    word key = (at.cell / region_cells + 1) * 4 + 2 * at.is_of_block +
-               (sizeof(T) == 8);
+    word key = (at.cell / region_cells + 1) * 8 +
+               (at.is_of_block ? 4 + min(kind<T>, kind<half>) : kind<T>);
     sums_header &header = sums_of(memory);
     sums_header::region *regions = header.regions;
     unsigned i = key % sums_header::capacity;
@@ -233,10 +258,10 @@ private:
 
   template <class T, bool IsCrowded>
   __device__ __noinline__ static void add_digits(arena memory, place at,
-                                                 T term) {
+                                                 real<T> term) {
     constexpr unsigned count = digits_in_term<T>;
     constexpr word one = word{1} << fraction_bits<T>;
-    word bits = bits_as<word_like<T>>(term < 0 ? -term : term);
+    word bits = bits_as<word_like<real<T>>>(term < 0 ? -term : term);
     unsigned exponent = bits >> fraction_bits<T>;
     bits = exponent ? bits % one + one : bits;
     exponent += !exponent;
@@ -288,7 +313,7 @@ private:
   }
 
   template <class T, bool Takes>
-  __device__ __noinline__ static T read(arena memory, place at) {
+  __device__ __noinline__ static real<T> read(arena memory, place at) {
     const page *home = page_of<T, false>(memory, at);
     double total = 0;
     if (home)
@@ -297,7 +322,7 @@ private:
         word sum = *static_cast<volatile word *>(sums);
         total += value_of<T>(Takes && sum ? atomicExch(sums, 0) : sum, digit);
       });
-    return T(total);
+    return real<T>(total);
   }
 
   /// The slot's next holder must find nothing pending.
@@ -343,7 +368,8 @@ private:
       });
       for (unsigned i = 0; i < together; ++i)
         if (totals[i] != 0)
-          atomic_add(cells + first + i * (page_cells / together), T(totals[i]));
+          add_now(cells + first + i * (page_cells / together),
+                  real<T>(totals[i]));
     }
     __syncthreads();
     if (threadIdx.x == 0)
@@ -354,7 +380,7 @@ private:
   __device__ static void settle_region(const sums_header::region &region) {
     auto *directories = reinterpret_cast<page *const *>(region.directories);
     T *start =
-        reinterpret_cast<T *>((region.key / 4 - 1) * region_cells * sizeof(T));
+        reinterpret_cast<T *>((region.key / 8 - 1) * region_cells * sizeof(T));
     for (unsigned i = blockIdx.x; i < region_cells / page_cells; i += gridDim.x)
       if (page *pages = directories[i / pages_in_directory])
         settle_page(pages[i % pages_in_directory],
