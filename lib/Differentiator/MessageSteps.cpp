@@ -6,9 +6,21 @@
 #include "Differentiator/DeviceSteps.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace clad {
 using namespace ir;
+
+/// Notes the pointers to reals in the \p Ty at \p Offset in an argument.
+static void noteMembers(Builder &B, const Values &Both, const Type *Ty,
+                        uint64_t Offset) {
+  if (Ty->isRecord())
+    for (const auto &Member : Ty->Fields)
+      noteMembers(B, Both, Member.Ty, Offset + Member.Offset);
+  if (Ty->isPointer() && Ty->Element->contains(Type::Real))
+    B.notify(llvm::formatv("__messages.note_member($0, $1, {0})", Offset).str(),
+             Both);
+}
 
 void MessageSteps::describeAll(Function &Entry) {
   std::vector<Op *> Messages;
@@ -20,12 +32,28 @@ void MessageSteps::describeAll(Function &Entry) {
     return;
   for (Op *O : Messages)
     describe(*O);
-  Builder(Entry.Body->front())
-      .inert(Entry.UsesDevice
-                 ? "clad::detail::device_message_log __messages(program)"
-                 : "clad::detail::message_log __messages",
-             {});
+  Builder Start(Entry.Body->front());
+  Start.inert(Entry.UsesDevice
+                  ? "clad::detail::device_message_log __messages(program)"
+                  : "clad::detail::message_log __messages",
+              {});
+  for (Value *Param : Entry.Body->Args)
+    noteArgument(Start, Entry, Param);
   Builder(Entry.Body, Entry.Loc).inert("__messages.turn()", {});
+}
+
+/// Tells the log where the memory that the caller passes starts, so that it can
+/// see a datatype lead from one variable into another.
+void MessageSteps::noteArgument(Builder &B, const Function &Entry,
+                                Value *Param) {
+  if (!Param->Ty->isPointer() || Entry.Params[Param->position()].IsAdjoint ||
+      !Param->Ty->Element->contains(
+          [](const Type &Part) { return Part.isReal() || Part.isPointer(); }))
+    return;
+  Value *Adjoint = Shadow.adjointParameter(Param);
+  Values Both = {Param, Adjoint ? Adjoint : B.constantLike(Param, 0)};
+  B.notify("__messages.note_argument($0, $1)", Both);
+  noteMembers(B, Both, Param->Ty->Element, 0);
 }
 
 /// A clad::detail::message_end.

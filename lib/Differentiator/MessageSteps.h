@@ -36,6 +36,8 @@ private:
   };
 
   void describe(ir::Op &O);
+  void noteArgument(ir::Builder &B, const ir::Function &Entry,
+                    ir::Value *Param);
   std::string describeEnd(ir::Op &O, End &E);
 
   const Memory &Mem;

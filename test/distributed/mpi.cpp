@@ -175,8 +175,10 @@ static double misused(double x, MPI_Datatype type, int tag, MPI_Request *open) {
 static void misuse() {
   auto fails = [](MPI_Datatype type, int tag, MPI_Request *open) {
     double slope = 0;
-    clad::gradient(misused, "x").execute(1, type, tag, open, &slope);
-    require(std::isnan(slope), "misused", "a failure was lost");
+    int status = clad::gradient(misused, "x")
+                     .evaluate(1, type, tag, open, &slope)
+                     .status;
+    require(status != 0 && std::isnan(slope), "misused", "a failure was lost");
   };
   // MISUSE: there is no gradient: reals are sent as integers
   fails(MPI_INT64_T, 0, nullptr);

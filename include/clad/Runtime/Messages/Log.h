@@ -14,9 +14,14 @@
 
 #include "clad/Runtime/Messages/Shape.h"
 
+#include "clad/Runtime/Status.h"
+
+#include <cstdint>
 #include <cstdio>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <utility>
 
 namespace clad::detail {
@@ -44,7 +49,11 @@ public:
   message_log() : outer_(std::exchange(innermost(), this)) {}
   message_log(const message_log &) = delete;
   message_log &operator=(const message_log &) = delete;
-  virtual ~message_log() { innermost() = outer_; }
+  virtual ~message_log() {
+    innermost() = outer_;
+    constexpr int invalid_value = 1;
+    host_status() = has_failed_ ? invalid_value : 0;
+  }
 
   static message_log &current() { return *innermost(); }
 
@@ -57,6 +66,40 @@ public:
   void on_reverse(std::function<void()> action) {
     actions_.push_back(std::move(action));
     ++calls_.back();
+  }
+
+  /// The gradient is given \p primal, and for it \p adjoint or null.
+  void note_argument(const volatile void *primal,
+                     const volatile void *adjoint) {
+    if (pointer_pair given(primal, adjoint); primal)
+      if (char *&known = arguments_[given.primal]; !known)
+        known = given.shadow;
+  }
+
+  /// The same for the pointer that lies \p offset bytes into such an argument.
+  void note_member(const volatile void *primal, const volatile void *adjoint,
+                   std::size_t offset) {
+    note_argument(pointer_in(primal, offset), pointer_in(adjoint, offset));
+  }
+
+  /// Whether some of \p shape lies in another argument than \p buffer does, and
+  /// the adjoints of the two are not as far apart.
+  bool leaves_argument(const void *buffer, const message_shape &shape) const {
+    auto distance_to_adjoint =
+        [&](const char *place) -> std::optional<std::uintptr_t> {
+      auto after = arguments_.upper_bound(place);
+      if (after == arguments_.begin())
+        return std::nullopt;
+      return reinterpret_cast<std::uintptr_t>(std::prev(after)->second) -
+             reinterpret_cast<std::uintptr_t>(std::prev(after)->first);
+    };
+    const char *start = static_cast<const char *>(buffer);
+    auto own = distance_to_adjoint(start);
+    bool leaves = false;
+    shape.for_each_row([&](std::ptrdiff_t offset, const strip &) {
+      leaves |= distance_to_adjoint(start + offset) != own;
+    });
+    return leaves;
   }
 
   /// Ends the forward sweep.
@@ -110,6 +153,7 @@ private:
   std::vector<std::function<void()>> actions_;
   /// How many actions each call has left.
   std::vector<unsigned> calls_;
+  std::map<const char *, char *> arguments_;
   bool has_failed_ = false;
 };
 

@@ -3,8 +3,8 @@
 #ifndef CLAD_RUNTIME_MESSAGES_MPIBUFFERS_H
 #define CLAD_RUNTIME_MESSAGES_MPIBUFFERS_H
 
+#include "clad/Runtime/Messages/MpiTraffic.h"
 #include "clad/Runtime/Messages/MpiTypes.h"
-#include "clad/Runtime/Messages/Side.h"
 
 namespace clad::detail {
 
@@ -39,6 +39,7 @@ protected:
   }
 
   message_log &log_ = message_log::current();
+  mpi_traffic &traffic_ = mpi_traffic::of(log_);
 
 private:
   message_side side(const void *buffer, message_end end,
@@ -59,8 +60,13 @@ private:
     }
     if (const char *why = objection(buffer, end, type, whole))
       log_.fail(why);
-    // Its cells may be other variables, whose adjoints are not beside this one.
-    if (joins_variables(end, type))
+    bool strays = end.shadow && type.has_displacements &&
+                  log_.leaves_argument(buffer, whole);
+    if (strays)
+      log_.fail("a datatype leads from its buffer into another variable; send "
+                "each variable by itself");
+    // Its elements may be other variables, whose adjoints are not beside this.
+    if (strays || joins_variables(end, type))
       end.shadow = nullptr;
     // Reals that are sent as integers must get their NaNs too.
     if (log_.has_failed() && end.elements.is_uniform() && !type.is_reversed())
@@ -92,7 +98,7 @@ private:
     if (end.elements.is_uniform() && end.elements.runs[0].bytes < sizeof(float))
       return "a message of MPI holds reals of 16 bits";
     if (end.elements.is_uniform() && !shape.reals())
-      return "reals are sent as integers";
+      return "reals are sent as integers, or packed";
     return nullptr;
   }
 

@@ -9,7 +9,6 @@
 #define CLAD_RUNTIME_MESSAGES_MPICALLS_H
 
 #include "clad/Runtime/Messages/MpiCollectives.h"
-#include "clad/Runtime/Messages/MpiMailbox.h"
 
 #ifdef __CUDACC__
 #include "clad/Runtime/Messages/DeviceLog.cuh"
@@ -19,61 +18,6 @@ namespace clad::detail {
 
 /// The plugin looks for this name.
 inline constexpr bool mpi_runtime_is_included = true;
-
-/// The sends and receives of one call of a gradient.
-struct mpi_traffic : message_library {
-  struct receive {
-    message_side side;
-    mpi_envelope envelope;
-    bool is_reversed;
-  };
-
-  explicit mpi_traffic(message_log &log) : log(log) {}
-  mpi_traffic(const mpi_traffic &) = delete;
-  mpi_traffic &operator=(const mpi_traffic &) = delete;
-  ~mpi_traffic() override {
-    outbox.flush();
-    for (auto &[request, r] : posted)
-      keep_for_ever(r->side);
-    for (auto &[request, side] : staged)
-      keep_for_ever(side);
-    for (auto &[request, side] : abandoned)
-      MPI_Wait(&request, MPI_STATUS_IGNORE);
-    for (MPI_Comm &comm : freed)
-      MPI_Comm_free(&comm);
-  }
-
-  void turn() override {
-    std::map<mpi_envelope, long long> counts;
-    for (receive &r : receives)
-      if (r.is_reversed)
-        r.envelope.number = counts[r.envelope]++;
-    if (!posted.empty() || !staged.empty())
-      log.fail("it returns before it has waited for all its requests");
-  }
-
-  /// MPI may use the copy of an open request's buffer at any time.
-  static void keep_for_ever(const message_side &side) {
-    static std::mutex mutex;
-    static std::vector<message_side> kept;
-    std::lock_guard<std::mutex> lock(mutex);
-    if (side.is_staged())
-      kept.push_back(side);
-  }
-
-  message_log &log;
-  /// In the order in which they were posted.
-  std::deque<receive> receives;
-  std::map<mpi_envelope, long long> sends;
-  /// Requests under way: receives, and sends from a copy on the host. Several
-  /// that are complete already may share a handle.
-  std::multimap<MPI_Request, receive *> posted;
-  std::multimap<MPI_Request, message_side> staged;
-  std::vector<std::pair<MPI_Request, message_side>> abandoned;
-  /// The reverse sweep still needs them.
-  std::vector<MPI_Comm> freed;
-  mpi_outbox outbox;
-};
 
 /// Each method stands for MPI's function of that name.
 class mpi_call : public mpi_collectives {
@@ -108,7 +52,7 @@ public:
   int recv(void *buffer, int count, MPI_Datatype type, int peer, int tag,
            MPI_Comm comm, MPI_Status *status) {
     MPI_Status found;
-    if (takes_anything(peer, tag)) {
+    if (peer == MPI_ANY_SOURCE) {
       if (int error = probe(peer, tag, comm, &found))
         return error;
       peer = found.MPI_SOURCE;
@@ -136,12 +80,13 @@ public:
   int sendrecv(const void *from, int count, MPI_Datatype type, int target,
                int tag, void *to, int to_count, MPI_Datatype to_type,
                int source, int to_tag, MPI_Comm comm, MPI_Status *status) {
-    message_side sent = start_send(from, count, type, target, tag, comm);
+    departure sent = start_send(from, count, type, target, tag, comm);
     receive &r = start_receive(to, to_count, to_type, source, to_tag, comm);
     MPI_Status found;
     status = status == MPI_STATUS_IGNORE ? &found : status;
     return complete(r,
-                    MPI_Sendrecv(sent.host(), count, type, target, tag,
+                    MPI_Sendrecv(sent.side.host(), count, type,
+                                 after_copy(sent, count, type, target), tag,
                                  r.side.host(), to_count, to_type, source,
                                  to_tag, comm, status),
                     *status);
@@ -150,28 +95,29 @@ public:
   int sendrecv_replace(void *buffer, int count, MPI_Datatype type, int target,
                        int tag, int source, int to_tag, MPI_Comm comm,
                        MPI_Status *status) {
-    message_side sent = start_send(buffer, count, type, target, tag, comm);
+    departure sent = start_send(buffer, count, type, target, tag, comm);
     receive &r = start_receive(buffer, count, type, source, to_tag, comm);
-    if (sent.is_staged())
-      r.side.share(sent);
+    if (sent.side.is_staged())
+      r.side.share(sent.side);
     MPI_Status found;
     status = status == MPI_STATUS_IGNORE ? &found : status;
     return complete(r,
-                    MPI_Sendrecv_replace(r.side.host(), count, type, target,
+                    MPI_Sendrecv_replace(r.side.host(), count, type,
+                                         after_copy(sent, count, type, target),
                                          tag, source, to_tag, comm, status),
                     *status);
   }
 
-  // A rank that is reversing already may have sent an adjoint.
+  // Another rank may have sent a greeting, or already an adjoint.
   int probe(int peer, int tag, MPI_Comm comm, MPI_Status *status) {
     int has_come = 1;
-    return skip_adjoints(comm, has_come, status, [&](MPI_Status *found) {
+    return skip_own(comm, has_come, status, [&](MPI_Status *found) {
       return MPI_Probe(peer, tag, comm, found);
     });
   }
   int iprobe(int peer, int tag, MPI_Comm comm, int *has_come,
              MPI_Status *status) {
-    return skip_adjoints(comm, *has_come, status, [&](MPI_Status *found) {
+    return skip_own(comm, *has_come, status, [&](MPI_Status *found) {
       return MPI_Iprobe(peer, tag, comm, has_come, found);
     });
   }
@@ -243,67 +189,116 @@ public:
 private:
   using receive = mpi_traffic::receive;
 
-  static bool takes_anything(int peer, int tag) {
-    return peer == MPI_ANY_SOURCE && tag == MPI_ANY_TAG;
+  struct departure {
+    /// It keeps a staged message alive.
+    message_side side;
+    /// Of the stream, if this is its first message.
+    mpi_greetings::serial greeting = 0;
+  };
+
+  void check_tag(int tag) {
+    if (tag >= greeting_tag())
+      log_.fail("a message has the tag MPI_TAG_UB or the one below, which "
+                "gradients need; use a smaller tag");
   }
 
-  static mpi_traffic &traffic_of(message_log &log) {
-    if (!log.mpi)
-      log.mpi = std::make_unique<mpi_traffic>(log);
-    return static_cast<mpi_traffic &>(*log.mpi);
-  }
-
-  /// The side keeps a staged message alive.
-  message_side start_send(const void *buffer, int count, MPI_Datatype handle,
-                          int peer, int tag, MPI_Comm comm) {
+  departure start_send(const void *buffer, int count, MPI_Datatype handle,
+                       int peer, int tag, MPI_Comm comm) {
     if (peer == MPI_PROC_NULL)
-      return message_side(buffer);
-    if (tag == adjoint_tag())
-      log_.fail("a message has the tag MPI_TAG_UB, which adjoints need");
+      return {message_side(buffer)};
+    check_tag(tag);
     mpi_type type(handle);
-    message_side sent = source(buffer, type, {{0, count}}), logged = sent;
-    sent.depart();
+    departure sent = {source(buffer, type, {{0, count}})};
+    message_side logged = sent.side;
+    sent.side.depart();
     logged.close();
-    mpi_envelope envelope = {comm, peer, tag};
-    bool is_reversed = type.is_reversed() && sent.shape.bytes();
-    if (is_reversed)
-      envelope.number = traffic_.sends[envelope]++;
-    log_.on_reverse([=, &log = log_, side = std::move(logged)]() mutable {
-      packed_reals terms;
-      if (is_reversed)
-        terms = mpi_inbox::get().await(envelope);
-      if (!terms.empty() && side.shape.reals() &&
-          terms.size() != side.shape.reals())
-        log.fail("the two ends of a message hold different types");
-      terms.resize(side.shape.reals());
-      side.add(terms.data());
-    });
+    mpi_stream stream = {comm, peer, tag};
+    long long number = -1;
+    if (type.is_reversed() && logged.shape.bytes() && tag < greeting_tag()) {
+      mpi_tally &tally = traffic_.sent[stream];
+      number = tally.messages++;
+      if (number == 0)
+        sent.greeting = tally.id = mpi_greetings::get().greet(stream);
+    }
+    log_.on_reverse(
+        [=, &traffic = traffic_, side = std::move(logged)]() mutable {
+          packed_reals terms;
+          if (number >= 0)
+            terms = traffic.await(stream, number);
+          if (!terms.empty() && side.shape.reals() &&
+              terms.size() != side.shape.reals())
+            traffic.log.fail("the two ends of a message hold different types");
+          terms.resize(side.shape.reals());
+          side.add(terms.data());
+        });
     return sent;
+  }
+
+  /// Sends the first message of a stream from a copy. Gives the rank to which
+  /// the user's own call must then send.
+  int after_copy(const departure &sent, int count, MPI_Datatype type,
+                 int peer) {
+    if (!sent.greeting)
+      return peer;
+    checked(mpi_greetings::get().send_copy(sent.greeting, sent.side.host(),
+                                           count, type));
+    return MPI_PROC_NULL;
+  }
+
+  /// \p synchronous is \p call in that mode, and \p buffered in that.
+  template <class Send, class... Request>
+  int send_as(Send call, Send synchronous, Send buffered, const departure &sent,
+              int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
+              Request... request) {
+    // No MPI sends this much before the receiver asks for it.
+    constexpr std::size_t long_message = 1 << 20;
+    if (sent.greeting && call != buffered &&
+        sent.side.shape.bytes() > long_message)
+      call = synchronous;
+    if (call != synchronous)
+      peer = after_copy(sent, count, type, peer);
+    return checked(
+        call(sent.side.host(), count, type, peer, tag, comm, request...));
   }
 
   template <class Send>
   int send_with(Send call, const void *buffer, int count, MPI_Datatype type,
                 int peer, int tag, MPI_Comm comm) {
-    message_side sent = start_send(buffer, count, type, peer, tag, comm);
-    return checked(call(sent.host(), count, type, peer, tag, comm));
+    return send_as(call, MPI_Ssend, MPI_Bsend,
+                   start_send(buffer, count, type, peer, tag, comm), count,
+                   type, peer, tag, comm);
   }
 
   template <class Send>
   int post_with(Send call, const void *buffer, int count, MPI_Datatype type,
                 int peer, int tag, MPI_Comm comm, MPI_Request *request) {
-    message_side sent = start_send(buffer, count, type, peer, tag, comm);
-    int error =
-        checked(call(sent.host(), count, type, peer, tag, comm, request));
-    if (!error && sent.is_staged())
-      traffic_.staged.emplace(*request, std::move(sent));
+    departure sent = start_send(buffer, count, type, peer, tag, comm);
+    int error = send_as(call, MPI_Issend, MPI_Ibsend, sent, count, type, peer,
+                        tag, comm, request);
+    if (!error && sent.side.is_staged())
+      traffic_.staged.emplace(*request, std::move(sent.side));
     return error;
+  }
+
+  /// Posts receives for the greetings that may come ahead of a message.
+  void listen(int peer, int tag, MPI_Comm comm) {
+    int first = peer, end = peer + 1;
+    if (peer == MPI_ANY_SOURCE) {
+      first = 0;
+      (mpi_group(comm).is_inter ? MPI_Comm_remote_size : MPI_Comm_size)(comm,
+                                                                        &end);
+    }
+    for (int rank = first; rank < end; ++rank)
+      if (!traffic_.received.count({comm, rank, tag}))
+        mpi_greetings::get().listen(&traffic_, comm, rank);
   }
 
   receive &start_receive(void *buffer, int count, MPI_Datatype handle, int peer,
                          int tag, MPI_Comm comm) {
-    if (takes_anything(peer, tag))
+    if (peer == MPI_ANY_SOURCE && tag == MPI_ANY_TAG)
       log_.fail("a receive that cannot look first takes any tag from any "
                 "source; name one of them");
+    check_tag(tag);
     mpi_type type(handle);
     receive &r = traffic_.receives.emplace_back(
         receive{peer == MPI_PROC_NULL ? message_side(buffer)
@@ -311,7 +306,18 @@ private:
                 {comm, peer, tag},
                 type.is_reversed()});
     r.side.expect();
+    if (peer != MPI_PROC_NULL && tag < greeting_tag() &&
+        (r.is_reversed || tag == MPI_ANY_TAG))
+      listen(peer, tag, comm);
     return r;
+  }
+
+  /// Whether a gradient has sent \p stream. What plain code sends is constant.
+  bool is_greeted(const mpi_stream &stream) {
+    if (!traffic_.received.count(stream))
+      if (auto id = mpi_greetings::get().take(stream))
+        traffic_.received[stream].id = *id;
+    return traffic_.received.count(stream);
   }
 
   int complete(receive &r, int error, MPI_Status &status) {
@@ -322,28 +328,37 @@ private:
     if (bytes != MPI_UNDEFINED &&
         static_cast<std::size_t>(bytes) < r.side.shape.bytes())
       r.side.shape = r.side.shape.front(bytes);
-    r.is_reversed &= r.side.shape.bytes() > 0;
-    r.envelope.peer = status.MPI_SOURCE;
-    r.envelope.tag = status.MPI_TAG;
+    r.stream.peer = status.MPI_SOURCE;
+    r.stream.tag = status.MPI_TAG;
+    r.is_reversed =
+        r.is_reversed && r.side.shape.bytes() && is_greeted(r.stream);
+    if (traffic_.posted.empty())
+      mpi_greetings::get().stop_listening(&traffic_);
     r.side.arrive();
     r.side.close();
-    log_.on_reverse([&r, &outbox = traffic_.outbox] {
+    log_.on_reverse([&r, &traffic = traffic_] {
       packed_reals seeds = r.side.take();
       if (r.is_reversed)
-        outbox.answer(r.envelope, std::move(seeds));
+        traffic.outbox.answer(r.stream, traffic.received[r.stream], r.number,
+                              std::move(seeds));
     });
     return error;
   }
 
   template <class Probe>
-  static int skip_adjoints(MPI_Comm comm, const int &has_come,
-                           MPI_Status *status, Probe look) {
+  static int skip_own(MPI_Comm comm, const int &has_come, MPI_Status *status,
+                      Probe look) {
     MPI_Status found;
     status = status == MPI_STATUS_IGNORE ? &found : status;
-    for (;; mpi_inbox::get().collect(comm, status->MPI_SOURCE))
+    for (;;) {
       if (int error = look(status);
-          error || !has_come || status->MPI_TAG != adjoint_tag())
+          error || !has_come || status->MPI_TAG < greeting_tag())
         return error;
+      if (status->MPI_TAG == greeting_tag())
+        mpi_greetings::get().collect(comm, status->MPI_SOURCE);
+      else
+        mpi_inbox::get().collect(comm, status->MPI_SOURCE);
+    }
   }
 
   /// Completes the requests that \p call has set to null. Their statuses are in
@@ -370,8 +385,6 @@ private:
     }
     return error;
   }
-
-  mpi_traffic &traffic_ = traffic_of(log_);
 };
 
 } // namespace clad::detail

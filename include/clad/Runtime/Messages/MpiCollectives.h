@@ -80,24 +80,24 @@ private:
         seed *= all[i].value;
   }
 
-  /// Of ranks with equal bids, the first wins.
+  /// Ranks with the best bid share the seed. With a location, they must have
+  /// the best of those too.
   void keep_if_winner(packed_reals &seeds) const {
     std::vector<bid> best = bids_;
-    auto elect = [&](MPI_Op op) {
-      MPI_Allreduce(MPI_IN_PLACE, best.data(), count(), MPI_DOUBLE_INT, op,
-                    group_.comm);
-    };
-    elect(op_ == MPI_MAX || op_ == MPI_MAXLOC ? MPI_MAXLOC : MPI_MINLOC);
-    if (op_ == MPI_MAXLOC || op_ == MPI_MINLOC) {
-      for (std::size_t i = 0; i < best.size(); ++i)
-        best[i] = {double(best[i].value == bids_[i].value &&
-                          best[i].index == bids_[i].index),
-                   group_.rank};
-      elect(MPI_MAXLOC);
-    }
+    MPI_Allreduce(MPI_IN_PLACE, best.data(), count(), MPI_DOUBLE_INT,
+                  op_ == MPI_MAX || op_ == MPI_MAXLOC ? MPI_MAXLOC : MPI_MINLOC,
+                  group_.comm);
+    bool is_located = op_ == MPI_MAXLOC || op_ == MPI_MINLOC;
+    std::vector<int> wins, winners(best.size());
     for (std::size_t i = 0; i < best.size(); ++i)
-      if (best[i].index != group_.rank)
-        seeds[i] = 0;
+      wins.push_back(is_located ? best[i].value == bids_[i].value &&
+                                      best[i].index == bids_[i].index
+                                : best[i].value == bids_[i].value ||
+                                      best[i].index == group_.rank);
+    MPI_Allreduce(wins.data(), winners.data(), count(), MPI_INT, MPI_SUM,
+                  group_.comm);
+    for (std::size_t i = 0; i < best.size(); ++i)
+      seeds[i] = wins[i] ? seeds[i] / winners[i] : 0;
   }
 
   mpi_group group_;
@@ -283,9 +283,13 @@ private:
     s.received.close();
     if (group.is_inter || !type.is_reversed() || status != MPI_SUCCESS)
       back = nullptr;
-    log_.on_reverse([s = std::move(s), back = std::move(back)]() mutable {
+    if (back)
+      traffic_.will_reverse(group.comm);
+    log_.on_reverse([s = std::move(s), back = std::move(back), group,
+                     &traffic = traffic_]() mutable {
+      bool is_reversed = back && traffic.has_all(group.comm);
       packed_reals seeds = s.received.take(), sums(s.sent.shape.reals());
-      if (back)
+      if (is_reversed)
         back(s, seeds, sums);
       s.sent.add(sums.data());
     });

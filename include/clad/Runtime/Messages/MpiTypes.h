@@ -28,11 +28,16 @@ struct mpi_type {
     MPI_Type_get_contents(type, integers, addresses, types, numbers.data(),
                           places.data(), handles.data());
     has_struct = combiner == MPI_COMBINER_STRUCT;
+    has_displacements =
+        combiner != MPI_COMBINER_DUP && combiner != MPI_COMBINER_CONTIGUOUS &&
+        combiner != MPI_COMBINER_VECTOR && combiner != MPI_COMBINER_SUBARRAY &&
+        combiner != MPI_COMBINER_RESIZED;
     std::vector<mpi_type> parts;
     for (MPI_Datatype &handle : handles) {
       const mpi_type &part = parts.emplace_back(handle);
       has_bytes |= part.has_bytes;
       has_struct |= part.has_struct;
+      has_displacements |= part.has_displacements;
       is_known &= part.is_known;
       if (!part.is_named)
         MPI_Type_free(&handle);
@@ -48,8 +53,11 @@ struct mpi_type {
   bool has_bytes = false;
   /// Whether some of it is a struct type, whose parts may lie anywhere.
   bool has_struct = false;
+  /// Whether it may have been made from the addresses of separate variables.
+  bool has_displacements = false;
 
-  /// Both ends of a message agree on this, whatever their buffers hold.
+  /// Both ends of a message agree on this, whatever their buffers hold. No
+  /// derivative is packed, so MPI_PACKED counts as integers.
   bool is_reversed() const { return has_bytes || shape.reals(); }
 
 private:
@@ -60,9 +68,8 @@ private:
     int size = 0;
     MPI_Type_size(type, &size);
     is_named = true;
-    has_bytes =
-        is_one_of({MPI_BYTE, MPI_CHAR, MPI_SIGNED_CHAR, MPI_UNSIGNED_CHAR,
-                   MPI_INT8_T, MPI_UINT8_T, MPI_PACKED});
+    has_bytes = is_one_of({MPI_BYTE, MPI_CHAR, MPI_SIGNED_CHAR,
+                           MPI_UNSIGNED_CHAR, MPI_INT8_T, MPI_UINT8_T});
     is_complex = is_one_of({MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX,
                             MPI_C_LONG_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX,
                             MPI_CXX_DOUBLE_COMPLEX, MPI_CXX_LONG_DOUBLE_COMPLEX,

@@ -133,20 +133,23 @@ struct nccl_operation {
     return inputs || (op == ncclAvg && kind != kind_type::all_reduce);
   }
 
-  /// Of a result in this rank's input, given those of all. Of ranks with equal
-  /// ones, the first wins.
+  /// Of a result in this rank's input, given those of all. Ranks that tie
+  /// share it.
   template <class InputOf> double slope(InputOf input_of) const {
     if (op == ncclAvg)
       return 1.0 / size;
     double product = 1, own = input_of(rank);
+    int winners = 0;
     for (int other = 0; other < size; ++other) {
       double theirs = input_of(other);
       if (op == ncclProd)
         product *= other == rank ? 1 : theirs;
-      else if (theirs == own ? other < rank : (theirs > own) == (op == ncclMax))
+      else if (other == rank || theirs == own)
+        ++winners;
+      else if ((theirs > own) == (op == ncclMax))
         return 0;
     }
-    return product;
+    return op == ncclProd ? product : 1.0 / winners;
   }
 };
 
