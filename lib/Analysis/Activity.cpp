@@ -1,6 +1,7 @@
 //===- Activity.cpp - Which values and objects carry derivatives ----------===//
 
 #include "Analysis/Activity.h"
+#include "Analysis/FixedPoint.h"
 #include "Analysis/Flags.h"
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Messages.h"
@@ -17,32 +18,45 @@ static bool isNumber(const Type *Ty) {
   return Ty->isReal() || (Ty->isInt() && (Ty->Size == 4 || Ty->Size == 8));
 }
 
+bool hasRule(const Op &O) {
+  switch (O.derivativeClass()) {
+  case DerivativeClass::Partials:
+  case DerivativeClass::Structural:
+    return true;
+  case DerivativeClass::Refused:
+    return isParallelStep(O);
+  case DerivativeClass::Constant:
+  case DerivativeClass::Detached:
+  case DerivativeClass::Reverse:
+    return false;
+  }
+  llvm_unreachable("not a DerivativeClass");
+}
+
+void reportLostDerivative(const Op &O, Diagnostics &Diags) {
+  if (!Diags.hasErrors())
+    Diags.report(Diag::Internal, O.Loc,
+                 "no rule takes the derivative of '" + mnemonic(O.Code).str() +
+                     "'");
+}
+
 bool isDifferentiableIn(const Op &O, unsigned I) {
   static const llvm::StringSet<> Steps = {
       "floor", "ceil", "trunc", "round", "rint", "nearbyint", "logb"};
   if (O.Results.empty() || !isNumber(O.result()->Ty) ||
       !isNumber(O.operand(I)->Ty))
     return false;
-  switch (O.Code) {
-  case Opcode::Add:
-  case Opcode::Sub:
-  case Opcode::Mul:
-  case Opcode::Div:
-  case Opcode::Neg:
-  case Opcode::Select:
-    return true;
-  case Opcode::Convert:
-    return O.result()->Ty->isReal() || O.operand(0)->Ty->isInt();
-  case Opcode::Gate:
-  case Opcode::Shuffle:
+  if (O.is(Opcode::Shuffle) || O.is(Opcode::Gate))
     return I == 1;
-  case Opcode::Math:
-    if (O.Text == "copysign" || O.Text == "nextafter")
-      return I == 0;
-    return !Steps.contains(O.Text) && O.operand(I)->Ty == O.result()->Ty;
-  default:
+  if (O.derivativeClass() != DerivativeClass::Partials)
     return false;
-  }
+  if (O.is(Opcode::Convert))
+    return O.result()->Ty->isReal() || O.operand(0)->Ty->isInt();
+  if (!O.is(Opcode::Math))
+    return true;
+  if (O.Text == "copysign" || O.Text == "nextafter")
+    return I == 0;
+  return !Steps.contains(O.Text) && O.operand(I)->Ty == O.result()->Ty;
 }
 
 static bool holdsIntegersOnly(const Type *Ty) {
@@ -51,19 +65,20 @@ static bool holdsIntegersOnly(const Type *Ty) {
   return Ty->isInt();
 }
 
-/// Whether \p Object is a variable made of pointers and the like, in which no
-/// program keeps a real, whatever a pointer to reals seems to lead to.
-static bool cannotHoldReals(const MemoryObject &Object) {
+/// Whether \p Object is a variable made of pointers and the like. A pointer to
+/// reals only seems to lead there, since the two share a container.
+static bool isBookkeeping(const MemoryObject &Object) {
   const Type *Ty = Object.Declared;
   return (Object.Kind == MemoryObject::Local ||
           Object.Kind == MemoryObject::Variable) &&
-         !Ty->contains(Type::Real) && !Ty->contains(Type::Array) &&
+         Object.Where != Space::Shared && !Ty->contains(Type::Real) &&
+         !Ty->contains(Type::Array) &&
          (Ty->contains(Type::Pointer) || !Ty->contains(Type::Int));
 }
 
 Activity::Activity(Function &Entry, const Memory &Mem,
                    const std::vector<bool> &Selected)
-    : Functions(Entry.reachable()), Mem(Mem) {
+    : Functions(Entry.reachable()), Mem(Mem), Types(Entry, Mem) {
   ValueSet Roots;
   for (auto [I, Arg] : llvm::enumerate(Entry.Body->Args)) {
     if (Selected[I]) {
@@ -72,7 +87,7 @@ Activity::Activity(Function &Entry, const Memory &Mem,
     }
   }
   for (unsigned Id = 0; Id < Mem.size(); ++Id) {
-    if (Entry.UsesDevice && cannotHoldReals(Mem[Id]))
+    if (Entry.UsesDevice && isBookkeeping(Mem[Id]) && !Types.isNamedAsReal(Id))
       Unreal.set(Id);
     Value *Root = Mem[Id].Root;
     if (!Roots.contains(Root) &&
@@ -80,7 +95,8 @@ Activity::Activity(Function &Entry, const Memory &Mem,
       continue;
     Listed.set(Id);
     // The integer members of a record are ignored.
-    VariedCells.set(2 * Id + holdsIntegersOnly(Root->Ty));
+    VariedCells.set(2 * Id +
+                    (holdsIntegersOnly(Root->Ty) && !Types.isUsedAsReal(Id)));
   }
   UsefulCells = VariedCells;
   if (Entry.UsesDevice) {
@@ -129,6 +145,15 @@ Activity::Activity(Function &Entry, const Memory &Mem,
             Mem.total().Reads.test(Id))
           Changed |= Shadowed.test_and_set(Id);
   } while (Changed);
+
+  for (Op *O : Ops)
+    if (O->is(Opcode::Store) && accessedType(*O)->isInt() &&
+        !O->operand(1)->isConstant())
+      for (unsigned Id : Mem.targets(O->operand(0)))
+        if (!Types.isPlainMember(O->operand(0), Id))
+          HoldAddresses.set(Id);
+  Hidden = findHiddenFlows(Entry, Mem, *this);
+  FixedPointSums = findFixedPointSums(Ops, Mem, *this);
 }
 
 void Activity::mark(ValueSet &Set, Value *V) {
@@ -159,36 +184,12 @@ bool Activity::hasActiveCell(const ObjectSet &Objects, bool Integers) const {
   return (cellsOf(Objects, Integers) & VariedCells).intersects(UsefulCells);
 }
 
-/// Whether \p Pointer is the address of an integer member of \p Object that
-/// lies in no union.
-static bool isPlainMember(Value *Pointer, const MemoryObject &Object) {
-  if (!Pointer->definedBy(Opcode::Field) || !Pointer->Ty->Element->isInt())
-    return false;
-  const Type *Outermost = nullptr;
-  for (; Pointer->definedBy(Opcode::Field) || Pointer->definedBy(Opcode::Index);
-       Pointer = Pointer->Def->operand(0)) {
-    if (Pointer->Def->Ty->IsUnion)
-      return false;
-    if (Pointer->Def->is(Opcode::Field))
-      Outermost = Pointer->Def->Ty;
-  }
-  return Outermost == Object.Declared->withoutArrays();
-}
-
 bool Activity::isPunned(const Op &O) const {
-  if (!accessedType(O)->isInt() || O.IsCovered)
+  if (!accessedType(O)->isInt() || O.IsCovered || O.Role == Role::Moved)
     return false;
-  for (unsigned Id : Mem.targets(O.operand(0))) {
-    const Type *Ty = Mem[Id].Declared;
-    if (isPlainMember(O.operand(0), Mem[Id]))
-      continue;
-    bool Overlaid = Ty->contains([](const Type &Part) {
-      return Part.IsUnion && Part.contains(Type::Real);
-    });
-    if (VariedCells.test(2 * Id) && Ty->contains(Type::Real) &&
-        (Overlaid || !Ty->contains(Type::Int)))
+  for (unsigned Id : Mem.targets(O.operand(0)))
+    if (VariedCells.test(2 * Id) && Types.punOf(O, Id) == Pun::Surely)
       return true;
-  }
   return false;
 }
 
@@ -330,7 +331,8 @@ void Activity::propagateTaint(Op &O) {
       Changed |= TaintedObjects |= Objects;
       // The bits may be read back as a real.
       for (unsigned Id : Objects)
-        if (Mem[Id].Declared->contains(Type::Real))
+        if (Mem[Id].Declared->contains(Type::Real) && O.Role != Role::Moved &&
+            !Types.isPlainMember(O.operand(0), Id))
           Changed |= VariedCells.test_and_set(2 * Id);
     }
     if (!O.Results.empty() && O.result()->Ty->isInt() &&
@@ -395,6 +397,10 @@ void Activity::diagnosePools(Diagnostics &Diags) const {
 }
 
 void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
+  if (auto Why = Hidden.Refused.find(&O);
+      Why != Hidden.Refused.end() &&
+      !(!isHarmless(O) && takesVaried(O) && givesUseful(O)))
+    return Diags.report(Diag::ActiveExternal, O.Loc, O.Spelling, Why->second);
   if (isMessageCall(O))
     return diagnoseMessage(O, *Functions[0], Mem, *this, Diags);
   ObjectSet Outputs = outputsOf(O, Mem);
@@ -411,11 +417,51 @@ void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
     Diags.report(Diag::ActiveExternal, O.Loc, O.Spelling, O.Reason);
 }
 
+/// Whether \p Write puts bytes where reals are read, without their derivative.
+bool Activity::losesBits(Op &Write) const {
+  Value *To = Write.operand(0), *V = Write.operand(Write.numOperands() - 1);
+  if (Write.Role == Role::Moved || !V->Ty->isInt())
+    return false;
+  ObjectSet Objects;
+  for (unsigned Id : Mem.targets(To))
+    if (!Types.isPlainMember(To, Id))
+      Objects.set(Id);
+  if (!isUseful(Objects))
+    return false;
+  if (Tainted.contains(V))
+    return true;
+  // Integers that stand for reals may only be copied.
+  for (unsigned Id : Objects &TaintedObjects)
+    if (VariedCells.test(2 * Id) && Types.punOf(Write, Id) == Pun::Maybe)
+      return true;
+  // A vector moves a part of a pool that has reals of several types.
+  Op *Load = V->definedBy(Opcode::Load);
+  return Load && To->definedBy(Opcode::Field) &&
+         Types.punOf(*Load) == Pun::Maybe &&
+         Types.realsAt(Load->operand(0)).size() > 1 &&
+         isVaried(Mem.targets(Load->operand(0)));
+}
+
+/// Whether \p Load gives a pointer to reals that was stored as integers.
+bool Activity::hasUnknownTarget(Op &Load) const {
+  Value *Pointer = Load.result();
+  return Pointer->Ty->isPointer() &&
+         Pointer->Ty->Element->contains(Type::Real) &&
+         Mem.targets(Pointer).empty() && !Shadowed.empty() &&
+         Mem.targets(Load.operand(0)).intersects(HoldAddresses);
+}
+
 void Activity::diagnose(Op &O, Diagnostics &Diags) const {
   if (O.IsCovered)
     return;
   if (O.is(Opcode::External))
     return diagnoseExternal(O, Diags);
+  if (FixedPointSums.contains(&O))
+    Diags.report(Diag::ActiveExternal, O.Loc, "this sum in fixed point",
+                 "integers have no derivative; add floating-point values, with "
+                 "'clad::opts::deterministic' if the order must not matter");
+  if (O.is(Opcode::Load) && hasUnknownTarget(O))
+    Diags.report(Diag::ActiveIntegerAddress, O.Loc);
   for (Value *V : O.operands())
     if (V->definedBy(Opcode::Detach) && hasShadow(V))
       Diags.report(Diag::LostMark, O.Loc);
@@ -431,7 +477,7 @@ void Activity::diagnose(Op &O, Diagnostics &Diags) const {
     return;
   bool MayBeReadAsReal =
       cellsOf(Mem.targets(O.operand(0)), false).intersects(UsefulCells);
-  if (Tainted.contains(O.operand(O.numOperands() - 1)) && MayBeReadAsReal)
+  if (losesBits(O))
     return Diags.report(Diag::ActiveBits, O.Loc);
   if (!O.is(Opcode::Atomic))
     return;

@@ -12,7 +12,8 @@
 #ifndef CLAD_ANALYSIS_ACTIVITY_H
 #define CLAD_ANALYSIS_ACTIVITY_H
 
-#include "Analysis/Memory.h"
+#include "Analysis/ElementTypes.h"
+#include "Analysis/HiddenFlows.h"
 #include "Support/Diagnostics.h"
 
 namespace clad {
@@ -26,6 +27,8 @@ public:
   bool isActive(ir::Value *V) const {
     return Varied.contains(V) && Useful.contains(V);
   }
+  bool isVaried(ir::Value *V) const { return Varied.contains(V); }
+  bool isUseful(ir::Value *V) const { return Useful.contains(V); }
   /// Whether the caller passes the adjoint of the object \p Id.
   bool isListed(unsigned Id) const { return Listed.test(Id); }
   /// The objects that have adjoints: those with active cells, and those that
@@ -64,6 +67,15 @@ public:
   /// Whether the integer \p V is made from the bits of a varied real.
   bool isTainted(ir::Value *V) const { return Tainted.contains(V); }
 
+  /// Whether the External \p O is given a varied value, or memory that holds
+  /// one.
+  bool takesVaried(ir::Op &O) const;
+  /// Whether its result is useful, or memory that it may write.
+  bool givesUseful(ir::Op &O) const;
+
+  const ElementTypes &types() const { return Types; }
+  const HiddenFlows &hiddenFlows() const { return Hidden; }
+
   /// Reports each place where a derivative would be lost.
   void diagnose(Diagnostics &Diags) const;
   void diagnose(ir::Op &O, Diagnostics &Diags) const;
@@ -80,14 +92,19 @@ private:
   void propagateStep(ir::Op &O);
   bool isHarmless(const ir::Op &External) const;
   void propagateTaint(ir::Op &O);
-  bool takesVaried(ir::Op &External) const;
-  bool givesUseful(ir::Op &External) const;
+  bool losesBits(ir::Op &Write) const;
+  bool hasUnknownTarget(ir::Op &Load) const;
   void diagnosePools(Diagnostics &Diags) const;
   void diagnoseExternal(ir::Op &O, Diagnostics &Diags) const;
   void diagnoseHandOver(Diagnostics &Diags) const;
 
   std::vector<ir::Function *> Functions;
   const Memory &Mem;
+  ElementTypes Types;
+  HiddenFlows Hidden;
+  llvm::DenseSet<ir::Op *> FixedPointSums;
+  /// Objects in which a pointer may be stored as an integer.
+  ObjectSet HoldAddresses;
   ValueSet Varied, Useful;
   /// Integers made from the bits of varied reals, and objects that hold them.
   ValueSet Tainted;
@@ -95,6 +112,13 @@ private:
   ObjectSet VariedCells, UsefulCells, Listed, Shadowed, Addressed, Unreal;
   bool Changed = false;
 };
+
+/// Whether the differentiation has a rule for \p O. No other operation may have
+/// an active result.
+bool hasRule(const ir::Op &O);
+/// Reports that a derivative got as far as \p O, and no further. The analyses
+/// should have refused that.
+void reportLostDerivative(const ir::Op &O, Diagnostics &Diags);
 
 /// Whether a derivative can pass from operand \p I of the pure operation or
 /// shuffle \p O to its result.

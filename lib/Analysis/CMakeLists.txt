@@ -2,12 +2,16 @@ clad_add_library(CladAnalysis
   SOURCES
     AccessMap.cpp
     Activity.cpp
+    ArgumentAliasing.cpp
     ByteRanges.cpp
     Clobbers.cpp
     Control.cpp
     Cost.cpp
+    ElementTypes.cpp
+    FixedPoint.cpp
     Flags.cpp
     Formulas.cpp
+    HiddenFlows.cpp
     Indices.cpp
     Iterations.cpp
     KernelArguments.cpp
@@ -21,7 +25,6 @@ clad_add_library(CladAnalysis
     Polynomial.cpp
     Probe.cpp
     Registers.cpp
-    SecondNames.cpp
     SharedLayout.cpp
     Staging.cpp
     Uniformity.cpp

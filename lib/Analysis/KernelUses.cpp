@@ -101,7 +101,8 @@ void KernelUses::addGradient(Function &Kernel,
   });
   // The adjoint of a number is no buffer.
   for (unsigned I = 0; I < Selected.size(); ++I)
-    if (!Kernel.Body->Args[I]->Ty->isPointer())
+    if (Selected[I] && !Kernel.Body->Args[I]->Ty->isPointer() &&
+        (Flags[{I}] &= Texture | Address) == 0)
       Flags.erase({I});
 }
 

@@ -22,12 +22,13 @@ public:
     Clobbered = 8, ///< The gradient writes it.
     Active = 16,
     Followed = 32,   ///< Pointers in it are used.
-    Constant = 64,   ///< It would have been active, had it been varied.
-    Captured = 128,  ///< See Driver/Capture.h.
-    Unused = 256,    ///< It would have been active, had it been useful.
-    Retracted = 512, ///< See Driver/EndPointers.h.
-    Compared = 1024, ///< The kernel computes with its address.
-    Stored = 2048    ///< The kernel leaves its address in memory.
+    Captured = 64,   ///< See Driver/Capture.h.
+    Retracted = 128, ///< See Driver/EndPointers.h.
+    Compared = 256,  ///< The kernel computes with its address.
+    Stored = 512,    ///< The kernel leaves its address in memory.
+    /// The argument is an integer, behind which the kernel reads useful values.
+    Texture = 1024,
+    Address = 2048
   };
 
   /// The way from the kernel's arguments to some memory.

@@ -2,8 +2,6 @@
 
 #include "Analysis/LaunchFacts.h"
 
-#include "Analysis/Clobbers.h"
-
 #include "llvm/ADT/STLExtras.h"
 
 namespace clad {
@@ -13,13 +11,11 @@ void LaunchFacts::describe(Function &Kernel, const Memory &Mem,
                            const Activity &Act) {
   if (!HasRanges)
     Ranges = findByteRanges(Kernel);
-  ObjectSet Visible;
   for (unsigned Id : Mem.total().Reads | Mem.total().Writes) {
     LoadsAdjoints |= Mem[Id].Kind == MemoryObject::Nested && Act.isListed(Id) &&
                      !Mem[Id].Declared->isInt();
     if (!Mem[Id].IsVisible)
       continue;
-    Visible.set(Id);
     ArgumentPlace Place = placeOf(Mem[Id]);
     Use &U = Pointers[Place];
     U.IsWritten |= Mem.total().Writes.test(Id);
@@ -27,26 +23,17 @@ void LaunchFacts::describe(Function &Kernel, const Memory &Mem,
         Act.shadowed().test(Id) && Mem[Id].Declared->Kind != Type::Int;
     U.IsRestrict = Kernel.Params[Place.first].IsRestrict;
   }
+}
 
-  Flows.clear();
-  Clobbers Order(Kernel, Mem, {});
-  for (Function *F : Kernel.reachable())
-    F->Body->walk([&](Op &O) {
-      if (!O.is(Opcode::Store) || !O.operand(1)->Ty->isReal())
-        return;
-      for (unsigned Written : Mem.targets(O.operand(0)) & Visible) {
-        for (unsigned Read : Visible) {
-          ObjectSet One;
-          One.set(Read);
-          // In a loop, the later read is nearly always of another cell.
-          if (Act.isListed(Written) != Act.isListed(Read) &&
-              Order.isReadLater(O, One))
-            Flows.push_back({Name{nullptr, placeOf(Mem[Written])},
-                             Name{nullptr, placeOf(Mem[Read])}, 2, true,
-                             false});
-        }
-      }
-    });
+std::optional<LaunchFacts::Name> LaunchFacts::nameOf(const Global &Var) {
+  // clad::detail::max_named_variables.
+  constexpr size_t MostVariables = 16;
+  if (!llvm::is_contained(NamedVariables, &Var)) {
+    if (Var.Side != Global::Device || NamedVariables.size() == MostVariables)
+      return std::nullopt;
+    NamedVariables.push_back(&Var);
+  }
+  return Name{&Var, {}};
 }
 
 void LaunchFacts::requestCopies(Function &Kernel) {

@@ -7,8 +7,6 @@
 #include "Analysis/ByteRanges.h"
 #include "Analysis/KernelUses.h"
 
-#include <set>
-
 namespace clad {
 
 /// The facts of both kernels of a gradient together.
@@ -61,6 +59,8 @@ struct LaunchFacts {
 
   /// Adds what the primal \p Kernel does with its pointers.
   void describe(ir::Function &Kernel, const Memory &Mem, const Activity &Act);
+  /// Has the plan hold the address of \p Var, if it can.
+  std::optional<Name> nameOf(const ir::Global &Var);
   /// Asks for a copy of each buffer of the primal that the gradient \p Kernel
   /// writes.
   void requestCopies(ir::Function &Kernel);

@@ -143,6 +143,8 @@ void Memory::solve() {
     New.IsVisible = !IsCopy;
     // No launcher checks the arguments of a call inside a kernel, so there the
     // user's promise counts.
+    if (Info.Holds && !New.Declared->contains(Type::Pointer))
+      New.Declared = Info.IsPool ? Entry.module().voidTy() : Info.Holds;
     New.IsIsolated = Info.IsRestrict && (Info.IsAdjoint || Entry.IsInKernel);
     point(Arg, objectFor(Arg, Anywhere, New));
   }
@@ -151,7 +153,21 @@ void Memory::solve() {
     Changed = false;
     for (Function *F : Functions)
       F->Body->walk([&](Op &O) { transfer(O); });
-  } while (Changed);
+  } while (Changed || findUntyped(Functions));
+}
+
+/// A load that finds no pointer of its kind must be meant to take another.
+bool Memory::findUntyped(llvm::ArrayRef<Function *> Functions) {
+  size_t Known = Untyped.size();
+  for (Function *F :
+       Entry.UsesDevice ? Functions : llvm::ArrayRef<Function *>())
+    F->Body->walk([&](Op &O) {
+      if (O.is(Opcode::Load) && O.result()->Ty->isPointer() &&
+          kindOf(O.result()->Ty) == O.module().realTy() &&
+          targets(O.result()).empty() && !targets(O.operand(0)).empty())
+        Untyped.insert(O.operand(0));
+    });
+  return Untyped.size() != Known;
 }
 
 unsigned Memory::objectFor(const void *Key, int64_t Detail,
@@ -238,11 +254,25 @@ void Memory::addVariable(Value *V) {
   point(V, objectFor(this, Var->IsAdjoint, New));
 }
 
+/// Whether \p Pointer leads into a member of a union.
+static bool isInUnion(Value *Pointer) {
+  for (; Pointer->definedBy(Opcode::Field) || Pointer->definedBy(Opcode::Index);
+       Pointer = Pointer->Def->operand(0))
+    if (Pointer->Def->Ty->IsUnion)
+      return true;
+  return false;
+}
+
 Memory::Cell Memory::cellAt(Value *Pointer, unsigned Id, const Type *Ty) const {
   Address At = decompose(Pointer);
   const MemoryObject &Object = Objects[Id];
   bool IsExact = Object.Root == At.Root && Object.Kind != MemoryObject::Nested;
-  return {IsExact ? At.Offset : std::nullopt, kindOf(Ty)};
+  // A union, or a cast, lets one kind of pointer be read as another.
+  const Type *Kind = kindOf(Ty), *Held = Pointer->Ty->Element->withoutArrays();
+  if (Kind && (isInUnion(Pointer) || Untyped.contains(Pointer) ||
+               (Held->isPointer() && kindOf(Held) != Kind)))
+    Kind = nullptr;
+  return {IsExact ? At.Offset : std::nullopt, Kind};
 }
 
 void Memory::store(unsigned Id, Cell Where, const ObjectSet &Pointees) {
@@ -350,7 +380,8 @@ void Memory::transferExternal(Op &O) {
   for (auto [I, V] : llvm::enumerate(O.operands())) {
     Seen |= O.Effects[I] == Effect::Write ? targets(V) : reachableFrom(V);
     if ((mayWrite(O.Effects[I])) && !isPlainBuffer(O, I) &&
-        O.Role != Role::Text && O.Role != Role::Print && !isMessageCall(O))
+        O.Role != Role::Text && O.Role != Role::Print && O.Role != Role::Open &&
+        !isMessageCall(O))
       Written |= targets(V);
   }
   bool Returns = !O.Results.empty() && O.result()->Ty->isPointer();
@@ -358,7 +389,8 @@ void Memory::transferExternal(Op &O) {
     return;
   const Type *Void = O.module().voidTy();
   Seen.set(
-      Entry.UsesDevice && O.Role != Role::Symbol && O.isUnknown()
+      Entry.UsesDevice && O.Role != Role::Symbol && O.Role != Role::Open &&
+              O.isUnknown()
           ? foreignOf(Returns ? O.result()->Ty : O.module().pointerTo(Void))
           : objectFor(&O, Anywhere, {MemoryObject::Foreign, nullptr, Void}));
   if (Returns)
@@ -529,12 +561,13 @@ void Memory::addOwnEffects(Op &O, Effects &Sum) const {
       if (mayRead(Does))
         Sum.Reads |= reachableFrom(V);
       if (mayWrite(Does))
-        Sum.Writes |= Does == Effect::ReadWrite ? reachableFrom(V) : targets(V);
+        Sum.Writes |= Does == Effect::Write ? targets(V) : reachableFrom(V);
     }
     if (O.IsPure)
       return;
     // It may be a fence, and it may change any variable that it can name.
-    Sum.IsObservable = Sum.Synchronises = true;
+    Sum.IsObservable = true;
+    Sum.Synchronises |= O.Role != Role::Watch;
     if (O.isUnknown()) {
       Sum.Reads |= Nameable;
       Sum.Writes |= Nameable;

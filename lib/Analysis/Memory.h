@@ -106,6 +106,7 @@ private:
   void store(unsigned Id, Cell Where, const ObjectSet &Pointees);
   ObjectSet load(unsigned Id, Cell Where, const ir::Type *Ty);
   void solve();
+  bool findUntyped(llvm::ArrayRef<ir::Function *> Functions);
   void flow(ir::Value *From, ir::Value *To);
   void point(ir::Value *Pointer, unsigned Id);
   void addVariable(ir::Value *V);
@@ -139,6 +140,8 @@ private:
   llvm::DenseMap<int64_t, ir::Op *> Pushes;
   /// Roots of the objects whose pointers are loaded at unknown offsets.
   llvm::DenseSet<ir::Value *> Collapsed;
+  /// Addresses from which a pointer of any kind may be loaded.
+  llvm::DenseSet<ir::Value *> Untyped;
   llvm::DenseMap<ir::Function *, Effects> Summaries;
   bool Changed = false;
 };

@@ -1,9 +1,11 @@
 clad_add_library(CladDifferentiator
   SOURCES
     Adjoints.cpp
+    AliasWatch.cpp
     Choices.cpp
     DeviceSteps.cpp
     Extremes.cpp
+    Flows.cpp
     Forward.cpp
     Fusion.cpp
     HostAccesses.cpp
@@ -13,14 +15,17 @@ clad_add_library(CladDifferentiator
     Kinks.cpp
     LoopForms.cpp
     MessageSteps.cpp
-    NameCheck.cpp
+    Moves.cpp
     Norms.cpp
+    Owners.cpp
     ParallelLoops.cpp
     Partials.cpp
     Pressure.cpp
     Reverse.cpp
     Rounding.cpp
     Rules/Bodies.cpp
+    Rules/Checks.cpp
+    Rules/HostOperation.cpp
     Rules/Model.cpp
     Rules/Preserve.cpp
     Rules/Pullback.cpp
@@ -31,4 +36,5 @@ clad_add_library(CladDifferentiator
     Storage.cpp
     TangentSteps.cpp
     Undo.cpp
+    Watches.cpp
   LIBS CladAnalysis CladTransforms)

@@ -3,6 +3,7 @@
 #include "Differentiator/DeviceSteps.h"
 
 #include "Analysis/KernelArguments.h"
+#include "Differentiator/Flows.h"
 #include "Differentiator/Partials.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -32,6 +33,7 @@ DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
 
   std::vector<Op *> Ops;
   Entry.walkAll([&](Op &O) { Ops.push_back(&O); });
+  announceHostFlows(Ops, Act, Shadow);
   for (Op *O : Ops)
     if (O->is(Opcode::Launch))
       findSent(*O);
@@ -50,8 +52,7 @@ DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
       describeTransfer(*O);
     else if (O->is(Opcode::Allocate) || O->is(Opcode::Free))
       describeOwnership(*O);
-    else if (O->is(Opcode::Store))
-      describeReplacement(*O);
+
     else if (O->Role == Role::Registered && mayBeCallers(O->operand(0)))
       O->erase();
   }
@@ -64,14 +65,7 @@ DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
         Builder(O).notify("program.host_writes($0)", Root);
     }
   }
-  for (auto [Param, Info] : llvm::zip(Entry.Body->Args, Entry.Params)) {
-    Value *Adjoint = Info.IsAdjoint ? nullptr : Shadow.adjointParameter(Param);
-    Builder Start(Entry.Body->front());
-    if (Adjoint && Param->Ty->isPointer())
-      Start.notify("program.bind($0, $1)", {Param, Adjoint});
-    else if (Adjoint)
-      Start.notify("program.bind(nullptr, $0)", Adjoint);
-  }
+  announceListed(Entry, Shadow);
   Builder(Entry.Body, Entry.Loc).inert("program.turn()", {})->Role = Role::Turn;
 }
 
@@ -121,7 +115,7 @@ void DeviceSteps::describeLaunch(Op &O) {
   for (unsigned I = FirstLaunchArgument, End = O.numOperands(); I < End; ++I) {
     Value *V = O.operand(I);
     if (V->Ty->isPointer())
-      Arguments.push_back("{" + withShadow(O, I) + "}");
+      Arguments.push_back("{" + withShadow(O, I) + flowsText(O, I) + "}");
     else if (Value *Sum = SumOf.lookup(V))
       Arguments.push_back("{" + operandText(I) + ", " + appendOperand(O, Sum) +
                           "}");
@@ -183,7 +177,7 @@ void DeviceSteps::describeTransfer(Op &O) {
   unsigned Stream = IsCopy ? 7 : 5;
   std::string Queue =
       O.numOperands() > Stream ? "{" + operandText(Stream) + "}" : "{}";
-  std::string To = "{" + withShadow(O, 0) + ", $1}";
+  std::string To = "{" + withShadow(O, 0) + ", $1" + flowsText(O, 0) + "}";
   if (!IsCopy) {
     O.Text = "program.fill(" + To + ", $2, $3, $4, " + Queue + ")";
     return;
@@ -191,9 +185,9 @@ void DeviceSteps::describeTransfer(Op &O) {
   bool IsUndone = Undoes && mayBeCallers(O.operand(0));
   bool Integers =
       O.Ty->isInt() && Act.hasActiveCell(Mem.targets(O.operand(0)), true);
-  O.Text = "program.copy(" + To + ", {" + withShadow(O, 2) +
-           ", $3}, $4, $5, $6, " + Queue + ", " + layoutOf(O.Ty, Integers) +
-           (IsUndone ? ", true)" : ")");
+  O.Text = "program.copy(" + To + ", {" + withShadow(O, 2) + ", $3" +
+           flowsText(O, 2) + "}, $4, $5, $6, " + Queue + ", " +
+           layoutOf(O.Ty, Integers) + (IsUndone ? ", true)" : ")");
 }
 
 // Generated code runs no destructors while an exception passes, so the runtime
@@ -218,20 +212,6 @@ void DeviceSteps::describeOwnership(Op &O) {
     Builder(O.next()).notify(std::string("program.hold($0, ") + Release + ")",
                              O.result());
   }
-}
-
-void DeviceSteps::describeReplacement(Op &Store) {
-  Value *Cell = Store.operand(0), *Pointer = Store.operand(1);
-  const Type *Held = Cell->Ty->Element;
-  if (!Pointer->Ty->isPointer() || !Held->isPointer() ||
-      !Held->Element->contains(Type::Real))
-    return;
-  for (unsigned Id : Mem.targets(Cell))
-    if (Act.isListed(Id))
-      return (void)Builder(&Store).inert(
-          "program.replace($0, $1, $2, " + layoutOf(Held->Element, false) + ")",
-          {Cell, Shadow.of(Cell), Pointer}, nullptr,
-          {Effect::Read, Effect::Read, Effect::None});
 }
 
 // The halves of a callee have different locals, so the runtime is told again

@@ -36,7 +36,7 @@ private:
   void describeLaunch(ir::Op &O);
   void describeTransfer(ir::Op &O);
   void describeOwnership(ir::Op &O);
-  void describeReplacement(ir::Op &Store);
+
   void reverseStep(ir::Op &O, ir::Builder &B);
   std::string withShadow(ir::Op &O, unsigned Operand);
   ObjectSet findEscaping(ir::Function &Entry) const;

@@ -7,8 +7,8 @@
 //   for k: m = fmax(m, f(k))      for k: if (f(k) > m) m = f(k), winner = k
 //                                 m = f(winner)
 //
-// If the loop met a tie, a second one shares the derivative with the later
-// candidates that equal the winner, as the first would have. Its tests need
+// If a later candidate ties, a second loop shares the derivative with those
+// that equal the winner, as the first would have. Its tests need
 // only the final value, so its reverse needs no tape either.
 //
 // This is sound if the loop writes nothing, and a candidate follows from the
@@ -75,36 +75,36 @@ public:
     for (Value *V : Noted)
       Winner[V] = Remember(V, "winner");
     Value *Found = Remember(M.boolean(true), "found");
-    Value *Tied = carry(O, Carried, M.boolean(false), "tied", nullptr,
+    Value *Tied = carry(O, Carried, M.boolean(false), "tied", M.boolean(false),
                         [&](Builder &B, Op &Kink, Value *Kept) {
-                          return B.binary(Opcode::Or, Kept, ties(B, Kink));
+                          Value *Stays = B.both(Kept, B.invert(beats(B, Kink)));
+                          return B.binary(Opcode::Or, Stays, ties(B, Kink));
                         });
     Value *Slope = After.guarded(
-        Found,
-        [&](Builder &Again) {
-          for (Op *Step : Steps)
-            Again.clone(*Step, Winner);
-          return Winner(Candidate);
-        },
+        Found, [&](Builder &Again) { return recompute(Again, Winner); },
         L.initial(Carried));
 
     Op *If = After.createIf(Tied);
     Second->moveBefore(If->Regions[0]->yield());
     Second->Unroll = 1;
     Search Ties(*Second, Carried);
-    Ties.carriesChoice(*Second, Carried, 0);
-    Value *Shared =
-        Ties.carry(*Second, Carried, Slope, "shared", nullptr,
-                   [&](Builder &B, Op &Kink, Value *Kept) {
-                     Value *IsLater = M.boolean(false);
-                     for (Op *N : llvm::reverse(Nest))
-                       IsLater = follows(B, *N, Copies(positionIn(*N)),
-                                         Winner(positionIn(*N)), IsLater);
-                     IsLater = B.binary(Opcode::Or, B.invert(Found), IsLater);
-                     return choose(B, M.boolean(false),
-                                   B.both(IsLater, Ties.ties(B, Kink, Best)),
-                                   Ties.Candidate, Kept);
-                   });
+    Ties.qualifies();
+    Value *Shared = Ties.carry(
+        *Second, Carried, Slope, "shared", nullptr,
+        [&](Builder &B, Op &Kink, Value *Kept) {
+          Value *IsLater = M.boolean(false);
+          for (Op *N : llvm::reverse(Nest))
+            IsLater = follows(B, *N, Copies(positionIn(*N)),
+                              Winner(positionIn(*N)), IsLater);
+          IsLater = B.binary(Opcode::Or, B.invert(Found), IsLater);
+          return B.guarded(
+              B.both(IsLater, Ties.ties(B, Kink, Best)),
+              [&](Builder &Rare) {
+                return choose(Rare, M.boolean(false), M.boolean(true),
+                              Ties.recompute(Rare, ValueMap()), Kept);
+              },
+              Kept);
+        });
     Old->replaceWith(withSlopeOf(After, Best, addIfResult(*If, Shared, Slope)));
   }
 
@@ -173,6 +173,12 @@ private:
     return Def &&
            llvm::all_of(Def->freeValues(), [&](Value *X) { return need(X); }) &&
            Steps.insert(Def);
+  }
+
+  Value *recompute(Builder &B, ValueMap Map) const {
+    for (Op *Step : Steps)
+      B.clone(*Step, Map);
+    return Map(Candidate);
   }
 
   /// Carries one more value through \p Inner, beside its value number \p I.

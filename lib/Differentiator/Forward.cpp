@@ -15,14 +15,17 @@
 
 #include "Analysis/Messages.h"
 #include "Differentiator/Adjoints.h"
+#include "Differentiator/AliasWatch.h"
 #include "Differentiator/Inputs.h"
-#include "Differentiator/NameCheck.h"
+#include "Differentiator/Moves.h"
+#include "Differentiator/Owners.h"
 #include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Seeds.h"
 #include "Differentiator/Shadows.h"
 #include "Differentiator/TangentSteps.h"
+#include "Differentiator/Watches.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -79,8 +82,9 @@ public:
         Unbounded(findUnbounded(Ops, Mem, Act)),
         Shadow(Entry, passedByAddress(), Mem, Act, Launch, Diags) {}
 
-  Values run(RuleSites &Rules) {
-    checkNames(Entry, Mem, Act, Shadow);
+  Values run(RuleSites &Rules, LaunchFacts &Launch) {
+    watchAliases(Entry, Mem, Act, Rules, Shadow, Launch, /*Undoes=*/false);
+    watchOwners(Entry, Ops, Mem, Act, Shadow, /*IsReverse=*/false);
     Rules.bind(Shadow);
     seedParameters();
     std::vector<Function *> Functions = Entry.reachable();
@@ -168,8 +172,12 @@ private:
 
   void visit(Block &B) {
     for (Op *O : B.snapshot())
-      if (Primal.contains(O) && !O->is(Opcode::Yield) && !O->IsCovered)
+      if (Primal.contains(O) && !O->is(Opcode::Yield) && !O->IsCovered) {
+        if (!hasRule(*O) &&
+            llvm::any_of(O->Results, [&](Value *V) { return Act.isActive(V); }))
+          reportLostDerivative(*O, Diags);
         visit(*O);
+      }
   }
 
   void visit(Op &O) {
@@ -200,7 +208,8 @@ private:
                {mirror(After, O, O.operand(0), of(After, O.operand(1)))});
       return;
     default:
-      if (O.Results.size() == 1 && Act.isActive(O.result()))
+      if (O.derivativeClass() == DerivativeClass::Partials &&
+          Act.isActive(O.result()))
         visitArithmetic(O, After);
     }
   }
@@ -408,6 +417,7 @@ Values pushTangents(Function &Entry, const Direction &Along,
     Varied[Along.Unit->position()] = true;
   RuleSites Rules(Entry, RuleSites::Forward, Diags);
   Memory Mem(Entry);
+  addPhantoms(Entry, Mem);
   Activity Act(Entry, Mem, Varied);
   Rules.choose(Mem, Act);
   // A program has been diagnosed together with its kernels. Threads may hand
@@ -420,8 +430,10 @@ Values pushTangents(Function &Entry, const Direction &Along,
   if (Entry.IsKernel)
     Launch.describe(Entry, Mem, Act);
   Values Tangents =
-      TangentBuilder(Entry, Along, Mem, Act, Launch, Diags).run(Rules);
+      TangentBuilder(Entry, Along, Mem, Act, Launch, Diags).run(Rules, Launch);
   Rules.uncover();
+  removePhantoms(Entry, Mem, Act);
+  watchVariables(Act);
   return Tangents;
 }
 

@@ -314,12 +314,15 @@ private:
                return O.Role == Role::Parallel || O.Role == Role::Fresh;
              }))
       Where = "clad::detail::kokkos::any_space()";
+    Builder End(Entry.Body, Entry.Loc);
+    for (Op &O : Entry.Body->Ops)
+      if (O.Role == Role::Turn)
+        End = Builder(&O);
     Op *Last =
-        Builder(Entry.Body, Entry.Loc)
-            .inert(formatv("{0}current()->{1}({2})", Runtime,
-                           IsReverse ? "move_seeds" : "keep_tangents", Where)
-                       .str(),
-                   {});
+        End.inert(formatv("{0}current()->{1}({2})", Runtime,
+                          IsReverse ? "move_seeds" : "keep_tangents", Where)
+                      .str(),
+                  {});
     Last->TouchesDerivatives = true;
     for (Value *Param : Entry.Body->Args) {
       Value *Derivative = Shadow.adjointParameter(Param);

@@ -4,15 +4,18 @@
 
 #include "Analysis/Control.h"
 #include "Differentiator/Adjoints.h"
+#include "Differentiator/AliasWatch.h"
 #include "Differentiator/DeviceSteps.h"
 #include "Differentiator/Fusion.h"
 #include "Differentiator/Jacobian.h"
-#include "Differentiator/NameCheck.h"
+#include "Differentiator/Moves.h"
+#include "Differentiator/Owners.h"
 #include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Seeds.h"
 #include "Differentiator/Shadows.h"
+#include "Differentiator/Watches.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
@@ -28,13 +31,17 @@ public:
            RuleSites &Rules, LaunchFacts &Launch, bool Undoes,
            const Options &Opts, Diagnostics &Diags)
       : Entry(Entry), M(Entry.module()), Mem(Mem), Act(Act), Owners(Owners),
-        Rules(Rules), Opts(Opts), Primal(snapshotOf(Entry)),
+        Rules(Rules), Launch(Launch), Undoes(Undoes), Opts(Opts), Diags(Diags),
+        Primal(snapshotOf(Entry)),
         Shadow(Entry, Selected, Mem, Act, Launch, Diags),
         Steps(Entry, Mem, Act, Shadow, Undoes) {}
 
   Sweeps run() {
     Result.Entry = &Entry;
-    checkNames(Entry, Mem, Act, Shadow);
+    watchAliases(Entry, Mem, Act, Rules, Shadow, Launch, Undoes);
+    watchSharedAdjoints(Entry, Mem, Act, Rules, Shadow);
+    watchOwners(Entry, Primal.getArrayRef(), Mem, Act, Shadow,
+                /*IsReverse=*/true);
     Rules.startSweep(Owners, Shadow, Steps, Result);
     std::vector<Function *> Functions = Entry.reachable();
     for (Function *F : llvm::drop_begin(Functions))
@@ -47,8 +54,8 @@ public:
   }
 
 private:
-  static llvm::DenseSet<Op *> snapshotOf(Function &Entry) {
-    llvm::DenseSet<Op *> Ops;
+  static llvm::SetVector<Op *> snapshotOf(Function &Entry) {
+    llvm::SetVector<Op *> Ops;
     for (Function *F : Entry.reachable())
       F->Body->walk([&](Op &O) { Ops.insert(&O); });
     return Ops;
@@ -133,6 +140,16 @@ private:
         Steps.leave(*O, B, Sums);
       }
     }
+    for (Op *O : Ops)
+      verifyTaken(*O, Sums);
+  }
+
+  /// Every adjoint must reach a rule. What a Detach gives is never active, and
+  /// so has none.
+  void verifyTaken(Op &O, Adjoints &Sums) {
+    for (Value *V : O.Results)
+      if (Sums.take(V) && !Rules.isModel(O))
+        reportLostDerivative(O, Diags);
   }
 
   void reverse(Op &O, Builder &B, Adjoints &Sums) {
@@ -171,7 +188,7 @@ private:
     case Opcode::Free:
       return markWrite(O, B);
     default:
-      if (O.Results.size() == 1)
+      if (O.derivativeClass() == DerivativeClass::Partials)
         if (std::optional<Adjoint> D = Sums.take(O.result()))
           for (auto [I, Operand] : llvm::enumerate(O.operands()))
             if (Act.isActive(Operand) && isDifferentiableIn(O, I))
@@ -209,7 +226,8 @@ private:
   }
 
   void markWrite(Op &O, Builder &B) {
-    Result.Writes.push_back({&O, B.createIf(M.boolean(true))});
+    if (O.Role != Role::Phantom)
+      Result.Writes.push_back({&O, B.createIf(M.boolean(true))});
   }
 
   // primal:  *p = v
@@ -380,9 +398,12 @@ private:
   const Activity &Act;
   Ownership &Owners;
   RuleSites &Rules;
+  LaunchFacts &Launch;
+  bool Undoes;
   const Options &Opts;
+  Diagnostics &Diags;
   /// The operations that were there before any shadow was added.
-  llvm::DenseSet<Op *> Primal;
+  llvm::SetVector<Op *> Primal;
   Shadows Shadow;
   DeviceSteps Steps;
   Sweeps Result;
@@ -409,6 +430,8 @@ Sweeps reverseSweep(Function &Entry, const std::vector<bool> &Selected,
   Sweeps S = Reverser(Entry, Selected, Mem, Act, Owners, Rules, Launch, Undoes,
                       Opts, Diags)
                  .run();
+  removePhantoms(Entry, Mem, Act);
+  watchVariables(Act);
   findFused(S, Owners, Opts);
   for (Function *F : Entry.reachable())
     hoistLocals(*F);

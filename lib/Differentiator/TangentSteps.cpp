@@ -3,6 +3,7 @@
 #include "Differentiator/TangentSteps.h"
 
 #include "Analysis/KernelArguments.h"
+#include "Differentiator/Flows.h"
 #include "Differentiator/Inputs.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -61,7 +62,7 @@ private:
       unsigned Operand = FirstLaunchArgument + I;
       Arguments.push_back(llvm::formatv(
           "{{${0}, {1}}", Operand,
-          V->Ty->isPointer() ? shadowOf(O, Operand)
+          V->Ty->isPointer() ? shadowOf(O, Operand) + flowsText(O, Operand)
                              : pass(O, Before.convert(TangentOf(Before, V),
                                                       O.module().realTy()))));
     }
@@ -79,13 +80,14 @@ private:
     bool MovesNumbers = !IsCopy || !O.Ty->isInt() ||
                         Act.hasActiveCell(Mem.targets(O.operand(0)), true);
     std::string To = MovesNumbers ? shadowOf(O, 0) : "nullptr";
+    To = "{$0, " + To + ", $1" + flowsText(O, 0) + "}";
     if (IsCopy)
       O.Text = llvm::formatv(
-          "program.copy({{$0, {0}}, $1, {{$2, {1}}, $3, $4, $5, $6, {{{2}})",
-          To, shadowOf(O, 2), Queue);
+          "program.copy({0}, {{$2, {1}, $3{2}}, $4, $5, $6, {{{3}})", To,
+          shadowOf(O, 2), flowsText(O, 2), Queue);
     else
-      O.Text = llvm::formatv("program.fill({{$0, {0}}, $1, $2, $3, $4, {{{1}})",
-                             To, Queue);
+      O.Text =
+          llvm::formatv("program.fill({0}, $2, $3, $4, {{{1}})", To, Queue);
   }
 
   void describeAllocation(Op &O) {
@@ -112,6 +114,8 @@ void describeTangentSteps(
     const Activity &Act, Shadows &Shadow, Diagnostics &Diags,
     llvm::function_ref<Value *(Builder &, Value *)> TangentOf) {
   StepWriter Steps(Mem, Act, Shadow, Diags, TangentOf);
+  announceListed(Entry, Shadow);
+  announceHostFlows(Primal, Act, Shadow);
   for (Op *O : Primal)
     Steps.describe(*O);
 

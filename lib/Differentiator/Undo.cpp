@@ -81,14 +81,16 @@ void preserveCallerMemory(Sweeps &S, const Memory &Mem, Ownership &Owners,
       O.erase();
       continue;
     }
-    // Only the arguments can be pointed at a copy. So other memory is taken not
-    // to be a second name for the cell of an atomic.
+    // Only the arguments can be pointed at a copy. The general kernel watches
+    // whether other memory is a second name for the element of an atomic.
     ObjectSet Names = Mem.targets(Cell);
     bool IsArgument =
         Mem.allTargets(Cell, [](auto &Object) { return Object.IsVisible; });
     for (unsigned Id : Mem.aliasesOf(Names))
       if (!O.is(Opcode::Atomic) || S.Entry->Original ||
-          (IsArgument && Mem[Id].IsVisible))
+          (IsArgument &&
+           (Mem[Id].IsVisible ||
+            (S.Entry->IsKernel && !S.Entry->HasDistinctArguments))))
         Names.set(Id);
     bool IsRead = Order.isReadAfter(O, Names);
     if (!IsRead && Mem.allTargets(Cell, IsOutside) && !O.is(Opcode::Free) &&

@@ -146,8 +146,6 @@ private:
     LaunchFacts Facts = K.Facts;
     forgetCallers(Facts);
     Facts.Fingerprint = 0;
-    for (auto &[Way, Flags] : Facts.Uses.Flags)
-      Flags &= ~KernelUses::Constant;
     Diagnostics Ignored;
     return differentiate(Selected, Facts, Ignored);
   }

@@ -7,6 +7,7 @@
 #include "Differentiator/InKernel.h"
 #include "Differentiator/Kinks.h"
 #include "Differentiator/LoopForms.h"
+#include "Differentiator/Moves.h"
 #include "Differentiator/Pressure.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Shadows.h"
@@ -295,6 +296,7 @@ private:
     std::vector<Op *> Loops = loopsOf(F);
     RuleSites Rules(F, RuleSites::Reverse, Diags);
     Variant V{&F, std::make_unique<Memory>(F), nullptr, nullptr};
+    addPhantoms(F, *V.Mem);
     V.Act = std::make_unique<Activity>(F, *V.Mem, Request.Selected);
     Rules.choose(*V.Mem, *V.Act, Request.AdjointOnly);
     // That has been done, and more exactly, for a program and its kernels
@@ -377,7 +379,7 @@ Function &preparePrimal(Function &Primal, const Options &Opts,
   PassRunner Passes(Opts, Diags);
   Passes.check("lowering", Copy);
   checkLimits(Copy, Diags);
-  dropDeviceRules(Copy, Diags);
+  prepareRules(Copy);
   Passes.pass(
       "inline",
       [&](Function &F) {

@@ -4,12 +4,15 @@
 
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Polynomial.h"
+#include "Differentiator/Flows.h"
+#include "Differentiator/Moves.h"
 #include "Differentiator/Rules/Sites.h"
 #include "Driver/EndPointers.h"
 #include "Transforms/NarrowReals.h"
 #include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <cmath>
 
@@ -54,6 +57,8 @@ struct Site {
   Op *Call = nullptr;
   /// Of a copy.
   Value *To = nullptr, *From = nullptr;
+  /// The store of a word of it, if its type has no reals.
+  Op *Word = nullptr;
 };
 
 class Analyser {
@@ -68,6 +73,7 @@ public:
     RuleSites Rules(Model, RuleSites::Either, Repeated);
     joinRoamers();
     Memory Mem(Model);
+    addPhantoms(Model, Mem);
     Activity Act(Model, Mem, Selected);
     for (Function *F : Model.reachable()) {
       bool OnHost = llvm::is_contained(HostSide, F);
@@ -79,11 +85,16 @@ public:
           KernelDiags.report(Diag::KernelStoresPointer, O.Loc);
       });
     }
+    Rules.diagnose(Mem, Act, Diags);
+    markFlows(Mem, Act);
     findVariables(Mem, Act);
     inferCopiedTypes(Mem, Act, Diags);
     for (const Site &S : Sites)
-      if (S.Call)
+      if (S.Call) {
         describe(S, Mem, Act);
+        describeViews(S, Mem, Act, KernelDiags);
+        describeHandles(S, Mem, Act);
+      }
 
     return std::move(Result);
   }
@@ -96,6 +107,8 @@ private:
     for (auto [Original, O] : llvm::zip_equal(Originals, Copies)) {
       if (O->Role == Role::Symbol)
         O->replaceWith(O->operand(0));
+      if (O->isStep() || (isAccess(*O) && accessedType(*O)->isReal()))
+        Users.emplace_back(Original, O->operands());
       if (O->is(Opcode::Launch))
         modelLaunch(*Original, *O);
       if (O->is(Opcode::Copy))
@@ -130,9 +143,16 @@ private:
     return B.index(Pointer, M.undefined(M.intTy()), M.intTy(8));
   }
 
-  void move(Builder &B, Value *To, Value *From, const Type *Ty) {
+  Op *move(Builder &B, Value *To, Value *From, const Type *Ty) {
     Value *V = B.load(From, Ty);
-    Synthetic.insert_range(llvm::ArrayRef<Op *>{V->Def, B.store(To, V)});
+    Op *Store = B.store(To, V);
+    Synthetic.insert_range(llvm::ArrayRef<Op *>{V->Def, Store});
+    return Store;
+  }
+
+  /// It stands for reals of any type, and says nothing of what memory holds.
+  static void markUntyped(Op &Store) {
+    Store.Role = Store.operand(1)->Def->Role = Role::AnyReal;
   }
 
   void modelCopy(Op &Original, Op &O) {
@@ -143,13 +163,18 @@ private:
     Value *To = anywhereIn(B, O.operand(0)),
           *From = anywhereIn(B, O.operand(2));
     const Type *Ty = Original.Ty;
-    if (Ty->isVoid() || Ty->contains(Type::Real))
-      move(B, To, From, M.realTy());
-    if (Ty->isInt())
-      move(B, To, From, Ty->Canonical);
+    Op *Word = nullptr;
+    for (const Type *Real : realsOf(Ty))
+      move(B, To, From, Real);
+    if (Ty->isVoid())
+      markUntyped(*move(B, To, From, M.realTy()));
+    else if (Ty->isInt())
+      Word = move(B, To, From, Ty->Canonical);
+    else if (!mayCopyPointers(Original) && !Ty->contains(Type::Real))
+      Word = move(B, To, From, M.intTy(Ty->Size % 8 ? 32 : 64));
     if (mayCopyPointers(Original))
       move(B, To, From, M.pointerTo(M.voidTy()));
-    Sites.push_back({&Original, nullptr, To, From});
+    Sites.push_back({&Original, nullptr, To, From, Word});
   }
 
   /// A pointer that was stored on the device before the call may lead to any of
@@ -210,6 +235,24 @@ private:
     return false;
   }
 
+  void markFlows(const Memory &Mem, const Activity &Act) {
+    // A record that holds pointers describes buffers, and is none itself.
+    auto IsBuffer = [](const MemoryObject &O) {
+      return O.Where != Space::Constant &&
+             (O.Declared->isVoid() || !O.Declared->contains(Type::Pointer));
+    };
+    for (auto &[O, Operands] : Users) {
+      for (Value *V : Operands)
+        O->Data.push_back(
+            !isDetached(V->resolve()) &&
+                    (O->isStep() || Mem.allTargets(V->resolve(), IsBuffer))
+                ? flowsOf(V->resolve(), Mem, Act, !O->is(Opcode::Launch))
+                : 0);
+      if (!O->isStep() && (!O->Data[0] || O->Role == Role::Seed))
+        O->Data.clear();
+    }
+  }
+
   void findVariables(const Memory &Mem, const Activity &Act) {
     for (unsigned Id = 0; Id < Mem.size(); ++Id) {
       Global *Var =
@@ -220,19 +263,99 @@ private:
           Mem.reachableFrom(Mem[Id].Root).intersects(Act.shadowed());
       if (Var->Side != Global::Hidden &&
           (!Var->IsConst || Var->Ty->contains(Type::Pointer)))
-        Result.Variables.insert(Var);
+        Result.Variables[Var] = flowsOf(Mem[Id].Root, Mem, Act, false);
     }
+  }
+
+  /// A copy may be declared by a header, or by words, and move reals.
+  static void retypeCopy(const Site &S, const Memory &Mem, const Activity &Act,
+                         Diagnostics &Diags) {
+    const Type *&Ty = S.Step->Ty;
+    if (Ty->isVoid() || !Act.isVaried(Mem.targets(S.From)) ||
+        !Act.isUseful(Mem.targets(S.To)))
+      return;
+    if (S.Word && S.Word->Role == Role::Moved &&
+        Ty->Size % S.Word->Ty->Size == 0) {
+      Ty = S.Word->Ty;
+      return;
+    }
+    // What is declared as the type of the copy must hold nothing else.
+    for (unsigned Id : Mem.targets(S.From) | Mem.targets(S.To)) {
+      const Type *Declared = Mem[Id].Declared->withoutArrays();
+      for (const Type *Real : Act.types().realsIn(Id))
+        if (Declared == Ty && Ty->isRecord() &&
+            Mem[Id].Kind == MemoryObject::Heap &&
+            Mem.targets(S.From).count() == 1 &&
+            Mem.targets(S.To).count() == 1 &&
+            !Ty->contains(
+                [&](const Type &Part) { return Part.Canonical == Real; }))
+          return Diags.report(Diag::UntypedCopy, S.Step->Loc);
+    }
+  }
+
+  /// Tells a kernel what is in the memory that it uses as another type.
+  void describeViews(const Site &S, const Memory &Mem, const Activity &Act,
+                     Diagnostics &Diags) {
+    Function &Kernel = *Result.Kernels[S.Step->Callee].Kernel;
+    S.Call->Callee->walkAll([&](Op &O) {
+      Pun Kind = isAccess(O) ? Act.types().punOf(O) : Pun::No;
+      if (Kind == Pun::No ||
+          !Act.hasActiveCell(Mem.targets(O.operand(0)), false))
+        return;
+      ElementTypes::TypeSet Reals = Act.types().realsAt(O.operand(0));
+      const Type *Held = O.Role == Role::Moved ? O.Ty
+                         : Reals.size() == 1   ? Reals[0]
+                                               : nullptr;
+      Value *Root = decompose(O.operand(0)).Root;
+      for (auto [Param, Info] :
+           llvm::zip_equal(S.Call->Callee->Body->Args, Kernel.Params)) {
+        if (!Held || !Param->Ty->isPointer() ||
+            (Root->Owner == Param->Owner
+                 ? Root != Param
+                 : !Mem.reachableFrom(Param).intersects(Mem.targets(Root))))
+          continue;
+        if (Info.Holds && Info.Holds != Held)
+          Diags.report(Diag::UntypedCopy, O.Loc);
+        Info.IsPool |= Kind == Pun::Maybe;
+        Info.Holds = Held;
+      }
+    });
+  }
+
+  /// Has the runtime look at the memory that a kernel reads behind an integer.
+  void describeHandles(const Site &S, const Memory &Mem, const Activity &Act) {
+    Function &Copy = *S.Call->Callee;
+    KernelUses &Uses = Result.Kernels[S.Step->Callee].Facts.Uses;
+    Copy.Body->walk([&](Op &O) {
+      bool IsFetch = O.Role == Role::Fetch && Act.givesUseful(O);
+      if (!IsFetch &&
+          !(O.is(Opcode::Convert) && Act.isUseful(Mem.targets(O.result()))))
+        return;
+      llvm::SetVector<Value *> Terms(llvm::from_range, O.operands());
+      for (size_t I = 0; I < Terms.size(); ++I) {
+        Value *V = Terms[I];
+        if (!V->Ty->isInt() || V->Ty->Size != sizeof(uint64_t))
+          continue;
+        if (V->Owner == Copy.Body)
+          Uses.Flags[{V->position()}] |=
+              IsFetch ? KernelUses::Texture : KernelUses::Address;
+        else if (V->definedBy(Opcode::Add) || V->definedBy(Opcode::Convert) ||
+                 V->definedBy(Opcode::Select))
+          Terms.insert_range(V->Def->operands());
+      }
+    });
   }
 
   /// Gives each untyped copy the one type of real that its objects are used as.
   void inferCopiedTypes(const Memory &Mem, const Activity &Act,
                         Diagnostics &Diags) {
     std::map<unsigned, std::set<const Type *>> UsedAs;
-    Model.walkAll([&](Op &O) {
-      if (isAccess(O) && accessedType(O)->isReal() && !Synthetic.contains(&O))
-        for (unsigned Id : Mem.targets(O.operand(0)))
-          UsedAs[Id].insert(accessedType(O));
-    });
+    for (unsigned Id = 0; Id < Mem.size(); ++Id)
+      UsedAs[Id].insert(Act.types().realsIn(Id).begin(),
+                        Act.types().realsIn(Id).end());
+    for (const Site &S : Sites)
+      if (!S.Call)
+        retypeCopy(S, Mem, Act, Diags);
     for (bool IsLast : {false, true}) {
       for (const Site &S : Sites) {
         if (S.Call || !S.Step->Ty->isVoid())
@@ -256,14 +379,15 @@ private:
     const Type *Element = Pointer->Ty->Element;
     // Integers that a listed record points to have no derivative.
     if (Element->isInt() && !Act.hasActiveCell(Mem.targets(Pointer), true) &&
-        !isReadAsReals(Pointer, Mem))
+        !isReadAsReals(Pointer, Mem, Act))
       return false;
     return Mem.reachableFrom(Pointer).intersects(Act.shadowed());
   }
 
-  static bool isReadAsReals(Value *Parameter, const Memory &Mem) {
+  static bool isReadAsReals(Value *Parameter, const Memory &Mem,
+                            const Activity &Act) {
     return Parameter->Owner->Of->any([&](Op &O) {
-      return isAccess(O) && accessedType(O)->isReal() &&
+      return isAccess(O) && (accessedType(O)->isReal() || Act.isPunned(O)) &&
              Mem.targets(O.operand(0)).intersects(Mem.targets(Parameter));
     });
   }
@@ -275,7 +399,9 @@ private:
     K.Facts.AreDistinct = (S.Step == K.FirstLaunch || K.Facts.AreDistinct) &&
                           areDistinct(*S.Call, Mem);
     bool IsActive = Copy.any([&](Op &O) {
-      return isAccess(O) && !O.is(Opcode::Load) && Act.hasActiveCell(O) &&
+      return isAccess(O) && !O.is(Opcode::Load) &&
+             (Act.hasActiveCell(O) ||
+              (Act.isPunned(O) && Act.hasShadow(O.operand(0)))) &&
              !Mem.allTargets(O.operand(0), [](auto &Object) {
                return Object.Where == Space::Local ||
                       Object.Where == Space::Shared;
@@ -291,28 +417,12 @@ private:
           K.Selected[I] || (IsActive && carriesDerivatives(Param, Mem, Act));
       auto Use = K.Facts.Uses.Flags.find({static_cast<int64_t>(I)});
       bool IsUsed = Use != K.Facts.Uses.Flags.end();
-      if (IsUsed)
-        meetBlindSpots(Use->second, S.Step == K.FirstLaunch, Param, Mem, Act);
       // Another body of the kernel may write whatever its type allows.
       if (Param->Ty->IsElementConst &&
           !Param->Ty->Element->contains(Type::Pointer) &&
           !(IsUsed && (Use->second & KernelUses::Written)))
         S.Step->Effects[FirstLaunchArgument + I] = Effect::Read;
     }
-  }
-
-  /// The caller may give one buffer two names that are not listed. The runtime
-  /// can tell, if it knows where the derivatives would end and go on.
-  static void meetBlindSpots(unsigned &Flags, bool IsFirst, Value *Param,
-                             const Memory &Mem, const Activity &Act) {
-    constexpr unsigned Both = KernelUses::Constant | KernelUses::Unused;
-    const ObjectSet &Objects = Mem.targets(Param);
-    unsigned Here = 0;
-    if (Mem.allTargets(Param,
-                       [](auto &Object) { return Object.isOutside(); }) &&
-        Act.isUseful(Objects) != Act.isVaried(Objects))
-      Here = Act.isUseful(Objects) ? KernelUses::Constant : KernelUses::Unused;
-    Flags = IsFirst ? Flags | Here : Flags & (Here | ~Both);
   }
 
   static void meetConstants(LaunchedKernel &K, Op &Launch) {
@@ -352,6 +462,8 @@ private:
   Function &Model;
   std::vector<Function *> HostSide;
   std::vector<Site> Sites;
+  /// The host's steps and accesses, with their operands in the model.
+  std::vector<std::pair<Op *, Values>> Users;
   /// The loads and stores of the model that the user did not write.
   llvm::DenseSet<Op *> Synthetic;
   WholeProgram Result;

@@ -13,7 +13,6 @@
 #include "Support/Diagnostics.h"
 
 #include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace clad {
 
@@ -31,8 +30,9 @@ struct LaunchedKernel {
 struct WholeProgram {
   /// By the Callee of their launches.
   llvm::MapVector<ir::Function *, LaunchedKernel> Kernels;
-  /// The device's variables that the program uses and the host can name.
-  llvm::SetVector<ir::Global *> Variables;
+  /// The device's variables that the program uses and the host can name, with
+  /// their flows; see Differentiator/Flows.h.
+  llvm::MapVector<ir::Global *, int64_t> Variables;
 };
 
 /// Analyses \p Host, and tells its steps and the device's variables what was

@@ -68,8 +68,10 @@ std::vector<int64_t> summaryOf(const LaunchFacts &Facts,
 std::string descriptorOf(ir::Function &Kernel, llvm::StringRef Name);
 /// A function that tells a program of the device's \p Variables. It names the
 /// plans of the kernels with these \p Labels, which keeps them in the binary.
-std::string declarerOf(llvm::ArrayRef<std::string> Labels,
-                       llvm::ArrayRef<ir::Global *> Variables, bool IsForward);
+std::string
+declarerOf(llvm::ArrayRef<std::string> Labels,
+           llvm::ArrayRef<std::pair<ir::Global *, int64_t>> Variables,
+           bool IsForward);
 
 } // namespace clad::emit
 

@@ -19,9 +19,13 @@ struct Needs {
   bool Tape = false, Scratch = false;
   /// Exact sums, and whether some may be in shared memory.
   bool Exact = false, ExactInBlock = false;
+  /// The type of its watch, if it has one.
+  std::string Watch;
 
   void add(Function &F) {
     F.Body->walk([&](Op &O) {
+      if (O.Role == Role::Watch && !O.Spelling.empty())
+        Watch = O.Spelling;
       Exact |= O.Role == Role::ExactSum;
       ExactInBlock |= O.Role == Role::ExactSum && O.Imm;
       Tape |= O.is(Opcode::Push) || O.is(Opcode::Pop);
@@ -217,6 +221,10 @@ public:
     };
     if (InCallees.Tape)
       Pass("", tapeType(), "tape");
+    if (!InCallees.Watch.empty()) {
+      Context.ExtraArguments.emplace_back("watch");
+      ExtraParameters.push_back(InCallees.Watch + " &watch");
+    }
     if (InCallees.Exact)
       Pass("const ", "exact_sums", "exact");
     if (Entry.UsesDevice) {
@@ -311,6 +319,8 @@ private:
       Context.Used.insert("host_scratch");
       Body.line("host_scratch scratch;");
     }
+    if (!All.Watch.empty())
+      Body.line(All.Watch + (Entry.IsKernel ? " watch(launch);" : " watch;"));
     if (All.Tape) {
       Context.Used.insert(tapeType());
       Body.line(tapeType() +

@@ -71,7 +71,8 @@ std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
 }
 
 std::string declarerOf(llvm::ArrayRef<std::string> Labels,
-                       llvm::ArrayRef<Global *> Variables, bool IsForward) {
+                       llvm::ArrayRef<std::pair<Global *, int64_t>> Variables,
+                       bool IsForward) {
   std::string Text = llvm::formatv(
       "void __clad_declare(clad::detail::{0}_program &program) {{\n"
       "  program.load_kernels();\n",
@@ -79,11 +80,11 @@ std::string declarerOf(llvm::ArrayRef<std::string> Labels,
   for (llvm::StringRef Label : Labels)
     Text += llvm::formatv("  (void)&{0}::{1}_{2}_plan;\n", Label,
                           Label.rsplit('_').first, IsForward ? "jvp" : "grad");
-  for (const Global *Var : Variables)
-    Text +=
-        llvm::formatv("  program.declare({0}, (const void *)&{1}, {2}, {3});\n",
-                      -1 - int64_t{Var->Id}, Var->Spelling, Var->Ty->Size,
-                      Var->Side == Global::Managed);
+  for (auto [Var, Flows] : Variables)
+    Text += llvm::formatv(
+        "  program.declare({0}, (const void *)&{1}, {2}, {3}, {4});\n",
+        -1 - int64_t{Var->Id}, Var->Spelling, Var->Ty->Size,
+        Var->Side == Global::Managed, Flows);
   return Text + "}\n";
 }
 

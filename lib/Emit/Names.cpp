@@ -46,8 +46,8 @@ std::string describe(Value *V) {
 Names::Names() {
   for (const char *Name :
        {"threadIdx", "blockIdx", "blockDim", "gridDim", "launch", "tape",
-        "scratch", "program", "extra", "exact", "exact_sums", "free", "malloc",
-        "atomicAdd", "this", "operator",
+        "watch", "scratch", "program", "extra", "exact", "exact_sums", "free",
+        "malloc", "atomicAdd", "this", "operator",
         // The runtime's helpers.
         "add_anywhere", "add_to_argument", "add_to_parameter",
         "exchange_argument", "aliasing", "atomic_add", "atomic_exchange",

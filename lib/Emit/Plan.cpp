@@ -144,11 +144,21 @@ public:
             {adjointOf(I),
              static_cast<int64_t>(
                  Kernel.Body->Args[adjointOf(I)]->Ty->Element->Size)});
+    addFlows();
+  }
+
+  void addFlows() {
+    constexpr size_t MostFlows = 128;
+    bool AreMany = Facts.Flows.size() > MostFlows;
+    if (AreMany)
+      add("all_flows", {static_cast<int64_t>(Facts.Flows[0].ElementBytes)});
+    auto IsArgument = [](const auto &Name) { return Name && !Name->first; };
     for (const LaunchFacts::Flow &F : Facts.Flows)
-      add("flow", {F.Written ? numberOf(*F.Written) : -1,
-                   F.Read ? numberOf(*F.Read) : -1,
-                   static_cast<int64_t>(F.ElementBytes),
-                   F.MustDiffer + 2 * F.IsDropped});
+      if (!AreMany || !IsArgument(F.Written) || !IsArgument(F.Read))
+        add("flow", {F.Written ? numberOf(*F.Written) : -1,
+                     F.Read ? numberOf(*F.Read) : -1,
+                     static_cast<int64_t>(F.ElementBytes),
+                     F.MustDiffer + 2 * F.IsDropped});
   }
 
   void addWideSums(Function &Variant) {

@@ -147,20 +147,30 @@ static bool reachesWritable(QualType Ty,
                       [&](auto *Field) { return Reaches(Field->getType()); });
 }
 
-/// Whether a pointer to \p Ty is a library's token, such as a stream or a file.
-static bool isHandle(QualType Ty) {
+/// What a pointer to \p Ty is to a call, if it is a handle.
+static std::optional<ir::Effect> effectOfHandle(QualType Ty) {
+  // Those that are known to lead to none of the program's memory.
+  static const llvm::Regex Tokens(
+      "^(CU[a-zA-Z]+_st|cublas.*|cu(sparse|solver..)Context|cusparseMatDescr|"
+      "cudnn.*|curand.*|nccl.*|nvtx.*|ompi_.*|__dirstream)$");
   const RecordDecl *Record = Ty->getAsRecordDecl();
-  return Record && isInSystemHeader(*Record) &&
-         !isa<ClassTemplateSpecializationDecl>(Record) &&
-         (!Record->getDefinition() || Record->getName() == "_IO_FILE");
+  if (!Record || isa<ClassTemplateSpecializationDecl>(Record))
+    return std::nullopt;
+  if (Record->getName() == "_IO_FILE")
+    return ir::Effect::Handle;
+  if (Record->getDefinition())
+    return std::nullopt;
+  return Tokens.match(Record->getName()) ? ir::Effect::None
+                                         : ir::Effect::Descriptor;
 }
 
 static ir::Effect effectOf(QualType Ty, Types &Lowered) {
   bool IsIndirect = Ty->isPointerType() || Ty->isReferenceType();
   QualType Object = IsIndirect ? Ty->getPointeeType() : Ty;
-  if (Object->isFunctionType() || (!IsIndirect && isScalar(Ty)) ||
-      (Ty->isPointerType() && isHandle(Object)))
+  if (Object->isFunctionType() || (!IsIndirect && isScalar(Ty)))
     return ir::Effect::None;
+  if (auto Does = IsIndirect ? effectOfHandle(Object) : std::nullopt)
+    return *Does;
   if (IsIndirect && !Lowered.pointerTo(Object)->IsElementConst)
     return ir::Effect::ReadWrite;
   // An argument by value is moved from.
@@ -232,6 +242,43 @@ static bool isInert(const Invocation &Call) {
          });
 }
 
+static bool isOfReport(const ParmVarDecl *Param) {
+  QualType Ty = Param->getType();
+  return facilityOf(Ty) == Facility::Text ||
+         (Ty->isPointerType() &&
+          (Ty->getPointeeType()->isCharType() ||
+           effectOfHandle(Ty->getPointeeType()) == ir::Effect::Handle));
+}
+
+/// Whether the first argument of \p F names a file that it opens.
+static bool opensFile(const FunctionDecl &F) {
+  const auto *Method = dyn_cast<CXXMethodDecl>(&F);
+  if (!Method)
+    return F.isExternC() && baseName(F).starts_with("fopen");
+  return facilityOf(F) == Facility::Text &&
+         Method->getParent()->getName().ends_with("fstream") &&
+         (isa<CXXConstructorDecl>(F) || baseName(F) == "open") &&
+         F.getNumParams() == 2;
+}
+
+bool isElsewhere(const FunctionDecl &F) {
+  const auto *Class = dyn_cast<CXXRecordDecl>(F.getDeclContext());
+  return !F.hasBody() && !F.isDefaulted() && !F.getBuiltinID() &&
+         !isInSystemHeader(*F.getFirstDecl()) &&
+         !F.isReplaceableGlobalAllocationFunction() &&
+         !isNonDifferentiable(F) && !(Class && isNonDifferentiable(*Class));
+}
+
+// The functions that one header declares are taken to be those of one file.
+void markElsewhere(const FunctionDecl &F, ir::Op &O) {
+  const SourceManager &Sources = F.getASTContext().getSourceManager();
+  O.Role = ir::Role::Elsewhere;
+  O.Imm =
+      Sources
+          .getFileID(Sources.getExpansionLoc(F.getFirstDecl()->getLocation()))
+          .getHashValue();
+}
+
 /// Notes what \p F means to other threads, if it is CUDA's.
 static void classifyIntrinsic(const FunctionDecl &F, ir::Op &O) {
   static const llvm::Regex Fence("fence|membar"), Clock("clock|globaltimer");
@@ -243,6 +290,8 @@ static void classifyIntrinsic(const FunctionDecl &F, ir::Op &O) {
   O.IsLockFree = LockFree.match(Name);
   if (isOpaqueIntrinsic(F) && Name.starts_with("surf"))
     O.Role = ir::Role::Escape;
+  if (isOpaqueIntrinsic(F) && Name.starts_with("tex"))
+    O.Role = ir::Role::Fetch;
 }
 
 ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
@@ -256,10 +305,6 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
                                   ? std::optional(ir::Effect::Write)
                                   : std::nullopt);
 
-  // Nothing that is computed from reals and is not one has a derivative.
-  bool IsPure = isPureIntrinsic(F);
-  bool IsConstant = facilityOf(F) == Facility::Text ||
-                    (IsPure && !Call.resultType()->isFloatingType());
   SmallVector<std::string> Arguments;
   for (auto [I, Arg] : llvm::enumerate(Call.Args)) {
     QualType Ty = Call.argumentType(I);
@@ -267,8 +312,7 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
     if (I >= F.getNumParams() && isPrintf(F) && Ty->isPointerType())
       Does = Ty->getPointeeType()->isAnyCharacterType() ? ir::Effect::Read
                                                         : ir::Effect::None;
-    Arguments.push_back(External.operand(
-        IsConstant && Arg->Ty->isReal() ? detach(Call.B, Arg) : Arg, Ty, Does));
+    Arguments.push_back(External.operand(Arg, Ty, Does));
   }
 
   std::string Text = argumentList(Arguments);
@@ -294,11 +338,16 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
     Text = P.Spell.callee(F) + Text;
   }
   ir::Op *O = External.finish(Text, Call.resultType(), Call.Result);
-  O->IsPure = IsPure;
+  O->IsPure = isPureIntrinsic(F);
   O->Spelling = describe(F);
-  O->IsInert = isInert(Call);
+  // Nothing that is computed from reals and is not one has a derivative.
+  O->IsInert =
+      isInert(Call) || (O->IsPure && !Call.resultType()->isFloatingType());
   O->Reason = Reason;
   classifyIntrinsic(F, *O);
+  O->IsReport = llvm::any_of(F.parameters(), isOfReport);
+  if (isElsewhere(F))
+    markElsewhere(F, *O);
   if (QualType Node = linkedNode(F); !Node.isNull()) {
     O->Role = ir::Role::Link;
     O->Ty = P.Ty.memory(Node);
@@ -307,6 +356,10 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
   if (facilityOf(F) == Facility::Text && isInert(Call))
     O->Role = baseName(F) == "printf" ? ir::Role::Print : ir::Role::Text;
 
+  if (opensFile(F)) {
+    O->Role = ir::Role::Open;
+    O->Imm = Call.Object != nullptr;
+  }
   if (F.isNoReturn())
     O->Role = ir::Role::Exit;
   return O;
@@ -314,6 +367,10 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
 
 ir::Op *callInert(Program &P, Invocation &Call) {
   ir::Op *O = callExternal(P, Call, "");
+  if (O->Role == ir::Role::Elsewhere) {
+    O->Role = ir::Role::None;
+    O->Imm = 0;
+  }
   O->IsInert = true;
   return O;
 }

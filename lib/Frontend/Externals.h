@@ -35,6 +35,12 @@ inline std::string argumentList(llvm::ArrayRef<std::string> Arguments) {
 /// Why the lowering does not look into the callee, if it does not.
 std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call);
 
+/// Whether \p F is the user's, is defined in another file, and is not promised
+/// to be non-differentiable.
+bool isElsewhere(const clang::FunctionDecl &F);
+/// Notes that the External \p O calls such a function.
+void markElsewhere(const clang::FunctionDecl &F, ir::Op &O);
+
 /// Emits the call as an External. \p Reason completes "cannot differentiate".
 ir::Op *callExternal(Program &P, Invocation &Call, llvm::StringRef Reason);
 

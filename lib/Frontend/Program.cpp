@@ -305,8 +305,12 @@ struct HiddenEffects {
   bool Cooperates = false, PassesMessages = false;
   llvm::MapVector<const VarDecl *, bool> Written;
   llvm::SmallPtrSet<const Decl *, 16> Seen;
+  /// One of the functions that it needs from other files.
+  const FunctionDecl *Elsewhere = nullptr;
 
   void visit(const FunctionDecl &F) {
+    if (!Elsewhere && isElsewhere(F))
+      Elsewhere = &F;
     Cooperates |= isLibraryFunction(F) && isBarrier(F);
     PassesMessages |= passesMessages(F);
     const FunctionDecl *Definition = F.getDefinition();
@@ -361,6 +365,8 @@ bool Program::addHiddenEffects(const FunctionDecl &Decl, ir::Op &External) {
     appendOperand(External, global(*Var),
                   IsWritten ? ir::Effect::ReadWrite : ir::Effect::Read);
   }
+  if (Effects.Elsewhere && External.Role == ir::Role::None)
+    markElsewhere(*Effects.Elsewhere, External);
   if (Effects.PassesMessages)
     External.Role = ir::Role::Remote;
   return Effects.Cooperates;

@@ -14,16 +14,17 @@ enum class Effect : uint8_t {
   ReadWrite, ///< It reads and writes all that the pointer leads to.
   /// The operand is a handle with a state of its own, such as a file.
   Handle,
-  /// The same, and that state may hold pointers to the program's memory.
+  /// ReadWrite, of a handle whose state may hold pointers to any memory.
   Descriptor
 };
 using EffectList = llvm::SmallVector<Effect, 8>;
 
 inline bool mayRead(Effect E) {
-  return E == Effect::Read || E == Effect::ReadWrite;
+  return E == Effect::Read || E == Effect::ReadWrite || E == Effect::Descriptor;
 }
 inline bool mayWrite(Effect E) {
-  return E == Effect::Write || E == Effect::ReadWrite;
+  return E == Effect::Write || E == Effect::ReadWrite ||
+         E == Effect::Descriptor;
 }
 inline bool mayAccess(Effect E) { return mayRead(E) || mayWrite(E); }
 

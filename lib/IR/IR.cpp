@@ -17,7 +17,7 @@ namespace clad::ir {
 
 llvm::StringRef mnemonic(Opcode Code) {
   static constexpr std::array Names = {
-#define CLAD_OP(Name, Mnemonic, Pure) Mnemonic,
+#define CLAD_OP(Name, Mnemonic, Pure, Class) Mnemonic,
 #include "IR/Ops.def"
   };
   return Names[static_cast<unsigned>(Code)];
@@ -69,11 +69,19 @@ Value *Value::resolve() {
 
 bool Op::isPure() const {
   static constexpr std::array Table = {
-#define CLAD_OP(Name, Mnemonic, Pure) Pure,
+#define CLAD_OP(Name, Mnemonic, Pure, Class) Pure,
 #include "IR/Ops.def"
   };
   if (is(Opcode::External))
     return IsPure && llvm::none_of(Effects, mayAccess);
+  return Table[static_cast<unsigned>(Code)];
+}
+
+DerivativeClass Op::derivativeClass() const {
+  static constexpr std::array Table = {
+#define CLAD_OP(Name, Mnemonic, Pure, Class) DerivativeClass::Class,
+#include "IR/Ops.def"
+  };
   return Table[static_cast<unsigned>(Code)];
 }
 

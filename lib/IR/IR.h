@@ -33,10 +33,28 @@ class Op;
 struct CustomRule;
 
 enum class Opcode : uint8_t {
-#define CLAD_OP(Name, Mnemonic, Pure) Name,
+#define CLAD_OP(Name, Mnemonic, Pure, Class) Name,
 #include "IR/Ops.def"
 };
 llvm::StringRef mnemonic(Opcode Code);
+
+/// How derivatives pass through an operation. Ops.def gives each opcode's.
+enum class DerivativeClass : uint8_t {
+  /// By the partial derivatives of Differentiator/Partials.cpp.
+  Partials,
+  /// Both modes have a rule of their own for it.
+  Structural,
+  /// Its result is a truth value, an address or a step function of its
+  /// operands, or it has none.
+  Constant,
+  /// The program itself stops derivatives here.
+  Detached,
+  /// A derivative that would have to pass is an error, unless a role has a
+  /// rule.
+  Refused,
+  /// Only a reverse sweep has it, and that is not differentiated.
+  Reverse
+};
 
 enum class Role : uint8_t {
 #define CLAD_ROLE(Name, Spelling) Name,
@@ -194,6 +212,7 @@ public:
   /// Whether the results depend on the operands alone, and nothing else
   /// happens.
   bool isPure() const;
+  DerivativeClass derivativeClass() const;
   /// Whether it is a Launch, a Copy or a Fill.
   bool isStep() const { return Code >= Opcode::Launch && Code <= Opcode::Fill; }
   /// Whether it has Effects.
@@ -305,6 +324,10 @@ struct Parameter {
   /// It points to adjoints, which never overlap the primal's memory. With
   /// IsByValue, it is an ordinary pointer to the adjoint of such a record.
   bool IsAdjoint = false;
+  /// The floating-point type that a host program keeps in the memory behind
+  /// it, if the kernel uses that as something else. A pool holds more besides.
+  const Type *Holds = nullptr;
+  bool IsPool = false;
 };
 
 /// The arguments of the body are the parameters, and it yields the results.

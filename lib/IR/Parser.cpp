@@ -31,7 +31,7 @@ llvm::StringRef userName(const Token &Name) {
 
 std::optional<Opcode> findOpcode(llvm::StringRef Name) {
   static const llvm::StringMap<Opcode> Table = {
-#define CLAD_OP(Code, Mnemonic, Pure) {Mnemonic, Opcode::Code},
+#define CLAD_OP(Code, Mnemonic, Pure, Class) {Mnemonic, Opcode::Code},
 #include "IR/Ops.def"
   };
   auto It = Table.find(Name);

@@ -120,7 +120,41 @@ void checkLayer() {
   }
 }
 
+// 5 a + 4 a^2. The squares of the norm may be out of range, and a product with
+// alpha = 0 must not read its matrices.
+float edges(float a, const float *unset) {
+  cublasHandle_t handle = nullptr;
+  cublasCreate(&handle);
+  float values[] = {3 * a, 4 * a, 2}, *x = nullptr, norm = 0, scaled = 0;
+  const float zero = 0, beta = a < 10 ? a : 0;
+  cudaMalloc(&x, sizeof values);
+  cudaMemcpy(x, values, sizeof values, cudaMemcpyHostToDevice);
+  cublasSnrm2(handle, 2, x, 1, &norm);
+  cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &zero, unset, 1, unset,
+              1, &beta, x + 2, 1);
+  cudaMemcpy(&scaled, x + 2, sizeof scaled, cudaMemcpyDeviceToHost);
+  cudaFree(x);
+  cublasDestroy(handle);
+  return norm + scaled * scaled;
+}
+
+// Each round starts on a device that has been reset.
+void checkEdges() {
+  for (auto [a, slope] :
+       {std::pair(1.0F, 13.0F), {1e19F, 5.0F}, {1e-24F, 5.0F}}) {
+    gradcheck::require(cudaDeviceReset());
+    gradcheck::Cells<float> unset{NAN};
+    float d_a = 0;
+    clad::gradient(edges, "a").execute(a, unset.get(), &d_a);
+    for (float got :
+         {d_a, clad::differentiate(edges, "a").execute(a, unset.get())})
+      gradcheck::require(std::abs(got - slope) < 1e-4, "edges");
+  }
+}
+
 int main() {
   checkRoutines();
   checkLayer();
+  clad::set_memory_budget(0);
+  checkEdges();
 }

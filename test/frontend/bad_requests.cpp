@@ -46,5 +46,6 @@ void requests(const char *spec, int index, double (*pointer)(double)) {
   clad::gradient(half);
   // expected-note@+1 {{in the gradient of 'pair' requested here}}
   clad::gradient(pair);
+  // expected-note@+1 {{in the gradient of 'both' requested here}}
   clad::gradient(both);
 }

@@ -59,8 +59,8 @@ int main() {
   CHECK_EXACTLY(function, 2, 3, 0, 4);
   CHECK_EXACTLY(writes, 2, 3, 2, 0);
   CHECK_EXACTLY(wholeClass, 2, 3, 0, 2);
-  CHECK_EXACTLY(stdMax, 1, 1, 1, 0);
-  CHECK_EXACTLY(stdMin, 1, 1, 0, 1);
+  CHECK_EXACTLY(stdMax, 1, 1, 0.5, 0.5);
+  CHECK_EXACTLY(stdMin, 1, 1, 0.5, 0.5);
   CHECK_EXACTLY(single, 1, 2, cos(1) * exp(2), sin(1) * exp(2), 1e-6);
   return failures;
 }

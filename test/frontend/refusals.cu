@@ -58,7 +58,7 @@ __global__ void wideTile(double *v) {
 
 __global__ void throughHalf(float *v) {
   // expected-note@* {{the problem is in library code here}}
-  // expected-error@+1 {{a real that is rebuilt from the bits of another}}
+  // expected-error@+1 {{cannot differentiate inline assembly}}
   *v = __half2float(__float2half_rz(*v));
 }
 

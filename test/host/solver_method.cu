@@ -12,6 +12,12 @@ __global__ void allenCahn(double *next, const double *now, double mobility,
   next[i] = u + dt * (mobility * laplacian + u - u * u * u);
 }
 
+__global__ void swapElements(double *a, double *b) {
+  double first = a[threadIdx.x];
+  a[threadIdx.x] = b[threadIdx.x];
+  b[threadIdx.x] = first;
+}
+
 struct Solver {
   double *now, *next;
   double mobility;
@@ -55,6 +61,8 @@ int main() {
   return t.check(primal, [&] {
     start();
     // The adjoint's pointers match those that the object has before the call.
+    // Its seeds are for the buffers that the members have at the end.
+    swapElements<<<1, n>>>(now.adj, next.adj);
     d_solver = {now.adj, next.adj, d_solver.mobility, 0, 0};
     grad.execute(solver, *dt.val, steps, &d_solver, dt.adj);
     bool advances = gradcheck::currentCall.mode == gradcheck::Mode::Default;

@@ -219,6 +219,29 @@ double squareThenRead(Vector out, Vector in) {
   return total;
 }
 
+double overwrites(const double *plain, Vector x, double a) {
+  double total = 0;
+  Kokkos::parallel_reduce(
+      2, KOKKOS_LAMBDA(int i, double &sum) { sum += a * plain[i]; }, total);
+  Kokkos::deep_copy(x, 100);
+  return total;
+}
+void checkPlainPointer() {
+  Vector x = vectorOf({1, 2});
+  double dA = 0;
+  clad::gradient(overwrites, "a").execute(x.data(), x, 2, &dA);
+  expect("a plain pointer to a View that changes", dA, 3);
+}
+
+#ifdef KOKKOS_ENABLE_SERIAL
+double recurrence(Vector x, double a) {
+  auto u = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), x);
+  parallel_for(Kokkos::RangePolicy<Kokkos::Serial>(0, 3),
+               [=](int i) { u(i + 1) += a * u(i) * u(i); });
+  return u(3);
+}
+#endif
+
 int main(int argc, char **argv) {
   Kokkos::ScopeGuard kokkos(argc, argv);
   if (argc > 2) {
@@ -242,5 +265,9 @@ int main(int argc, char **argv) {
   CHECK_BOTH(masked, 4);
   CHECK_BOTH(aliases, 4);
   checkListedViews();
+  checkPlainPointer();
+#ifdef KOKKOS_ENABLE_SERIAL
+  CHECK_BOTH(recurrence, 4);
+#endif
   return failures;
 }

@@ -203,8 +203,9 @@ int countErrors(Gradient gradient, const Reals &x, const Reals &slopes,
 }
 
 int main() {
-  // No program can call these two. test/modes checks them.
-  std::set<std::string> covered = {"nth_digamma", "rounding_of"};
+  // No program can call these. test/modes and test/soundness check them.
+  std::set<std::string> covered = {"nth_digamma", "rounding_of", "choose",
+                                   "with_slope_of"};
   Case random("math_rules");
   Reals x;
   for (const Row &row : rows) {

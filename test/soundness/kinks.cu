@@ -1,5 +1,7 @@
 // Ties of max, min and abs in every spelling, and lengths at 0. Finite
 // differences say little here, so the slopes are given.
+// RUN: %quickxx %s -o %t
+// RUN: %run %t
 #include "kernelcheck.h"
 
 #include <algorithm>

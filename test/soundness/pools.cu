@@ -1,5 +1,7 @@
 // Host programs on tensors and adjoints that are carved from one allocation,
 // and on pointers that lie outside theirs.
+// RUN: %quickxx %s -o %t
+// RUN: %run %t
 #include "kernelcheck.h"
 
 using gradcheck::require;

@@ -121,7 +121,11 @@ int main(int, char **argv) {
   expectOnly(gradientOf(grad, values, keys, 4 * N), 700, 8);
   values[800] = 0;
   expectOnly(gradientOf(grad, values, keys, 4 * N), 0, 0);
-  expectOnly(gradientOf(grad, values, keys, 4 * N + 1), 40, 1);
+  // The maximum shares a tie, and the position of one does not.
+  values[900] = 1;
+  std::vector<double> shares = gradientOf(grad, values, keys, 4 * N + 1);
+  shares[300] -= 0.5;
+  expectOnly(shares, 40, 0.5);
   expectOnly(gradientOf(grad, values, keys, 4 * N + 2), 700, 1);
   expectOnly(gradientOf(grad, values, keys, 4 * N + 3), 40, 1);
 }

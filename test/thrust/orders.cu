@@ -9,6 +9,7 @@
 #include <thrust/find.h>
 #include <thrust/inner_product.h>
 #include <thrust/remove.h>
+#include <thrust/scan.h>
 #include <thrust/sort.h>
 #include <thrust/unique.h>
 
@@ -62,7 +63,24 @@ double convolved(const Reals &x, double a) {
   return thrust::inner_product(y.begin(), y.end(), y.rbegin(), 0.0);
 }
 
+// The last key stands for its run, and an exclusive scan has the type of its
+// initial value.
+double asThrust(const Reals &x) {
+  Reals keys(x.size()), sums(x.size()), whole(x.size());
+  thrust::reduce_by_key(x.begin(), x.end(), x.begin(), keys.begin(),
+                        sums.begin(), HaveOneSign());
+  thrust::exclusive_scan(x.begin(), x.end(), whole.begin(), 0);
+  return keys[0] + 10 * whole[2];
+}
+bool computesAsThrust() {
+  Reals x = {1.25, 1.5, -2}, d_x(3);
+  return clad::gradient(asThrust).evaluate(x, &d_x).value == asThrust(x) &&
+         d_x == Reals{0, 1, 0};
+}
+
 int main() {
+  if (!computesAsThrust())
+    return std::puts("FAIL: a stand-in differs from Thrust"), 1;
   // The sorted values are -1, 2 and 3 a, whose convolution is 4 - 6 a.
   if (clad::differentiate(convolved, "a").execute(Reals{3, -1, 2}, 1) != -6)
     return std::puts("FAIL: forward mode"), 1;

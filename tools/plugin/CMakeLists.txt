@@ -18,6 +18,7 @@ add_library(clad MODULE
   Macros.cpp
   ManagedDecls.cpp
   ManagedLowering.cpp
+  OverlapFolding.cpp
   Plugin.cpp
   RegisterLimit.cpp
   Report.cpp

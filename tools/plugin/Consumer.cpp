@@ -18,6 +18,7 @@
 #include "Entry.h"
 #include "Interject.h"
 #include "Macros.h"
+#include "OverlapFolding.h"
 #include "RegisterLimit.h"
 #include "Report.h"
 
@@ -116,6 +117,8 @@ Consumer::Consumer(CompilerInstance &CI, const Settings &Chosen)
   extendMainFile();
   if (Chosen.SourceFile)
     Export = Exporter::create(CI, *Chosen.SourceFile);
+  if (CI.getLangOpts().CUDAIsDevice)
+    CI.getCodeGenOpts().PassBuilderCallbacks.emplace_back(foldOverlapTests);
   // A callee in another file may need more registers than a kernel would have.
   if (CI.getLangOpts().CUDAIsDevice &&
       !CI.getLangOpts().GPURelocatableDeviceCode)

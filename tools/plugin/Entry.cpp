@@ -84,8 +84,11 @@ static void explainNestedRequests(Program &P) {
   const SourceManager &Sources = P.Ctx.getSourceManager();
   for (ir::Function &F : P.M.functions())
     F.Body->walk([&](ir::Op &O) {
-      if (!Sources.getFilename(SourceLocation::getFromRawEncoding(O.Loc.Raw))
-               .ends_with("Differentiator/CladFunction.h"))
+      StringRef File =
+          Sources.getFilename(SourceLocation::getFromRawEncoding(O.Loc.Raw));
+      O.IsInert |=
+          O.is(ir::Opcode::External) && File.ends_with("Runtime/AdjointLock.h");
+      if (!File.ends_with("Differentiator/CladFunction.h"))
         return;
       O.Loc = {};
       if (!O.IsIndirect)

@@ -4,7 +4,9 @@
 #define CLAD_DIFFERENTIATOR_CLADFUNCTION_H
 
 #include "clad/Differentiator/Modes.h"
+#include "clad/Runtime/AdjointLock.h"
 #include "clad/Runtime/Runtime.h"
+#include "clad/Runtime/Status.h"
 
 #include <utility>
 
@@ -56,6 +58,17 @@ CLAD_DETAIL_INLINE bool needs_immediate_mode_in_a_constexpr_function() {
 template <class Mode, class R, class... P>
 using constant_t = typename Mode::template pointer<R, P...>;
 
+/// Whether \p argument, for a parameter of type P, leads to \p adjoint.
+template <class P, class T> bool is_same_memory(T &argument, void *adjoint) {
+  if constexpr (std::is_pointer_v<P> &&
+                !std::is_function_v<std::remove_pointer_t<P>>)
+    return adjoint && argument == adjoint;
+  else if constexpr (std::is_reference_v<P> && !std::is_function_v<T>)
+    return address_of(argument) == adjoint;
+  else
+    return false;
+}
+
 /// What all derivatives have. P are the parameters, the object first.
 template <class Mode, class R, class... P> class derivative_base {
 public:
@@ -102,11 +115,41 @@ protected:
   int call(void *value, P &&...arguments, A &&...adjoints) const {
     list bound;
     void *addresses[] = {address_of(arguments)..., nullptr};
-    if (!info().function)
+    const gradient_info info = this->info();
+    if (!info.function) {
       std::printf("Use execute_kernel() for global CUDA kernels\n");
-    else if (bound.bind(info(), Mode::noun, static_cast<A &&>(adjoints)...))
-      return info().run(addresses, bound.pointers, value);
-    return misuse;
+      return misuse;
+    }
+    if (!bound.bind(info, Mode::noun, static_cast<A &&>(adjoints)...))
+      return misuse;
+    constexpr bool takes_adjoints =
+        std::is_same_v<Mode, gradient_mode> || std::is_same_v<Mode, error_mode>;
+    if (takes_adjoints && is_own_adjoint(info, bound, arguments...))
+      return misuse;
+    adjoint_lock<takes_adjoints ? sizeof...(A) : 0> lock(bound.pointers);
+    return run_on_host(addresses, bound.pointers, value);
+  }
+
+  /// Whether one of the \p arguments is, which it then reports.
+  static bool is_own_adjoint(const gradient_info &info, const list &bound,
+                             P &...arguments) {
+    [[maybe_unused]] unsigned position = 0, rank = 0;
+    bool is_found = ((info.selected[position++] == '1' &&
+                      is_same_memory<P>(arguments, bound.pointers[rank++])) ||
+                     ...);
+    if (is_found)
+      std::fprintf(stderr,
+                   "clad: adjoint %u of %s is its own argument; give it a "
+                   "zeroed buffer of its own\n",
+                   rank, info.name);
+    return is_found;
+  }
+
+  int run_on_host(void *const *arguments, void *const *adjoints,
+                  void *value) const {
+    host_status() = 0;
+    int status = info().run(arguments, adjoints, value);
+    return status ? status : exchange(&host_status(), 0);
   }
 
 #ifdef __CUDA__

@@ -13,14 +13,12 @@
 namespace clad::detail {
 
 /// CUDA starts the report of a failed assertion with the name of the file.
-[[noreturn]] __device__ __noinline__ inline void stop_at(const char *problem,
-                                                         const char *name) {
+__device__ __noinline__ inline void stop_at(const char *problem,
+                                            const char *name) {
   __assert_fail("the gradient would be wrong", problem, 0, name);
-  __builtin_trap();
 }
 
-[[noreturn]] __device__ inline void stop_at_read(const char *name,
-                                                 bool is_dropped) {
+__device__ inline void stop_at_read(const char *name, bool is_dropped) {
   stop_at(is_dropped
               ? "clad: the result of an atomic is read through another "
                 "pointer; request the gradient without adjoint_only"
@@ -101,18 +99,22 @@ private:
         return i + 1;
     }
     stop_at("clad: too many buffers overlap; pass fewer", "");
+    return 1;
   }
 
   __device__ __noinline__ static void
   note_write(watched_memory &memory, long long primal, long long shadow,
              unsigned bytes, write_kind kind) {
-    visit_marks(memory, primal, bytes, [&](auto &mark, bool is_abandoned) {
-      if (kind == write_kind::dropped || is_abandoned)
-        mark = watched_memory::dropped;
-      else
-        mark = mark_of(memory, shadow - primal) +
-               (kind == write_kind::constant ? watched_memory::is_constant : 0);
-    });
+    visit_marks(memory, primal, bytes,
+                [&](volatile unsigned char &mark, bool is_abandoned) {
+                  if (kind == write_kind::dropped || is_abandoned)
+                    mark = watched_memory::dropped;
+                  else
+                    mark = mark_of(memory, shadow - primal) +
+                           (kind == write_kind::constant
+                                ? watched_memory::is_constant
+                                : 0);
+                });
   }
 
   __device__ __noinline__ static void
@@ -135,8 +137,16 @@ private:
   watched_memory *memory_;
 };
 
-/// False only if no element is reached through both. The plugin answers this
-/// once the gradient is inlined, so that the caller's arrays stay in registers.
+// The plugin answers these two once a gradient is inlined, so that the caller's
+// arrays stay in registers.
+
+/// False only if the second pointer leads to a local variable, or lies at the
+/// same distance from the first in all threads.
+__device__ __noinline__ inline bool may_share_adjoint(const volatile void *,
+                                                      const volatile void *) {
+  return true;
+}
+/// False only if no element is reached through both.
 __device__ __noinline__ inline bool may_overlap(const volatile void *,
                                                 const volatile void *) {
   return true;

@@ -104,12 +104,18 @@ inline cudaError_t device_generation(int device, unsigned &generation) {
     void *address;
     unsigned long long id;
     unsigned generation;
+
+    bool is_alive() const { return address && buffer_id(address) == id; }
+    ~witness() {
+      if (is_alive())
+        cudaFree(address);
+    }
   };
   static std::mutex mutex;
   static std::map<int, witness> witnesses;
   std::lock_guard<std::mutex> lock(mutex);
   witness &w = witnesses[device];
-  if (!w.address || buffer_id(w.address) != w.id) {
+  if (!w.is_alive()) {
     w.address = nullptr;
     CLAD_DETAIL_TRY(cudaMalloc(&w.address, 1));
     w.id = buffer_id(w.address);

@@ -8,6 +8,7 @@
 #ifndef CLAD_RUNTIME_INKERNEL_CUH
 #define CLAD_RUNTIME_INKERNEL_CUH
 
+#include "clad/Runtime/AliasWatch.cuh"
 #include "clad/Runtime/Updates.cuh"
 
 /// The size of the tape of one call. The driver reserves that much local memory
@@ -146,6 +147,50 @@ __device__ __forceinline__ void add_to_parameter(T *cell, T value) {
     warp_add(cell, value);
   else if (value != 0)
     atomic_add(cell, value);
+}
+
+/// Notes in a small hash table that \p adjoint belongs to \p primal for this
+/// launch. An entry has 50 bits of the key, and 7 each of thread and primal.
+template <class = void>
+__device__ __noinline__ void note_claim(const void *primal, const void *adjoint,
+                                        const char *name) {
+  using word = unsigned long long;
+  constexpr unsigned slots = 4096, part = 128;
+  constexpr word odd = 0x9e3779b97f4a7c15;
+  static word claims[slots];
+  word launch;
+  asm("mov.u64 %0, %%gridid;" : "=l"(launch));
+  word block =
+      (word{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  word thread = block * 1031 + thread_rank();
+  // Equal addresses may be different elements.
+  auto identity = [&](const void *p) {
+    word owner = !p || __isLocal(p) ? thread + 1
+                 : __isShared(p)    ? block + 1
+                                    : 0;
+    return number_of(p) + (owner << 48 | owner >> 16);
+  };
+  word key = (identity(adjoint) ^ launch * odd) * odd;
+  key = (key ^ key >> 32) * odd;
+  word mine =
+      (key << 14) + thread % (part - 1) * part + identity(primal) % (part - 1);
+  word differs = mine ^ atomicExch(&claims[(key >> 52) % slots], mine);
+  if (differs < part * part && differs / part && differs % part)
+    stop_at("clad: threads update private data in place, but share its "
+            "adjoint; give each thread its own adjoint, and add those up",
+            name);
+}
+
+/// The reverse of a store consumes its adjoint, and with it what other threads
+/// have added there. So no other thread may use it for another element.
+__device__ __forceinline__ void claim_adjoint(const volatile void *primal,
+                                              const volatile void *adjoint,
+                                              const char *name) {
+  // The address of a local primal would keep it out of registers.
+  if (!__isLocal((const void *)adjoint))
+    note_claim(may_share_adjoint(nullptr, primal) ? (const void *)primal
+                                                  : nullptr,
+               (const void *)adjoint, name);
 }
 
 /// Does nothing, but the plugin limits the registers of a kernel that calls it.

@@ -301,7 +301,8 @@ template <class = void>
 cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                             std::size_t shared_bytes, cudaStream_t stream,
                             void **arguments, unsigned count,
-                            void *const *scratch_adjoints = nullptr) {
+                            void *const *scratch_adjoints = nullptr,
+                            wide_sums *kept_sums = nullptr) {
   capture_scope capture(stream);
   int device = 0;
   CLAD_DETAIL_TRY(cudaGetDevice(&device));
@@ -336,8 +337,8 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
       check, tuned ? plan::copied_for_tuned : plan::copied_for_general));
   watch_setup watch(stream);
   CLAD_DETAIL_TRY(watch.supply(check, stand_ins, context));
-  wide_sums sums(stream);
-  CLAD_DETAIL_TRY(sums.supply(check, tuned, arguments, context));
+  wide_sums own_sums, &sums = kept_sums ? *kept_sums : own_sums;
+  CLAD_DETAIL_TRY(sums.supply(check, tuned, arguments, stream, context));
 
   std::vector<void *> all(arguments, arguments + count);
   all.push_back(&context);

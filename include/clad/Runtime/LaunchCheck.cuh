@@ -16,10 +16,13 @@ class pointer_use {
 public:
   const char *start = nullptr;
   footprint bytes;
+  /// All of those.
+  byte_range touched;
 
   pointer_use() = default;
   pointer_use(const char *pointer, const footprint &offsets)
-      : start(pointer), bytes(pointer ? offsets + pointer : footprint()) {}
+      : start(pointer), bytes(pointer ? offsets + pointer : footprint()),
+        touched(bytes.touched()) {}
 
   /// Its allocation. It is empty if CUDA knows of none.
   byte_range extent() const {
@@ -37,11 +40,11 @@ public:
   /// The address in the allocation that is nearest to the pointer. That itself
   /// may point past the end, or before an array that counts from 1.
   const char *anchor() const {
-    byte_range all = bytes.touched();
     auto address = reinterpret_cast<long long>(start);
-    if (all.empty())
+    if (touched.empty())
       return nullptr;
-    return start + (std::clamp(address, all.begin, all.end - 1) - address);
+    return start +
+           (std::clamp(address, touched.begin, touched.end - 1) - address);
   }
 
   /// What \p mine, of this pointer, and \p theirs, of \p other, may share.
@@ -114,9 +117,7 @@ public:
     for (const buffer &a : buffers)
       for (const buffer &b : buffers)
         if (a.adjoint.start == b.primal.start && (b.flags & flag) &&
-            !a.adjoint
-                 .shared(a.adjoint.bytes.touched(), b.primal,
-                         b.primal.bytes.touched())
+            !a.adjoint.shared(a.adjoint.touched, b.primal, b.primal.touched)
                  .empty())
           error = "one buffer is passed both as an argument and as an adjoint "
                   "or tangent; give that a buffer of its own";
@@ -140,28 +141,36 @@ private:
       error = "an adjoint or tangent is in host memory, which the GPU cannot "
               "reach; allocate it with cudaMalloc or cudaMallocManaged, also "
               "for an argument that is passed by value";
-    updated.push_back(adjoint.within_reach(adjoint.bytes.touched()));
+    updated.push_back(adjoint.within_reach(adjoint.touched));
+  }
+
+  /// Whether __restrict__ says that neither touches what the other writes. It
+  /// says nothing of bytes that are only read.
+  static bool is_promised(const buffer &a, const buffer &b) {
+    return ((a.flags | b.flags) & plan::restricted) &&
+           a.primal.start != b.primal.start;
   }
 
   /// Whether the tuned kernel can take \p a and \p b to be distinct objects.
   static bool are_apart(const buffer &a, const buffer &b) {
+    if (!a.primal.touched.overlaps(b.primal.touched) &&
+        !a.adjoint.touched.overlaps(b.adjoint.touched))
+      return true;
     auto meet = [](const pointer_use &x, byte_range of_x, const pointer_use &y,
                    byte_range of_y) {
       return !x.shared(of_x, y, of_y).empty();
     };
     const footprint &p = a.primal.bytes, &q = b.primal.bytes;
     const footprint &dp = a.adjoint.bytes, &dq = b.adjoint.bytes;
-    // __restrict__ says nothing of bytes that are only read.
-    bool is_promised = ((a.flags | b.flags) & plan::restricted) &&
-                       a.primal.start != b.primal.start;
-    if (!is_promised && (meet(a.primal, p.written, b.primal, q.touched()) ||
-                         meet(a.primal, p.touched(), b.primal, q.written)))
+    if (!is_promised(a, b) &&
+        (meet(a.primal, p.written, b.primal, q.touched()) ||
+         meet(a.primal, p.touched(), b.primal, q.written)))
       return false;
     if ((a.flags & b.flags & plan::active) &&
         meet(a.primal, p.read, b.primal, q.read))
       return false;
-    // Nor of adjoints, but these are laid out as their primals are.
-    if (is_promised && a.adjoint.start != b.adjoint.start &&
+    // Adjoints are laid out as their primals are.
+    if (is_promised(a, b) && a.adjoint.start != b.adjoint.start &&
         !(dp.touched().is_bounded() && dq.touched().is_bounded()))
       return !meet(a.adjoint, dp.read, b.adjoint, dq.read);
     return !meet(a.adjoint, dp.touched(), b.adjoint, dq.touched());
@@ -193,7 +202,7 @@ private:
     if (last.anchor() && last.extent().empty())
       error = "a scratch buffer was not allocated by CUDA, so its size is "
               "unknown; list it in the request and pass its adjoint";
-    scratch.push_back({last.start, last.within_reach(last.bytes.touched())});
+    scratch.push_back({last.start, last.within_reach(last.touched)});
   }
 
   /// Whether each byte that the two share has one adjoint.
@@ -204,9 +213,8 @@ private:
     return a.has_scratch && b.has_scratch && a.place && b.place;
   }
 
-  void add_flow() {
-    long long from = operand(), to = operand(), bytes = operand(),
-              flags = operand();
+  void add_flow(long long from, long long to, long long bytes,
+                long long flags) {
     byte_range common;
     if (from < 0 || to < 0) {
       const pointer_use &seen = buffers[std::max(from, to)].primal;
@@ -215,7 +223,8 @@ private:
     } else if ((flags & plan::dropped) ||
                !share_adjoints(buffers[from], buffers[to])) {
       const pointer_use &a = buffers[from].primal, &b = buffers[to].primal;
-      common = a.shared(a.bytes.written, b, b.bytes.read);
+      if (!is_promised(buffers[from], buffers[to]))
+        common = a.shared(a.bytes.written, b, b.bytes.read);
       if (a.start == b.start && (flags & plan::must_differ) && !common.empty())
         error = "one buffer is passed both for a listed parameter and for one "
                 "that is not, and derivatives pass between them; list both";
@@ -280,8 +289,17 @@ private:
     case plan::tangents:
       are_tangents_ = true;
       return;
-    case plan::flow:
-      return add_flow();
+    case plan::flow: {
+      long long from = operand(), to = operand(), bytes = operand();
+      return add_flow(from, to, bytes, operand());
+    }
+    case plan::all_flows: {
+      long long bytes = operand(), count = buffers.size();
+      for (long long pair = 0; pair < count * count; ++pair)
+        if (pair / count != pair % count)
+          add_flow(pair / count, pair % count, bytes, 0);
+      return;
+    }
     case plan::replicable: {
       long long argument = operand();
       current_->replicable.emplace_back(argument, operand());

@@ -86,7 +86,7 @@ private:
   };
 
   static byte_range touched(const launch_check::buffer &b) {
-    return b.primal.bytes.touched().clipped(b.primal.extent());
+    return b.primal.touched.clipped(b.primal.extent());
   }
   /// The floats for a 16-bit adjoint are found from the pointer itself.
   static byte_range covered(const launch_check &check,

@@ -86,6 +86,8 @@ enum instruction : long long {
   /// read through the second, in elements of at least this size. A pointer that
   /// the kernel loads is -1. See AliasWatch.h.
   flow,
+  /// (bytes): the same for every two pointers so far.
+  all_flows,
 
   /// (argument, bytes): the next adjoint to which the tuned kernel only adds,
   /// and atomically, reals of this size. It may be replicated; see
@@ -168,18 +170,19 @@ struct use {
     active = 16,
     /// Pointers in it are used.
     followed = 32,
-    /// It is taken to be constant, and would matter if it were not.
-    constant = 64,
     /// The kernel's twin can save what it reads of it.
-    captured = 128,
-    /// It depends on a selected input, but is taken not to matter.
-    unused = 256,
+    captured = 64,
     /// The argument points past it, and our kernels take one byte less.
-    retracted = 512,
+    retracted = 128,
     /// The kernel computes with its address, or leaves that in memory.
-    compared = 1024,
-    stored = 2048,
-    of_address = compared | stored
+    compared = 256,
+    stored = 512,
+    of_address = compared | stored,
+    /// The argument is a texture object, or an address as an integer. An output
+    /// depends on what is behind it.
+    texture = 1024,
+    address = 2048,
+    hidden = texture | address
   };
 };
 

@@ -3,12 +3,13 @@
 #ifndef CLAD_RUNTIME_RUNTIME_H
 #define CLAD_RUNTIME_RUNTIME_H
 
+#include "clad/Runtime/Checksums.h"
 #include "clad/Runtime/HostTape.h"
+#include "clad/Runtime/HostWatch.h"
 #include "clad/Runtime/Links.h"
 #include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Owners.h"
 #include "clad/Runtime/Scalars.h"
-#include "clad/Runtime/SecondNames.h"
 #include "clad/Runtime/Seeds.h"
 
 #ifdef __CUDACC__

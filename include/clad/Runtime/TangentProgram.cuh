@@ -4,19 +4,17 @@
 // active kernel is replaced by its tangent. Both go to the step's own stream,
 // so the program's synchronisation orders the tangents too.
 //
-// Unless the caller gave it, the tangent of an allocation is found from its
-// address. It is made when it is first needed, in the same kind of memory.
-//
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_TANGENTPROGRAM_CUH
 #define CLAD_RUNTIME_TANGENTPROGRAM_CUH
 
 #include "clad/Runtime/Program/Launched.cuh"
+#include "clad/Runtime/Program/Outputs.cuh"
 #include "clad/Runtime/Program/Routines.cuh"
+#include "clad/Runtime/Program/Rules.cuh"
+#include "clad/Runtime/Program/Tangents.cuh"
 #include "clad/Runtime/Program/Transfers.cuh"
-
-#include <set>
 
 namespace clad::detail {
 
@@ -30,11 +28,16 @@ public:
     unsigned long long bits = 0;
     pointer_pair pointer;
     double tangent = 0;
+    unsigned flows = 0;
     bool is_pointer = false;
+    /// What the kernel may touch through it, and the block of that.
+    byte_range range;
+    tangent_table::block *owner = nullptr;
 
-    argument(const volatile void *primal, const volatile void *shadow)
+    argument(const volatile void *primal, const volatile void *shadow,
+             unsigned flows = 0)
         : bits(reinterpret_cast<unsigned long long>(primal)),
-          pointer(primal, shadow), is_pointer(true) {}
+          pointer(primal, shadow), flows(flows), is_pointer(true) {}
     template <class T, std::enable_if_t<std::is_arithmetic_v<T> || is_narrow<T>,
                                         int> = 0>
     argument(T number, double tangent)
@@ -45,15 +48,14 @@ public:
       : name_(name), fingerprint_(fingerprint) {}
   tangent_program(const tangent_program &) = delete;
   tangent_program &operator=(const tangent_program &) = delete;
-  ~tangent_program() { finish(); }
 
   /// Must be instantiated in every pass over the file.
   template <class T = void> void load_kernels() {
     launch_tangent_ = launch_gradient<T>;
   }
   void declare(long long id, const void *symbol, std::size_t bytes,
-               bool is_managed) {
-    variables_[id] = {symbol, bytes, is_managed};
+               bool is_managed, unsigned flows) {
+    variables_[id] = {symbol, bytes, is_managed, flows};
     variable_on_device(id);
   }
 
@@ -64,55 +66,120 @@ public:
     const loaded_kernel *loaded = nullptr;
     if (status_ != cudaSuccess || !check(cudaGetDevice(&device)) ||
         !check(find_kernel(kernel.gradient, device, loaded)))
-      return launch_primal(kernel, shape, arguments);
+      return note(launch_primal(kernel, shape, arguments),
+                  kernel.gradient.name);
     kernel_summary summary(loaded->plan);
     if (summary.fingerprint && summary.fingerprint != fingerprint_)
       fail(cudaErrorInvalidValue,
            "its host code must not depend on __CUDA_ARCH__ through macros");
     retract_end_pointers(summary, arguments);
-    refuse_second_names(summary, arguments);
+    bool has_tangent = survey(loaded->plan, summary, shape, arguments);
+    if (!names_.end_step())
+      refuse_name("kernel '" + std::string(kernel.gradient.name) + "'");
 
-    // The plan of a kernel that no derivative reaches has no code.
     std::vector<void *> addresses, variables;
-    if (loaded->plan.summary > 1)
+    if (has_tangent)
       gather(summary, arguments, addresses, variables);
     if (addresses.empty() || status_ != cudaSuccess)
-      return launch_primal(kernel, shape, list);
+      return note(launch_primal(kernel, shape, list), kernel.gradient.name);
     if (const library_routine *routine = routine_for(kernel.primal))
       return run_routine(*routine, summary, shape, arguments);
     cudaError_t status = launch_tangent_(
         kernel.gradient, shape.grid, shape.block, shape.shared_bytes,
         static_cast<cudaStream_t>(shape.stream), addresses.data(),
-        addresses.size() - 1, variables.data());
+        addresses.size() - 1, variables.data(), nullptr);
     if (status != cudaSuccess)
       fail(status, cudaGetErrorString(status));
     return status;
   }
 
-  int copy(pointer_pair to, std::size_t to_pitch, pointer_pair from,
-           std::size_t from_pitch, std::size_t width, std::size_t height,
-           unsigned kind, queue q) {
+  int copy(transfer_side to, transfer_side from, std::size_t width,
+           std::size_t height, unsigned kind, queue q) {
     cudaError_t status =
-        copy_rows({to.primal, to_pitch}, {from.primal, from_pitch}, width,
-                  height, q, static_cast<cudaMemcpyKind>(kind));
-    if (status != cudaSuccess || !to.shadow || width == 0 || height == 0)
+        note(copy_rows({to.pointer.primal, to.pitch},
+                       {from.pointer.primal, from.pitch}, width, height, q,
+                       static_cast<cudaMemcpyKind>(kind)),
+             "cudaMemcpy");
+    if (status != cudaSuccess || width == 0 || height == 0)
       return status;
-    char *source = tangent_of(from, /*is_needed=*/false);
-    if (!source)
-      clear_rows(to, to_pitch, width, height, q);
-    else if (char *target = tangent_of(to, /*is_needed=*/true))
-      check(copy_rows({target, to_pitch}, {source, from_pitch}, width, height,
-                      q));
+    byte_range read = survey(from, width, height, /*is_written=*/false),
+               written = survey(to, width, height, /*is_written=*/true);
+    if (!names_.end_step())
+      refuse_name("a copy");
+    if (!to.pointer.shadow)
+      return status;
+    if (!tangent_of(from.pointer, read, /*is_needed=*/false))
+      clear_rows(to, written, width, height, q);
+    else if (char *target = tangent_of(to.pointer, written, /*is_needed=*/true))
+      check(copy_rows(
+          {target, to.pitch},
+          {tangent_of(from.pointer, read, /*is_needed=*/true), from.pitch},
+          width, height, q));
     return status;
   }
 
-  int fill(pointer_pair to, std::size_t pitch, int byte, std::size_t width,
-           std::size_t height, queue q) {
-    cudaError_t status = fill_rows({to.primal, pitch}, byte, width, height, q);
-    if (status == cudaSuccess)
-      clear_rows(to, pitch, width, height, q);
+  int fill(transfer_side to, int byte, std::size_t width, std::size_t height,
+           queue q) {
+    cudaError_t status =
+        note(fill_rows({to.pointer.primal, to.pitch}, byte, width, height, q),
+             "cudaMemset");
+    if (status != cudaSuccess || width == 0 || height == 0)
+      return status;
+    byte_range written = survey(to, width, height, /*is_written=*/true);
+    names_.end_step();
+    clear_rows(to, written, width, height, q);
     return status;
   }
+
+  /// Of a listed parameter.
+  void bind(const volatile void *primal, const volatile void *shadow) {
+    if (primal)
+      listed_.insert(pointer_pair(primal, shadow).primal);
+    if (primal && primal == shadow)
+      fail(cudaErrorInvalidValue, "a primal is passed as its own tangent; give "
+                                  "the tangent memory of its own");
+  }
+
+  /// Host code reads or has written memory that may have another name.
+  template <class... Loop>
+  void host_uses(pointer_pair pointer, unsigned flows, bool writes,
+                 Loop... loop) {
+    if (pointer.is_listed())
+      pointer = tangents_.plain(tangents_.known(pointer.primal), pointer);
+    if (!names_.host_uses(pointer, flows, writes, loop...))
+      refuse_name("host code");
+  }
+
+  /// For listed objects that end with other buffers.
+  auto owned_memory() {
+    struct program_tangents : cuda_derivatives {
+      tangent_program &program;
+
+      explicit program_tangents(tangent_program &program) : program(program) {}
+      char *derivative_of(pointer_pair buffer) override {
+        return program.whole_tangent_of(buffer);
+      }
+      void copy(char *to, const char *from, std::size_t bytes) override {
+        program.check(cudaDeviceSynchronize());
+        std::vector<char> zeros(from ? 0 : bytes);
+        program.check(cudaMemcpy(to, from ? from : zeros.data(), bytes,
+                                 cudaMemcpyDefault));
+        program.check(cudaStreamSynchronize(nullptr));
+      }
+      void refuse(const char *why) override {
+        program.fail(cudaErrorInvalidValue, why);
+      }
+    };
+    return program_tangents(*this);
+  }
+
+  /// The tangent of an operand of a `_pushforward`, until that has returned.
+  void *rule_derivative(const rule_operand &operand) {
+    return derivatives_.of(operand, [&](pointer_pair pointer) {
+      return whole_tangent_of(pointer);
+    });
+  }
+  void finish_rule() { derivatives_.finish(); }
 
   /// Sets the tangent of the input, which may be in any kind of memory.
   template <class T> void seed(void *cell, T tangent) {
@@ -123,15 +190,15 @@ public:
   void *adjoint_of(const volatile void *pointer) {
     if (!pointer)
       return nullptr;
-    char *tangent = tangent_of({pointer, pointer}, /*is_needed=*/true);
+    char *tangent = whole_tangent_of({pointer, pointer});
     return tangent ? tangent : host_adjoint_of(pointer);
   }
   void *host_adjoint_of(const volatile void *pointer) {
-    return pageable_.adjoint_of(pointer);
+    return tangents_.pageable.adjoint_of(pointer);
   }
   void clear(const volatile void *block, std::size_t bytes) {
     if (block)
-      pageable_.clear(block, bytes);
+      tangents_.pageable.clear(block, bytes);
   }
 
   void *address_of_symbol(const volatile void *symbol) {
@@ -142,7 +209,8 @@ public:
     cudaGetSymbolAddress(&address, const_cast<const void *>(symbol));
     return address;
   }
-  void *adopt(unsigned long long address, int) {
+  void *adopt(unsigned long long address, int status) {
+    note(static_cast<cudaError_t>(status), "an allocation");
     return reinterpret_cast<void *>(address);
   }
   int release(const volatile void *pointer, cudaError_t (*free)(void *)) {
@@ -158,35 +226,32 @@ public:
     return cudaStreamDestroy(static_cast<cudaStream_t>(stream));
   }
 
-  /// Frees the tangents, and gives the first error of the call.
+  /// Gives the first error of the call.
   int finish() {
-    while (!blocks_.empty())
-      forget(blocks_.begin()->first);
-    return status_;
+    if (!names_.keeps_outputs())
+      fail(cudaErrorInvalidValue, name_check::lost_output);
+    return status_ != cudaSuccess ? status_ : primal_status_;
   }
 
 private:
-  struct block {
-    std::size_t bytes;
-    cudaMemoryType kind;
-    char *tangent = nullptr;
-  };
-
   struct variable {
     const void *symbol;
     std::size_t bytes;
     bool is_managed;
+    unsigned flows;
+    /// Where it was last found.
+    char *start = nullptr;
   };
 
   /// Where the current device has a variable, which is a block of its own.
   char *variable_on_device(long long id) {
-    const variable &v = variables_[id];
+    variable &v = variables_[id];
     void *address = v.is_managed ? const_cast<void *>(v.symbol) : nullptr;
     if (address || check(cudaGetSymbolAddress(&address, v.symbol)))
-      blocks_.insert({static_cast<char *>(address),
-                      {v.bytes, v.is_managed ? cudaMemoryTypeManaged
-                                             : cudaMemoryTypeDevice}});
-    return static_cast<char *>(address);
+      tangents_.add(static_cast<char *>(address), v.bytes,
+                    v.is_managed ? cudaMemoryTypeManaged
+                                 : cudaMemoryTypeDevice);
+    return v.start = static_cast<char *>(address);
   }
 
   void fail(cudaError_t status, const char *cause) {
@@ -195,6 +260,20 @@ private:
     status_ = status;
     std::fprintf(stderr, "clad: %s: there is no derivative: %s\n", name_,
                  cause);
+  }
+
+  void refuse_name(const std::string &subject) {
+    fail(cudaErrorInvalidValue, (subject + " " + name_check::problem).c_str());
+  }
+
+  /// Of a call that the primal makes, and may well deal with.
+  cudaError_t note(cudaError_t status, const char *what) {
+    if (status != cudaSuccess && primal_status_ == cudaSuccess) {
+      primal_status_ = status;
+      std::fprintf(stderr, "clad: %s: %s failed: %s\n", name_, what,
+                   cudaGetErrorString(status));
+    }
+    return status;
   }
 
   /// Of our own work, whose errors the primal must not take for its own.
@@ -206,79 +285,44 @@ private:
     return false;
   }
 
-  static cudaMemoryType kind_of(const void *pointer) {
-    cudaPointerAttributes attributes = {};
-    cudaPointerGetAttributes(&attributes, pointer);
-    return attributes.type;
-  }
-
-  /// The allocation of CUDA's that holds \p pointer, if any.
-  std::pair<const char *const, block> *block_of(const char *pointer) {
-    auto found = blocks_.upper_bound(pointer);
-    if (found != blocks_.begin() &&
-        pointer < std::prev(found)->first + std::prev(found)->second.bytes)
-      return &*std::prev(found);
-    allocation extent = allocation_if_any(pointer);
-    if (!extent.bytes)
-      return nullptr;
-    return &*blocks_.insert({extent.base, {extent.bytes, kind_of(pointer)}})
-                 .first;
-  }
-
-  void make_tangent(const char *base, block &b) {
-    device_guard guard;
-    if (int device = device_of(base); device != any_device)
-      select_device(device);
-    void *made = nullptr;
-    cudaError_t status = cudaSuccess;
-    if (b.kind == cudaMemoryTypeManaged)
-      status = cudaMallocManaged(&made, b.bytes);
-    else if (b.kind == cudaMemoryTypeHost)
-      status = cudaHostAlloc(&made, b.bytes, cudaHostAllocMapped);
-    else
-      status = cudaMalloc(&made, b.bytes);
-    if (!check(status))
-      return;
-    b.tangent = static_cast<char *>(made);
-    // It may be used next on any stream.
-    if (b.kind == cudaMemoryTypeHost ||
-        (b.kind == cudaMemoryTypeManaged && !kernels_claim_managed_memory()))
-      std::memset(made, 0, b.bytes);
-    else if (check(cudaMemset(made, 0, b.bytes)))
-      check(cudaStreamSynchronize(nullptr));
-  }
-
-  /// Null if it is all zeros and not needed, or cannot be made.
-  char *tangent_of(pointer_pair pointer, bool is_needed) {
+  /// The tangent at \p pointer, which leads to \p range in \p owner or in
+  /// pageable memory. Null if it is all zeros and not needed, or cannot be
+  /// made.
+  char *tangent_of(pointer_pair pointer, tangent_table::block *owner,
+                   byte_range range, bool is_needed) {
     if (!pointer.primal || pointer.shadow != pointer.primal)
       return pointer.primal ? pointer.shadow : nullptr;
-    auto *found = block_of(pointer.primal);
-    if (!found)
+    if (!owner)
       return static_cast<char *>(host_adjoint_of(pointer.primal));
-    auto &[base, b] = *found;
-    if (!b.tangent && is_needed)
-      make_tangent(base, b);
-    return b.tangent ? b.tangent + (pointer.primal - base) : nullptr;
+    char *tangent = nullptr;
+    return (is_needed || tangent_table::has_any(*owner, range)) &&
+                   check(tangent_table::cover(*owner, pointer.primal, range,
+                                              tangent))
+               ? tangent
+               : nullptr;
+  }
+  char *tangent_of(pointer_pair pointer, byte_range range, bool is_needed) {
+    bool is_ours = pointer.shadow == pointer.primal;
+    return tangent_of(pointer,
+                      is_ours ? tangents_.find(pointer.primal) : nullptr, range,
+                      is_needed);
+  }
+
+  char *whole_tangent_of(pointer_pair pointer) {
+    return tangent_of(pointer, {0, byte_range::unbounded}, /*is_needed=*/true);
   }
 
   void forget(const volatile void *pointer) {
-    auto found = blocks_.find(pointer_pair(pointer, nullptr).primal);
-    if (found == blocks_.end())
-      return;
-    // Both wait for the work that uses the tangent.
-    if (const block &b = found->second; b.tangent)
-      b.kind == cudaMemoryTypeHost ? cudaFreeHost(b.tangent)
-                                   : cudaFree(b.tangent);
-    const char *end = found->first + found->second.bytes;
-    for (std::set<const char *> *names : {&varied_, &untracked_})
-      names->erase(names->lower_bound(found->first), names->lower_bound(end));
-    blocks_.erase(found);
+    char *base = pointer_pair(pointer, nullptr).primal;
+    tangents_.find(base);
+    names_.forget(tangents_.forget(base));
   }
 
-  void clear_rows(pointer_pair to, std::size_t pitch, std::size_t width,
+  void clear_rows(const transfer_side &to, byte_range range, std::size_t width,
                   std::size_t height, queue q) {
-    char *target = tangent_of(to, /*is_needed=*/false);
-    if (!target || width == 0)
+    char *target = tangent_of(to.pointer, range, /*is_needed=*/false);
+    std::size_t pitch = to.pitch;
+    if (!target)
       return;
     if (kind_of(target) != cudaMemoryTypeUnregistered)
       check(fill_rows({target, pitch}, 0, width, height, q));
@@ -303,33 +347,56 @@ private:
     }
   }
 
-  /// The analysis takes pointers that are not listed to lead to different
-  /// buffers. It has marked those where derivatives would be lost otherwise.
-  void refuse_second_names(const kernel_summary &summary,
-                           const std::vector<argument> &arguments) {
-    for (const plan::use &use : summary.uses) {
-      const char *pointer = use.source >= 0 && use.depth == 0
-                                ? arguments[use.source].pointer.primal
-                                : nullptr;
-      if (!pointer)
+  byte_range survey(const transfer_side &side, std::size_t width,
+                    std::size_t height, bool is_written) {
+    pointer_pair pointer = side.pointer;
+    footprint rows =
+        rows_at(pointer.primal, side.pitch, width, height, is_written);
+    names_.add(rows, tangents_.plain(tangents_.known(pointer.primal), pointer),
+               side.flows);
+    return rows.touched();
+  }
+
+  /// Finds out what a kernel touches, and whether it has a tangent.
+  bool survey(const kernel_plan &plan, const kernel_summary &summary,
+              const launch_shape &shape, std::vector<argument> &arguments) {
+    std::vector<void *> addresses;
+    addresses.reserve(arguments.size());
+    for (argument &a : arguments)
+      addresses.push_back(&a.bits);
+    launch_ranges ranges(plan, shape.grid, shape.block, addresses.data());
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      argument &a = arguments[i];
+      char *pointer = a.pointer.primal;
+      footprint used = ranges.of(i);
+      if (!pointer ||
+          !(a.owner = owner_of(pointer, used.touched(),
+                               [&](char *p) { return tangents_.find(p); })))
         continue;
-      bool is_selected = std::count(summary.selected.begin(),
-                                    summary.selected.end(), use.source);
-      if (use.flags & plan::use::constant
-              ? varied_.count(pointer)
-              : is_selected && (use.flags & plan::use::read) &&
-                    untracked_.count(pointer))
-        fail(cudaErrorInvalidValue,
-             "one buffer is passed under two names, and derivatives pass "
-             "between them; list both");
-      bool is_unused = use.flags & plan::use::unused;
-      if ((use.flags & plan::use::written) && (is_selected || is_unused) &&
-          block_of(pointer)) {
-        varied_.insert(pointer);
-        if (is_unused)
-          untracked_.insert(pointer);
-      }
+      used = used + pointer;
+      a.range = part_in(a.owner->range, used.touched(), pointer);
+      names_.add(used, tangents_.plain(a.owner, a.pointer), a.flows,
+                 a.owner->range);
     }
+    for (const plan::use &use : summary.uses) {
+      if (use.flags & plan::use::hidden)
+        if (char *pointer =
+                hidden_pointer(arguments[use.source].bits, use.flags);
+            !names_.is_constant(pointer) || listed_.count(pointer))
+          fail(cudaErrorInvalidValue,
+               (std::string("a kernel ") + name_check::hidden).c_str());
+      auto v = variables_.find(use.source);
+      if (use.depth > 0 || v == variables_.end())
+        continue;
+      char *start = has_several_devices() ? variable_on_device(use.source)
+                                          : v->second.start;
+      byte_range all = byte_range::at(start, v->second.bytes);
+      names_.add({use.flags & plan::use::read ? all : byte_range(),
+                  use.flags & plan::use::written ? all : byte_range()},
+                 {start, start}, v->second.flows);
+    }
+    // The plan of a kernel that no derivative reaches has no instructions.
+    return *ranges.instructions() != plan::end;
   }
 
   /// Lists what the tangent kernel takes: the arguments, the shadows, the
@@ -338,26 +405,13 @@ private:
               std::vector<void *> &addresses, std::vector<void *> &variables) {
     for (argument &a : arguments)
       addresses.push_back(&a.bits);
+    // A tangent may move when another is made.
     for (long long i : summary.selected) {
-      pointer_pair &pointer = arguments[i].pointer;
-      if (!arguments[i].is_pointer)
-        continue;
-      if (!pointer.shadow)
-        pointer.shadow = pointer.primal;
-      pointer.shadow = tangent_of(pointer, /*is_needed=*/true);
-      if (pointer.shadow && !block_of(pointer.primal))
-        fail(cudaErrorInvalidValue,
-             "a kernel's pointer lies in no allocation of CUDA's");
-      else if (pointer.shadow &&
-               kind_of(pointer.shadow) == cudaMemoryTypeUnregistered)
-        fail(cudaErrorInvalidValue,
-             "a tangent is in memory that the GPU cannot reach");
-      addresses.push_back(&pointer.shadow);
+      argument &a = arguments[i];
+      if (!a.pointer.shadow)
+        a.pointer.shadow = a.pointer.primal;
+      tangent_of(a.pointer, a.owner, a.range, /*is_needed=*/true);
     }
-    for (long long i : summary.selected)
-      if (!arguments[i].is_pointer)
-        addresses.push_back(&arguments[i].tangent);
-    addresses.push_back(nullptr);
     for (long long id : summary.scratch) {
       bool is_known = variables_.count(id);
       if (id && !is_known)
@@ -366,6 +420,28 @@ private:
       variables.push_back(!is_known ? nullptr
                                     : adjoint_of(variable_on_device(id)));
     }
+    for (long long i : summary.selected) {
+      argument &a = arguments[i];
+      pointer_pair &pointer = a.pointer;
+      if (!a.is_pointer)
+        continue;
+      pointer.shadow =
+          tangent_of(pointer, a.owner, a.range, /*is_needed=*/true);
+      if (pointer.shadow && !a.owner)
+        fail(cudaErrorInvalidValue,
+             "a kernel's pointer lies in no allocation of CUDA's");
+      else if (pointer.shadow &&
+               kind_of(pointer.shadow + (nearest_in(a.range, pointer.primal) -
+                                         pointer.primal)) ==
+                   cudaMemoryTypeUnregistered)
+        fail(cudaErrorInvalidValue,
+             "a tangent is in memory that the GPU cannot reach");
+      addresses.push_back(&pointer.shadow);
+    }
+    for (long long i : summary.selected)
+      if (!arguments[i].is_pointer)
+        addresses.push_back(&arguments[i].tangent);
+    addresses.push_back(nullptr);
   }
 
   static std::vector<unsigned long long>
@@ -419,15 +495,15 @@ private:
   const char *name_;
   unsigned fingerprint_;
   cudaError_t (*launch_tangent_)(const kernel_entry &, dim3, dim3, std::size_t,
-                                 cudaStream_t, void **, unsigned,
-                                 void *const *) = nullptr;
-  std::map<const char *, block> blocks_;
+                                 cudaStream_t, void **, unsigned, void *const *,
+                                 wide_sums *) = nullptr;
+  tangent_table tangents_;
+  name_check names_;
+  std::set<char *> listed_;
+  rule_derivatives derivatives_;
   std::map<long long, variable> variables_;
-  /// Where kernels have written what depends on an input, and those of these
-  /// places whose tangents were not computed.
-  std::set<const char *> varied_, untracked_;
-  host_scratch pageable_;
-  cudaError_t status_ = cudaSuccess;
+  /// Our own first error, and the primal's.
+  cudaError_t status_ = cudaSuccess, primal_status_ = cudaSuccess;
 };
 
 } // namespace clad::detail

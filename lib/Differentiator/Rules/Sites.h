@@ -35,9 +35,6 @@ struct Site;
 /// Has each wrapper write the operands whose derivatives its rules change, so
 /// that no value is carried past the call. It must come before inlining.
 void prepareRules(ir::Function &Entry);
-inline void dropDeviceRules(ir::Function &Entry, Diagnostics &) {
-  prepareRules(Entry);
-}
 
 /// Inlines the wrappers that are left once nothing more is differentiated.
 void dropRules(ir::Function &Entry);

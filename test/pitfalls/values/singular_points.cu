@@ -101,12 +101,12 @@ int main() {
                  {0, 1, -4, 12, 0, 1, 0, 0});
   // abs has slope 1 at 0. A tie goes to the second argument, but std::max
   // returns a reference to the first.
-  EXPECT_ADJOINT(ties, {2, 2}, {1}, {100011, 11100 - 11});
-  EXPECT_ADJOINT(cuda_ties, {2, 2}, {1}, {100, 11 - 100});
+  EXPECT_ADJOINT(ties, {2, 2}, {1}, {55550, 55550});
+  EXPECT_ADJOINT(cuda_ties, {2, 2}, {1}, {5.5, 5.5});
   EXPECT_ADJOINT(beside_nan, {1, NAN, NAN, 1}, {1, 1}, {11, 0, 0, 11});
   EXPECT_ADJOINT(steps, {-1.5, 0, 0.5, 2}, {1, 1, 1, 1}, {1, 1, 1, 1});
 
   double d_a = 0, d_b = 0;
   clad::gradient(kinks).execute(2, 2, &d_a, &d_b);
-  require(d_a == 100011 && d_b == 11100 - 11, "ties on the host");
+  require(d_a == 55550 && d_b == 55550, "ties on the host");
 }

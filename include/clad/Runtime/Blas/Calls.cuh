@@ -42,14 +42,17 @@ cudaError_t call(Single for_floats, Double for_doubles,
 /// so each thread keeps one for each device.
 inline cudaError_t own_handle(cublasHandle_t &handle, cudaStream_t stream,
                               cublasMath_t math) {
-  thread_local std::map<int, cublasHandle_t> handles;
+  thread_local std::map<int, std::pair<cublasHandle_t, unsigned>> handles;
   int device = 0;
+  unsigned generation = 0;
   CLAD_DETAIL_TRY(cudaGetDevice(&device));
-  if (!handles.count(device)) {
-    CLAD_DETAIL_TRY(as_error(cublasCreate_v2(&handle)));
-    handles[device] = handle;
-  }
-  handle = handles[device];
+  CLAD_DETAIL_TRY(device_generation(device, generation));
+  // After a reset of the device, a handle cannot even be destroyed.
+  auto &[own, made_in] = handles[device];
+  if (made_in != generation)
+    CLAD_DETAIL_TRY(as_error(cublasCreate_v2(&own)));
+  made_in = generation;
+  handle = own;
   CLAD_DETAIL_TRY(as_error(cublasSetMathMode(handle, math)));
   return as_error(cublasSetStream_v2(handle, stream));
 }

@@ -48,8 +48,6 @@ struct known_allocation {
   buffer *whole = nullptr;
   /// Managed memory that mirrors all of it, as host code may go anywhere.
   char *adjoint = nullptr;
-  /// The pointers through which derivatives were written to our adjoint.
-  std::set<char *> outputs = {};
 
   byte_range range() const { return byte_range::at(base, bytes); }
   bool holds(const char *pointer) const {
@@ -195,7 +193,7 @@ public:
   /// Makes \p pointer a root of \p a, through which a step touches \p used.
   void bind(known_allocation &a, pointer_pair pointer, footprint used = {}) {
     byte_range touched = used.touched();
-    bool is_bounded = touched.clipped(a.range()).size() == touched.size();
+    bool is_bounded = touched.empty() || a.range().holds(touched);
     root_table::root *r = nullptr;
     if (a.roots.bind(plain(&a, pointer), r)) {
       char *start = is_bounded && !touched.empty() ? address(touched.begin)
@@ -256,6 +254,15 @@ public:
     return cudaSuccess;
   }
 
+  /// The same for code that may touch all of the allocation.
+  cudaError_t whole_adjoint_of(pointer_pair pointer, char *&place) {
+    known_allocation *a = pointer.is_listed() ? nullptr : find(pointer.primal);
+    buffer *b = a ? &whole(*a) : nullptr;
+    if (b)
+      expect_adjoint(*b, pointer);
+    return adjoint_of(b, pointer, place);
+  }
+
   char *pinned_adjoint_of(const known_allocation &a, char *pointer) {
     return host.mirror(a.base, a.bytes) + (pointer - a.base);
   }
@@ -294,7 +301,7 @@ private:
     if (auto i = first_in(a, range);
         i != a.buffers.end() && i->second->range().overlaps(range)) {
       byte_range held = i->second->range();
-      if (held.clipped(range).size() == range.size())
+      if (held.holds(range))
         return *i->second;
       long long step = i->second->generation < exact_merges ? 0 : held.size();
       wanted = range.hull(held + (range.end > held.end ? step : -step));

@@ -1,6 +1,6 @@
 //===- Changes.cuh - The bytes of a pool that the primal changes -*- C++ -*-==//
 //
-// A buffer in a pool may span adjoints and unrelated tensors, which change
+// A buffer in a pool may span adjoints and other tensors, which change
 // while the gradient runs. To put an old version back would undo that. So such
 // a buffer has a mask, with a bit for each byte in which some version differs
 // from the original one, and only those bytes are put back.

@@ -5,6 +5,7 @@
 
 #include "clad/Runtime/Launch.cuh"
 #include "clad/Runtime/Program/Buffers.cuh"
+#include "clad/Runtime/Program/Names.cuh"
 #include "clad/Runtime/Program/Sums.cuh"
 
 #include <string>
@@ -16,12 +17,15 @@ struct program_context {
   workspace memory{streams};
   buffer_table buffers{memory, streams};
   argument_sums sums{memory, streams};
+  name_check names;
+  /// Whether a stream may be waiting for another thread, or another rank.
+  bool passes_messages = false;
 
   /// Instances of templates with kernels, which only a file with a request
   /// should compile.
   cudaError_t (*launch)(const kernel_entry &, dim3, dim3, std::size_t,
-                        cudaStream_t, void **, unsigned,
-                        void *const *) = nullptr;
+                        cudaStream_t, void **, unsigned, void *const *,
+                        wide_sums *) = nullptr;
   const void *(*mover)(unsigned bytes, char kind) = nullptr;
   const void *sifter = nullptr;
 

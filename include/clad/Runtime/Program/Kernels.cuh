@@ -45,6 +45,7 @@ public:
     if (find_kernel(kernel_.gradient, stream.device, loaded) != cudaSuccess)
       return survey_unseen();
     summary_ = kernel_summary(loaded->plan);
+    shared_limit_ = loaded->shared_limit;
     if (summary_.fingerprint && summary_.fingerprint != fingerprint)
       return refuse("was differentiated for other host code, which must not "
                     "depend on __CUDA_ARCH__ through macros");
@@ -57,10 +58,15 @@ public:
     CLAD_DETAIL_TRY(until_settled([&] {
       find_owners(&ranges);
       for (const plan::use &use : summary_.uses)
-        if (use.depth == 0 && (use.flags & ~plan::use::of_address))
+        if (use.flags & plan::use::hidden)
+          CLAD_DETAIL_TRY(survey_hidden(use));
+        else if (use.depth == 0 && (use.flags & ~plan::use::of_address))
           CLAD_DETAIL_TRY(survey_root(use, log, tables));
       return cudaSuccess;
     }));
+
+    if (!context_.names.end_step())
+      return refuse(name_check::problem);
 
     for (long long i : summary_.selected)
       is_active_ |= arguments_[i].sum >= 0;
@@ -84,8 +90,6 @@ public:
       if (!r.is_found || !r.owner->parent->roots.has_listed())
         context_.buffers.expect_adjoint(*r.owner, r.pointer);
       r.owner->is_varied |= r.is_written;
-      if (r.is_written && !r.pointer.is_listed())
-        r.owner->parent->outputs.insert(r.pointer.primal);
     }
     return cudaSuccess;
   }
@@ -158,8 +162,16 @@ private:
         adjoints[i] = reinterpret_cast<char *>(*word);
       ++word;
     }
+    context_.memory.narrow_sums.doubt();
+    // A routine may wait for its stream, and other threads wait meanwhile.
+    if (context_.passes_messages)
+      CLAD_DETAIL_TRY(context_.streams.synchronize());
     CLAD_DETAIL_TRY(context_.streams.before_own(stream));
-    return routine_->reverse(words.data(), adjoints.data(), stream, context_);
+    return launch_order::get().run(
+        stream.device, stream, false, listed_adjoints(), [&] {
+          return routine_->reverse(words.data(), adjoints.data(), stream,
+                                   context_);
+        });
   }
 
   cudaError_t reverse_kernel(std::vector<unsigned long long> &words) {
@@ -176,7 +188,8 @@ private:
     CLAD_DETAIL_TRY(context_.streams.before_own(stream));
     return context_.launch(kernel_.gradient, shape_.grid, shape_.block,
                            shape_.shared_bytes, stream, addresses.data(),
-                           addresses.size(), variables.data());
+                           addresses.size(), variables.data(),
+                           &context_.memory.narrow_sums);
   }
 
   /// A pointer whose adjoint the gradient uses.
@@ -208,10 +221,6 @@ private:
     char *memory;
   };
 
-  static char *nearest_in(byte_range range, char *pointer) {
-    return anchor_of(pointer, range + -byte_range::at(pointer, 1).begin);
-  }
-
   cudaError_t refuse(const char *why) const {
     return context_.refuse("kernel '" + std::string(kernel_.gradient.name) +
                            "' " + why);
@@ -228,7 +237,27 @@ private:
                                   stream);
   }
 
+  /// Gives the twin the attributes that the user has set for the kernel.
+  cudaError_t prepare_twin() const {
+    cudaFuncAttributes wanted = {}, given = {};
+    CLAD_DETAIL_TRY(cudaFuncGetAttributes(&wanted, kernel_.primal));
+    CLAD_DETAIL_TRY(cudaFuncGetAttributes(&given, kernel_.twin));
+    if (wanted.preferredShmemCarveout != given.preferredShmemCarveout)
+      CLAD_DETAIL_TRY(cudaFuncSetAttribute(
+          kernel_.twin, cudaFuncAttributePreferredSharedMemoryCarveout,
+          wanted.preferredShmemCarveout));
+    int bytes = wanted.maxDynamicSharedSizeBytes;
+    if (bytes <= given.maxDynamicSharedSizeBytes)
+      return cudaSuccess;
+    // The twin may declare more shared memory, and then has less to offer.
+    return cudaFuncSetAttribute(
+        kernel_.twin, cudaFuncAttributeMaxDynamicSharedMemorySize,
+        std::min<int>(bytes, shared_limit_ - given.sharedSizeBytes));
+  }
+
   cudaError_t launch_twin() {
+    if (shape_.shared_bytes)
+      CLAD_DETAIL_TRY(prepare_twin());
     std::vector<unsigned long long> words = moved_arguments();
     for (const plan::use &use : summary_.uses) {
       if (!(use.flags & plan::use::captured))
@@ -316,6 +345,7 @@ private:
       merged = context_.buffers.ended.size();
       accesses.clear();
       reached_.clear();
+      context_.names.drop_step();
       CLAD_DETAIL_TRY(survey());
     } while (merged != context_.buffers.ended.size());
     return cudaSuccess;
@@ -332,17 +362,16 @@ private:
       if (!pointer)
         continue;
       footprint used = ranges ? ranges->of(i) : footprint{anywhere, anywhere};
-      known_allocation *parent =
-          buffers.find(anchor_of(pointer, used.touched()));
-      for (int back = 0; back < 2 && !parent; ++back)
-        parent = buffers.find(pointer - back);
+      known_allocation *parent = owner_of(
+          pointer, used.touched(), [&](char *p) { return buffers.find(p); });
       if (!parent)
         continue;
-      used = {used.read + pointer, used.written + pointer};
+      used = used + pointer;
+      if (ranges)
+        context_.names.add(used, buffers.plain(parent, a.pointer), a.flows,
+                           parent->range());
       buffers.bind(*parent, a.pointer, used);
-      a.range = used.touched().clipped(parent->range());
-      if (a.range.empty())
-        a.range = byte_range::at(nearest_in(parent->range(), pointer), 1);
+      a.range = part_in(parent->range(), used.touched(), pointer);
       // If the kernel puts it into a table, it must not be moved in a replay.
       a.owner = flags_of(i, 0) & plan::use::stored
                     ? &buffers.fix(*parent)
@@ -388,6 +417,20 @@ private:
     return cudaSuccess;
   }
 
+  /// The gradient and a replay find such memory where it is.
+  cudaError_t survey_hidden(const plan::use &use) {
+    char *pointer = hidden_pointer(arguments_[use.source].bits, use.flags);
+    known_allocation *parent = context_.buffers.find(pointer);
+    if (!parent)
+      return cudaSuccess;
+    if (!context_.names.is_constant(pointer) ||
+        parent->roots.with_shadow(pointer).is_listed())
+      return refuse(name_check::hidden);
+    access &a = touch(context_.buffers.fix(*parent));
+    a.reads = a.needs = true;
+    return cudaSuccess;
+  }
+
   cudaError_t survey_root(const plan::use &use, history &log,
                           table_reader &tables) {
     bool is_variable = use.source < 0;
@@ -410,12 +453,8 @@ private:
     reach r = is_variable ? found(*owner->parent, owner->base)
                           : reach{owner, arguments_[use.source].pointer,
                                   arguments_[use.source].range, false};
-    if ((use.flags & plan::use::constant) && r.pointer.shadow &&
-        owner->parent->outputs.count(r.pointer.primal))
-      return refuse("is given a buffer that derivatives were written to under "
-                    "another name; list both names");
-    if ((use.flags & plan::use::unused) && (use.flags & plan::use::written))
-      owner->parent->outputs.insert(r.pointer.primal);
+    if (is_variable)
+      add_name(r, use.flags, variables_.flows_of(use.source));
     note(r, use.flags);
     if (!(use.flags & plan::use::followed))
       return cudaSuccess;
@@ -428,6 +467,17 @@ private:
     buffer &b = context_.buffers.fix(parent);
     b.is_varied |= parent.roots.has_listed();
     return {&b, parent.roots.with_shadow(pointer), b.range(), true};
+  }
+
+  /// Of a pointer that the kernel finds, or a variable.
+  void add_name(const reach &r, long long flags, unsigned flows) {
+    const known_allocation &parent = *r.owner->parent;
+    pointer_pair pointer = r.pointer;
+    if (parent.roots.has_listed() && !parent.roots.is_root(pointer.primal))
+      pointer.shadow = nullptr;
+    context_.names.add({flags & plan::use::read ? r.range : byte_range(),
+                        flags & plan::use::written ? r.range : byte_range()},
+                       pointer, flows, r.table ? byte_range() : r.range);
   }
 
   void note(reach r, long long flags) {
@@ -473,6 +523,10 @@ private:
       r.table = table.owner;
       r.cell = start + offset;
       note(r, flags);
+      add_name(r, flags,
+               (source < 0 ? variables_.flows_of(source)
+                           : arguments_[source].flows) >>
+                   flow::beyond);
       if ((flags & plan::use::followed) && seen.insert(r.owner).second)
         CLAD_DETAIL_TRY(follow(source, 2, r, log, tables, seen));
     }
@@ -511,8 +565,7 @@ private:
         range = range.hull(r.range);
     auto s = std::find_if(
         stand_ins_.begin(), stand_ins_.end(), [&](const stand_in &other) {
-          return other.shift == shift &&
-                 other.range.clipped(range).size() == range.size();
+          return other.shift == shift && other.range.holds(range);
         });
     char *first = address(range.begin);
     if (s == stand_ins_.end()) {
@@ -558,6 +611,7 @@ private:
   kernel_summary summary_;
   std::vector<reach> reached_;
   std::vector<stand_in> stand_ins_;
+  int shared_limit_ = 0;
   bool is_active_ = false, captures_ = false;
 };
 

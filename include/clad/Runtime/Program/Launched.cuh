@@ -33,6 +33,7 @@ struct kernel_argument {
   unsigned long long bits = 0;
   /// The number of the sum that takes a number's adjoint, if any.
   int sum = -1;
+  unsigned char flows = 0;
   bool is_pointer = false;
   /// Whether the pointer is one byte less than the user's.
   bool is_retracted = false;
@@ -40,8 +41,9 @@ struct kernel_argument {
   /// The addresses that the kernel may touch through it.
   byte_range range;
 
-  kernel_argument(const volatile void *primal, const volatile void *shadow)
-      : pointer(primal, shadow), is_pointer(true) {
+  kernel_argument(const volatile void *primal, const volatile void *shadow,
+                  unsigned char flows = 0)
+      : pointer(primal, shadow), flows(flows), is_pointer(true) {
     std::memcpy(&bits, &pointer.primal, sizeof bits);
   }
   template <class T, std::enable_if_t<std::is_arithmetic_v<T> ||
@@ -54,12 +56,30 @@ struct kernel_argument {
   }
 };
 
-/// A byte of the allocation that a kernel uses through \p pointer, at the
-/// offsets \p touched. The pointer itself may lie in another.
-inline char *anchor_of(char *pointer, byte_range touched) {
-  return pointer && !touched.empty()
-             ? pointer + std::clamp(0LL, touched.begin, touched.end - 1)
-             : pointer;
+/// The byte of \p range, which has some, that is nearest to \p pointer.
+inline char *nearest_in(byte_range range, char *pointer) {
+  return std::clamp(pointer, address(std::max(range.begin, 0LL)),
+                    address(std::max(range.end - 1, 0LL)));
+}
+
+/// What \p find gives for the allocation that a kernel uses through \p pointer,
+/// at the offsets \p touched. The pointer itself may lie in another, or in
+/// none.
+template <class Find>
+auto owner_of(char *pointer, byte_range touched, Find find) {
+  auto *owner =
+      find(touched.empty() ? pointer : nearest_in(touched + pointer, pointer));
+  for (int back = 0; back < 2 && !owner; ++back)
+    owner = find(pointer - back);
+  return owner;
+}
+
+/// What \p extent has of \p touched, or else the byte nearest to \p pointer.
+inline byte_range part_in(byte_range extent, byte_range touched,
+                          char *pointer) {
+  return touched.overlaps(extent)
+             ? touched.clipped(extent)
+             : byte_range::at(nearest_in(extent, pointer), 1);
 }
 
 /// What the device pass has put after the code of a plan.
@@ -103,8 +123,8 @@ private:
 class variable_table {
 public:
   void declare(long long id, const void *symbol, std::size_t bytes,
-               bool is_managed) {
-    list_[id] = {symbol, bytes,
+               bool is_managed, unsigned flows) {
+    list_[id] = {symbol, bytes, flows,
                  is_managed ? pointer_pair(symbol, nullptr).primal : nullptr};
   }
 
@@ -124,6 +144,8 @@ public:
     return cudaSuccess;
   }
 
+  unsigned flows_of(long long id) const { return list_.at(id).flows; }
+
   buffer *find(long long id, int device) const {
     auto found = owners_.find({id, device});
     return found == owners_.end() ? nullptr : found->second;
@@ -133,6 +155,7 @@ private:
   struct variable {
     const void *symbol;
     std::size_t bytes;
+    unsigned flows;
     /// The address of one that all devices share, and its buffer.
     char *managed;
     buffer *shared = nullptr;

@@ -1,63 +1,66 @@
 //===- Outputs.cuh - Listed objects that get new buffers --------*- C++ -*-===//
 //
-// After `out = f(x)`, a listed vector holds a buffer that the call allocated.
-// The caller has put its seeds in the adjoint of the buffer that it held
-// before, so they must move.
+// clad/Runtime/Owners.h moves their seeds, which may be in any kind of memory.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_PROGRAM_OUTPUTS_CUH
 #define CLAD_RUNTIME_PROGRAM_OUTPUTS_CUH
 
+#include "clad/Runtime/Owners.h"
 #include "clad/Runtime/Program/Transfers.cuh"
+
+#include <functional>
 
 namespace clad::detail {
 
-class replaced_outputs {
+/// What the two modes share.
+class cuda_derivatives : public owned_memory {
 public:
-  /// The pointer at \p cell is about to become \p fresh.
-  void note(pointer_pair cell, char *fresh, cell_layout layout) {
-    auto [known, is_first] = cells_.try_emplace(cell.primal);
-    replacement &r = known->second;
-    if (is_first) {
-      std::memcpy(&r.old.primal, cell.primal, sizeof r.old.primal);
-      std::memcpy(&r.old.shadow, cell.shadow, sizeof r.old.shadow);
-    }
-    r.fresh = fresh;
-    r.layout = std::move(layout);
+  byte_range allocation_of(const char *pointer) override {
+    allocation found = allocation_if_any(pointer);
+    return found.bytes ? byte_range{found.base - pointer,
+                                    found.base + found.bytes - pointer}
+                       : byte_range();
   }
+};
 
-  /// At the end of the forward sweep.
-  cudaError_t move_seeds(program_context &context) const {
-    std::set<char *> held;
-    for (const auto &[cell, r] : cells_)
-      held.insert(r.fresh);
-    for (const auto &[cell, r] : cells_) {
-      known_allocation *b = context.buffers.known(r.fresh);
-      // The seeds of a buffer that has only changed hands stay with it.
-      if (!b || !b->is_new || b->is_freed || b->base != r.fresh ||
-          !r.old.is_listed() || (r.old.primal && held.count(r.old.primal)))
-        continue;
-      allocation seeds = allocation_if_any(r.old.shadow);
-      if (seeds.base != r.old.shadow)
-        continue;
-      transfer_side from(r.fresh, r.fresh, 0);
-      from.owner = b->whole;
-      CLAD_DETAIL_TRY(transfer(context, {r.old.primal, r.old.shadow, 0}, from,
-                               0, std::min(seeds.bytes, b->bytes), 1,
-                               context.streams.current(), r.layout)
-                          .reverse());
-    }
-    return cudaSuccess;
+class program_adjoints : public cuda_derivatives {
+public:
+  /// \p check takes the status of each call of CUDA, and sets \p has_failed.
+  program_adjoints(program_context &context, const bool &has_failed,
+                   std::function<void(cudaError_t)> check)
+      : context_(context), has_failed_(has_failed), check_(std::move(check)) {}
+
+  char *derivative_of(pointer_pair buffer) override {
+    char *adjoint = nullptr;
+    if (buffer.shadow && !has_failed_)
+      check_(context_.buffers.whole_adjoint_of(buffer, adjoint));
+    return adjoint;
   }
+  char *zeros(std::size_t bytes, const char *like) override {
+    if (!allocation_if_any(like).bytes)
+      return owned_memory::zeros(bytes, like);
+    char *block = nullptr;
+    check_(
+        context_.memory.allocate_zeroed(block, bytes, device_of(like), like));
+    return block;
+  }
+  /// That is the reverse of a copy.
+  void move(char *to, char *from, std::size_t bytes,
+            const cell_layout &element) override {
+    if (!has_failed_)
+      check_(transfer(context_, {nullptr, from, 0}, {nullptr, to, 0}, 0, bytes,
+                      1, context_.streams.current(), element)
+                 .reverse());
+  }
+  void refuse(const char *why) override { check_(context_.refuse(why)); }
 
 private:
-  struct replacement {
-    pointer_pair old;
-    char *fresh = nullptr;
-    cell_layout layout = {};
-  };
-  std::map<char *, replacement> cells_;
+  program_context &context_;
+  const bool &has_failed_;
+  std::function<void(cudaError_t)> check_;
+  device_guard guard_;
 };
 
 } // namespace clad::detail

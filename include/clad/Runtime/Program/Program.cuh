@@ -11,6 +11,7 @@
 
 #include "clad/Runtime/Program/Kernels.cuh"
 #include "clad/Runtime/Program/Outputs.cuh"
+#include "clad/Runtime/Program/Rules.cuh"
 
 namespace clad::detail {
 
@@ -37,8 +38,8 @@ public:
     context_.sifter = reinterpret_cast<const void *>(sift_changes<T>);
   }
   void declare(long long id, const void *symbol, std::size_t bytes,
-               bool is_managed) {
-    variables_.declare(id, symbol, bytes, is_managed);
+               bool is_managed, unsigned flows) {
+    variables_.declare(id, symbol, bytes, is_managed, flows);
   }
 
   int launch(const launched_kernel &kernel, const launch_shape &shape,
@@ -85,6 +86,7 @@ public:
                                         stream, std::move(layout));
     transfer *logged = s.get();
     s->moved_by = moved_by;
+    context_.passes_messages = true;
     run_transfer(std::move(s), "the copy of a message", false, [&] {
       if (moved_by == transfer::carrier::library)
         return cudaSuccess;
@@ -168,16 +170,60 @@ public:
     listed_.emplace_back(primal, shadow);
   }
 
-  /// A pointer in a listed object is about to change.
-  void replace(const volatile void *cell, const volatile void *shadow,
-               const volatile void *pointer, cell_layout layout) {
-    pointer_pair place(cell, shadow);
-    if (!place.is_listed())
-      return;
-    char *fresh = pointer_pair(pointer, nullptr).primal;
-    outputs_.note(place, fresh, std::move(layout));
-    if (known_allocation *a = context_.buffers.known(fresh); a && a->is_new)
-      context_.buffers.whole(*a);
+  /// For the seeds of listed objects that end with other buffers.
+  auto owned_memory() {
+    start();
+    return program_adjoints(context_, has_failed_,
+                            [this](cudaError_t status) { check(status); });
+  }
+
+  // A call that has a rule; see Rules.cuh.
+
+  void begin_rule(std::vector<rule_operand> operands) {
+    device_guard guard;
+    calls_.emplace_back(context_, log_, std::move(operands));
+    if (start())
+      check(calls_.back().begin());
+    pageable_page_ = 0;
+  }
+  void end_rule() {
+    device_guard guard;
+    if (!has_failed_)
+      check(calls_.back().end());
+  }
+  /// Gets the last call's buffers ready. Returns whether its pullback can run.
+  bool reverse_rule() {
+    reverse();
+    reverse();
+    wait();
+    return !has_failed_;
+  }
+  void *rule_primal(std::size_t operand) {
+    return calls_.back().primal(operand);
+  }
+  void *rule_adjoint(std::size_t operand, const volatile void *shadow) {
+    return rule_derivative(calls_.back().operand(operand, shadow));
+  }
+  void *rule_derivative(const rule_operand &operand) {
+    device_guard guard;
+    start();
+    void *derivative = derivatives_.of(operand, [&](pointer_pair pointer) {
+      char *adjoint = nullptr;
+      check(context_.buffers.whole_adjoint_of(pointer, adjoint));
+      return adjoint;
+    });
+    wait();
+    return derivative;
+  }
+  /// A rule has returned.
+  void finish_rule() {
+    check(cudaDeviceSynchronize());
+    context_.memory.narrow_sums.doubt();
+    derivatives_.finish();
+  }
+  void end_reverse_of_rule() {
+    reverse();
+    calls_.pop_back();
   }
 
   /// Host code, or a library, is about to write where \p pointer leads.
@@ -198,10 +244,24 @@ public:
         disturb(a);
   }
 
+  /// Host code reads or has written memory that may have another name.
+  template <class... Loop>
+  void host_uses(pointer_pair pointer, unsigned flows, bool writes,
+                 Loop... loop) {
+    if (pointer.is_listed())
+      pointer = context_.buffers.plain(context_.buffers.known(pointer.primal),
+                                       pointer);
+    if (!context_.names.host_uses(pointer, flows, writes, loop...) &&
+        !has_failed_)
+      check(context_.refuse(std::string("host code ") + name_check::problem));
+  }
+
   /// Host code is about to touch the adjoint of where \p pointer leads.
   void host_waits(const volatile void *pointer) {
-    if (context_.buffers.known(pointer_pair(pointer, nullptr).primal))
-      wait();
+    if (!context_.buffers.known(pointer_pair(pointer, nullptr).primal))
+      return;
+    context_.memory.narrow_sums.doubt();
+    wait();
   }
 
   /// The shadow of a pointer that was given none.
@@ -249,11 +309,13 @@ public:
   /// Ends the forward sweep.
   void turn() {
     is_reversing_ = true;
+    if (!context_.names.keeps_outputs() && !has_failed_)
+      check(context_.refuse(name_check::lost_output));
     if (context_.streams.devices().empty() || has_failed_)
       return;
     device_guard guard;
-    if (check(settle_found_pointers()) && check(log_.turn()))
-      check(outputs_.move_seeds(context_));
+    if (check(settle_found_pointers()))
+      check(log_.turn());
     // The primal's last kernels may be running too, on any stream.
     if (kernels_claim_managed_memory())
       for (int device : context_.streams.devices())
@@ -363,11 +425,7 @@ private:
     transfer &t = *s;
     return run(
         std::move(s), what,
-        [&] {
-          t.survey(log_.has_checkpoints(), is_undone);
-          return cudaSuccess;
-        },
-        primal);
+        [&] { return t.survey(log_.has_checkpoints(), is_undone); }, primal);
   }
 
   int release(char *pointer, cudaError_t (*free)(void *), queue q) {
@@ -379,6 +437,7 @@ private:
       if (undoes_ && !a->is_new && free != cudaHostUnregister)
         return cudaSuccess;
       a->is_freed = true;
+      context_.names.forget(a->range());
       bool is_fixed = a->whole && a->whole->is_fixed;
       // Memory that the reverse sweep finds by its address must stay until
       // then.
@@ -473,7 +532,8 @@ private:
   variable_table variables_;
   table_reader tables_{context_};
   history log_;
-  replaced_outputs outputs_;
+  std::deque<ruled_call> calls_;
+  rule_derivatives derivatives_;
   /// The listed parameters, until CUDA is first used.
   std::vector<pointer_pair> listed_;
   std::vector<std::pair<void *, cudaError_t (*)(void *)>> late_frees_;

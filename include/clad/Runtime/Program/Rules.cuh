@@ -177,17 +177,19 @@ public:
   /// Comes after it.
   cudaError_t end() {
     CLAD_DETAIL_TRY(cudaDeviceSynchronize());
-    for (rule_operand &operand : operands_) {
-      if (!operand.is(rule_operand::state))
-        continue;
-      keep(operand);
-    }
+    for (rule_operand &operand : operands_)
+      if (operand.is(rule_operand::state))
+        keep(operand);
     auto last = std::make_unique<part>(context_.streams.current());
     for (auto &[b, use] : buffers_)
       if (use.needs_new)
         last->touch(*b).needs = true;
     last->on_reverse = [this] { return move_outputs(/*is_aside=*/true); };
     return append(std::move(last));
+  }
+
+  char *primal(std::size_t number) const {
+    return operands_[number].pointer.primal;
   }
 
   /// Operand \p number as the pullback takes it, with the \p shadow that it has
@@ -208,6 +210,7 @@ private:
     cudaError_t repeat() override { return cudaErrorNotSupported; }
     bool has_seed() const override { return static_cast<bool>(on_reverse); }
     cudaError_t reverse() override { return on_reverse(); }
+    std::vector<byte_range> listed_adjoints() const override { return {}; }
 
     std::function<cudaError_t()> on_reverse;
   };
@@ -229,20 +232,20 @@ private:
     originals_.push_back(operand.pointer.primal);
     if (operand.is(rule_operand::state))
       return cudaSuccess;
-    if (buffer *b = context_.buffers.find(operand.pointer.primal);
-        operand.object.bytes && b && b->kind == cudaMemoryTypeDevice)
+    if (known_allocation *a = context_.buffers.find(operand.pointer.primal);
+        operand.object.bytes && a && a->kind == cudaMemoryTypeDevice)
       return context_.refuse(
           "a custom derivative takes a reference, or a pointer to pointers, "
           "that leads to device memory; pass the buffers themselves");
     bool is_lost = false;
     operand.for_each_buffer([&](pointer_pair pointer, bool is_real) {
-      buffer *b = context_.buffers.find(pointer.primal);
-      if (!b) {
+      known_allocation *a = context_.buffers.find(pointer.primal);
+      if (!a) {
         is_lost |= pointer.primal && is_real &&
                    operand.is(rule_operand::read | rule_operand::overwritten);
         return;
       }
-      b->is_fixed = true;
+      buffer *b = &context_.buffers.fix(*a);
       buffer_use &use = buffers_[b];
       use.is_written |= operand.is(rule_operand::written);
       use.is_read |= operand.is(rule_operand::read);
@@ -254,7 +257,11 @@ private:
         return;
       if (!pointer.shadow)
         pointer.shadow = pointer.primal;
-      b->bind(pointer);
+      byte_range anywhere = {0, byte_range::unbounded};
+      context_.buffers.bind(*a, pointer,
+                            {anywhere, operand.is(rule_operand::written)
+                                           ? anywhere
+                                           : byte_range()});
       context_.buffers.expect_adjoint(*b, pointer);
       b->is_varied |= operand.is(rule_operand::written);
     });
@@ -278,11 +285,11 @@ private:
         continue;
       if (is_aside)
         CLAD_DETAIL_TRY(
-            context_.memory.allocate(use.aside, b->bytes, b->device));
+            context_.memory.allocate(use.aside, b->bytes, b->parent->device));
       char *to = is_aside ? use.aside : b->base,
            *from = is_aside ? b->base : use.aside;
       CLAD_DETAIL_TRY(context_.streams.on(
-          b->device, [&, bytes = b->bytes](cudaStream_t stream) {
+          b->parent->device, [&, bytes = b->bytes](cudaStream_t stream) {
             return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
           }));
       if (!is_aside)

@@ -81,12 +81,13 @@ template <class = void> const void *find_mover(unsigned bytes, char kind) {
 struct transfer_side {
   pointer_pair pointer;
   std::size_t pitch = 0;
+  unsigned flows = 0;
   buffer *owner = nullptr;
 
   transfer_side() = default;
   transfer_side(const volatile void *primal, const volatile void *shadow,
-                std::size_t pitch)
-      : pointer(primal, shadow), pitch(pitch) {}
+                std::size_t pitch, unsigned flows = 0)
+      : pointer(primal, shadow), pitch(pitch), flows(flows) {}
 };
 
 /// A stream, or none for a call that is not asynchronous.
@@ -158,19 +159,23 @@ public:
   carrier moved_by = carrier::program;
 
   /// Finds out what it touches, before it runs.
-  void survey(bool may_be_repeated, bool is_undone) {
+  cudaError_t survey(bool may_be_repeated, bool is_undone) {
     if (width_ == 0 || height_ == 0)
-      return;
+      return cudaSuccess;
     for (transfer_side *side : {&to_, &from_}) {
       known_allocation *a = context_.buffers.find(side->pointer.primal);
+      footprint rows = rows_at(side->pointer.primal, side->pitch, width_,
+                               height_, side == &to_);
+      context_.names.add(rows, context_.buffers.plain(a, side->pointer),
+                         side->flows);
       if (!a)
         continue;
-      byte_range range = range_of(*side);
-      context_.buffers.bind(*a, side->pointer,
-                            {range, side == &to_ ? range : byte_range()});
-      side->owner = &context_.buffers.cover(*a, range);
+      context_.buffers.bind(*a, side->pointer, rows);
+      side->owner = &context_.buffers.cover(*a, rows.touched());
       side->owner->is_varied |= side->pointer.is_listed();
     }
+    if (!context_.names.end_step())
+      return context_.refuse(std::string("a copy ") + name_check::problem);
     if (to_.owner)
       to_.owner = &to_.owner->outermost();
     buffer *target = to_.owner, *source = from_.owner;
@@ -186,14 +191,12 @@ public:
     if (!target) {
       if (is_undone && to_.pointer.primal)
         keep(to_);
-      return;
+      return cudaSuccess;
     }
     access &a = touch(*target);
     a.writes = true;
     a.writes_all = target != source && width_ * height_ == target->bytes;
     target->is_varied |= is_varied;
-    if (is_varied && !to_.pointer.is_listed())
-      target->parent->outputs.insert(to_.pointer.primal);
     context_.buffers.expect_adjoint(*target, to_.pointer);
     bind_pointers();
     // To keep a few of the host's bytes is cheaper than to keep all the result.
@@ -205,6 +208,7 @@ public:
       if (is_repeatable && moved_by != carrier::library)
         keep(from_);
     }
+    return cudaSuccess;
   }
 
   /// Keeps what the library has been told to deliver, to repeat that alone.
@@ -253,6 +257,8 @@ public:
     rows d_to = {nullptr, to_.pitch}, d_from = {nullptr, from_.pitch};
     CLAD_DETAIL_TRY(
         context_.buffers.adjoint_of(to_.owner, to_.pointer, d_to.start));
+    context_.memory.narrow_sums.doubt(
+        rows_at(d_to.start, d_to.pitch, width_, height_, true).written);
     if (is_supplied(from_) && !from_.owner->adjoint && !is_of_cuda(d_to) &&
         is_all_of(*from_.owner))
       return start_adjoint(d_to);
@@ -274,16 +280,12 @@ public:
     std::vector<byte_range> ranges;
     for (const transfer_side *side : {&to_, &from_})
       if (pointer_pair p = side->pointer; p.is_listed())
-        ranges.push_back(range_of(*side) + (p.shadow - p.primal));
+        ranges.push_back(
+            rows_at(p.shadow, side->pitch, width_, height_, true).written);
     return ranges;
   }
 
 private:
-  byte_range range_of(const transfer_side &side) const {
-    return byte_range::at(side.pointer.primal,
-                          (height_ - 1) * side.pitch + width_);
-  }
-
   static bool is_of_cuda(rows r) { return allocation_if_any(r.start).bytes; }
   cudaError_t copy(rows to, rows from) {
     return context_.streams.on(
@@ -405,11 +407,20 @@ private:
                   std::min(height_, most_rows));
         int device = std::max(device_of(d_from.start), device_of(d_to.start));
         CLAD_DETAIL_TRY(context_.streams.on(device, [&](cudaStream_t own) {
-          return cudaLaunchKernel(context_.mover(run.bytes, run.kind), grid,
-                                  threads, arguments, 0, own);
+          return launch_order::get().run(
+              context_.streams.current().device, own, false, listed_adjoints(),
+              [&] {
+                return cudaLaunchKernel(context_.mover(run.bytes, run.kind),
+                                        grid, threads, arguments, 0, own);
+              });
         }));
         continue;
       }
+      // Other threads may share these adjoints.
+      static std::mutex mutex;
+      std::unique_lock<std::mutex> lock(mutex, std::defer_lock);
+      if (from_.pointer.is_listed() && d_from.start)
+        lock.lock();
       with_type(run.bytes, run.kind, [&](auto zero) {
         for (std::size_t row = 0; row < height_; ++row)
           for (std::size_t i = 0, count = cells.row_cells(); i < count; ++i)

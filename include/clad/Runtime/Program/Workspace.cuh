@@ -5,6 +5,7 @@
 
 #include "clad/Runtime/Program/Pools.cuh"
 #include "clad/Runtime/Program/Streams.cuh"
+#include "clad/Runtime/WideSums.cuh"
 
 #include <algorithm>
 #include <set>
@@ -20,6 +21,9 @@ public:
   workspace &operator=(const workspace &) = delete;
   ~workspace() { release_all(); }
 
+  /// Of the 16-bit adjoints, ours and the caller's.
+  wide_sums narrow_sums;
+
   /// The block is aligned as \p like is, so that it can stand in for that.
   cudaError_t allocate(char *&block, std::size_t bytes, int device = any_device,
                        const char *like = nullptr) {
@@ -32,7 +36,7 @@ public:
       CLAD_DETAIL_TRY(
           cudaMallocFromPoolAsync(&fresh, lead + bytes, pool, stream));
       block = static_cast<char *>(fresh) + lead;
-      blocks_[block] = {fresh, streams_.current().device};
+      blocks_[block] = {fresh, bytes, streams_.current().device};
       return cudaSuccess;
     });
   }
@@ -48,12 +52,15 @@ public:
 
   void release(char *&block) {
     auto held = blocks_.extract(std::exchange(block, nullptr));
-    streams_.on(held.mapped().second, [&](cudaStream_t stream) {
-      return cudaFreeAsync(held.mapped().first, stream);
+    streams_.on(held.mapped().device, [&](cudaStream_t stream) {
+      narrow_sums.forget(byte_range::at(held.key(), held.mapped().bytes),
+                         stream);
+      return cudaFreeAsync(held.mapped().allocation, stream);
     });
   }
 
   void release_all() {
+    narrow_sums.forget({0, byte_range::unbounded}, streams_.current());
     while (!blocks_.empty()) {
       char *block = blocks_.begin()->first;
       release(block);
@@ -121,8 +128,12 @@ private:
 
   stream_order &streams_;
   std::map<int, cudaMemPool_t> pools_;
-  /// With their allocations and devices.
-  std::map<char *, std::pair<void *, int>> blocks_;
+  struct origin {
+    void *allocation;
+    std::size_t bytes;
+    int device;
+  };
+  std::map<char *, origin> blocks_;
   std::set<std::pair<int, int>> shared_;
   std::size_t budget_, available_ = 0, expected_ = 0, reserved_ = 0;
   /// How many devices available_ counts.
