@@ -69,7 +69,11 @@ def draw_caller(rng: random.Random) -> Caller:
     ]
     overlap = rng.choice(pairs) if pairs and rng.random() < 0.4 else None
     ordered = [name for name in PARAMETERS if name in passes]
-    return Caller(ordered, listed, rng.random() < 0.3, overlap, rng.choice([0, 0, 1, 5]))
+    host_may_touch, offset = rng.random() < 0.3, rng.choice([0, 0, 1, 5])
+    # A row that starts in a listed tensor must end there too, as it has that tensor's adjoint.
+    if overlap and "table" in overlap and set(overlap) & set(listed):
+        offset = 0
+    return Caller(ordered, listed, host_may_touch, overlap, offset)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,13 @@ struct Program {
   Plan plan;
   Primal primal;
   std::vector<Variant> variants;
+
+  // It has none if a kernel uses a table of pointers.
+  bool hasTangent() const {
+    return std::any_of(variants.begin(), variants.end(), [](const Variant &v) {
+      return v.mode == Mode::Tangent;
+    });
+  }
 };
 
 std::map<unsigned, Program> &programs() {
@@ -70,6 +77,15 @@ struct Numbering {
     for (int t = 0; t < Tensors; ++t)
       if (isListed(plan.spec, parameters[t]))
         std::fill_n(listed.begin() + starts[t], sizes[t], true);
+    for (auto t : {first, second})
+      if (overlaps && !isListed(plan.spec, parameters[t]))
+        unlisted = {Tensor(t), starts[t], sizes[t]};
+  }
+
+  // Whether an unlisted tensor has the element too. A write through that leaves
+  // its adjoint alone, so it has no seed.
+  bool isBorrowed(size_t i) const {
+    return i >= unlisted.start && i < unlisted.start + unlisted.size;
   }
 
   std::string name(size_t i) const {
@@ -80,6 +96,7 @@ struct Numbering {
 
   std::array<size_t, Tensors> starts, sizes;
   std::vector<Slot> slots;
+  Slot unlisted = {};
   std::vector<bool> listed;
   size_t total = 0;
 };
@@ -283,7 +300,9 @@ public:
         numbering_(program.plan, overlaps), random_(program.plan.seed) {
     for (bool listed : numbering_.listed) {
       input_.push_back(random_.uniform());
-      seeds_.push_back(listed ? random_.awayFromZero() : 0);
+      seeds_.push_back(listed && !numbering_.isBorrowed(seeds_.size())
+                           ? random_.awayFromZero()
+                           : 0);
       direction_.push_back(listed ? random_.awayFromZero() : 0);
     }
     Memory memory(program.plan, numbering_, Separate, random_);
@@ -293,10 +312,11 @@ public:
         probes_.push_back(measure(memory, Tensor(t)));
   }
 
-  // Returns false if arguments that overlap were refused. Goes on after a
+  // Returns false if there was a refusal that is allowed. Goes on after a
   // failure, since it helps to know which variants and layouts have it.
   bool run(Layout layout, bool isTight, std::string &failures) {
     Memory memory(program_.plan, numbering_, layout, random_);
+    mayRefuse_ = overlaps_ || (layout == OnePool && !program_.hasTangent());
     bool accepted = true;
     for (bool isTangent : {false, true}) {
       for (const Variant &variant : program_.variants) {
@@ -370,7 +390,7 @@ private:
   }
 
   bool isRefusal(const Outcome &outcome, const std::string &what) const {
-    if (overlaps_ && outcome.status == cudaErrorInvalidValue)
+    if (mayRefuse_ && outcome.status == cudaErrorInvalidValue)
       return true;
     if (outcome.status != cudaSuccess)
       throw Failure{what + ": " +
@@ -453,6 +473,7 @@ private:
 
   const Program &program_;
   const bool overlaps_;
+  bool mayRefuse_ = false;
   const Numbering numbering_;
   Random random_;
   Values input_, seeds_, direction_, adjoints_;
@@ -465,10 +486,11 @@ std::string check(unsigned seed) {
   std::string remarks, failures;
   Check apart(program, false);
   for (Layout layout : {Separate, Padded, OnePool, TwoPools})
-    apart.run(layout, layout == (seed / 2 % 2 ? Padded : TwoPools), failures);
+    if (!apart.run(layout, layout == (seed / 2 % 2 ? Padded : TwoPools),
+                   failures))
+      remarks += "with a table refused in a pool that holds adjoints\t";
 
-  auto isTangent = [](const Variant &v) { return v.mode == Mode::Tangent; };
-  if (std::none_of(program.variants.begin(), program.variants.end(), isTangent))
+  if (!program.hasTangent())
     remarks += "without forward mode\t";
   if (*program.plan.first) {
     Check overlapping(program, true);

@@ -588,7 +588,8 @@ private:
       if (!r.table || r.cell.is_listed())
         continue;
       char *cell = nullptr, *shadow = nullptr;
-      CLAD_DETAIL_TRY(device_adjoint(r.table, r.cell, r.table->range(), cell));
+      CLAD_DETAIL_TRY(device_adjoint(
+          r.table, r.cell, byte_range::at(r.cell.primal, sizeof cell), cell));
       CLAD_DETAIL_TRY(device_adjoint(r.owner, r.settled(), r.range, shadow));
       if (std::exchange(r.table->outermost().links[cell], shadow) == shadow &&
           r.table->parent->kind == cudaMemoryTypeDevice && r.cell.shadow)
