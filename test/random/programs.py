@@ -45,10 +45,6 @@ def write_body(code: HostStatements) -> None:
     if "table" in caller.passes and not any("(table," in line for line in code.lines):
         code.callers_table()
     code.statements(rng.randint(0, 2))
-    # In a pool, a table's pointer may be refused if it follows a tensor that no step uses.
-    for name in names if "table" in caller.passes else []:
-        if not re.search(rf"\b{name}\b", "\n".join(code.lines)):
-            code.copy(code.target([caller.field(name)]), caller.field(name), whole=True)
     if "y" in caller.passes and code.fields[-1].text != "y":
         code.copy(caller.field("y"), code.source([caller.field("y")]), whole=True)
     code.read_back()

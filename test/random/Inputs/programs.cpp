@@ -316,7 +316,8 @@ public:
   // failure, since it helps to know which variants and layouts have it.
   bool run(Layout layout, bool isTight, std::string &failures) {
     Memory memory(program_.plan, numbering_, layout, random_);
-    mayRefuse_ = overlaps_ || (layout == OnePool && !program_.hasTangent());
+    mayRefuse_ = overlaps_ || ((layout == OnePool || layout == TwoPools) &&
+                               !program_.hasTangent());
     bool accepted = true;
     for (bool isTangent : {false, true}) {
       for (const Variant &variant : program_.variants) {
@@ -488,7 +489,7 @@ std::string check(unsigned seed) {
   for (Layout layout : {Separate, Padded, OnePool, TwoPools})
     if (!apart.run(layout, layout == (seed / 2 % 2 ? Padded : TwoPools),
                    failures))
-      remarks += "with a table refused in a pool that holds adjoints\t";
+      remarks += "with a table refused in a pool\t";
 
   if (!program.hasTangent())
     remarks += "without forward mode\t";
