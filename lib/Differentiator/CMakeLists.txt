@@ -3,6 +3,7 @@ clad_add_library(CladDifferentiator
     Adjoints.cpp
     AliasWatch.cpp
     Choices.cpp
+    CommonExtremes.cpp
     DeviceSteps.cpp
     Extremes.cpp
     Flows.cpp

@@ -349,6 +349,7 @@ void resolveKinks(Function &Entry, bool SharesTies) {
   constexpr unsigned MostRounds = 3;
   for (unsigned Round = 0; Round < MostRounds && exposeChoices(Entry); ++Round)
     cleanUp(Entry);
+  separateCommonExtremes(Entry);
   for (Function *F : Entry.reachable())
     Resolver(*F).run(SharesTies);
 }

@@ -29,6 +29,9 @@ namespace clad {
 /// \p SharesTies, every kink takes one side.
 void resolveKinks(ir::Function &Entry, bool SharesTies);
 
+/// Has all threads that find one maximum or minimum use one subgradient of it.
+void separateCommonExtremes(ir::Function &Entry);
+
 /// Gives the root of what may be a sum of squares the slope 0 at 0. If
 /// \p Entry \p IsStep of a larger program, its inputs may be such sums.
 void flattenNorms(ir::Function &Entry, bool IsStep);

@@ -100,7 +100,7 @@ static Candidates straysFor(const FunctionDecl &F, StringRef Name) {
   const auto *Method = dyn_cast<CXXMethodDecl>(&F);
   // The rule of a method names its class, so it can mean nothing else.
   std::string Stem = hasObject(F) ? "?" : identifierFor(F);
-  for (std::string Root :
+  for (const std::string &Root :
        {std::string("clad::"), std::string(), Own + "::", Own + "::clad::"})
     if (const auto *Scope = dyn_cast_or_null<NamespaceDecl>(
             lookUp(F.getASTContext(), Root + "custom_derivatives")))
@@ -398,7 +398,7 @@ private:
   }
 
   /// The rule of a kernel is called in each thread, which Sema would not allow.
-  ExprResult call(FunctionDecl &F, SmallVector<Expr *> Arguments) {
+  ExprResult call(FunctionDecl &F, llvm::MutableArrayRef<Expr *> Arguments) {
     Expr *Name = S.BuildDeclRefExpr(&F, F.getType(), VK_LValue, Loc);
     if (!F.hasAttr<CUDAGlobalAttr>())
       return S.BuildCallExpr(nullptr, Name, Loc, Arguments, Loc);

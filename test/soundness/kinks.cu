@@ -193,7 +193,42 @@ double softplus(double z) {
 double plain_root(double x) { return std::sqrt(x); }
 double keeps_values(double a, double b) { return a > b ? a : b; }
 
+// Each thread finds the maximum by itself, and starts from its own part.
+template <int Spelling> __global__ void logSumExp(const double *x, double *y) {
+  __shared__ double parts[4], sum;
+  double own = x[threadIdx.x], top = own;
+  parts[threadIdx.x] = own;
+  if (threadIdx.x == 0)
+    sum = 0;
+  __syncthreads();
+  for (int k = 0; k < 4; ++k) {
+    if (Spelling == 0)
+      top = fmax(top, parts[k]);
+    if (Spelling == 1 && parts[k] > top)
+      top = parts[k];
+    if (Spelling == 2)
+      top = fmax(__shfl_sync(15, own, k), top);
+  }
+  if (Spelling == 3)
+    top = fmax(fmax(fmax(fmax(own, parts[0]), parts[1]), parts[2]), parts[3]);
+  atomicAdd(&sum, exp(own - top));
+  __syncthreads();
+  if (threadIdx.x == 0)
+    *y = log(sum) + top;
+}
+
+template <int Spelling> void expectSoftmax() {
+  Cells<> x{1, 1, 1 - std::log(2.0), 1}, y{0}, d_x(4, 0), d_y{7};
+  require(clad::gradient(logSumExp<Spelling>)
+              .execute_kernel(1, 4, x.get(), y.get(), d_x.get(), d_y.get()));
+  d_x.expect("a softmax with ties", {2, 2, 1, 2});
+}
+
 int main() {
+  expectSoftmax<0>();
+  expectSoftmax<1>();
+  expectSoftmax<2>();
+  expectSoftmax<3>();
   expectSlopes<Extremes>("extremes",
                          std::vector<Point>(Extremes::count, {2, 2, 0.5, 0.5}));
   expectSlopes<Smooth>("smooth", {{2, 2, 0.5, 0.5},

@@ -176,10 +176,11 @@ private:
     if (!maps)
       return most;
     span found = {};
-    char is_readable = 0;
-    for (unsigned long begin = 0, end = 0;
-         std::fscanf(maps, "%lx-%lx %c%*[^\n]", &begin, &end, &is_readable) ==
-         3;) {
+    char first[17], last[17], is_readable = 0;
+    while (std::fscanf(maps, "%16[^-]-%16s %c%*[^\n] ", first, last,
+                       &is_readable) == 3) {
+      unsigned long begin = std::strtoul(first, nullptr, 16),
+                    end = std::strtoul(last, nullptr, 16);
       bool goes_on = is_readable == 'r' && std::intptr_t(begin) == found.end;
       if (!goes_on && found.end > address)
         break;

@@ -49,9 +49,8 @@ public:
       page &p = slot(first / page::size);
       used_ += p.number < 0;
       p.number = first / page::size;
-      do
+      for (; first < end && first / page::size == p.number; ++first)
         p.marks[first % page::size] = static_cast<unsigned>(number);
-      while (++first < end && first % page::size);
     }
   }
 

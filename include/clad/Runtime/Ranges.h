@@ -222,8 +222,9 @@ private:
   }
 
   /// The part of \p x that may be at least \p gap below, or above, \p y.
-  static interval compared(interval x, interval y, bool is_below, long long gap,
-                           bool is_unsigned) {
+  static interval compared(interval x, interval y, bool is_below,
+                           bool is_strict, bool is_unsigned) {
+    long long gap = is_strict;
     // As unsigned, a negative number is above everything.
     if (is_unsigned && (is_below ? y : x).low < 0)
       return x;
@@ -284,10 +285,10 @@ private:
       return x.low < y.low || x.high > y.high ? y : x;
     case plan::if_less:
     case plan::if_at_most:
-      return compared(x, y, true, kind == plan::if_less, c);
+      return compared(x, y, true, kind == plan::if_less, c != 0);
     case plan::if_greater:
     case plan::if_at_least:
-      return compared(x, y, false, kind == plan::if_greater, c);
+      return compared(x, y, false, kind == plan::if_greater, c != 0);
     case plan::if_equal:
       return x.meet(y);
     default:

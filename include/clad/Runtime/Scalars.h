@@ -93,7 +93,7 @@ CLAD_DETAIL_INLINE T complex_limit(T a, T b, T c, T d, bool divides, int part) {
   auto direction = [=](T x, bool is_infinite) {
     if (is_infinite)
       return std::copysign(T(is_huge(x)), x);
-    return x == x || divides ? x : zero;
+    return !std::isnan(x) || divides ? x : zero;
   };
   a = direction(a, left), b = direction(b, left), c = direction(c, right);
   d = direction(divides ? -d : d, right);

@@ -457,6 +457,7 @@ private:
                           const launch_shape &shape,
                           std::vector<argument> &arguments) {
     std::vector<void *> tangents;
+    tangents.reserve(arguments.size());
     for (argument &a : arguments)
       tangents.push_back(a.is_pointer ? nullptr : &a.tangent);
     for (long long i : summary.selected)
