@@ -3,7 +3,8 @@
 #   cuda.cfg     CUDA programs that run both on a GPU and in clad-sim
 #   plugin.cfg   the plugin and its headers, for plain C++
 #   clad.cfg     both
-#   bin/clang++  the Clang that can load the plugin
+#   compiled.cfg both, and links the compiled runtime
+#   bin/clang++   the Clang that can load the plugin
 
 # Clang 22 warns on every run about a toolkit later than CUDA 12.8, and its driver
 # reads -Wno-unknown-cuda-version from the command line only, not from a
@@ -26,10 +27,22 @@ if(cuda_version GREATER 12080 AND CLAD_CUDA_ARCH MATCHES "^sm_(..|100|120)a?$")
   endforeach()
 endif()
 
-foreach(name cuda plugin clad)
+foreach(name cuda plugin clad compiled)
   configure_file("${CMAKE_CURRENT_LIST_DIR}/${name}.cfg.in"
                  "${PROJECT_BINARY_DIR}/${name}.cfg" @ONLY)
 endforeach()
 
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 file(CREATE_LINK "${CLAD_CLANG}" "${PROJECT_BINARY_DIR}/bin/clang++" SYMBOLIC)
+
+set(source "${PROJECT_SOURCE_DIR}/include/clad/Runtime/Runtime.cu")
+set(CLAD_RUNTIME_OBJECT "${PROJECT_BINARY_DIR}/lib/clad-runtime.o")
+add_custom_command(OUTPUT "${CLAD_RUNTIME_OBJECT}"
+  COMMAND "${CLAD_CLANG}" --config "${PROJECT_BINARY_DIR}/cuda.cfg" -std=c++17 -O2 -fPIC
+          ${CLAD_WARNING_FLAGS} "-I${PROJECT_SOURCE_DIR}/include"
+          -MD -MF "${CLAD_RUNTIME_OBJECT}.d" -c "${source}" -o "${CLAD_RUNTIME_OBJECT}"
+  DEPENDS "${source}" "${PROJECT_BINARY_DIR}/cuda.cfg"
+  DEPFILE "${CLAD_RUNTIME_OBJECT}.d"
+  COMMENT "Compiling the runtime"
+  VERBATIM)
+add_custom_target(clad-runtime ALL DEPENDS "${CLAD_RUNTIME_OBJECT}")

@@ -34,11 +34,11 @@ endfunction()
 # clad_add_cuda_program(<name> SOURCES <file>... [OPTIONS <flag>...])
 #
 # A program that uses the plugin, in bin/<name>. It is compiled with the command
-# that the documentation gives to users, so it also tests clad.cfg. It is not a
+# that the documentation gives to users, so it also tests compiled.cfg. It is not a
 # part of the default build.
 function(clad_add_cuda_program name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;OPTIONS")
-  set(driver "${CLAD_CLANG}" --config "${PROJECT_BINARY_DIR}/clad.cfg")
+  set(driver "${CLAD_CLANG}" --config "${PROJECT_BINARY_DIR}/compiled.cfg")
   set(objects)
   foreach(source IN LISTS ARG_SOURCES)
     cmake_path(GET source STEM stem)
@@ -56,7 +56,7 @@ function(clad_add_cuda_program name)
   set(program "${PROJECT_BINARY_DIR}/bin/${name}")
   add_custom_command(OUTPUT "${program}"
     COMMAND ${driver} -pthread ${objects} -o "${program}"
-    DEPENDS ${objects}
+    DEPENDS ${objects} "${CLAD_RUNTIME_OBJECT}" clad-runtime
     COMMENT "Linking ${name}"
     VERBATIM)
   add_custom_target(${name} DEPENDS "${program}")

@@ -37,8 +37,11 @@ def has_gpu() -> bool:
     return subprocess.run([source.parent / "scripts" / "has-gpu.sh"], check=False).returncode == 0
 
 
+# ASan checks the runtime only where that is compiled with the test.
+has_asan = lit_config.params["clang"].endswith("asan-clang")
 config.substitutions += [
-    ("%cladxx", compiler("clad.cfg")),
+    ("%cladxx", compiler("clad.cfg" if has_asan else "compiled.cfg")),
+    ("%header_only", compiler("clad.cfg")),
     ("%cudaxx", compiler("cuda.cfg")),
     ("%cladcxx", compiler("plugin.cfg")),
     ("%clang", quote(lit_config.params["clang"])),

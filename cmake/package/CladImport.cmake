@@ -65,6 +65,16 @@ function(_clad_add_cuda_usage)
   endif()
   target_compile_options(Clad::clad INTERFACE
     "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
+
+  # The project compiles it, so it has the project's toolkit and architectures.
+  if(NOT TARGET clad-compiled-runtime)
+    add_library(clad-compiled-runtime STATIC EXCLUDE_FROM_ALL
+                "${Clad_INCLUDE_DIR}/clad/Runtime/Runtime.cu")
+    set_target_properties(clad-compiled-runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_link_libraries(clad-compiled-runtime PRIVATE Clad::clad)
+  endif()
+  target_link_libraries(Clad::runtime INTERFACE clad-compiled-runtime)
+  target_compile_definitions(Clad::runtime INTERFACE CLAD_COMPILED_RUNTIME)
 endfunction()
 
 # Defines the targets for the binaries under `prefix` and the headers in
@@ -94,6 +104,8 @@ function(_clad_import prefix include scope)
   if(CMAKE_CXX_COMPILER_LOADED)
     target_compile_features(Clad::clad INTERFACE cxx_std_17)
   endif()
+  add_library(Clad::runtime INTERFACE IMPORTED ${visibility})
+  target_link_libraries(Clad::runtime INTERFACE Clad::clad)
   if(CMAKE_CUDA_COMPILER_LOADED)
     _clad_add_cuda_usage()
   else()

@@ -38,9 +38,11 @@ DeviceSteps::DeviceSteps(Function &Entry, const Memory &Mem,
     if (O->is(Opcode::Launch))
       findSent(*O);
   for (auto [V, First] : FirstUses) {
-    std::string Ty = spell(derivativeType(M, V));
+    bool IsFloat = derivativeType(M, V) == M.realTy(32);
     SumOf[V] = Builder(First)
-                   .inert("program.start_sum<" + Ty + ">()", {}, M.intTy())
+                   .inert(IsFloat ? "program.start_sum(true)"
+                                  : "program.start_sum(false)",
+                          {}, M.intTy())
                    ->result();
     SumOf[V]->Name = (V->Name.empty() ? "argument" : V->Name) + "_sum";
     Sent[First].push_back(V);
@@ -187,7 +189,7 @@ void DeviceSteps::describeTransfer(Op &O) {
       O.Ty->isInt() && Act.hasActiveCell(Mem.targets(O.operand(0)), true);
   O.Text = "program.copy(" + To + ", {" + withShadow(O, 2) + ", $3" +
            flowsText(O, 2) + "}, $4, $5, $6, " + Queue + ", " +
-           layoutOf(O.Ty, Integers) + (IsUndone ? ", true)" : ")");
+           layoutOf(O.Ty, Integers) + (IsUndone ? ", true)" : ", false)");
 }
 
 // Generated code runs no destructors while an exception passes, so the runtime

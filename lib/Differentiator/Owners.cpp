@@ -307,22 +307,21 @@ private:
         .inert(
             formatv("clad::detail::owners __clad_owners{0}", M.freshId()).str(),
             {});
-    std::string Where = "clad::detail::owned_memory()";
-    if (Entry.UsesDevice)
-      Where = "program.owned_memory()";
-    else if (Entry.any([](Op &O) {
-               return O.Role == Role::Parallel || O.Role == Role::Fresh;
-             }))
-      Where = "clad::detail::kokkos::any_space()";
+    bool UsesKokkos = Entry.any([](Op &O) {
+      return O.Role == Role::Parallel || O.Role == Role::Fresh;
+    });
+    std::string Text =
+        Entry.UsesDevice
+            ? "program.finish_owners(*" + Runtime + "current())"
+            : formatv("{0}current()->{1}(clad::detail::{2}())", Runtime,
+                      IsReverse ? "move_seeds" : "keep_tangents",
+                      UsesKokkos ? "kokkos::any_space" : "owned_memory")
+                  .str();
     Builder End(Entry.Body, Entry.Loc);
     for (Op &O : Entry.Body->Ops)
       if (O.Role == Role::Turn)
         End = Builder(&O);
-    Op *Last =
-        End.inert(formatv("{0}current()->{1}({2})", Runtime,
-                          IsReverse ? "move_seeds" : "keep_tangents", Where)
-                      .str(),
-                  {});
+    Op *Last = End.inert(Text, {});
     Last->TouchesDerivatives = true;
     for (Value *Param : Entry.Body->Args) {
       Value *Derivative = Shadow.adjointParameter(Param);

@@ -75,8 +75,8 @@ std::string declarerOf(llvm::ArrayRef<std::string> Labels,
                        bool IsForward) {
   std::string Text = llvm::formatv(
       "void __clad_declare(clad::detail::{0}_program &program) {{\n"
-      "  program.load_kernels();\n",
-      IsForward ? "tangent" : "device");
+      "  (void)&clad::detail::start_{1}<>;\n",
+      IsForward ? "tangent" : "device", IsForward ? "tangent" : "gradient");
   for (llvm::StringRef Label : Labels)
     Text += llvm::formatv("  (void)&{0}::{1}_{2}_plan;\n", Label,
                           Label.rsplit('_').first, IsForward ? "jvp" : "grad");

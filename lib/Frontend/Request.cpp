@@ -95,6 +95,23 @@ static Request readRequest(CallExpr &Call, Mode Kind) {
 }
 
 namespace {
+/// Whether \p D is a namespace that makes no requests, and takes long to
+/// search.
+bool isOfLibrary(const Decl &D) {
+  const auto *Namespace = dyn_cast<NamespaceDecl>(&D);
+  if (!Namespace)
+    return false;
+  StringRef Name = Namespace->getName();
+  if (Name == "detail")
+    return Namespace->getQualifiedNameAsString() == "clad::detail";
+  return D.getASTContext().getSourceManager().isInSystemHeader(
+             D.getLocation()) &&
+         (Name.starts_with("__") ||
+          llvm::is_contained(
+              {"std", "cuda", "thrust", "cub", "cooperative_groups", "Kokkos"},
+              Name));
+}
+
 class RequestFinder : public DynamicRecursiveASTVisitor {
 public:
   explicit RequestFinder(std::vector<Request> &Requests) : Requests(Requests) {
@@ -103,7 +120,8 @@ public:
   }
 
   bool TraverseDecl(Decl *D) override {
-    if (!D || D->isInvalidDecl() || (D->isTemplated() && !isa<TemplateDecl>(D)))
+    if (!D || D->isInvalidDecl() || isOfLibrary(*D) ||
+        (D->isTemplated() && !isa<TemplateDecl>(D)))
       return true;
     const auto *F = dyn_cast<FunctionDecl>(D);
     llvm::SaveAndRestore Host(OnHost), Device(OnDevice);

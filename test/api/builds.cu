@@ -1,16 +1,16 @@
 // The host and device passes agree on names, however they are run.
 
 // One request in two files, one of them for two architectures.
-// RUN: %cladxx -c -DOTHER --cuda-gpu-arch=sm_80 %s -o %t.other.o
-// RUN: %cladxx -c -fplugin-arg-clad--fdump-derived-fn %s -o %t.o \
+// RUN: %header_only -c -DOTHER --cuda-gpu-arch=sm_80 %s -o %t.other.o
+// RUN: %header_only -c -fplugin-arg-clad--fdump-derived-fn %s -o %t.o \
 // RUN:   | FileCheck %s --implicit-check-not=cube_grad
-// RUN: %cladxx %t.o %t.other.o -o %t
+// RUN: %header_only %t.o %t.other.o -o %t
 // RUN: %run %t
 // CHECK: __global__ void {{.*}}cube_grad(
 
 // RUN: rm -rf %t.temps && mkdir %t.temps
-// RUN: %cladxx -save-temps=obj -c %s -o %t.temps/main.o
-// RUN: %cladxx %t.temps/main.o %t.other.o -o %t.saved
+// RUN: %header_only -save-temps=obj -c %s -o %t.temps/main.o
+// RUN: %header_only %t.temps/main.o %t.other.o -o %t.saved
 // RUN: %run %t.saved
 
 #ifndef __CUDA_ARCH__

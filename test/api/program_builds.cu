@@ -2,10 +2,10 @@
 
 // One request in two files, one of them for two architectures and with
 // warnings.
-// RUN: %cladxx -c -DOTHER -g -Wall -Wextra -Werror --cuda-gpu-arch=sm_80 %s -o %t.other.o
+// RUN: %header_only -c -DOTHER -g -Wall -Wextra -Werror --cuda-gpu-arch=sm_80 %s -o %t.other.o
 // RUN: rm -rf %t.temps && mkdir %t.temps
-// RUN: %cladxx -save-temps=obj -c %s -o %t.temps/main.o
-// RUN: %cladxx %t.temps/main.o %t.other.o -o %t
+// RUN: %header_only -save-temps=obj -c %s -o %t.temps/main.o
+// RUN: %header_only %t.temps/main.o %t.other.o -o %t
 // RUN: %run %t
 
 #include "clad/Differentiator/Differentiator.h"

@@ -1,10 +1,10 @@
 // The same requests in a shared library and in its program, built in opposite
 // ways, and with no warning.
 //
-// RUN: %cladxx -std=c++20 -O0 -g -Wall -Wextra -Wpedantic -Werror -DLIBRARY \
+// RUN: %header_only -std=c++20 -O0 -g -Wall -Wextra -Wpedantic -Werror -DLIBRARY \
 // RUN:   -fPIC -fvisibility=hidden -shared %s -o %t.so
-// RUN: %cladxx -std=c++17 -O3 -ffast-math -Wall -Wextra -Werror -c %s -o %t.o
-// RUN: %cladxx %t.o %t.so -o %t
+// RUN: %header_only -std=c++17 -O3 -ffast-math -Wall -Wextra -Werror -c %s -o %t.o
+// RUN: %header_only %t.o %t.so -o %t
 //
 // A bundle would not have the library.
 // RUN: %sim %t

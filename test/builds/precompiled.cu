@@ -2,9 +2,9 @@
 // is a system header, as CMake would make it.
 //
 // RUN: echo '#include "builds/Inputs/prefix.cuh"' > %t.cu
-// RUN: %cladxx -S -Xclang -emit-pch --cuda-host-only %t.cu -o %t.host
-// RUN: %cladxx -S -Xclang -emit-pch --cuda-device-only %t.cu -o %t.device
-// RUN: %cladxx -Xarch_host -Wp,-include-pch,%t.host \
+// RUN: %header_only -S -Xclang -emit-pch --cuda-host-only %t.cu -o %t.host
+// RUN: %header_only -S -Xclang -emit-pch --cuda-device-only %t.cu -o %t.device
+// RUN: %header_only -Xarch_host -Wp,-include-pch,%t.host \
 // RUN:   -Xarch_device -Wp,-include-pch,%t.device %s -o %t
 // RUN: %run %t
 

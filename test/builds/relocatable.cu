@@ -1,9 +1,9 @@
 // -fgpu-rdc: one request in two files, a callee in the other file, and
 // __managed__ variables that both use.
 //
-// RUN: %cladxx -fgpu-rdc -O2 -Xarch_host -O0 -c -DOTHER %s -o %t.other.o
-// RUN: %cladxx -fgpu-rdc -c %s -o %t.o
-// RUN: %cladxx -fgpu-rdc --offload-link %t.o %t.other.o -o %t
+// RUN: %header_only -fgpu-rdc -O2 -Xarch_host -O0 -c -DOTHER %s -o %t.other.o
+// RUN: %header_only -fgpu-rdc -c %s -o %t.o
+// RUN: %header_only -fgpu-rdc --offload-link %t.o %t.other.o -o %t
 //
 // The linked program has no PTX for clad-sim.
 // RUN: %if gpu %{ %run %t %}

@@ -103,7 +103,7 @@ class Runner:
         # would not be run.
         flags = [f"--cuda-{side}-only", "-O1" if side == "device" else "-O0", "-w"]
         flags.append(f"-DPRECOMPILE_{self.subject.harness.upper()}")
-        return [*self.clang("clad.cfg"), *flags]
+        return [*self.clang("compiled.cfg"), *flags]
 
     def prepare(self) -> None:
         """Compiles what all batches share."""
@@ -133,7 +133,8 @@ class Runner:
     def compile(self, seeds: Sequence[int]) -> Path:
         objects = [self.compile_form(seeds, form) for form in self.forms]
         program = self.work / f"check-{seeds[0]}"
-        require([*self.clang("cuda.cfg"), *objects, self.work / "harness.o", "-o", program])
+        objects += [self.work / "harness.o", self.build / "lib/clad-runtime.o"]
+        require([*self.clang("cuda.cfg"), *objects, "-o", program])
         return program
 
     def simulate(self, program: Path, seeds: Sequence[int]) -> Verdicts:

@@ -344,11 +344,9 @@ std::string Consumer::outline(const Stmt &Statement) {
 
 /// CMake makes all that it precompiles a system header.
 static bool mayBeUsers(const Decl &D) {
-  if (!D.getASTContext().getSourceManager().isInSystemHeader(D.getLocation()))
-    return true;
-  const auto *Namespace = dyn_cast<NamespaceDecl>(&D);
-  StringRef Name = Namespace ? Namespace->getName() : "";
-  return D.isFromASTFile() && Name != "std" && !Name.starts_with("__");
+  return D.isFromASTFile() ||
+         !D.getASTContext().getSourceManager().isInSystemHeader(
+             D.getLocation());
 }
 
 void Consumer::generate() {

@@ -102,6 +102,9 @@ class CladAction : public PluginASTAction {
     Preprocessor &PP = CI.getPreprocessor();
     PP.setPredefines(PP.getPredefines() +
                      "#define __CLAD__ 1\n#define __CLAD_COMPILING__ 1\n");
+    // An export stands alone, so it needs all of the runtime's text.
+    if (Chosen.SourceFile)
+      PP.setPredefines(PP.getPredefines() + "#undef CLAD_COMPILED_RUNTIME\n");
     shieldHeaders(PP);
     const CodeGenOptions &CodeGen = CI.getCodeGenOpts();
     Chosen.Passes.RemarksPassed =

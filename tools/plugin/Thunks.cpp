@@ -144,11 +144,12 @@ std::string Thunks::defineRun(bool UsesDevice) const {
   if (UsesDevice) {
     More.push_back("__program");
     if (R.Kind == Mode::Derivative || R.Kind == Mode::JacobianProduct)
-      Program = formatv("tangent_program __program({0}, ", quoted(Asked.Name));
+      Program = formatv("start_tangent({0}, ", quoted(Asked.Name));
     else
-      Program = formatv("device_program __program({0}, {1}, ",
-                        quoted(Asked.Name), Asked.AdjointOnly);
-    Program = formatv("  ::clad::detail::{0}{1}u);\n"
+      Program = formatv("start_gradient({0}, {1}, ", quoted(Asked.Name),
+                        Asked.AdjointOnly);
+    Program = formatv("  auto __running = ::clad::detail::{0}{1}u);\n"
+                      "  auto &__program = *__running;\n"
                       "  __clad_declare(__program);\n",
                       Program, Asked.Fingerprint);
   }

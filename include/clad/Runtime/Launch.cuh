@@ -14,6 +14,12 @@
 #include <cmath>
 #include <cstdio>
 
+// A null stream must mean the same here and in the compiled runtime.
+#if defined(CLAD_COMPILED_RUNTIME) && defined(__CLAD__) &&                     \
+    !defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+#define CLAD_DETAIL_IS_COMPILED
+#endif
+
 namespace clad::detail {
 
 struct loaded_kernel;
@@ -394,6 +400,13 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                    : launch({}, nullptr);
       });
 }
+
+#ifdef CLAD_DETAIL_IS_COMPILED
+extern template cudaError_t launch_gradient<>(const kernel_entry &, dim3, dim3,
+                                              std::size_t, cudaStream_t,
+                                              void **, unsigned, void *const *,
+                                              wide_sums *);
+#endif
 
 } // namespace clad::detail
 

@@ -9,8 +9,11 @@
 namespace clad::detail {
 
 /// A copy from the host's stack could not be captured into a graph.
-template <class T> __global__ void store_argument(T *place, T value) {
-  *place = value;
+template <class Table>
+__global__ void add_region(Table *table, watched_memory::region added,
+                           unsigned element_bits) {
+  table->list[table->regions++] = added;
+  table->element_bits = element_bits;
 }
 
 /// Makes the marks for the ranges in which the arguments of a launch overlap.
@@ -44,22 +47,23 @@ public:
     CLAD_DETAIL_TRY(cudaMallocAsync(&memory_, bytes, stream_));
     CLAD_DETAIL_TRY(cudaMemsetAsync(memory_, 0, bytes, stream_));
 
-    Table table = {};
-    table.element_bits = __builtin_ctzll(element);
+    context.watched = reinterpret_cast<Table *>(memory_);
+    unsigned element_bits = __builtin_ctzll(element);
+    auto add = [&](watched_memory::region added) {
+      void *arguments[] = {&context.watched, &added, &element_bits};
+      return cudaLaunchKernel(reinterpret_cast<const void *>(add_region<Table>),
+                              1, 1, arguments, 0, stream_);
+    };
     unsigned char *marks = memory_ + sizeof(Table);
     for (byte_range range : joined) {
       long long moved = copies.distance(range);
-      table.list[table.regions++] = {range.begin, range.end, marks, moved != 0};
+      CLAD_DETAIL_TRY(add({range.begin, range.end, marks, moved != 0}));
       if (moved)
-        table.list[table.regions++] = {range.begin + moved, range.end + moved,
-                                       marks, false};
+        CLAD_DETAIL_TRY(
+            add({range.begin + moved, range.end + moved, marks, false}));
       marks += range.size() / element + 1;
     }
-    context.watched = reinterpret_cast<Table *>(memory_);
-    void *arguments[] = {&context.watched, &table};
-    return cudaLaunchKernel(
-        reinterpret_cast<const void *>(store_argument<Table>), 1, 1, arguments,
-        0, stream_);
+    return cudaSuccess;
   }
 
 private:

@@ -32,6 +32,7 @@ if [[ $route == archive ]]; then
     exit 1
   fi
   build_and_run -DCMAKE_PREFIX_PATH="$work/moved here" -DLATE_CUDA=ON \
+    -DWITH_RUNTIME=ON \
     -DCMAKE_CXX_COMPILER="$clang"
 else
   git init -q -b main repository

@@ -14,9 +14,9 @@ struct Double4 {
 };
 
 template <class T, class = void> constexpr int lanesOf = 1;
-template <class T> using IfVector = std::void_t<decltype(T::y)>;
+template <class T> using IfHasLanes = std::void_t<decltype(T::y)>;
 template <class T>
-constexpr int lanesOf<T, IfVector<T>> = sizeof(T) / sizeof(T::y);
+constexpr int lanesOf<T, IfHasLanes<T>> = sizeof(T) / sizeof(T::y);
 
 // The 16-bit pairs have operators and atomics of their own.
 template <class T>

@@ -120,7 +120,7 @@ static std::string macrosOfCommand(const CompilerInstance &CI) {
   std::string Text;
   for (const auto &[Macro, IsUndone] : CI.getPreprocessorOpts().Macros) {
     auto [Name, Value] = StringRef(Macro).split('=');
-    if (Name.starts_with("_"))
+    if (Name.starts_with("_") || Name == "CLAD_COMPILED_RUNTIME")
       continue;
     Text += ("#undef " + Name.split('(').first + "\n").str();
     if (!IsUndone)

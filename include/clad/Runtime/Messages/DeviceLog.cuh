@@ -9,13 +9,14 @@
 #define CLAD_RUNTIME_MESSAGES_DEVICELOG_CUH
 
 #include "clad/Runtime/Messages/Log.h"
-#include "clad/Runtime/Program/Program.cuh"
+#include "clad/Runtime/Program/Reverse.cuh"
 
 namespace clad::detail {
 
 class device_message_log final : public message_log, message_log::copier {
 public:
-  explicit device_message_log(device_program &program) : program(program) {}
+  explicit device_message_log(device_program &program)
+      : program(static_cast<reverse_program &>(program)) {}
   device_message_log(const device_message_log &) = delete;
   device_message_log &operator=(const device_message_log &) = delete;
   ~device_message_log() override {
@@ -25,7 +26,7 @@ public:
         program.destroy(stream);
   }
 
-  device_program &program;
+  reverse_program &program;
 
   bool has_failed() const override { return program.has_failed(); }
   void fail(const char *why) override {

@@ -274,7 +274,7 @@ private:
   }
 
   device_message_log &log_;
-  device_program &program_;
+  reverse_program &program_;
   program_context &context_;
   std::vector<nccl_operation> operations_;
   std::vector<transfer *> arrivals_;

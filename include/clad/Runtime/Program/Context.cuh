@@ -3,9 +3,9 @@
 #ifndef CLAD_RUNTIME_PROGRAM_CONTEXT_CUH
 #define CLAD_RUNTIME_PROGRAM_CONTEXT_CUH
 
-#include "clad/Runtime/Launch.cuh"
 #include "clad/Runtime/Program/Buffers.cuh"
 #include "clad/Runtime/Program/Names.cuh"
+#include "clad/Runtime/Program/Operands.cuh"
 #include "clad/Runtime/Program/Sums.cuh"
 
 #include <string>

@@ -7,55 +7,6 @@
 
 namespace clad::detail {
 
-/// A kernel that a host program launches. Ours take its records as scalars.
-struct launched_kernel {
-  kernel_entry gradient;
-  /// As the user wrote it.
-  const void *primal;
-  /// The same without its printing. If it has none: the same, but it also
-  /// stores what it loads from each captured buffer, through one more argument.
-  const void *twin;
-  /// The parameters are packed into one block. These say where each starts, and
-  /// then the size; and the place and the size of each scalar.
-  unsigned parameters;
-  const unsigned *starts, *places;
-};
-
-struct launch_shape {
-  dim3 grid, block;
-  std::size_t shared_bytes;
-  void *stream;
-  bool is_cooperative = false;
-};
-
-struct kernel_argument {
-  pointer_pair pointer;
-  unsigned long long bits = 0;
-  /// The number of the sum that takes a number's adjoint, if any.
-  int sum = -1;
-  unsigned char flows = 0;
-  bool is_pointer = false;
-  /// Whether the pointer is one byte less than the user's.
-  bool is_retracted = false;
-  buffer *owner = nullptr;
-  /// The addresses that the kernel may touch through it.
-  byte_range range;
-
-  kernel_argument(const volatile void *primal, const volatile void *shadow,
-                  unsigned char flows = 0)
-      : pointer(primal, shadow), flows(flows), is_pointer(true) {
-    std::memcpy(&bits, &pointer.primal, sizeof bits);
-  }
-  template <class T, std::enable_if_t<std::is_arithmetic_v<T> ||
-                                          std::is_enum_v<T> || is_narrow<T>,
-                                      int> = 0>
-  kernel_argument(T number, int sum = -1) : sum(sum) {
-    static_assert(sizeof number <= sizeof bits,
-                  "a launch cannot take so wide a number");
-    std::memcpy(&bits, &number, sizeof number);
-  }
-};
-
 /// The byte of \p range, which has some, that is nearest to \p pointer.
 inline char *nearest_in(byte_range range, char *pointer) {
   return std::clamp(pointer, address(std::max(range.begin, 0LL)),

@@ -17,51 +17,6 @@
 
 namespace clad::detail {
 
-/// A pointer or a reference that the call takes.
-struct rule_operand {
-  enum use : unsigned {
-    /// By the call.
-    written = 1,
-    /// The pullback sees its results.
-    output = 2,
-    /// By the pullback.
-    read = 4,
-    clobbered = 8,
-    /// Its contents are lost by the time of the pullback, unless it is CUDA's.
-    overwritten = 16,
-    /// It may hold floating-point values.
-    real = 32,
-    /// It is what a `_reverse_forw` leaves for the pullback.
-    state = 64
-  };
-  struct member {
-    std::size_t offset;
-    bool is_real;
-  };
-
-  pointer_pair pointer;
-  unsigned uses = 0;
-  /// If it leads to one object of the host: its type, and its buffers.
-  cell_layout object = {};
-  std::vector<member> members = {};
-
-  bool is(unsigned flags) const { return (uses & flags) == flags; }
-  /// Visits the buffers, each with whether it may have derivatives.
-  template <class Visit> void for_each_buffer(Visit visit) const {
-    if (!object.bytes)
-      visit(pointer, is(real));
-    for (member m : members)
-      visit(member_at(m.offset), m.is_real);
-  }
-  pointer_pair member_at(std::size_t offset) const {
-    pointer_pair held;
-    std::memcpy(&held.primal, pointer.primal + offset, sizeof held.primal);
-    if (pointer.is_listed())
-      std::memcpy(&held.shadow, pointer.shadow + offset, sizeof held.shadow);
-    return {held.primal, held.shadow ? held.shadow : held.primal};
-  }
-};
-
 /// Bytes that are aligned for any object.
 class object_copy {
 public:

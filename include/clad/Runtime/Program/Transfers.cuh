@@ -77,29 +77,6 @@ template <class = void> const void *find_mover(unsigned bytes, char kind) {
   });
 }
 
-/// One side of a transfer, as generated code gives it.
-struct transfer_side {
-  pointer_pair pointer;
-  std::size_t pitch = 0;
-  unsigned flows = 0;
-  buffer *owner = nullptr;
-
-  transfer_side() = default;
-  transfer_side(const volatile void *primal, const volatile void *shadow,
-                std::size_t pitch, unsigned flows = 0)
-      : pointer(primal, shadow), pitch(pitch), flows(flows) {}
-};
-
-/// A stream, or none for a call that is not asynchronous.
-struct queue {
-  bool is_async = false;
-  cudaStream_t stream = nullptr;
-
-  queue() = default;
-  queue(void *stream)
-      : is_async(true), stream(static_cast<cudaStream_t>(stream)) {}
-};
-
 /// The memory of a pool can only leave its device in this way.
 inline cudaError_t copy_to_peer(rows to, rows from, std::size_t width,
                                 std::size_t height, queue q) {
