@@ -177,7 +177,7 @@ private:
   void propagate(Op &O) {
     bool IsGiven = isGivenVaried(O);
     unsigned Time = Times.at(&O).First;
-    if (IsGiven && O.Role == Role::Elsewhere)
+    if (IsGiven && O.Role == Role::Elsewhere && O.Imm)
       Keepers[O.Imm].insert(&O);
     Origins Name =
         O.Role == Role::Text ? nameIn(touchedBy(O, false)) : Origins();

@@ -67,7 +67,7 @@ public:
     for (auto &[Own, Ops] : Users)
       for (Op *O : Ops)
         if (std::optional<Step> First = stepOf(*O, Own);
-            First && isPublished(Own, First->Other))
+            First && isPublished(Own, First->Other, O->isLoop()))
           Starts.emplace_back(Own, O);
     for (auto [Own, First] : Starts)
       if (!Done.contains(First))
@@ -96,11 +96,12 @@ private:
     std::optional<Step> Found =
         Choice ? asStep(*Choice, Running) : std::nullopt;
     Op *Source = Found ? Found->Other->Def : nullptr;
-    auto IsCommon = [&](Value *V) {
-      return !(Uniform.of(V) & Uniformity::Lanes);
-    };
+    // One element that differs by warp is another warp's part, and no list.
+    unsigned Differences =
+        O.isLoop() ? Uniformity::Lanes : Uniformity::WithinBlock;
+    auto IsCommon = [&](Value *V) { return !(Uniform.of(V) & Differences); };
     if (Source && Source->is(Opcode::Load) &&
-        Mem.isIn(Source->operand(0), Space::Shared) &&
+        !Mem.isIn(Source->operand(0), Space::Local) &&
         IsCommon(Source->operand(0)))
       return Found;
     if (Source && Source->is(Opcode::Shuffle) &&
@@ -110,8 +111,14 @@ private:
     return std::nullopt;
   }
 
-  /// Whether \p Own may be among the values that \p Other is one of.
-  bool isPublished(Value *Own, Value *Other) const {
+  /// Whether \p Own may be among the values that \p Other is one of. \p IsList
+  /// says that a loop goes through them.
+  bool isPublished(Value *Own, Value *Other, bool IsList) const {
+    if (Own->definedBy(Opcode::Load) && Other->definedBy(Opcode::Load) &&
+        (Uniform.of(Own->Def->operand(0)) & Uniformity::Lanes) && IsList &&
+        Mem.targets(Own->Def->operand(0))
+            .intersects(Mem.targets(Other->Def->operand(0))))
+      return true;
     llvm::SetVector<Value *> Copies;
     Copies.insert(Own);
     for (size_t I = 0; I < Copies.size(); ++I) {
@@ -185,7 +192,7 @@ private:
 } // namespace
 
 void separateCommonExtremes(Function &Entry) {
-  if (Entry.IsKernel && Entry.any([](Op &O) { return O.isCollective(); }))
+  if (Entry.IsKernel)
     Folds(Entry).run();
 }
 

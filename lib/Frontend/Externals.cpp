@@ -269,10 +269,22 @@ bool isElsewhere(const FunctionDecl &F) {
          !isNonDifferentiable(F) && !(Class && isNonDifferentiable(*Class));
 }
 
+/// Whether \p F gives nothing, and its name says that it only reports.
+static bool isLogger(const FunctionDecl &F) {
+  static const llvm::Regex Words(
+      "(^|[_:])(log|logger|logging|print|report|trace|debug|plot|show|display|"
+      "progress|monitor)([_:]|$)");
+  return F.getReturnType()->isVoidType() &&
+         Words.match(
+             llvm::convertToSnakeFromCamelCase(F.getQualifiedNameAsString()));
+}
+
 // The functions that one header declares are taken to be those of one file.
 void markElsewhere(const FunctionDecl &F, ir::Op &O) {
   const SourceManager &Sources = F.getASTContext().getSourceManager();
   O.Role = ir::Role::Elsewhere;
+  if (isLogger(F))
+    return;
   O.Imm =
       Sources
           .getFileID(Sources.getExpansionLoc(F.getFirstDecl()->getLocation()))

@@ -35,6 +35,11 @@ double logs(double x, double y) {
   return field[0] * field[1];
 }
 
+double logsThenAsks(double x, double y) {
+  logValue("x", x);
+  return x * y * readSetting();
+}
+
 // One file takes results, and another gives constants.
 double readsAndWrites(double x, double y) {
   std::FILE *log = std::fopen("/dev/null", "w");
@@ -103,6 +108,7 @@ int main(int argc, char **argv) {
                                              : evaluate<bounded>(1, 2).dx);
   journal = openJournal();
   CHECK_GRADIENT(logs);
+  CHECK_GRADIENT(logsThenAsks);
   CHECK_GRADIENT(readsAndWrites);
   CHECK_GRADIENT(throughPool);
   CHECK_GRADIENT(serialised<8>);

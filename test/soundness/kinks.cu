@@ -206,11 +206,17 @@ template <int Spelling> __global__ void logSumExp(const double *x, double *y) {
       top = fmax(top, parts[k]);
     if (Spelling == 1 && parts[k] > top)
       top = parts[k];
+    if (Spelling == 4)
+      top = fmax(top, x[k]);
     if (Spelling == 2)
       top = fmax(__shfl_sync(15, own, k), top);
   }
   if (Spelling == 3)
     top = fmax(fmax(fmax(fmax(own, parts[0]), parts[1]), parts[2]), parts[3]);
+  if (Spelling == 5) {
+    top = fmax(own, parts[threadIdx.x ^ 1]);
+    top = fmax(top, __shfl_xor_sync(15, top, 2));
+  }
   atomicAdd(&sum, exp(own - top));
   __syncthreads();
   if (threadIdx.x == 0)
@@ -229,6 +235,8 @@ int main() {
   expectSoftmax<1>();
   expectSoftmax<2>();
   expectSoftmax<3>();
+  expectSoftmax<4>();
+  expectSoftmax<5>();
   expectSlopes<Extremes>("extremes",
                          std::vector<Point>(Extremes::count, {2, 2, 0.5, 0.5}));
   expectSlopes<Smooth>("smooth", {{2, 2, 0.5, 0.5},
