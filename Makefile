@@ -17,7 +17,7 @@ ifneq ($(REQUIRE_GPU),)
 $(if $(gpu),,$(error $(no_gpu)))
 endif
 
-.PHONY: all configure optional demo thrust-demo wave-demo test lint benchmark bundle sanitize fuzz \
+.PHONY: all configure optional demo thrust-demo wave-demo check test lint benchmark bundle sanitize fuzz \
   kokkos-demo rust-demo pytorch-demo nvrtc-demo install package clean
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
@@ -78,6 +78,12 @@ nvrtc-demo: configure
 	  demos/nvrtc/main.cpp -lnvrtc -o $(BUILD)/bin/clad-nvrtc-demo
 	$(run) $(BUILD)/bin/clad-nvrtc-demo demos/nvrtc/ogden.cuh $(BUILD)/adjoint.cu \
 	  $(BUILD)/bin/clang++ --config $(BUILD)/clad.cfg
+
+check: configure
+	$(compile)
+	git ls-files '*.h' '*.cpp' '*.cu' '*.cuh' | $(tools) --lint xargs clang-format --dry-run --Werror
+	LIT_MAX_WORKERS=$(JOBS) LIT_FILTER=':: (ir|frontend|rules|soundness|modes)/' \
+	  $(tools) ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 
 test: optional configure
 	$(compile) --target all test-depends

@@ -1,3 +1,4 @@
-foreach(part IR Support Analysis Transforms Differentiator Emit Driver Frontend)
+foreach(part IR Support Analysis Canonicalize Legalize Differentiator
+             Schedule Host Emit Driver Frontend)
   add_subdirectory(${part})
 endforeach()

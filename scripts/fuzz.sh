@@ -10,7 +10,7 @@ for source in "$tests"/ir/*.ir; do
   grep -v '^ *//' "$source" >"$build/fuzz/ir/${source##*/}"
 done
 # Each kernel is a seed of its own.
-for source in "$tests"/sim/*.cu "$tests"/cases/shared/*.cu; do
+for source in "$tests"/sim/*.cu "$tests"/cooperation/*.cu; do
   "$build/bin/clang++" --config "$build/cuda.cfg" -O2 -w -I"$tests" -DGRADCHECK_PRIMAL_ONLY \
     --cuda-device-only -S "$source" -o - 2>/dev/null |
     awk -v stem="$build/fuzz/ptx/${source##*/}" '/\.entry/ { close(seed); seed = stem (++count) }

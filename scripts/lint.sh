@@ -27,9 +27,9 @@ each() {
 # Programs that use the plugin. Tests that do not run are left out: they are
 # fragments, or wrong on purpose.
 programs() {
-  files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/cases/*.cu'
-  files 'test/*.cu' 'test/*.cpp' ':!test/cases' ':!test/distributed' |
-    xargs -r -d '\n' grep -l '%run'
+  files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/kernels/*.cu'
+  files 'test/*.cu' 'test/*.cpp' ':!test/kernels'  ':!test/distributed' |
+    xargs -r -d '\n' grep -l '%run\|GRADCHECK_GRADIENT'
 }
 
 git rev-parse --git-dir >/dev/null || exit 2

@@ -30,12 +30,15 @@ config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.environ
 
 def compiler(configuration: str) -> str:
     clang = quote(lit_config.params["clang"])
-    return f"{clang} --config {quote(str(build / configuration))} -I {quote(str(source))}"
+    command = f"{clang} --config {quote(str(build / configuration))} -I {quote(str(source))}"
+    if not bundle and not on_gpu:
+        # The simulator reads the PTX, so ptxas only checks that.
+        command += " --start-no-unused-arguments -Xcuda-ptxas -O0 -Xcuda-ptxas -w"
+        command += " --end-no-unused-arguments"
+    return command
 
 
-def has_gpu() -> bool:
-    return subprocess.run([source.parent / "scripts" / "has-gpu.sh"], check=False).returncode == 0
-
+on_gpu = subprocess.run([source.parent / "scripts" / "has-gpu.sh"], check=False).returncode == 0
 
 # ASan checks the runtime only where that is compiled with the test.
 has_asan = lit_config.params["clang"].endswith("asan-clang")
@@ -95,7 +98,6 @@ if bundle:
     ]
 else:
     simulator = quote(str(build / "bin" / "clad-sim"))
-    on_gpu = has_gpu()
     if on_gpu:
         config.available_features.add("gpu")
     config.substitutions += [(r"%run\b", "" if on_gpu else simulator), (r"%sim\b", simulator)]

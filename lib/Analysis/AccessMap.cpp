@@ -39,7 +39,7 @@ static std::vector<Guard> guardsAt(Op &O, Indices &Index) {
   return Found;
 }
 
-std::vector<Access> mapAccesses(Function &Kernel, const Memory &Mem,
+std::vector<Access> mapAccesses(Function &Kernel, const PointsTo &Mem,
                                 Indices &Index) {
   std::vector<Access> Accesses;
   Kernel.walkAll([&](Op &O) {

@@ -4,7 +4,7 @@
 #define CLAD_ANALYSIS_ACCESSMAP_H
 
 #include "Analysis/Indices.h"
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 namespace clad {
 
@@ -22,7 +22,7 @@ struct Access {
 };
 
 /// The accesses of \p Kernel and its callees, in program order.
-std::vector<Access> mapAccesses(ir::Function &Kernel, const Memory &Mem,
+std::vector<Access> mapAccesses(ir::Function &Kernel, const PointsTo &Mem,
                                 Indices &Index);
 
 } // namespace clad

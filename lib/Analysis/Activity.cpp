@@ -2,9 +2,9 @@
 
 #include "Analysis/Activity.h"
 #include "Analysis/FixedPoint.h"
-#include "Analysis/Flags.h"
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Messages.h"
+#include "Analysis/SpinSynchronisation.h"
 #include "IR/ParallelLoop.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -76,7 +76,7 @@ static bool isBookkeeping(const MemoryObject &Object) {
          (Ty->contains(Type::Pointer) || !Ty->contains(Type::Int));
 }
 
-Activity::Activity(Function &Entry, const Memory &Mem,
+Activity::Activity(Function &Entry, const PointsTo &Mem,
                    const std::vector<bool> &Selected)
     : Functions(Entry.reachable()), Mem(Mem), Types(Entry, Mem) {
   ValueSet Roots;
@@ -95,10 +95,10 @@ Activity::Activity(Function &Entry, const Memory &Mem,
       continue;
     Listed.set(Id);
     // The integer members of a record are ignored.
-    VariedCells.set(2 * Id +
-                    (holdsIntegersOnly(Root->Ty) && !Types.isUsedAsReal(Id)));
+    VariedElements.set(
+        2 * Id + (holdsIntegersOnly(Root->Ty) && !Types.isUsedAsReal(Id)));
   }
-  UsefulCells = VariedCells;
+  UsefulElements = VariedElements;
   if (Entry.UsesDevice) {
     for (unsigned Id = 0; Id < Mem.size(); ++Id)
       if (Mem[Id].Kind != MemoryObject::Local && !Listed.test(Id))
@@ -107,8 +107,8 @@ Activity::Activity(Function &Entry, const Memory &Mem,
       return V->Ty->isPointer() && holdsIntegersOnly(V->Ty);
     });
     for (bool Integers : {false, HasIntegers}) {
-      VariedCells |= cellsOf(Mem.writtenOnDevice(), Integers);
-      UsefulCells |= cellsOf(Mem.onDevice(), Integers);
+      VariedElements |= cellsOf(Mem.writtenOnDevice(), Integers);
+      UsefulElements |= cellsOf(Mem.onDevice(), Integers);
     }
   }
   for (Value *Result : Entry.Body->yield()->operands())
@@ -128,12 +128,12 @@ Activity::Activity(Function &Entry, const Memory &Mem,
     for (unsigned Id : Listed)
       for (unsigned Held : Mem.contents(Id))
         if (!Mem[Held].isOutside())
-          Changed |= UsefulCells.test_and_set(2 * Held);
+          Changed |= UsefulElements.test_and_set(2 * Held);
   } while (Changed);
 
   Shadowed = Listed;
-  for (unsigned Cell : VariedCells &UsefulCells)
-    Shadowed.set(Cell / 2);
+  for (unsigned Element : VariedElements &UsefulElements)
+    Shadowed.set(Element / 2);
   do {
     Changed = false;
     for (unsigned Id = 0; Id < Mem.size(); ++Id)
@@ -162,11 +162,11 @@ void Activity::mark(ValueSet &Set, Value *V) {
 }
 
 ObjectSet Activity::cellsOf(const ObjectSet &Objects, bool Integers) const {
-  ObjectSet Cells;
+  ObjectSet Elements;
   for (unsigned Id : Objects)
     if (Integers || !Unreal.test(Id))
-      Cells.set(2 * Id + Integers);
-  return Cells;
+      Elements.set(2 * Id + Integers);
+  return Elements;
 }
 
 ObjectSet Activity::cellsOf(const Op &Access) const {
@@ -176,19 +176,21 @@ ObjectSet Activity::cellsOf(const Op &Access) const {
   return cellsOf(Mem.targets(Access.operand(0)), Ty->isInt());
 }
 
-bool Activity::hasActiveCell(const Op &O) const {
-  return !O.IsCovered && (cellsOf(O) & VariedCells).intersects(UsefulCells);
+bool Activity::hasActiveElement(const Op &O) const {
+  return !O.IsCovered &&
+         (cellsOf(O) & VariedElements).intersects(UsefulElements);
 }
 
-bool Activity::hasActiveCell(const ObjectSet &Objects, bool Integers) const {
-  return (cellsOf(Objects, Integers) & VariedCells).intersects(UsefulCells);
+bool Activity::hasActiveElement(const ObjectSet &Objects, bool Integers) const {
+  return (cellsOf(Objects, Integers) & VariedElements)
+      .intersects(UsefulElements);
 }
 
 bool Activity::isPunned(const Op &O) const {
   if (!accessedType(O)->isInt() || O.IsCovered || O.Role == Role::Moved)
     return false;
   for (unsigned Id : Mem.targets(O.operand(0)))
-    if (VariedCells.test(2 * Id) && Types.punOf(O, Id) == Pun::Surely)
+    if (VariedElements.test(2 * Id) && Types.punOf(O, Id) == Pun::Surely)
       return true;
   return false;
 }
@@ -203,14 +205,14 @@ bool Activity::takesVaried(Op &O) const {
                         : O.IsAssembly && Tainted.contains(V))
       return true;
     if ((mayRead(O.Effects[I])) &&
-        cellsOf(Mem.reachableFrom(V), false).intersects(VariedCells))
+        cellsOf(Mem.reachableFrom(V), false).intersects(VariedElements))
       return true;
   }
   return false;
 }
 
 /// The objects that the External \p O may write, or return a pointer to.
-static ObjectSet outputsOf(Op &O, const Memory &Mem) {
+static ObjectSet outputsOf(Op &O, const PointsTo &Mem) {
   ObjectSet Written;
   for (auto [I, V] : llvm::enumerate(O.operands()))
     if (mayWrite(O.Effects[I]))
@@ -224,7 +226,7 @@ bool Activity::givesUseful(Op &O) const {
   if (!O.Results.empty() && O.result()->Ty->isReal() &&
       Useful.contains(O.result()))
     return true;
-  return cellsOf(outputsOf(O, Mem), false).intersects(UsefulCells);
+  return cellsOf(outputsOf(O, Mem), false).intersects(UsefulElements);
 }
 
 bool Activity::isHarmless(const Op &O) const {
@@ -240,10 +242,10 @@ void Activity::propagateStep(Op &O) {
   for (bool Integers : {false, true}) {
     ObjectSet To = cellsOf(Mem.targets(O.operand(0)), Integers);
     ObjectSet From = cellsOf(Mem.targets(O.operand(2)), Integers);
-    if (From.intersects(VariedCells))
-      Changed |= VariedCells |= To;
-    if (To.intersects(UsefulCells))
-      Changed |= UsefulCells |= From;
+    if (From.intersects(VariedElements))
+      Changed |= VariedElements |= To;
+    if (To.intersects(UsefulElements))
+      Changed |= UsefulElements |= From;
   }
 }
 
@@ -258,8 +260,9 @@ static const Type *elementUsedBy(Op &O, unsigned I) {
 // The output of one External may be the input of another that is refused.
 void Activity::propagateExternal(Op &O) {
   if (isMessageCall(O)) {
-    Changed |= UsefulCells |= cellsOf(objectsMoved(O, Flow::Sent, Mem), false);
-    Changed |= VariedCells |=
+    Changed |= UsefulElements |=
+        cellsOf(objectsMoved(O, Flow::Sent, Mem), false);
+    Changed |= VariedElements |=
         cellsOf(objectsMoved(O, Flow::Received, Mem), false);
     return;
   }
@@ -278,13 +281,13 @@ void Activity::propagateExternal(Op &O) {
     auto Meets = [](const ValueSet &Set, const Values &List) {
       return llvm::any_of(List, [&](Value *V) { return Set.contains(V); });
     };
-    if (In.intersects(VariedCells) || Meets(Varied, O.operands())) {
-      Changed |= VariedCells |= Out;
+    if (In.intersects(VariedElements) || Meets(Varied, O.operands())) {
+      Changed |= VariedElements |= Out;
       for (Value *V : Results)
         mark(Varied, V);
     }
-    if (Out.intersects(UsefulCells) || Meets(Useful, Results)) {
-      Changed |= UsefulCells |= In;
+    if (Out.intersects(UsefulElements) || Meets(Useful, Results)) {
+      Changed |= UsefulElements |= In;
       for (Value *V : O.operands())
         mark(Useful, V);
     }
@@ -296,26 +299,26 @@ void Activity::propagateExternal(Op &O) {
   for (unsigned Id : outputsOf(O, Mem)) {
     const Type *Ty = Mem[Id].Declared;
     if (Ty->isVoid() || Ty->contains(Type::Real))
-      Changed |= VariedCells.test_and_set(2 * Id);
+      Changed |= VariedElements.test_and_set(2 * Id);
     else if (O.IsAssembly)
       Changed |= TaintedObjects.test_and_set(Id);
   }
 }
 
 void Activity::propagateAccess(Op &O) {
-  ObjectSet Cells = cellsOf(O);
+  ObjectSet Elements = cellsOf(O);
   if (!O.Results.empty()) {
-    if (Cells.intersects(VariedCells))
+    if (Elements.intersects(VariedElements))
       mark(Varied, O.result());
     if (Useful.contains(O.result()))
-      Changed |= UsefulCells |= Cells;
+      Changed |= UsefulElements |= Elements;
   }
   if (O.is(Opcode::Load))
     return;
   Value *Stored = O.operand(O.numOperands() - 1);
   if (Varied.contains(Stored))
-    Changed |= VariedCells |= Cells;
-  if (Cells.intersects(UsefulCells))
+    Changed |= VariedElements |= Elements;
+  if (Elements.intersects(UsefulElements))
     mark(Useful, Stored);
 }
 
@@ -333,7 +336,7 @@ void Activity::propagateTaint(Op &O) {
       for (unsigned Id : Objects)
         if (Mem[Id].Declared->contains(Type::Real) && O.Role != Role::Moved &&
             !Types.isPlainMember(O.operand(0), Id))
-          Changed |= VariedCells.test_and_set(2 * Id);
+          Changed |= VariedElements.test_and_set(2 * Id);
     }
     if (!O.Results.empty() && O.result()->Ty->isInt() &&
         (isPunned(O) || Objects.intersects(TaintedObjects)))
@@ -392,7 +395,7 @@ void Activity::diagnosePools(Diagnostics &Diags) const {
     }
   });
   for (auto [O, V] : ByteReads)
-    if (cellsOf(Mem.targets(V) & Pools, false).intersects(VariedCells))
+    if (cellsOf(Mem.targets(V) & Pools, false).intersects(VariedElements))
       Diags.report(Diag::ActiveBits, O->Loc);
 }
 
@@ -409,7 +412,7 @@ void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
     IsRefused =
         (takesVaried(O) && (O.Role == Role::Escape || givesUseful(O))) ||
         (O.Role == Role::Remote && (takesVaried(O) || givesUseful(O))) ||
-        hasActiveCell(Mem.effectsOf(O).Writes & Outputs, false) ||
+        hasActiveElement(Mem.effectsOf(O).Writes & Outputs, false) ||
         (O.Role == Role::Refused && Functions[0]->UsesDevice);
   else if (O.Role == Role::Link) // It would not move the shadows along.
     IsRefused = !Addressed.contains(Mem.effectsOf(O).Writes & Shadowed);
@@ -432,7 +435,7 @@ bool Activity::losesBits(Op &Write) const {
     return true;
   // Integers that stand for reals may only be copied.
   for (unsigned Id : Objects &TaintedObjects)
-    if (VariedCells.test(2 * Id) && Types.punOf(Write, Id) == Pun::Maybe)
+    if (VariedElements.test(2 * Id) && Types.punOf(Write, Id) == Pun::Maybe)
       return true;
   // A vector moves a part of a pool that has reals of several types.
   Op *Load = V->definedBy(Opcode::Load);
@@ -476,7 +479,7 @@ void Activity::diagnose(Op &O, Diagnostics &Diags) const {
   if (!isAccess(O) || O.is(Opcode::Load))
     return;
   bool MayBeReadAsReal =
-      cellsOf(Mem.targets(O.operand(0)), false).intersects(UsefulCells);
+      cellsOf(Mem.targets(O.operand(0)), false).intersects(UsefulElements);
   if (losesBits(O))
     return Diags.report(Diag::ActiveBits, O.Loc);
   if (!O.is(Opcode::Atomic))
@@ -485,7 +488,7 @@ void Activity::diagnose(Op &O, Diagnostics &Diags) const {
   if (IsSum && isActive(O.result()) && O.result()->Ty->isReal())
     Diags.report(Diag::OrderDependentAtomic, O.Loc, O.Spelling,
                  "do not use the value that it returns");
-  else if (!IsSum && (hasActiveCell(O) || (isPunned(O) && MayBeReadAsReal)))
+  else if (!IsSum && (hasActiveElement(O) || (isPunned(O) && MayBeReadAsReal)))
     Diags.report(Diag::OrderDependentAtomic, O.Loc, O.Spelling,
                  "use a reduction, or 'atomicAdd'");
 }

@@ -5,7 +5,7 @@
 //
 // The passes over a file may see different bodies of a kernel, so host code
 // does not look into a Launch: all that goes in is useful, and all that may
-// come out is varied. Driver/WholeProgram.h is more exact.
+// come out is varied. Host/WholeProgram.h is more exact.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,7 +20,7 @@ namespace clad {
 
 class Activity {
 public:
-  Activity(ir::Function &Entry, const Memory &Mem,
+  Activity(ir::Function &Entry, const PointsTo &Mem,
            const std::vector<bool> &Selected);
 
   /// Whether the number \p V has an adjoint.
@@ -31,7 +31,7 @@ public:
   bool isUseful(ir::Value *V) const { return Useful.contains(V); }
   /// Whether the caller passes the adjoint of the object \p Id.
   bool isListed(unsigned Id) const { return Listed.test(Id); }
-  /// The objects that have adjoints: those with active cells, and those that
+  /// The objects that have adjoints: those with active elements, and those that
   /// hold pointers to them.
   const ObjectSet &shadowed() const { return Shadowed; }
   /// Whether \p Pointer may point into an object that has an adjoint.
@@ -51,16 +51,17 @@ public:
     return Addressed.contains(Mem.targets(Pointer) & Shadowed);
   }
   /// Whether the reals, or the integers, of one of \p Objects are active.
-  bool hasActiveCell(const ObjectSet &Objects, bool Integers) const;
+  bool hasActiveElement(const ObjectSet &Objects, bool Integers) const;
   bool isVaried(const ObjectSet &Objects) const {
-    return cellsOf(Objects, false).intersects(VariedCells);
+    return cellsOf(Objects, false).intersects(VariedElements);
   }
   /// Whether an output would depend on the reals of \p Objects, if they varied.
   bool isUseful(const ObjectSet &Objects) const {
-    return cellsOf(Objects, false).intersects(UsefulCells);
+    return cellsOf(Objects, false).intersects(UsefulElements);
   }
-  /// Whether the cell of the access \p O may have an adjoint that is a number.
-  bool hasActiveCell(const ir::Op &O) const;
+  /// Whether the element of the access \p O may have an adjoint that is a
+  /// number.
+  bool hasActiveElement(const ir::Op &O) const;
   /// Whether \p O reads or writes a real's bytes as an integer.
   bool isPunned(const ir::Op &O) const;
 
@@ -99,7 +100,7 @@ private:
   void diagnoseHandOver(Diagnostics &Diags) const;
 
   std::vector<ir::Function *> Functions;
-  const Memory &Mem;
+  const PointsTo &Mem;
   ElementTypes Types;
   HiddenFlows Hidden;
   llvm::DenseSet<ir::Op *> FixedPointSums;
@@ -109,7 +110,7 @@ private:
   /// Integers made from the bits of varied reals, and objects that hold them.
   ValueSet Tainted;
   ObjectSet TaintedObjects;
-  ObjectSet VariedCells, UsefulCells, Listed, Shadowed, Addressed, Unreal;
+  ObjectSet VariedElements, UsefulElements, Listed, Shadowed, Addressed, Unreal;
   bool Changed = false;
 };
 

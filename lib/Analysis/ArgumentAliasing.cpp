@@ -17,7 +17,7 @@ bool writesVaried(const Op &O, const Activity &Act) {
          Act.isVaried(O.operand(O.numOperands() - 1));
 }
 
-bool readsUseful(const Op &O, const Memory &Mem, const Activity &Act) {
+bool readsUseful(const Op &O, const PointsTo &Mem, const Activity &Act) {
   if (O.is(Opcode::Store) || !accessedType(O)->isReal())
     return false;
   // A sum passes on what the element held.
@@ -63,7 +63,7 @@ public:
   std::vector<Object> Objects;
 
   /// Without \p Act, every value counts as varied and useful.
-  Timeline(Function &Entry, const Memory &Mem, const Activity *Act,
+  Timeline(Function &Entry, const PointsTo &Mem, const Activity *Act,
            WatchTest CanWatch)
       : Objects(Mem.size()), Mem(Mem), Act(Act), CanWatch(CanWatch) {
     Entry.Body->walk([&](Op &O) {
@@ -135,7 +135,7 @@ private:
     }
   }
 
-  const Memory &Mem;
+  const PointsTo &Mem;
   const Activity *Act;
   WatchTest CanWatch;
   unsigned Clock = 0;
@@ -148,13 +148,13 @@ private:
 /// The pairs of objects of \p Entry that one iteration of a parallel loop may
 /// write and then read.
 static std::set<std::pair<unsigned, unsigned>>
-flowsInParallelBodies(Function &Entry, const Memory &Mem) {
+flowsInParallelBodies(Function &Entry, const PointsTo &Mem) {
   std::set<std::pair<unsigned, unsigned>> Pairs;
   Entry.walkAll([&](Op &O) {
     if (O.Role != Role::Parallel || !isParallelStep(O))
       return;
     ParallelLoop L(O);
-    Memory Inner(L.body());
+    PointsTo Inner(L.body());
     Timeline Order(L.body(), Inner, nullptr, [](Op &) { return false; });
     auto OfHost = [&](unsigned Id) {
       Value *Root = Inner[Id].Root;
@@ -173,10 +173,10 @@ flowsInParallelBodies(Function &Entry, const Memory &Mem) {
 }
 
 /// Whether the two find their adjoints in ways that agree by construction.
-static bool shareAdjoints(unsigned A, unsigned B, const Memory &Mem,
+static bool shareAdjoints(unsigned A, unsigned B, const PointsTo &Mem,
                           const Activity &Act, bool IsKernel) {
   auto IsScratch = [&](unsigned Id) {
-    return !Act.isListed(Id) && Act.hasActiveCell(only(Id), false) &&
+    return !Act.isListed(Id) && Act.hasActiveElement(only(Id), false) &&
            (!IsKernel || Mem[Id].IsVisible);
   };
   // A listed table of pointers comes with a table of adjoints that matches it.
@@ -188,7 +188,7 @@ static bool shareAdjoints(unsigned A, unsigned B, const Memory &Mem,
           (IsInTable(A) || IsInTable(B)));
 }
 
-std::vector<AliasFlow> findAliasFlows(Function &Entry, const Memory &Mem,
+std::vector<AliasFlow> findAliasFlows(Function &Entry, const PointsTo &Mem,
                                       const Activity &Act, bool DropsAtomics,
                                       WatchTest CanWatch) {
   Timeline Order(Entry, Mem, &Act, CanWatch);

@@ -31,14 +31,14 @@ struct AliasFlow {
 /// Whether a watch can see the access \p O.
 using WatchTest = llvm::function_ref<bool(ir::Op &O)>;
 
-std::vector<AliasFlow> findAliasFlows(ir::Function &Entry, const Memory &Mem,
+std::vector<AliasFlow> findAliasFlows(ir::Function &Entry, const PointsTo &Mem,
                                       const Activity &Act, bool DropsAtomics,
                                       WatchTest CanWatch);
 
 /// Whether \p O writes a floating-point value that may have a derivative.
 bool writesVaried(const ir::Op &O, const Activity &Act);
 /// Whether an output may depend on a floating-point value that \p O reads.
-bool readsUseful(const ir::Op &O, const Memory &Mem, const Activity &Act);
+bool readsUseful(const ir::Op &O, const PointsTo &Mem, const Activity &Act);
 
 } // namespace clad
 

@@ -430,7 +430,7 @@ static Formula copy(Formula F, const Formulas &From, Formulas &To,
 }
 
 ByteRanges findByteRanges(Function &Kernel) {
-  Memory Mem(Kernel);
+  PointsTo Mem(Kernel);
   Indices Index(Kernel);
   Formulas Draft;
   Bounder Bounds(Kernel, Index, Draft);

@@ -13,7 +13,7 @@
 #define CLAD_ANALYSIS_BYTERANGES_H
 
 #include "Analysis/Formulas.h"
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 namespace clad {
 

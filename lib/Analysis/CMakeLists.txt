@@ -9,23 +9,23 @@ clad_add_library(CladAnalysis
     Cost.cpp
     ElementTypes.cpp
     FixedPoint.cpp
-    Flags.cpp
     Formulas.cpp
     HiddenFlows.cpp
     Indices.cpp
+    Injectivity.cpp
     Iterations.cpp
     KernelArguments.cpp
     KernelUses.cpp
     LaunchFacts.cpp
-    Memory.cpp
     Messages.cpp
     OneThread.cpp
-    OneToOne.cpp
     Ownership.cpp
+    PointsTo.cpp
     Polynomial.cpp
     Probe.cpp
     Registers.cpp
     SharedLayout.cpp
+    SpinSynchronisation.cpp
     Staging.cpp
     Uniformity.cpp
   LIBS CladSupport)

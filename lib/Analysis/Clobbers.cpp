@@ -7,7 +7,7 @@
 namespace clad {
 using namespace ir;
 
-Clobbers::Clobbers(Function &Entry, const Memory &Mem,
+Clobbers::Clobbers(Function &Entry, const PointsTo &Mem,
                    llvm::ArrayRef<Op *> Independent)
     : Mem(Mem), Independent(Independent), LastWrite(Mem.size()),
       LastRead(Mem.size()), AfterRead(Mem.size(), UINT_MAX) {
@@ -61,7 +61,7 @@ bool Clobbers::isReadBefore(Op &O, const ObjectSet &Objects) const {
   return false;
 }
 
-bool isDisturbedIn(Block &B, Op &Load, const Memory &Mem) {
+bool isDisturbedIn(Block &B, Op &Load, const PointsTo &Mem) {
   const ObjectSet &Objects = Mem.targets(Load.operand(0));
   bool IsShared = !Mem.isIn(Load.operand(0), Space::Local);
   for (Op *O = Load.ancestorIn(&B); O; O = O->next()) {

@@ -3,16 +3,16 @@
 #ifndef CLAD_ANALYSIS_CLOBBERS_H
 #define CLAD_ANALYSIS_CLOBBERS_H
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 namespace clad {
 
 /// Program order speaks for other threads too: without a race, their write of a
-/// cell that this thread has read comes after a barrier that both pass.
+/// element that this thread has read comes after a barrier that both pass.
 class Clobbers {
 public:
-  /// The trips of the loops in \p Independent touch no common cell.
-  Clobbers(ir::Function &Entry, const Memory &Mem,
+  /// The iterations of the loops in \p Independent touch no common element.
+  Clobbers(ir::Function &Entry, const PointsTo &Mem,
            llvm::ArrayRef<ir::Op *> Independent);
 
   /// Whether one of \p Objects may be written after \p O has run.
@@ -23,7 +23,7 @@ public:
   bool isReadAfter(ir::Op &O, const ObjectSet &Objects) const {
     return happensAfter(O, Objects, LastRead);
   }
-  /// The same, but not counting later trips of the loops around \p O.
+  /// The same, but not counting later iterations of the loops around \p O.
   bool isReadLater(ir::Op &O, const ObjectSet &Objects) const;
   /// Whether one of \p Objects may be read before \p O, of the entry, runs.
   bool isReadBefore(ir::Op &O, const ObjectSet &Objects) const;
@@ -33,7 +33,7 @@ private:
   bool happensAfter(ir::Op &O, const ObjectSet &Objects,
                     const std::vector<unsigned> &Last) const;
 
-  const Memory &Mem;
+  const PointsTo &Mem;
   llvm::ArrayRef<ir::Op *> Independent;
   unsigned Clock = 0;
   /// For each operation of the entry, the first time that may come after it.
@@ -45,9 +45,10 @@ private:
   std::vector<unsigned> AfterRead;
 };
 
-/// Whether the cell that \p Load reads, in or under \p B, may have changed by
-/// the end of \p B, by a write of this thread or, across a barrier, of another.
-bool isDisturbedIn(ir::Block &B, ir::Op &Load, const Memory &Mem);
+/// Whether the element that \p Load reads, in or under \p B, may have changed
+/// by the end of \p B, by a write of this thread or, across a barrier, of
+/// another.
+bool isDisturbedIn(ir::Block &B, ir::Op &Load, const PointsTo &Mem);
 
 } // namespace clad
 

@@ -71,7 +71,7 @@ bool isSpeculatable(const Op &O) {
     return false;
   bool Divides =
       (O.is(Opcode::Div) || O.is(Opcode::Rem)) && O.result()->Ty->isInt();
-  if (!Divides && !O.is(Opcode::Trips))
+  if (!Divides && !O.is(Opcode::Iterations))
     return true;
   Value *Divisor = O.operand(O.numOperands() - 1);
   if (Op *Extent = stripConversions(Divisor)->definedBy(Opcode::Geometry))
@@ -138,7 +138,7 @@ static Value *decide(Value *V, const Facts &Known) {
   return V;
 }
 
-/// What holds at the end of each trip but the last.
+/// What holds at the end of each iteration but the last.
 static Facts factsIfContinuing(Op &L) {
   Facts Known;
   if (L.is(Opcode::While))
@@ -197,11 +197,11 @@ llvm::SmallVector<CounterTest> counterTestsOf(Op &While) {
   return Found;
 }
 
-Value *Induction::at(Builder &B, Value *Initial, Value *Trip) const {
+Value *Induction::at(Builder &B, Value *Initial, Value *Iteration) const {
   Module &M = B.module();
   const Type *Ty = Initial->Ty;
   auto Total = [&](const Type *In) {
-    return B.mul(B.convert(Trip, In), B.convert(Step, In));
+    return B.mul(B.convert(Iteration, In), B.convert(Step, In));
   };
   if (Code == Opcode::Index)
     return B.index(Initial, Total(M.intTy(64)), Element);
@@ -210,7 +210,7 @@ Value *Induction::at(Builder &B, Value *Initial, Value *Trip) const {
     const Type *In = Step->isConstant() ? Ty : M.intTy(Ty->bits(), false);
     return B.convert(B.binary(Code, B.convert(Initial, In), Total(In)), Ty);
   }
-  Value *Count = Total(Trip->Ty);
+  Value *Count = Total(Iteration->Ty);
   Value *Most = B.constantLike(Count, Ty->bits() - 1);
   Value *Safe = B.math("min", {Count, Most});
   bool IsPlain =
@@ -302,14 +302,14 @@ static std::optional<uint64_t> countWithin(Range R, Value *Step) {
   return R.High < R.Low ? 0 : (R.High - R.Low) / Stride + 1;
 }
 
-std::optional<uint64_t> constantTrips(Op &L) {
+std::optional<uint64_t> constantIterations(Op &L) {
   if (!L.is(Opcode::For) || !L.operand(0)->isConstant() ||
       !L.operand(1)->isConstant() || !L.operand(2)->isConstant())
     return std::nullopt;
-  return maxTrips(L);
+  return maxIterations(L);
 }
 
-std::optional<uint64_t> maxTrips(Op &L) {
+std::optional<uint64_t> maxIterations(Op &L) {
   if (L.is(Opcode::For))
     return countWithin(
         counterRange(L.operand(0), L.kind<Opcode>(), L.operand(1), 0),
@@ -333,18 +333,18 @@ unsigned sizeOf(Block &B) {
   return Count;
 }
 
-Value *tripsOf(Builder &B, Op &For, const ValueMap &Map) {
+Value *iterationsOf(Builder &B, Op &For, const ValueMap &Map) {
   Op *Count =
-      B.create(Opcode::Trips,
+      B.create(Opcode::Iterations,
                {Map(For.operand(0)), Map(For.operand(1)), Map(For.operand(2))},
                Loop(For).trips()->Ty);
   Count->Imm = For.Imm;
   return Builder::folded(Count);
 }
 
-Value *variableAt(Builder &B, Op &For, Value *First, Value *Trip) {
+Value *variableAt(Builder &B, Op &For, Value *First, Value *Iteration) {
   return B.binary(isUpward(For.kind<Opcode>()) ? Opcode::Add : Opcode::Sub,
-                  First, B.mul(Trip, For.operand(2)));
+                  First, B.mul(Iteration, For.operand(2)));
 }
 
 } // namespace clad

@@ -36,17 +36,19 @@ bool isInvariant(ir::Value *V, const ir::Op &O);
 /// Position, if that is all that it takes to make \p V visible there.
 bool hoistBefore(ir::Value *V, ir::Op &Position);
 
-/// A carried value with a closed form: each trip applies the same step to it.
+/// A carried value with a closed form: each iteration applies the same step to
+/// it.
 struct Induction {
   /// Add, Sub, Index (a pointer), Shl, Shr, or Div (by 1 << Step).
   ir::Opcode Code;
   ir::Value *Step;
   const ir::Type *Element = nullptr; ///< For Index.
-  /// Whether the last trip takes the step too, as it need not before a `break`.
+  /// Whether the last iteration takes the step too, as it need not before a
+  /// `break`.
   bool IsUnconditional = true;
 
-  /// The value at the start of trip number \p Trip.
-  ir::Value *at(ir::Builder &B, ir::Value *Initial, ir::Value *Trip) const;
+  /// The value at the start of iteration number \p Iteration.
+  ir::Value *at(ir::Builder &B, ir::Value *Initial, ir::Value *Iteration) const;
 };
 std::optional<Induction> inductionOf(ir::Op &L, unsigned Carried);
 
@@ -60,18 +62,19 @@ struct CounterTest {
 llvm::SmallVector<CounterTest> counterTestsOf(ir::Op &While);
 
 /// How often the For \p L runs, if that is a constant.
-std::optional<uint64_t> constantTrips(ir::Op &L);
+std::optional<uint64_t> constantIterations(ir::Op &L);
 /// A bound on how often the loop \p L runs, if a small one can be proved.
-std::optional<uint64_t> maxTrips(ir::Op &L);
+std::optional<uint64_t> maxIterations(ir::Op &L);
 /// The number of operations in \p B, nested ones included.
 unsigned sizeOf(ir::Block &B);
 
 /// Builds how often \p For runs, with its bounds taken through \p Map.
-ir::Value *tripsOf(ir::Builder &B, ir::Op &For,
-                   const ir::ValueMap &Map = ir::ValueMap());
-/// Builds the variable of \p For in trip \p Trip, given its first value.
+ir::Value *iterationsOf(ir::Builder &B, ir::Op &For,
+                        const ir::ValueMap &Map = ir::ValueMap());
+/// Builds the variable of \p For in iteration \p Iteration, given its first
+/// value.
 ir::Value *variableAt(ir::Builder &B, ir::Op &For, ir::Value *First,
-                      ir::Value *Trip);
+                      ir::Value *Iteration);
 
 } // namespace clad
 

@@ -58,10 +58,10 @@ unsigned ownCost(const Op &O) {
   }
 }
 
-double likelyTrips(Op &L) {
-  constexpr double UnknownTrips = 32;
-  std::optional<uint64_t> Trips = maxTrips(L);
-  return Trips ? static_cast<double>(*Trips) : UnknownTrips;
+double likelyIterations(Op &L) {
+  constexpr double UnknownIterations = 32;
+  std::optional<uint64_t> Iterations = maxIterations(L);
+  return Iterations ? static_cast<double>(*Iterations) : UnknownIterations;
 }
 
 double costOf(Block &B) {
@@ -75,14 +75,14 @@ double costOf(Op &O) {
   double Sum = ownCost(O);
   for (Block *Inner : O.Regions)
     Sum += costOf(*Inner);
-  return O.isLoop() ? Sum * likelyTrips(O) : Sum;
+  return O.isLoop() ? Sum * likelyIterations(O) : Sum;
 }
 
 double frequencyOf(Op &O) {
   double Product = 1;
   for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
     if (Outer->isLoop())
-      Product *= likelyTrips(*Outer);
+      Product *= likelyIterations(*Outer);
   return Product;
 }
 

@@ -9,11 +9,11 @@ namespace clad {
 
 /// Roughly how many instructions \p O takes, without what it holds.
 unsigned ownCost(const ir::Op &O);
-/// The same with what it holds. Both branches count, and every trip.
+/// The same with what it holds. Both branches count, and every iteration.
 double costOf(ir::Op &O);
 double costOf(ir::Block &B);
 /// A guess at how often the loop \p L runs.
-double likelyTrips(ir::Op &L);
+double likelyIterations(ir::Op &L);
 /// A guess at how often \p O runs in a thread.
 double frequencyOf(ir::Op &O);
 

@@ -59,7 +59,7 @@ bool ElementTypes::isPlainMember(Value *Pointer, unsigned Id) const {
          });
 }
 
-ElementTypes::ElementTypes(Function &Entry, const Memory &Mem)
+ElementTypes::ElementTypes(Function &Entry, const PointsTo &Mem)
     : Mem(Mem), Objects(Mem.size()) {
   for (auto [Id, Object] : llvm::enumerate(Objects)) {
     Object.Declared = Mem[Id].Declared;

@@ -9,7 +9,7 @@
 #ifndef CLAD_ANALYSIS_ELEMENTTYPES_H
 #define CLAD_ANALYSIS_ELEMENTTYPES_H
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -29,7 +29,7 @@ class ElementTypes {
 public:
   using TypeSet = llvm::SmallSetVector<const ir::Type *, 2>;
 
-  ElementTypes(ir::Function &Entry, const Memory &Mem);
+  ElementTypes(ir::Function &Entry, const PointsTo &Mem);
 
   /// The floating-point types that the object \p Id holds.
   const TypeSet &realsIn(unsigned Id) const { return Objects[Id].Reals; }
@@ -71,7 +71,7 @@ private:
   void note(const ir::Op &Access, bool IsOnlyMoved);
   Pun punOfReal(const ir::Op &Access, unsigned Id) const;
 
-  const Memory &Mem;
+  const PointsTo &Mem;
   std::vector<Facts> Objects;
 };
 

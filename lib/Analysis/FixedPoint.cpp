@@ -47,7 +47,7 @@ struct Marks {
 
 /// Extends \p Found to all that its integers are copied or added to, or to all
 /// that they are made of.
-void close(Marks &Found, llvm::ArrayRef<Op *> Ops, const Memory &Mem,
+void close(Marks &Found, llvm::ArrayRef<Op *> Ops, const PointsTo &Mem,
            bool Forwards) {
   for (bool Changed = true; std::exchange(Changed, false);) {
     auto Edge = [&](Value *From, Value *To) {
@@ -101,7 +101,7 @@ bool accumulates(Op &O, const Marks &Terms) {
 } // namespace
 
 llvm::DenseSet<Op *> findFixedPointSums(llvm::ArrayRef<Op *> Ops,
-                                        const Memory &Mem,
+                                        const PointsTo &Mem,
                                         const Activity &Act) {
   Marks Terms, Wanted;
   for (Op *O : Ops) {

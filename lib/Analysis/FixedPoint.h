@@ -10,7 +10,7 @@
 #ifndef CLAD_ANALYSIS_FIXEDPOINT_H
 #define CLAD_ANALYSIS_FIXEDPOINT_H
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 namespace clad {
 
@@ -18,7 +18,7 @@ class Activity;
 
 /// The additions of such sums that have varied terms and a useful result.
 llvm::DenseSet<ir::Op *> findFixedPointSums(llvm::ArrayRef<ir::Op *> Ops,
-                                            const Memory &Mem,
+                                            const PointsTo &Mem,
                                             const Activity &Act);
 
 } // namespace clad

@@ -1,6 +1,7 @@
 //===- Formulas.h - Integers that the launcher computes -------------------===//
 //
-// A formula stands for an interval. clad/Runtime/Plan.h describes each kind.
+// A formula stands for an interval. clad/Runtime/Launch/Plan.h describes each
+// kind.
 //
 //===----------------------------------------------------------------------===//
 

@@ -35,7 +35,7 @@ bool isText(Value *V) {
 
 class FlowFinder {
 public:
-  FlowFinder(Function &Entry, const Memory &Mem, const Activity &Act)
+  FlowFinder(Function &Entry, const PointsTo &Mem, const Activity &Act)
       : Entry(Entry), Mem(Mem), Act(Act), VariedFrom(Mem.size(), Never),
         CarriesFrom(Mem.size(), Never), Names(Mem.size()) {}
 
@@ -282,7 +282,7 @@ private:
   void refuse(Op &O, const llvm::Twine &Why) { Result.Refused[&O] = Why.str(); }
 
   Function &Entry;
-  const Memory &Mem;
+  const PointsTo &Mem;
   const Activity &Act;
   std::vector<Op *> Calls;
   llvm::DenseMap<Op *, Interval> Times;
@@ -300,7 +300,7 @@ private:
 
 } // namespace
 
-HiddenFlows findHiddenFlows(Function &Entry, const Memory &Mem,
+HiddenFlows findHiddenFlows(Function &Entry, const PointsTo &Mem,
                             const Activity &Act) {
   if (!Entry.any([](Op &O) { return O.isUnknown() || O.Role == Role::Text; }))
     return HiddenFlows();

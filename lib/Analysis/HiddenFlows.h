@@ -12,7 +12,7 @@
 #ifndef CLAD_ANALYSIS_HIDDENFLOWS_H
 #define CLAD_ANALYSIS_HIDDENFLOWS_H
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -29,7 +29,7 @@ struct HiddenFlows {
   llvm::MapVector<ir::Op *, ir::Values> Watched;
 };
 
-HiddenFlows findHiddenFlows(ir::Function &Entry, const Memory &Mem,
+HiddenFlows findHiddenFlows(ir::Function &Entry, const PointsTo &Mem,
                             const Activity &Act);
 
 } // namespace clad

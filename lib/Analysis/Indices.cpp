@@ -1,4 +1,4 @@
-//===- Indices.cpp - Addresses in terms of threads, trips and arguments ---===//
+//===- Indices.cpp - Addresses by thread, iteration and argument ----------===//
 
 #include "Analysis/Indices.h"
 
@@ -58,7 +58,7 @@ std::optional<Polynomial> Indices::fromArgument(Value *V) {
 std::optional<Polynomial> Indices::fromLoop(Value *V, Op &O) {
   Loop L(O);
   bool IsFor = O.is(Opcode::For);
-  if (V == L.trip()) {
+  if (V == L.iteration()) {
     if (!IsFor)
       return intern({O.module().freshId()}, {IndexVariable::Trip, V});
     int64_t Depth = 0;
@@ -71,7 +71,7 @@ std::optional<Polynomial> Indices::fromLoop(Value *V, Op &O) {
   if (IsFor && V == L.variable()) {
     bool Up = isUpward(O.kind<Opcode>());
     return expand(O.operand(0)) +
-           expand(L.trip()) * expand(O.operand(2)) * (Up ? 1 : -1);
+           expand(L.iteration()) * expand(O.operand(2)) * (Up ? 1 : -1);
   }
   unsigned Carried = V->position() - (IsFor ? 2 : 1);
   std::optional<Induction> Counter = inductionOf(O, Carried);
@@ -84,7 +84,7 @@ std::optional<Polynomial> Indices::fromLoop(Value *V, Op &O) {
   if (!Scale)
     return std::nullopt;
   return expand(L.initial(Carried)) +
-         expand(L.trip()) * expand(Counter->Step) * Scale;
+         expand(L.iteration()) * expand(Counter->Step) * Scale;
 }
 
 std::optional<Polynomial> Indices::fromDivision(Op &O) {

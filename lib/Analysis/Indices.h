@@ -1,4 +1,4 @@
-//===- Indices.h - Addresses in terms of threads, trips and arguments -----===//
+//===- Indices.h - Addresses in terms of threads, iterations and arguments ===//
 
 #ifndef CLAD_ANALYSIS_INDICES_H
 #define CLAD_ANALYSIS_INDICES_H

@@ -1,8 +1,8 @@
-//===- Iterations.cpp - Cells that only one iteration of a loop uses ------===//
+//===- Iterations.cpp - Elements that only one iteration of a loop uses ---===//
 
 #include "Analysis/Iterations.h"
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -17,12 +17,13 @@ namespace {
 struct Reach {
   int64_t Offset = 0;
   std::map<unsigned, int64_t> Indices;
-  /// For each inner loop, how far a trip moves, and the number of trips.
+  /// For each inner loop, how far an iteration moves, and the number of
+  /// iterations.
   std::vector<std::pair<int64_t, Polynomial>> Loops;
 };
 using Reaches = std::map<Polynomial::Monomial, Reach>;
 
-/// Its variables are the parameters, and after those the trips of loops.
+/// Its variables are the parameters, and after those the iterations of loops.
 class Addresses : public Expander {
 public:
   Addresses(Function &Body, unsigned Rank)
@@ -39,8 +40,9 @@ public:
         R.Offset = Factor;
       else if (Free.size() == 1 && Free[0] < Rank)
         R.Indices[Free[0]] = Factor;
-      else if (Free.size() == 1 && Trips[Free[0] - Parameters] && Factor > 0)
-        R.Loops.emplace_back(Factor, *Trips[Free[0] - Parameters]);
+      else if (Free.size() == 1 && Iterations[Free[0] - Parameters] &&
+               Factor > 0)
+        R.Loops.emplace_back(Factor, *Iterations[Free[0] - Parameters]);
       else
         return std::nullopt;
     }
@@ -53,8 +55,8 @@ private:
   }
 
   Polynomial fresh(std::optional<Polynomial> Count) {
-    Trips.push_back(std::move(Count));
-    return Polynomial::variable(Parameters + Trips.size() - 1);
+    Iterations.push_back(std::move(Count));
+    return Polynomial::variable(Parameters + Iterations.size() - 1);
   }
 
   Polynomial leaf(Value *V) override {
@@ -75,12 +77,12 @@ private:
 
   Function &Body;
   unsigned Rank, Parameters;
-  std::vector<std::optional<Polynomial>> Trips;
+  std::vector<std::optional<Polynomial>> Iterations;
 };
 
 } // namespace
 
-/// What \p Along, one for each access, come to. \p Size is that of a cell.
+/// What \p Along, one for each access, come to. \p Size is that of an element.
 static std::optional<Axis> axisOf(const Polynomial::Monomial &Stride,
                                   llvm::ArrayRef<Reach> Along, int64_t Size) {
   const std::map<unsigned, int64_t> &Indices = Along[0].Indices;
@@ -94,7 +96,7 @@ static std::optional<Axis> axisOf(const Polynomial::Monomial &Stride,
     for (const auto &Inner : R.Loops)
       Unit = std::gcd(Unit, Inner.first);
   }
-  // The axis without a stride holds the bytes of a cell too.
+  // The axis without a stride holds the bytes of an element too.
   if (Stride.empty())
     Unit = 1;
   Axis Found;
@@ -122,7 +124,7 @@ namespace {
 struct Footprint {
   /// For each stride, what each access does along it.
   std::map<Polynomial::Monomial, std::vector<Reach>> Along;
-  /// Of the largest cell.
+  /// Of the largest element.
   int64_t Size = 0;
 };
 } // namespace
@@ -176,7 +178,7 @@ std::optional<Stencil> findStencil(Function &Body, unsigned Rank,
   if (!Where)
     return std::nullopt;
   Stencil Found;
-  std::map<std::vector<int64_t>, unsigned> Cells;
+  std::map<std::vector<int64_t>, unsigned> Elements;
   for (size_t I = 0; I < Accesses.size(); ++I) {
     auto &Shift = Found.Shifts.emplace_back(Rank, 0);
     for (auto &[Stride, Each] : Where->Along)
@@ -191,7 +193,8 @@ std::optional<Stencil> findStencil(Function &Body, unsigned Rank,
         Each[I].Offset -= Step * Shift[Dimension];
       Rest.push_back(Each[I].Offset);
     }
-    Found.Cells.push_back(Cells.try_emplace(Rest, Cells.size()).first->second);
+    Found.Elements.push_back(
+        Elements.try_emplace(Rest, Elements.size()).first->second);
   }
   std::optional<std::vector<Axis>> Axes = axesOf(*Where, Rank);
   if (!Axes)

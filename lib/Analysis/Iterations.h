@@ -1,4 +1,4 @@
-//===- Iterations.h - Cells that only one iteration of a loop uses --------===//
+//===- Iterations.h - Elements that only one iteration of a loop uses -----===//
 //
 // An address is a sum over axes, each a stride times a number of steps. The
 // strides of a View are known only at run time, and in no fixed order. So this
@@ -30,13 +30,13 @@ struct Axis {
 std::optional<std::vector<Axis>> findAxes(ir::Function &Body, unsigned Rank,
                                           llvm::ArrayRef<ir::Op *> Accesses);
 
-/// Accesses that go to the cells of nearby iterations.
+/// Accesses that go to the elements of nearby iterations.
 struct Stencil {
   /// For each access, how far along each dimension that iteration is.
   std::vector<llvm::SmallVector<int64_t, 3>> Shifts;
-  /// For each access, a number for which of that iteration's cells it is.
-  std::vector<unsigned> Cells;
-  /// Of those cells.
+  /// For each access, a number for which of that iteration's elements it is.
+  std::vector<unsigned> Elements;
+  /// Of those elements.
   std::vector<Axis> Axes;
   /// Where the first of them is: its distance in bytes from the parameter, and
   /// then what each index is multiplied by.

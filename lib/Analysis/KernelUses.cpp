@@ -14,7 +14,7 @@ static llvm::DenseSet<Value *> usedValues(Function &Kernel) {
   return Used;
 }
 
-void KernelUses::add(const Memory &Mem, unsigned Id, unsigned More) {
+void KernelUses::add(const PointsTo &Mem, unsigned Id, unsigned More) {
   const MemoryObject &Object = Mem[Id];
   Value *Root = Object.Root;
   if (!Object.isOutside() || !Root || Root->Def)
@@ -38,7 +38,7 @@ void KernelUses::add(const Memory &Mem, unsigned Id, unsigned More) {
   Flags[Way] |= More;
 }
 
-void KernelUses::addAddressUses(Op &O, const Memory &Mem) {
+void KernelUses::addAddressUses(Op &O, const PointsTo &Mem) {
   auto Add = [&](Value *Pointer, Flag Use) {
     for (unsigned Id : Mem.targets(Pointer))
       if (Mem[Id].Kind == MemoryObject::Argument)
@@ -56,7 +56,7 @@ void KernelUses::addAddressUses(Op &O, const Memory &Mem) {
 }
 
 void KernelUses::addPrimal(Function &Kernel) {
-  Memory Mem(Kernel);
+  PointsTo Mem(Kernel);
   llvm::DenseSet<Value *> Used = usedValues(Kernel);
   Kernel.walkAll([&](Op &O) {
     if (!O.Regions.empty() || O.is(Opcode::Call))
@@ -87,7 +87,7 @@ void KernelUses::addGradient(Function &Kernel,
   for (unsigned I = 0; I < Selected.size(); ++I)
     if (Selected[I])
       Primals.emplace(Selected.size() + Primals.size(), I);
-  Memory Mem(Kernel);
+  PointsTo Mem(Kernel);
   const Effects &Does = Mem.total();
   for (unsigned Id : Does.Reads | Does.Writes) {
     unsigned Writes = Does.Writes.test(Id) ? Clobbered : 0;

@@ -1,14 +1,14 @@
 //===- KernelUses.h - The memory that a launched kernel touches -----------===//
 //
 // The runtime decides from this what to save, what to run again and what needs
-// an adjoint; see clad/Runtime/Program/Launched.cuh.
+// an adjoint; see clad/Runtime/Host/Launched.cuh.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_ANALYSIS_KERNELUSES_H
 #define CLAD_ANALYSIS_KERNELUSES_H
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 namespace clad {
 
@@ -22,8 +22,8 @@ public:
     Clobbered = 8, ///< The gradient writes it.
     Active = 16,
     Followed = 32,   ///< Pointers in it are used.
-    Captured = 64,   ///< See Driver/Capture.h.
-    Retracted = 128, ///< See Driver/EndPointers.h.
+    Captured = 64,   ///< See Host/Capture.h.
+    Retracted = 128, ///< See Host/EndPointers.h.
     Compared = 256,  ///< The kernel computes with its address.
     Stored = 512,    ///< The kernel leaves its address in memory.
     /// The argument is an integer, behind which the kernel reads useful values.
@@ -52,8 +52,8 @@ public:
   void addGradient(ir::Function &Kernel, const std::vector<bool> &Selected);
 
 private:
-  void add(const Memory &Mem, unsigned Id, unsigned More);
-  void addAddressUses(ir::Op &O, const Memory &Mem);
+  void add(const PointsTo &Mem, unsigned Id, unsigned More);
+  void addAddressUses(ir::Op &O, const PointsTo &Mem);
 
   /// For each adjoint parameter, the position of its primal.
   std::map<unsigned, unsigned> Primals;

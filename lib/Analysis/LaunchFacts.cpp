@@ -7,7 +7,7 @@
 namespace clad {
 using namespace ir;
 
-void LaunchFacts::describe(Function &Kernel, const Memory &Mem,
+void LaunchFacts::describe(Function &Kernel, const PointsTo &Mem,
                            const Activity &Act) {
   if (!HasRanges)
     Ranges = findByteRanges(Kernel);
@@ -37,7 +37,7 @@ std::optional<LaunchFacts::Name> LaunchFacts::nameOf(const Global &Var) {
 }
 
 void LaunchFacts::requestCopies(Function &Kernel) {
-  Memory Mem(Kernel);
+  PointsTo Mem(Kernel);
   for (unsigned Id : Mem.total().Writes) {
     if (Mem[Id].IsVisible && !Mem[Id].IsAdjoint) {
       Use &U = Pointers[placeOf(Mem[Id])];

@@ -58,7 +58,7 @@ struct LaunchFacts {
   uint32_t Fingerprint = 0;
 
   /// Adds what the primal \p Kernel does with its pointers.
-  void describe(ir::Function &Kernel, const Memory &Mem, const Activity &Act);
+  void describe(ir::Function &Kernel, const PointsTo &Mem, const Activity &Act);
   /// Has the plan hold the address of \p Var, if it can.
   std::optional<Name> nameOf(const ir::Global &Var);
   /// Asks for a copy of each buffer of the primal that the gradient \p Kernel

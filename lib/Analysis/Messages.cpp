@@ -25,7 +25,7 @@ bool mayCarryReals(Value *Buffer) {
          (Ty->isVoid() || Ty->contains(Type::Real));
 }
 
-ObjectSet objectsMoved(const Op &O, Flow Way, const Memory &Mem) {
+ObjectSet objectsMoved(const Op &O, Flow Way, const PointsTo &Mem) {
   ObjectSet Objects;
   if (isLoggedMessage(O))
     for (Value *Buffer : buffersOf(O, Way))
@@ -35,7 +35,7 @@ ObjectSet objectsMoved(const Op &O, Flow Way, const Memory &Mem) {
 }
 
 /// Whether \p Buffer leads to bytes that are not a member, nor a string's.
-static bool isRawMemory(Value *Buffer, const Memory &Mem) {
+static bool isRawMemory(Value *Buffer, const PointsTo &Mem) {
   return elementsOf(Buffer)->Size == 1 && !Buffer->definedBy(Opcode::Detach) &&
          !beforeOffsets(Buffer)->definedBy(Opcode::Field) &&
          Mem.allTargets(Buffer, [](auto &Object) {
@@ -44,7 +44,7 @@ static bool isRawMemory(Value *Buffer, const Memory &Mem) {
 }
 
 /// Whether a derivative passes through a buffer of \p O that satisfies \p Test.
-static bool movesDerivatives(const Op &O, const Memory &Mem,
+static bool movesDerivatives(const Op &O, const PointsTo &Mem,
                              const Activity &Act,
                              llvm::function_ref<bool(Value *)> Test) {
   return llvm::any_of(buffersOf(O, Flow::Sent),
@@ -58,7 +58,7 @@ static bool movesDerivatives(const Op &O, const Memory &Mem,
 
 // The halves of a callee have different locals.
 static bool postsToLocalOfCallee(const Op &O, const Function &Entry,
-                                 const Memory &Mem, const Activity &Act) {
+                                 const PointsTo &Mem, const Activity &Act) {
   if (O.Role != Role::MessagePost)
     return false;
   for (unsigned Id : objectsMoved(O, Flow::Received, Mem) & Act.shadowed())
@@ -68,7 +68,7 @@ static bool postsToLocalOfCallee(const Op &O, const Function &Entry,
   return false;
 }
 
-void diagnoseMessage(Op &O, const Function &Entry, const Memory &Mem,
+void diagnoseMessage(Op &O, const Function &Entry, const PointsTo &Mem,
                      const Activity &Act, Diagnostics &Diags) {
   auto IsRaw = [&](Value *V) { return isRawMemory(V, Mem); };
   auto Refuse = [&](llvm::StringRef Why) {
@@ -82,7 +82,8 @@ void diagnoseMessage(Op &O, const Function &Entry, const Memory &Mem,
                           })))
       Refuse(O.Reason);
   } else if (movesDerivatives(O, Mem, Act, IsRaw)) {
-    Refuse("its buffer is passed as characters, but holds reals; pass a "
+    Refuse("its buffer is passed as characters, but holds floating-point "
+           "values; pass a "
            "pointer to their type");
   } else if (postsToLocalOfCallee(O, Entry, Mem, Act)) {
     Refuse("it receives into a local variable of a function that is recursive "
@@ -90,14 +91,13 @@ void diagnoseMessage(Op &O, const Function &Entry, const Memory &Mem,
   }
 }
 
-void refuseTangentMessages(Function &Entry, const Memory &Mem,
+void refuseTangentMessages(Function &Entry, const PointsTo &Mem,
                            const Activity &Act, Diagnostics &Diags) {
   Entry.walkAll([&](Op &O) {
     if (!O.IsCovered && Act.isUseful(objectsMoved(O, Flow::Received, Mem)))
-      Diags.report(
-          Diag::NotForward, O.Loc,
-          O.Spelling +
-              ", which receives reals from other ranks; use clad::gradient");
+      Diags.report(Diag::NotForward, O.Loc,
+                   O.Spelling + ", which receives floating-point values from "
+                                "other ranks; use clad::gradient");
   });
 }
 

@@ -20,14 +20,14 @@ const ir::Type *elementsOf(ir::Value *Buffer);
 bool mayCarryReals(ir::Value *Buffer);
 
 /// The objects whose reals the logged message \p O moves in that way.
-ObjectSet objectsMoved(const ir::Op &O, ir::Flow Way, const Memory &Mem);
+ObjectSet objectsMoved(const ir::Op &O, ir::Flow Way, const PointsTo &Mem);
 
 /// Reports the call \p O, which \p Entry reaches, if it would lose a
 /// derivative.
-void diagnoseMessage(ir::Op &O, const ir::Function &Entry, const Memory &Mem,
+void diagnoseMessage(ir::Op &O, const ir::Function &Entry, const PointsTo &Mem,
                      const Activity &Act, Diagnostics &Diags);
 /// Reports each message that would have to bring a tangent.
-void refuseTangentMessages(ir::Function &Entry, const Memory &Mem,
+void refuseTangentMessages(ir::Function &Entry, const PointsTo &Mem,
                            const Activity &Act, Diagnostics &Diags);
 
 } // namespace clad

@@ -75,8 +75,8 @@ std::optional<int64_t> OneThread::compute(Value *V) {
   if (!O)
     return std::nullopt;
   if (O->isLoop())
-    return forEachTrip(*O, [] { return true; }) ? Known.lookup(V)
-                                                : std::nullopt;
+    return forEachIteration(*O, [] { return true; }) ? Known.lookup(V)
+                                                     : std::nullopt;
   if (O->is(Opcode::Geometry)) {
     const BlockShape Place = {Rank % Shape[0], Rank / Shape[0] % Shape[1],
                               Rank / Shape[0] / Shape[1]};
@@ -123,11 +123,11 @@ std::optional<int64_t> OneThread::valueOf(Value *V) {
   return Known[V] = Number ? wrapped(*Number, V->Ty) : Number;
 }
 
-bool OneThread::forEachTrip(Op &O, llvm::function_ref<bool()> Visit) {
-  constexpr int64_t MostTrips = 32;
+bool OneThread::forEachIteration(Op &O, llvm::function_ref<bool()> Visit) {
+  constexpr int64_t MostIterations = 32;
   Loop L(O);
   bool IsFor = O.is(Opcode::For);
-  int64_t Trips = 0, First = 0, Step = 0;
+  int64_t Iterations = 0, First = 0, Step = 0;
   if (IsFor) {
     if (!valueOf(O.operand(0)) || !valueOf(O.operand(1)) ||
         valueOf(O.operand(2)).value_or(0) <= 0)
@@ -138,7 +138,7 @@ bool OneThread::forEachTrip(Op &O, llvm::function_ref<bool()> Visit) {
     Step = Sign * valueOf(O.operand(2)).value_or(0);
     int64_t Span = Sign * (valueOf(O.operand(1)).value_or(0) - First) -
                    (Test == Opcode::Lt || Test == Opcode::Gt);
-    Trips = Span < 0 ? 0 : Span / std::abs(Step) + 1;
+    Iterations = Span < 0 ? 0 : Span / std::abs(Step) + 1;
   }
   std::vector<std::optional<int64_t>> State(L.size());
   for (unsigned I = 0; I < L.size(); ++I)
@@ -153,15 +153,15 @@ bool OneThread::forEachTrip(Op &O, llvm::function_ref<bool()> Visit) {
   };
   int64_t Done = 0;
   bool IsClear = true;
-  for (; IsClear && (IsFor ? Done < Trips : State[0] != 0); ++Done) {
+  for (; IsClear && (IsFor ? Done < Iterations : State[0] != 0); ++Done) {
     Forget();
-    int64_t Trip = IsFor && O.IsReversed ? Trips - 1 - Done : Done;
-    Known[L.trip()] = Trip;
+    int64_t Iteration = IsFor && O.IsReversed ? Iterations - 1 - Done : Done;
+    Known[L.iteration()] = Iteration;
     if (IsFor)
-      Known[L.variable()] = First + Trip * Step;
+      Known[L.variable()] = First + Iteration * Step;
     for (unsigned I = 0; I < L.size(); ++I)
       Known[L.current(I)] = State[I];
-    IsClear = Done < MostTrips && (IsFor || State[0]) && Visit();
+    IsClear = Done < MostIterations && (IsFor || State[0]) && Visit();
     for (unsigned I = 0; I < L.size(); ++I)
       State[I] = valueOf(L.next(I));
   }

@@ -19,9 +19,9 @@ public:
   OneThread(const BlockShape &Shape, int64_t Rank) : Shape(Shape), Rank(Rank) {}
 
   std::optional<int64_t> valueOf(ir::Value *V);
-  /// Calls \p Visit in each trip of the short loop \p L, with its values known.
-  /// Returns false if that does, or if the trips cannot be told.
-  bool forEachTrip(ir::Op &L, llvm::function_ref<bool()> Visit);
+  /// Calls \p Visit in each iteration of the short loop \p L, with its values
+  /// known. Returns false if that does, or if the iterations cannot be told.
+  bool forEachIteration(ir::Op &L, llvm::function_ref<bool()> Visit);
 
 private:
   std::optional<int64_t> compute(ir::Value *V);

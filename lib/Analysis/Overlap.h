@@ -1,17 +1,17 @@
-//===- Overlap.h - Whether two cells of one thread share a byte -----------===//
+//===- Overlap.h - Whether two elements of one thread share a byte --------===//
 
 #ifndef CLAD_ANALYSIS_OVERLAP_H
 #define CLAD_ANALYSIS_OVERLAP_H
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 #include "Analysis/Polynomial.h"
 
 namespace clad {
 
-/// Compares addresses that are computed in the same trip of every loop.
+/// Compares addresses that are computed in the same iteration of every loop.
 class Overlap {
 public:
-  explicit Overlap(const Memory &Mem) : Mem(Mem) {}
+  explicit Overlap(const PointsTo &Mem) : Mem(Mem) {}
 
   /// `To - From` in bytes, if it is a constant.
   std::optional<int64_t> distance(ir::Value *To, ir::Value *From) {
@@ -21,14 +21,14 @@ public:
     return A.Form == B.Form ? std::optional(A.Offset - B.Offset) : std::nullopt;
   }
 
-  /// Whether the \p Ty at \p Pointer may overlap the cell of \p Access.
+  /// Whether the \p Ty at \p Pointer may overlap the element of \p Access.
   bool mayTouch(ir::Op &Access, ir::Value *Pointer, const ir::Type *Ty) {
-    ir::Value *Cell = Access.operand(0);
-    std::optional<int64_t> Gap = distance(Pointer, Cell);
+    ir::Value *Element = Access.operand(0);
+    std::optional<int64_t> Gap = distance(Pointer, Element);
     if (Gap && (*Gap >= static_cast<int64_t>(accessedType(Access)->Size) ||
                 -*Gap >= static_cast<int64_t>(Ty->Size)))
       return false;
-    return Mem.aliasesOf(Mem.targets(Cell)).intersects(Mem.targets(Pointer));
+    return Mem.aliasesOf(Mem.targets(Element)).intersects(Mem.targets(Pointer));
   }
 
   /// Whether the access \p Moved and \p Other may not trade places.
@@ -63,7 +63,7 @@ private:
     return Known->second;
   }
 
-  const Memory &Mem;
+  const PointsTo &Mem;
   Expander Addresses;
   llvm::DenseMap<ir::Value *, Place> Places;
   std::map<std::pair<ir::Value *, Polynomial>, unsigned> Forms;

@@ -1,4 +1,4 @@
-//===- Ownership.cpp - Which threads may share a cell's adjoint -----------===//
+//===- Ownership.cpp - Which threads may share an element's adjoint -------===//
 
 #include "Analysis/Ownership.h"
 
@@ -10,7 +10,7 @@
 namespace clad {
 using namespace ir;
 
-Ownership::Ownership(Function &Entry, const Memory &Mem, const Activity &Act,
+Ownership::Ownership(Function &Entry, const PointsTo &Mem, const Activity &Act,
                      const Options &Opts)
     : Entry(Entry), Mem(Mem), Opts(Opts), Uniform(Entry, Mem), Index(Entry) {
   if (!Entry.isOnDevice())
@@ -96,7 +96,7 @@ bool Ownership::prove(
   return Found.has_value();
 }
 
-/// Whether \p V has one value in each phase that lies within one trip.
+/// Whether \p V has one value in each phase that lies within one iteration.
 static bool changesOnlyAcrossBarriers(Value *V) {
   for (Block *B = V->block(); B && B->Parent; B = B->Parent->Parent)
     if (B->Parent->isLoop())
@@ -123,7 +123,7 @@ bool Ownership::isOwned(Op &Access) {
     return Answer->second;
 
   std::vector<Op *> Group;
-  bool InOneTrip = true;
+  bool InOneIteration = true;
   for (Op *O : Accesses.lookup(Id)) {
     auto It = Phases.find(O);
     if (O->Code != Access.Code ||
@@ -132,7 +132,7 @@ bool Ownership::isOwned(Op &Access) {
           llvm::set_intersection(It->second[1], Own[1]).empty())))
       continue;
     Group.push_back(O);
-    InOneTrip &= It != Phases.end() && It->second == Own;
+    InOneIteration &= It != Phases.end() && It->second == Own;
   }
   if (Group.empty())
     return false;
@@ -141,7 +141,7 @@ bool Ownership::isOwned(Op &Access) {
     if (V.Kind == IndexVariable::Coordinate)
       return IsShared && Number >= 3;
     unsigned Differs = Uniform.of(V.Source);
-    if (!IsShared || !InOneTrip)
+    if (!IsShared || !InOneIteration)
       return !(Differs &
                (IsShared ? Uniformity::WithinBlock : Uniformity::Anything)) &&
              !isInLoop(V.Source);
@@ -190,17 +190,18 @@ Sharing Ownership::sharingOf(Op &Access) {
   return Sharing::Scattered;
 }
 
-bool Ownership::hasIndependentTrips(Op &L) {
+bool Ownership::hasIndependentIterations(Op &L) {
   Effects Does = Mem.effectsOf(L);
   if (!Entry.IsKernel || L.any([](Op &O) {
         return O.isCollective() || O.is(Opcode::Call) || O.is(Opcode::Allocate);
       }))
     return false;
-  unsigned Trip = Index.expand(Loop(L).trip()).Terms.begin()->first[0];
+  unsigned Trip = Index.expand(Loop(L).iteration()).Terms.begin()->first[0];
   auto IsInvariant = [&](const IndexVariable &V, unsigned Number) {
     if (V.Kind == IndexVariable::Coordinate)
       return true;
-    // No loop encloses one that is reversed trip by trip, but another such.
+    // No loop encloses one that is reversed iteration by iteration, but another
+    // such.
     if (V.Kind == IndexVariable::Trip)
       return Number != Trip && V.Source->Owner->encloses(L.Parent);
     return isInvariant(V.Source, L);

@@ -1,10 +1,11 @@
-//===- Ownership.h - Which threads may share a cell's adjoint -------------===//
+//===- Ownership.h - Which threads may share an element's adjoint ---------===//
 //
 // Note [Ownership]. The primal has no race, and the reverse sweep mirrors its
 // barriers. So the adjoint of a load can only collide with that of another
-// thread's load of the cell in the same phase, and the adjoint of a store only
-// with that of another thread's store of the same value. A cell that a thread
-// both loads and stores, with no collective between, is touched by no other.
+// thread's load of the element in the same phase, and the adjoint of a store
+// only with that of another thread's store of the same value. An element that a
+// thread both loads and stores, with no collective between, is touched by no
+// other.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,7 +13,7 @@
 #define CLAD_ANALYSIS_OWNERSHIP_H
 
 #include "Analysis/Activity.h"
-#include "Analysis/OneToOne.h"
+#include "Analysis/Injectivity.h"
 #include "Analysis/Uniformity.h"
 #include "Support/Options.h"
 
@@ -23,14 +24,14 @@ namespace clad {
 class Ownership {
 public:
   /// Conditions for the launcher are made only if `Entry.HasDistinctArguments`.
-  Ownership(ir::Function &Entry, const Memory &Mem, const Activity &Act,
+  Ownership(ir::Function &Entry, const PointsTo &Mem, const Activity &Act,
             const Options &Opts);
 
   /// For a Load or a Store. The answer holds under conditions().
   ir::Sharing sharingOf(ir::Op &Access);
-  /// Whether no trip of \p L touches a cell that another of its trips writes.
-  /// The answer holds under conditions().
-  bool hasIndependentTrips(ir::Op &L);
+  /// Whether no iteration of \p L touches an element that another of its
+  /// iterations writes. The answer holds under conditions().
+  bool hasIndependentIterations(ir::Op &L);
 
   const LaunchConditions &conditions() const { return Conditions; }
   const Indices &indices() const { return Index; }
@@ -52,7 +53,7 @@ private:
              llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf);
 
   ir::Function &Entry;
-  const Memory &Mem;
+  const PointsTo &Mem;
   const Options &Opts;
   Uniformity Uniform;
   Indices Index;

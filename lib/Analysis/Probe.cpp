@@ -78,7 +78,7 @@ std::optional<int64_t> Probe::compute(Value *V, const Offset &At) {
   if (!Outer)
     return V->Ty->isPointer() ? scattered(V->position()) : DomainExtent;
   Loop L(*Outer);
-  if (V == L.trip())
+  if (V == L.iteration())
     return Outer == Advanced;
   bool IsFor = Outer->is(Opcode::For);
   if (IsFor && V == L.variable()) {

@@ -22,8 +22,8 @@ public:
   /// The most that an offset may be along an axis.
   static constexpr int Radius = 4;
 
-  /// Every loop is in its first trip, but \p Advanced in its second. That is a
-  /// For with constant bounds.
+  /// Every loop is in its first iteration, but \p Advanced in its second. That
+  /// is a For with constant bounds.
   explicit Probe(const Uniformity &Uniform, const ir::Op *Advanced = nullptr)
       : Uniform(Uniform), Advanced(Advanced) {}
 

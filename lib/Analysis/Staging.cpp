@@ -1,4 +1,4 @@
-//===- Staging.cpp - Loops that fill the same tile in every trip ----------===//
+//===- Staging.cpp - Loops that fill the same tile in every iteration -----===//
 
 #include "Analysis/Staging.h"
 
@@ -10,7 +10,7 @@
 namespace clad {
 using namespace ir;
 
-/// The For whose trip or variable \p V is, if any.
+/// The For whose iteration or variable \p V is, if any.
 static Op *counted(Value *V) {
   Op *L = V->Owner ? V->Owner->Parent : nullptr;
   return L && L->is(Opcode::For) && V->position() < 2 ? L : nullptr;
@@ -40,7 +40,7 @@ static bool isArithmetic(Op &O) {
          O.is(Opcode::Yield);
 }
 
-bool storesToSameCells(Op &Store, Op &For) {
+bool storesToSameElements(Op &Store, Op &For) {
   auto IsSame = [&](Value *V) {
     return isMadeOf(V, For, [&](Op &L) { return &L != &For; }, isArithmetic);
   };
@@ -100,7 +100,7 @@ static bool areDisjoint(llvm::ArrayRef<Op *> Stores, Op *Inner) {
   return Addresses.IsExact && Stride >= End - Sizes.begin()->first;
 }
 
-Op *findStagingLoop(llvm::ArrayRef<Op *> Stores, const Memory &Mem) {
+Op *findStagingLoop(llvm::ArrayRef<Op *> Stores, const PointsTo &Mem) {
   llvm::SmallVector<Op *, 2> Loops;
   for (Op *O = Stores[0]->parentOp(); O; O = O->parentOp())
     if (O->isLoop())
@@ -127,7 +127,7 @@ Op *findStagingLoop(llvm::ArrayRef<Op *> Stores, const Memory &Mem) {
                                !Mem.targets(O.operand(0)).intersects(Written));
   };
   bool Restages = Met == Stores.size() && llvm::all_of(Stores, [&](Op *Store) {
-                    return storesToSameCells(*Store, For) &&
+                    return storesToSameElements(*Store, For) &&
                            isMadeOf(
                                Store->operand(1), For,
                                [](Op &) { return true; }, IsRepeatable);
@@ -145,11 +145,11 @@ static void copyWithin(Value *V, Op &For, Builder &B, ValueMap &Map) {
 
 Value *storedBefore(Op &Store, Op &For, Builder &B) {
   Loop L(For);
-  Value *One = B.constantLike(L.trip(), 1);
-  Value *Trip = B.sub(B.math("max", {L.trip(), One}), One);
-  Value *Variable = variableAt(B, For, For.operand(0), Trip);
+  Value *One = B.constantLike(L.iteration(), 1);
+  Value *Iteration = B.sub(B.math("max", {L.iteration(), One}), One);
+  Value *Variable = variableAt(B, For, For.operand(0), Iteration);
   ValueMap Map;
-  Map[L.trip()] = Trip;
+  Map[L.iteration()] = Iteration;
   Map[L.variable()] = Variable;
   copyWithin(Store.operand(1), For, B, Map);
   return Map(Store.operand(1));

@@ -7,7 +7,8 @@
 namespace clad {
 using namespace ir;
 
-Uniformity::Uniformity(Function &Kernel, const Memory &Mem, bool ArithmeticOnly)
+Uniformity::Uniformity(Function &Kernel, const PointsTo &Mem,
+                       bool ArithmeticOnly)
     : Mem(Mem), ArithmeticOnly(ArithmeticOnly) {
   for (Value *Arg : Kernel.Body->Args)
     Known[Arg] = 0;
@@ -72,10 +73,10 @@ unsigned Uniformity::transfer(Op &O) const {
       return (Bits & ~Lanes) | Runs;
     return Bits;
   case Opcode::Load: {
-    const ObjectSet &Cell = Mem.targets(O.operand(0));
-    if (!Mem.aliasesOf(Cell).intersects(Mem.total().Writes))
+    const ObjectSet &Element = Mem.targets(O.operand(0));
+    if (!Mem.aliasesOf(Element).intersects(Mem.total().Writes))
       return O.IsVolatile ? Anything : Bits;
-    // Without a race, all who read a shared cell in one phase see one value.
+    // Without a race, all who read a shared element in one phase see one value.
     return Mem.isIn(O.operand(0), Space::Shared) && !O.IsVolatile
                ? Bits | Blocks
                : Anything;

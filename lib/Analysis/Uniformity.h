@@ -3,11 +3,11 @@
 #ifndef CLAD_ANALYSIS_UNIFORMITY_H
 #define CLAD_ANALYSIS_UNIFORMITY_H
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 
 namespace clad {
 
-/// Compares threads that are at the same trip of every enclosing loop.
+/// Compares threads that are at the same iteration of every enclosing loop.
 class Uniformity {
 public:
   enum Difference : unsigned {
@@ -25,19 +25,19 @@ public:
   /// With \p ArithmeticOnly, a value counts as uniform only if speculatable
   /// operations make it from the arguments, so that a thread can compute it
   /// even where the primal would not have sent it.
-  Uniformity(ir::Function &Kernel, const Memory &Mem,
+  Uniformity(ir::Function &Kernel, const PointsTo &Mem,
              bool ArithmeticOnly = false);
 
   /// A set of Differences.
   unsigned of(ir::Value *V) const;
-  /// How the branch taken, or the number of trips, of \p O may differ.
+  /// How the branch taken, or the number of iterations, of \p O may differ.
   unsigned ofControl(ir::Op &O) const;
 
 private:
   void raise(ir::Value *V, unsigned Bits);
   unsigned transfer(ir::Op &O) const;
 
-  const Memory &Mem;
+  const PointsTo &Mem;
   bool ArithmeticOnly;
   llvm::DenseMap<ir::Value *, unsigned> Known;
   bool Changed = false;

@@ -4,7 +4,7 @@
 
 #include "Analysis/ArgumentAliasing.h"
 #include "Analysis/KernelUses.h"
-#include "Differentiator/Rules/Sites.h"
+#include "Differentiator/CustomRules/Sites.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/STLExtras.h"
@@ -35,7 +35,7 @@ bool isParameter(const MemoryObject &Object) {
 
 class Watcher {
 public:
-  Watcher(Function &Entry, const Memory &Mem, const Activity &Act,
+  Watcher(Function &Entry, const PointsTo &Mem, const Activity &Act,
           const RuleSites &Rules, Shadows &Shadow, bool Undoes)
       : Entry(Entry), M(Entry.module()), Mem(Mem), Act(Act), Rules(Rules),
         Shadow(Shadow), DropsAtomics(Undoes && !Entry.Original),
@@ -224,7 +224,7 @@ private:
     bool HasShadow = true;
     for (unsigned Id : Objects)
       HasShadow &= !Mem[Id].isOutside() || Act.isListed(Id);
-    HasShadow |= Act.hasActiveCell(Access);
+    HasShadow |= Act.hasActiveElement(Access);
     Values Operands = {Pointer, HasShadow ? Shadow.of(Pointer) : Pointer};
     Builder B(&Access);
     Value *Condition = conditionOf(Access, B);
@@ -301,7 +301,7 @@ private:
 
   Function &Entry;
   Module &M;
-  const Memory &Mem;
+  const PointsTo &Mem;
   const Activity &Act;
   const RuleSites &Rules;
   Shadows &Shadow;
@@ -315,7 +315,7 @@ private:
 
 } // namespace
 
-void watchAliases(Function &Entry, const Memory &Mem, const Activity &Act,
+void watchAliases(Function &Entry, const PointsTo &Mem, const Activity &Act,
                   const RuleSites &Rules, Shadows &Shadow, LaunchFacts &Launch,
                   bool Undoes) {
   // The runtime of a host program follows its buffers by itself, and the
@@ -335,7 +335,7 @@ static bool isSum(Op &Store) {
           (Sum->is(Opcode::Add) && IsOld(Sum->operand(1))));
 }
 
-void watchSharedAdjoints(Function &Entry, const Memory &Mem,
+void watchSharedAdjoints(Function &Entry, const PointsTo &Mem,
                          const Activity &Act, const RuleSites &Rules,
                          Shadows &Shadow) {
   if (!Entry.IsInKernel || isIteration(Entry))
@@ -343,7 +343,7 @@ void watchSharedAdjoints(Function &Entry, const Memory &Mem,
   std::vector<Op *> Stores;
   ObjectSet Inputs;
   Entry.walkAll([&](Op &O) {
-    if (!isAccess(O) || Rules.isModel(O) || !Act.hasActiveCell(O))
+    if (!isAccess(O) || Rules.isModel(O) || !Act.hasActiveElement(O))
       return;
     if (O.is(Opcode::Load))
       Inputs |= Mem.targets(O.operand(0));

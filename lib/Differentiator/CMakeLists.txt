@@ -2,40 +2,33 @@ clad_add_library(CladDifferentiator
   SOURCES
     Adjoints.cpp
     AliasWatch.cpp
-    Choices.cpp
-    CommonExtremes.cpp
-    DeviceSteps.cpp
-    Extremes.cpp
-    Flows.cpp
+    CustomRules/Bodies.cpp
+    CustomRules/Checks.cpp
+    CustomRules/HostOperation.cpp
+    CustomRules/Model.cpp
+    CustomRules/Preserve.cpp
+    CustomRules/Pullback.cpp
+    CustomRules/PullbackForm.cpp
+    CustomRules/Sites.cpp
     Forward.cpp
-    Fusion.cpp
-    HostAccesses.cpp
     InKernel.cpp
     Inputs.cpp
-    Jacobian.cpp
-    Kinks.cpp
-    LoopForms.cpp
-    MessageSteps.cpp
+    Kinks/Choices.cpp
+    Kinks/CommonExtremes.cpp
+    Kinks/Kinks.cpp
+    Kinks/Norms.cpp
     Moves.cpp
-    Norms.cpp
-    Owners.cpp
-    ParallelLoops.cpp
     Partials.cpp
-    Pressure.cpp
     Reverse.cpp
     Rounding.cpp
-    Rules/Bodies.cpp
-    Rules/Checks.cpp
-    Rules/HostOperation.cpp
-    Rules/Model.cpp
-    Rules/Preserve.cpp
-    Rules/Pullback.cpp
-    Rules/PullbackForm.cpp
-    Rules/Sites.cpp
-    Seeds.cpp
     Shadows.cpp
-    Storage.cpp
-    TangentSteps.cpp
-    Undo.cpp
+    Storage/Extremes.cpp
+    Storage/Fusion.cpp
+    Storage/LoopForms.cpp
+    Storage/Preaccumulation.cpp
+    Storage/Pressure.cpp
+    Storage/Segments.cpp
+    Storage/Storage.cpp
+    Storage/Undo.cpp
     Watches.cpp
-  LIBS CladAnalysis CladTransforms)
+  LIBS CladCanonicalize CladHost CladLegalize CladSchedule)

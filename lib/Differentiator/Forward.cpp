@@ -16,16 +16,16 @@
 #include "Analysis/Messages.h"
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/AliasWatch.h"
+#include "Differentiator/CustomRules/Sites.h"
 #include "Differentiator/Inputs.h"
 #include "Differentiator/Moves.h"
-#include "Differentiator/Owners.h"
-#include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Partials.h"
-#include "Differentiator/Rules/Sites.h"
-#include "Differentiator/Seeds.h"
 #include "Differentiator/Shadows.h"
-#include "Differentiator/TangentSteps.h"
 #include "Differentiator/Watches.h"
+#include "Host/Owners.h"
+#include "Host/ParallelSteps.h"
+#include "Host/Seeds.h"
+#include "Host/TangentSteps.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -42,7 +42,7 @@ static std::vector<Op *> operationsOf(Function &Entry) {
 /// The values whose tangents may be infinite though those of the inputs are
 /// not.
 static llvm::DenseSet<Value *> findUnbounded(llvm::ArrayRef<Op *> Ops,
-                                             const Memory &Mem,
+                                             const PointsTo &Mem,
                                              const Activity &Act) {
   llvm::DenseSet<Value *> Found;
   ObjectSet Holders;
@@ -75,7 +75,7 @@ namespace {
 
 class TangentBuilder {
 public:
-  TangentBuilder(Function &Entry, const Direction &Along, const Memory &Mem,
+  TangentBuilder(Function &Entry, const Direction &Along, const PointsTo &Mem,
                  const Activity &Act, LaunchFacts &Launch, Diagnostics &Diags)
       : Entry(Entry), M(Entry.module()), Along(Along), Mem(Mem), Act(Act),
         Diags(Diags), Ops(operationsOf(Entry)), Primal(Ops.begin(), Ops.end()),
@@ -308,17 +308,17 @@ private:
   /// Repeats \p O on the shadow of its pointer, unless that turns out to have
   /// none. Then a load gives 0.
   Value *mirrorAccess(Builder &B, Op &O, Value *Written = nullptr) {
-    Value *Pointer = O.operand(0), *Cell = Shadow.of(Pointer);
+    Value *Pointer = O.operand(0), *Element = Shadow.of(Pointer);
     if (!Act.isMixed(Pointer))
-      return mirror(B, O, Cell, Written);
-    Op *If = B.createIf(B.binary(Opcode::Ne, Cell, Pointer));
+      return mirror(B, O, Element, Written);
+    Op *If = B.createIf(B.binary(Opcode::Ne, Element, Pointer));
     Builder Inside(If->Regions[0], B.Loc);
-    Value *V = mirror(Inside, O, Cell, Written);
+    Value *V = mirror(Inside, O, Element, Written);
     return O.is(Opcode::Load) ? addIfResult(*If, V, B.constantLike(V, 0)) : V;
   }
 
   void visitLoad(Op &O, Builder &B) {
-    if (Act.isActive(O.result()) && Act.hasActiveCell(O))
+    if (Act.isActive(O.result()) && Act.hasActiveElement(O))
       define(B, O.result(), {mirrorAccess(B, O)});
     // Only host code could put shadows into a table of pointers.
     if (Entry.Original && Act.hasShadow(O.result()) &&
@@ -341,8 +341,8 @@ private:
         mirrorAccess(B, O, Shadow.of(V));
       return;
     }
-    if (IsStore ? Act.hasActiveCell(O) || Act.isPunned(O)
-                : Act.hasActiveCell(O) && Tangents.contains(V))
+    if (IsStore ? Act.hasActiveElement(O) || Act.isPunned(O)
+                : Act.hasActiveElement(O) && Tangents.contains(V))
       mirrorAccess(B, O, B.convert(of(B, V), V->Ty));
   }
 
@@ -393,7 +393,7 @@ private:
   Function &Entry;
   Module &M;
   const Direction &Along;
-  const Memory &Mem;
+  const PointsTo &Mem;
   const Activity &Act;
   Diagnostics &Diags;
   /// The operations that were there before any shadow was added.
@@ -416,7 +416,7 @@ Values pushTangents(Function &Entry, const Direction &Along,
   if (Along.Unit)
     Varied[Along.Unit->position()] = true;
   RuleSites Rules(Entry, RuleSites::Forward, Diags);
-  Memory Mem(Entry);
+  PointsTo Mem(Entry);
   addPhantoms(Entry, Mem);
   Activity Act(Entry, Mem, Varied);
   Rules.choose(Mem, Act);

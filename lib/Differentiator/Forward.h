@@ -20,8 +20,8 @@ struct Direction {
 };
 
 /// Makes \p Entry and its callees compute the tangent of each active value and
-/// cell, and returns those of the values that \p Entry yields. What it adds is
-/// ordinary IR, which can be differentiated again.
+/// element, and returns those of the values that \p Entry yields. What it adds
+/// is ordinary IR, which can be differentiated again.
 ir::Values pushTangents(ir::Function &Entry, const Direction &Along,
                         LaunchFacts &Launch, Diagnostics &Diags);
 

@@ -2,7 +2,7 @@
 
 #include "Differentiator/InKernel.h"
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 #include "IR/Builder.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -45,7 +45,7 @@ static void detach(Op &Load) {
 }
 
 void detachUnlistedInputs(Function &Entry, const std::vector<bool> &Selected) {
-  Memory Mem(Entry);
+  PointsTo Mem(Entry);
   ObjectSet Untouched;
   for (unsigned Id = 0; Id < Mem.size(); ++Id) {
     Value *Root = Mem[Id].Root;

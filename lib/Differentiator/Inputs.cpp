@@ -2,7 +2,7 @@
 
 #include "Differentiator/Inputs.h"
 
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 #include "Analysis/Polynomial.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -29,7 +29,7 @@ passEverywhere(Function &Entry, llvm::ArrayRef<Value *> Shared) {
 
 void disownEscapingBlocks(Function &Entry) {
   Module &M = Entry.module();
-  Memory Mem(Entry);
+  PointsTo Mem(Entry);
   ObjectSet Outside;
   for (unsigned Id = 0; Id < Mem.size(); ++Id)
     if (Mem[Id].isOutside())
@@ -89,7 +89,7 @@ static Value *addressOf(Builder &B, Value *Param, const Input &In) {
 /// Whether \p O does anything to \p Objects but load from them, or may read a
 /// number of type \p Ty there as something else.
 static bool disturbs(Op &O, const ObjectSet &Objects, const Type *Ty,
-                     const Memory &Mem) {
+                     const PointsTo &Mem) {
   if (O.isOpaque())
     return (O.isStep() || O.isUnknown() || O.Role == Role::Rule) &&
            llvm::any_of(O.operands(), [&](Value *V) {
@@ -126,14 +126,14 @@ public:
 
     Range R{addressOf(Start, Param, In), In.Path.back().second->Canonical,
             Number, static_cast<int64_t>(In.Count)};
-    Memory Mem(Entry);
+    PointsTo Mem(Entry);
     const ObjectSet &Objects = Mem.targets(R.Address);
     if (!Entry.any([&](Op &O) { return disturbs(O, Objects, R.Ty, Mem); }))
       perturbLoads(R, Mem);
     else if (Entry.IsKernel)
       Diags.report(Diag::WrittenInput, Entry.Loc, Param->Name);
     else
-      perturbCells(R);
+      perturbElements(R);
   }
 
 private:
@@ -145,7 +145,7 @@ private:
   };
 
   /// Once the perturbation is 0, these stores change nothing and are removed.
-  void perturbCells(const Range &R) {
+  void perturbElements(const Range &R) {
     auto Perturb = [&](Builder &B, Value *Element) {
       Value *Cell = B.index(R.Address, Element, R.Ty);
       Value *Old = B.load(Cell, R.Ty);
@@ -162,7 +162,7 @@ private:
   }
 
   /// Memory that is only read needs no tangent: a load tests its address.
-  void perturbLoads(const Range &R, const Memory &Mem) {
+  void perturbLoads(const Range &R, const PointsTo &Mem) {
     std::vector<Op *> Loads;
     Entry.walkAll([&](Op &O) {
       if (O.is(Opcode::Load) && O.result()->Ty == R.Ty &&

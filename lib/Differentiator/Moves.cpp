@@ -81,7 +81,7 @@ Value *realBehind(Value *V) {
 
 class PhantomBuilder {
 public:
-  PhantomBuilder(Function &Entry, const Memory &Mem)
+  PhantomBuilder(Function &Entry, const PointsTo &Mem)
       : Entry(Entry), M(Entry.module()), Mem(Mem), Types(Entry, Mem) {}
 
   void run() {
@@ -327,14 +327,14 @@ private:
 
   Function &Entry;
   Module &M;
-  const Memory &Mem;
+  const PointsTo &Mem;
   ElementTypes Types;
   llvm::DenseMap<std::tuple<Value *, const Type *, uint64_t>, Value *> Phantoms;
   mutable llvm::DenseMap<Function *, bool> TakesSlots;
 };
 
 /// Bytes of a value that go to an odd address would leave its phantom behind.
-void checkPhases(Op &Store, const Memory &Mem, const Activity &Act) {
+void checkPhases(Op &Store, const PointsTo &Mem, const Activity &Act) {
   Value *To = Store.operand(0), *V = Store.operand(1);
   Value *From = stripConversions(V, V->Ty->Size)->Def->operand(0);
   if (!Act.isVaried(Mem.targets(From)) || !Act.isUseful(Mem.targets(To)))
@@ -351,11 +351,11 @@ void checkPhases(Op &Store, const Memory &Mem, const Activity &Act) {
 
 } // namespace
 
-void addPhantoms(Function &Entry, const Memory &Mem) {
+void addPhantoms(Function &Entry, const PointsTo &Mem) {
   PhantomBuilder(Entry, Mem).run();
 }
 
-void removePhantoms(Function &Entry, const Memory &Mem, const Activity &Act) {
+void removePhantoms(Function &Entry, const PointsTo &Mem, const Activity &Act) {
   Entry.walkAll([&](Op &O) {
     if (O.Role == Role::Moved && std::exchange(O.Imm, 0))
       checkPhases(O, Mem, Act);

@@ -21,10 +21,10 @@ namespace clad {
 /// Gives each store that gets a phantom the role Moved, and the phantom's type
 /// as its Ty. It must come just before the analysis of activity. \p Mem stays
 /// true.
-void addPhantoms(ir::Function &Entry, const Memory &Mem);
+void addPhantoms(ir::Function &Entry, const PointsTo &Mem);
 
 /// Leaves ordinary IR, once the phantoms have been differentiated.
-void removePhantoms(ir::Function &Entry, const Memory &Mem,
+void removePhantoms(ir::Function &Entry, const PointsTo &Mem,
                     const Activity &Act);
 
 } // namespace clad

@@ -5,17 +5,17 @@
 #include "Analysis/Control.h"
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/AliasWatch.h"
-#include "Differentiator/DeviceSteps.h"
-#include "Differentiator/Fusion.h"
-#include "Differentiator/Jacobian.h"
+#include "Differentiator/CustomRules/Sites.h"
 #include "Differentiator/Moves.h"
-#include "Differentiator/Owners.h"
-#include "Differentiator/ParallelLoops.h"
 #include "Differentiator/Partials.h"
-#include "Differentiator/Rules/Sites.h"
-#include "Differentiator/Seeds.h"
 #include "Differentiator/Shadows.h"
+#include "Differentiator/Storage/Fusion.h"
+#include "Differentiator/Storage/Preaccumulation.h"
 #include "Differentiator/Watches.h"
+#include "Host/DeviceSteps.h"
+#include "Host/Owners.h"
+#include "Host/ParallelSteps.h"
+#include "Host/Seeds.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
@@ -27,14 +27,14 @@ namespace {
 class Reverser {
 public:
   Reverser(Function &Entry, const std::vector<bool> &Selected,
-           const Memory &Mem, const Activity &Act, Ownership &Owners,
+           const PointsTo &Mem, const Activity &Act, Ownership &Owners,
            RuleSites &Rules, LaunchFacts &Launch, bool Undoes,
            const Options &Opts, Diagnostics &Diags)
       : Entry(Entry), M(Entry.module()), Mem(Mem), Act(Act), Owners(Owners),
         Rules(Rules), Launch(Launch), Undoes(Undoes), Opts(Opts), Diags(Diags),
         Primal(snapshotOf(Entry)),
         Shadow(Entry, Selected, Mem, Act, Launch, Diags),
-        Steps(Entry, Mem, Act, Shadow, Undoes) {}
+        Steps(Entry, Mem, Act, Rules, Shadow, Undoes) {}
 
   Sweeps run() {
     Result.Entry = &Entry;
@@ -78,10 +78,10 @@ private:
 
     reverse(*Entry.Body, B, Sums);
     for (Value *Param : Sums.remaining()) {
-      Value *Cell = Shadow.adjointParameter(Param);
+      Value *Element = Shadow.adjointParameter(Param);
       accumulate(
-          B, Cell,
-          B.convert(Sums.takeValue(B, Param), Cell->Ty->Element->Canonical),
+          B, Element,
+          B.convert(Sums.takeValue(B, Param), Element->Ty->Element->Canonical),
           Entry.IsKernel     ? Sharing::Neighbouring
           : Entry.IsInKernel ? Sharing::Unknown
                              : Sharing::Owned);
@@ -196,20 +196,20 @@ private:
     }
   }
 
-  void accumulate(Builder &B, Value *Cell, Value *V, Sharing Kind) {
-    B.create(Opcode::Accumulate, {Cell, V})->setKind(Kind);
+  void accumulate(Builder &B, Value *Element, Value *V, Sharing Kind) {
+    B.create(Opcode::Accumulate, {Element, V})->setKind(Kind);
   }
 
   /// Runs \p Build on the shadow of \p Pointer, unless that turns out to have
   /// no adjoint. Then the result, if \p Ty asks for one, is 0.
   Value *withShadow(Builder &B, Value *Pointer, const Type *Ty,
                     llvm::function_ref<Value *(Builder &, Value *)> Build) {
-    Value *Cell = Shadow.of(Pointer);
+    Value *Element = Shadow.of(Pointer);
     if (!Act.isMixed(Pointer))
-      return Build(B, Cell);
-    Op *If = B.createIf(B.binary(Opcode::Ne, Cell, Pointer));
+      return Build(B, Element);
+    Op *If = B.createIf(B.binary(Opcode::Ne, Element, Pointer));
     Builder Inside(If->Regions[0], B.Loc);
-    Value *V = Build(Inside, Cell);
+    Value *V = Build(Inside, Element);
     return Ty ? addIfResult(*If, V, M.constant(Ty, 0)) : nullptr;
   }
 
@@ -217,10 +217,11 @@ private:
   // adjoint: *d_p += d_v
   void reverseLoad(Op &O, Builder &B, Adjoints &Sums) {
     Value *D = Sums.takeValue(B, O.result());
-    if (D->is(0) || !Act.hasActiveCell(O))
+    if (D->is(0) || !Act.hasActiveElement(O))
       return;
-    withShadow(B, O.operand(0), nullptr, [&](Builder &In, Value *Cell) {
-      accumulate(In, Cell, In.convert(D, O.result()->Ty), Owners.sharingOf(O));
+    withShadow(B, O.operand(0), nullptr, [&](Builder &In, Value *Element) {
+      accumulate(In, Element, In.convert(D, O.result()->Ty),
+                 Owners.sharingOf(O));
       return nullptr;
     });
   }
@@ -237,11 +238,12 @@ private:
     markWrite(O, B);
     if (V->Ty->isPointer() && Act.hasShadow(Pointer) && !Rules.storesShadow(O))
       return storeShadow(O, B);
-    if (!Act.hasActiveCell(O) && !(Act.isPunned(O) && Act.hasShadow(Pointer)))
+    if (!Act.hasActiveElement(O) &&
+        !(Act.isPunned(O) && Act.hasShadow(Pointer)))
       return;
-    Value *D = withShadow(B, Pointer, V->Ty, [&](Builder &In, Value *Cell) {
+    Value *D = withShadow(B, Pointer, V->Ty, [&](Builder &In, Value *Element) {
       Op *Take =
-          In.create(Opcode::Exchange, {Cell, M.constant(V->Ty, 0)}, V->Ty);
+          In.create(Opcode::Exchange, {Element, M.constant(V->Ty, 0)}, V->Ty);
       Take->setKind(Owners.sharingOf(O));
       return Take->result();
     });
@@ -255,17 +257,17 @@ private:
     Shadow.of(Pointer);
     Builder Forward(&O);
     Value *Old =
-        withShadow(Forward, Pointer, New->Ty, [&](Builder &In, Value *Cell) {
-          Value *Held = In.load(Cell, New->Ty);
-          In.store(Cell, New);
+        withShadow(Forward, Pointer, New->Ty, [&](Builder &In, Value *Element) {
+          Value *Held = In.load(Element, New->Ty);
+          In.store(Element, New);
           return Held;
         });
     if (!Rules.restoresShadow(O) && Mem.allTargets(Pointer, [](auto &Object) {
           return !Object.isOutside();
         }))
       return;
-    withShadow(B, Pointer, nullptr, [&](Builder &In, Value *Cell) {
-      In.store(Cell, Old);
+    withShadow(B, Pointer, nullptr, [&](Builder &In, Value *Element) {
+      In.store(Element, Old);
       return nullptr;
     });
   }
@@ -275,11 +277,11 @@ private:
   void reverseAtomic(Op &O, Builder &B, Adjoints &Sums) {
     Value *V = O.operand(1);
     markWrite(O, B);
-    if (!Act.isActive(V) || !Act.hasActiveCell(O))
+    if (!Act.isActive(V) || !Act.hasActiveElement(O))
       return;
     Value *D =
-        withShadow(B, O.operand(0), V->Ty, [&](Builder &In, Value *Cell) {
-          return In.load(Cell, V->Ty);
+        withShadow(B, O.operand(0), V->Ty, [&](Builder &In, Value *Element) {
+          return In.load(Element, V->Ty);
         });
     if (O.kind<AtomicKind>() == AtomicKind::Sub)
       D = B.unary(Opcode::Neg, D);
@@ -331,7 +333,7 @@ private:
   bool applyJacobian(Op &O, Builder &B, Adjoints &Sums) {
     if (!Opts.Checkpoints || Entry.UsesDevice)
       return false;
-    std::vector<JacobianEntry> Entries = carryJacobian(O, Mem, Act);
+    std::vector<JacobianEntry> Entries = preaccumulate(O, Mem, Act);
     if (Entries.empty())
       return false;
     for (Value *Output : O.Results) {
@@ -355,8 +357,8 @@ private:
     Op *Mirror = O.is(Opcode::For)
                      ? B.createFor(O.operand(0), O.operand(1), O.operand(2),
                                    O.kind<Opcode>())
-                     : B.createFor(B.constantLike(L.trip(), 0), L.trips(),
-                                   B.constantLike(L.trip(), 1));
+                     : B.createFor(B.constantLike(L.iteration(), 0), L.trips(),
+                                   B.constantLike(L.iteration(), 1));
     Mirror->IsReversed = true;
     Mirror->Unroll = O.Unroll;
     Result.Mirrors[&O] = Mirror;
@@ -369,7 +371,7 @@ private:
           Inside, Inner, L.next(I),
           {Back.current(Back.add(Seed, adjointName(L.current(I)->Name)))});
     reverse(*L.body(), Inside, Inner);
-    // The adjoint of a sum is the same in every trip.
+    // The adjoint of a sum is the same in every iteration.
     llvm::SmallVector<unsigned> Unchanged;
     for (auto [J, Entry] : llvm::enumerate(Carried)) {
       Back.setNext(J, Inner.takeValue(Inside, L.current(Entry.first)));
@@ -394,7 +396,7 @@ private:
 
   Function &Entry;
   Module &M;
-  const Memory &Mem;
+  const PointsTo &Mem;
   const Activity &Act;
   Ownership &Owners;
   RuleSites &Rules;
@@ -424,7 +426,7 @@ void hoistLocals(Function &F) {
 } // namespace
 
 Sweeps reverseSweep(Function &Entry, const std::vector<bool> &Selected,
-                    const Memory &Mem, const Activity &Act, Ownership &Owners,
+                    const PointsTo &Mem, const Activity &Act, Ownership &Owners,
                     RuleSites &Rules, LaunchFacts &Launch, bool Undoes,
                     const Options &Opts, Diagnostics &Diags) {
   Sweeps S = Reverser(Entry, Selected, Mem, Act, Owners, Rules, Launch, Undoes,

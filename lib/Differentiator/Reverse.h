@@ -26,7 +26,8 @@ struct Sweeps {
     ir::Op *Forward, *Place;
   };
   std::vector<Write> Writes;
-  /// The loops whose reversed trips hand no adjoint of a value to each other.
+  /// The loops whose reversed iterations hand no adjoint of a value to each
+  /// other.
   llvm::DenseSet<ir::Op *> Unordered;
   /// The branches and loops of the entry, outermost first and at most one in a
   /// block, in which the reverse follows the forward at once.
@@ -36,7 +37,7 @@ struct Sweeps {
 /// Adds adjoint parameters and shadows to \p Entry, and builds its reverse.
 /// \p Undoes says that the writes to the caller's memory will be undone.
 Sweeps reverseSweep(ir::Function &Entry, const std::vector<bool> &Selected,
-                    const Memory &Mem, const Activity &Act, Ownership &Owners,
+                    const PointsTo &Mem, const Activity &Act, Ownership &Owners,
                     RuleSites &Rules, LaunchFacts &Launch, bool Undoes,
                     const Options &Opts, Diagnostics &Diags);
 

@@ -10,7 +10,7 @@
 namespace clad {
 using namespace ir;
 
-static bool rounds(const Op &O, const Memory &Mem) {
+static bool rounds(const Op &O, const PointsTo &Mem) {
   switch (O.Code) {
   case Opcode::Load: // Of an input.
     return !Mem.targets(O.operand(0)).intersects(Mem.total().Writes);
@@ -26,7 +26,7 @@ static bool rounds(const Op &O, const Memory &Mem) {
 }
 
 /// Takes every value to be useful, as a custom derivative may make it so.
-static Activity variedIn(Function &Entry, const Memory &Mem,
+static Activity variedIn(Function &Entry, const PointsTo &Mem,
                          const std::vector<bool> &Selected) {
   Op &End = *Entry.Body->yield();
   Values Results = End.operands(), All(Entry.Body->Args);
@@ -38,7 +38,7 @@ static Activity variedIn(Function &Entry, const Memory &Mem,
 }
 
 void markRoundings(Function &Entry, const std::vector<bool> &Selected) {
-  Memory Mem(Entry);
+  PointsTo Mem(Entry);
   Activity Act = variedIn(Entry, Mem, Selected);
   auto Counts = [&](Value *V) { return V->Ty->isReal() && Act.isActive(V); };
   std::vector<Op *> Sites;

@@ -1,4 +1,4 @@
-//===- Shadows.cpp - Where the adjoint of each cell is --------------------===//
+//===- Shadows.cpp - Where the adjoint of each element is -----------------===//
 
 #include "Differentiator/Shadows.h"
 #include "Analysis/Polynomial.h"
@@ -27,7 +27,7 @@ const Type *adjointParameterType(Module &M, Value *Param) {
 }
 
 Shadows::Shadows(Function &Entry, const std::vector<bool> &Selected,
-                 const Memory &Mem, const Activity &Act, LaunchFacts &Launch,
+                 const PointsTo &Mem, const Activity &Act, LaunchFacts &Launch,
                  Diagnostics &Diags)
     : Entry(Entry), Mem(Mem), Act(Act), Launch(Launch), Diags(Diags) {
   Module &M = Entry.module();
@@ -138,7 +138,7 @@ Value *Shadows::ofVariable(Value *Pointer) {
 Value *Shadows::ofLoaded(Op &Load) {
   Builder After(Load.next());
   After.Loc = Load.Loc;
-  // A cell that has never been given a shadow holds null.
+  // An element that has never been given a shadow holds null.
   if (Entry.UsesDevice) {
     Value *Held =
         After.load(of(Load.operand(0)), writable(Load.module(), Load.result()));

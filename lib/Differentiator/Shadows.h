@@ -1,4 +1,4 @@
-//===- Shadows.h - Where the adjoint of each cell is ----------------------===//
+//===- Shadows.h - Where the adjoint of each element is -------------------===//
 //
 // Each object that carries derivatives has an adjoint object of the same
 // layout, and each pointer into it has a shadow: the same place in the adjoint.
@@ -28,7 +28,7 @@ public:
   /// Gives the entry a parameter for each selected adjoint, and callees a
   /// parameter and a result for each shadow.
   Shadows(ir::Function &Entry, const std::vector<bool> &Selected,
-          const Memory &Mem, const Activity &Act, LaunchFacts &Launch,
+          const PointsTo &Mem, const Activity &Act, LaunchFacts &Launch,
           Diagnostics &Diags);
 
   ir::Value *of(ir::Value *Pointer);
@@ -51,7 +51,7 @@ private:
   void extendCallees();
 
   ir::Function &Entry;
-  const Memory &Mem;
+  const PointsTo &Mem;
   const Activity &Act;
   LaunchFacts &Launch;
   Diagnostics &Diags;

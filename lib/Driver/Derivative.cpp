@@ -10,6 +10,7 @@
 #include "Driver/Derivative.h"
 
 #include "Analysis/SharedLayout.h"
+#include "Canonicalize/Passes.h"
 #include "Differentiator/Forward.h"
 #include "Differentiator/InKernel.h"
 #include "Differentiator/Rounding.h"
@@ -17,7 +18,6 @@
 #include "Driver/Pipeline.h"
 #include "Driver/Tangent.h"
 #include "IR/ParallelLoop.h"
-#include "Transforms/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/thread.h"
@@ -65,7 +65,7 @@ static void adoptSharedTangents(Function &Kernel) {
 /// The analysis lets a pointer that opaque code has seen lead to that code's
 /// memory too. A write to a local or a block through one does not count.
 static bool changesCallersMemory(Function &F) {
-  Memory Mem(F);
+  PointsTo Mem(F);
   return F.any([&](Op &O) {
     if (O.Role == Role::Rule || O.Role == Role::Parallel)
       return true;
@@ -321,7 +321,7 @@ private:
   void logWrites() {
     Value *Log = F.addParam(M.pointerTo(M.voidTy()), "log");
     auto Logs = passEverywhere(F, Log);
-    Memory Mem(F);
+    PointsTo Mem(F);
     ObjectSet Outside, Unlisted;
     for (unsigned Id = 0; Id < Mem.size(); ++Id) {
       const MemoryObject &Object = Mem[Id];

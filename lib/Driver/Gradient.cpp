@@ -2,16 +2,17 @@
 
 #include "Driver/Gradient.h"
 
+#include "Canonicalize/Passes.h"
 #include "Differentiator/Shadows.h"
-#include "Driver/Capture.h"
-#include "Driver/EqualArguments.h"
 #include "Driver/Pipeline.h"
 #include "Driver/Tangent.h"
-#include "Driver/WholeProgram.h"
 #include "Emit/Emit.h"
+#include "Host/Capture.h"
+#include "Host/EqualArguments.h"
+#include "Host/WholeProgram.h"
 #include "IR/Messages.h"
-#include "Transforms/Deterministic.h"
-#include "Transforms/Passes.h"
+#include "Legalize/Deterministic.h"
+#include "Legalize/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"

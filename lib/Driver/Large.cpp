@@ -3,12 +3,13 @@
 #include "Driver/Large.h"
 
 #include "Analysis/Control.h"
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 #include "Analysis/Registers.h"
 #include "Analysis/SharedLayout.h"
+#include "Canonicalize/Passes.h"
 #include "Driver/Optimise.h"
-#include "Transforms/LargeLaunches.h"
-#include "Transforms/Passes.h"
+#include "Schedule/LargeLaunches.h"
+#include "Schedule/Passes.h"
 
 namespace clad {
 using namespace ir;
@@ -33,7 +34,7 @@ public:
     assumeShape();
     bool KeepsRows = Opts.Rows && attempt("keep-rows", [&] {
                        Large.Index = std::make_unique<Indices>(*F);
-                       Large.AtLeast = keepRowsInRegisters(*F, *Large.Index);
+                       Large.AtLeast = cacheRowsInRegisters(*F, *Large.Index);
                        return Large.AtLeast.has_value();
                      });
     shareOutWork(*F, Passes);
@@ -45,7 +46,7 @@ public:
       Large.LeastThreads = LaunchThreads;
     if (Opts.Gather && !llvm::is_contained(Large.Shape, 0) &&
         attempt("update-in-rounds",
-                [&] { return updateInRounds(*F, Large.Shape); }))
+                [&] { return colourConflicts(*F, Large.Shape); }))
       Passes.pass("lower-owned-updates", lowerOwnedUpdates, *F);
     if (!KeepsRows && !Gathers && Opts.Join)
       attempt("join-threads", [&] { return join(); });
@@ -75,7 +76,7 @@ private:
   }
 
   /// Whether \p How leaves whole warps, if the shape is known.
-  bool fitsShape(const Joining &How) const {
+  bool fitsShape(const Coarsening &How) const {
     const BlockShape &S = Large.Shape;
     int64_t Row = S[0] * (How.Axis == 2 ? S[1] : 1);
     bool KeepsWarps =
@@ -104,18 +105,18 @@ private:
         Axis = std::max<unsigned>(Axis, O.Imm);
       Large.NeedsWholeRows |= O.isCollective() && !isBlockBarrier(O);
     });
-    if (gainOfJoining(*F, Axis) < LeastGain)
+    if (gainOfCoarsening(*F, Axis) < LeastGain)
       return false;
-    // Neighbouring rows read and update the same cells. But if a warp has
+    // Neighbouring rows read and update the same elements. But if a warp has
     // several rows of staged values, those further apart share their banks.
     bool SharesBanks = Large.Shape[0] % WarpSize &&
                        F->any([](Op &O) { return O.Role == Role::Room; });
     for (unsigned Count : {4, 2}) {
-      Joining How{Axis, Count, Large.Shape[Axis], Axis > 0 && !SharesBanks};
+      Coarsening How{Axis, Count, Large.Shape[Axis], Axis > 0 && !SharesBanks};
       if (!fitsShape(How) || (Count > 2 && starvesOfWarps(Count)))
         continue;
       Function *Joined = cloneFunction(*F);
-      joinThreads(*Joined, How);
+      coarsenThreads(*Joined, How);
       Passes.check("join-threads", *Joined);
       Passes.pass("clean-up", cleanUp, *Joined);
       Passes.pass("merge-updates", mergeUpdates, *Joined);

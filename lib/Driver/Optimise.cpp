@@ -2,8 +2,9 @@
 
 #include "Driver/Optimise.h"
 
-#include "Transforms/NarrowReals.h"
-#include "Transforms/Passes.h"
+#include "Canonicalize/Passes.h"
+#include "Legalize/NarrowReals.h"
+#include "Schedule/Passes.h"
 
 namespace clad {
 using namespace ir;
@@ -27,7 +28,7 @@ void shareOutWork(Function &F, PassRunner &Passes) {
   if (!F.IsKernel)
     return;
   if (Opts.Recompute)
-    Passes.pass("skip-overwritten-trips", skipOverwrittenTrips, F);
+    Passes.pass("skip-overwritten-iterations", skipOverwrittenIterations, F);
   if (Opts.Broadcast)
     Passes.pass("broadcast-seeds", broadcastSeeds, F);
   if (Opts.Interchange)
@@ -66,7 +67,7 @@ void finishKernel(Function &F, PassRunner &Passes, bool HandsOver) {
     if (Opts.Tables)
       Passes.pass("loop-over-lookups", loopOverLookups, F);
     Passes.pass("replicate-adjoints", replicateAdjoints, F);
-    Passes.pass("stagger-trips", staggerTrips, F);
+    Passes.pass("stagger-iterations", staggerIterations, F);
     Passes.pass("join-warp-sums", joinWarpSums, F);
     if (Opts.Tables)
       Passes.pass("share-tables", shareTables, F);

@@ -4,25 +4,28 @@
 
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
+#include "Canonicalize/IndirectCalls.h"
+#include "Canonicalize/Limits.h"
+#include "Canonicalize/Passes.h"
+#include "Differentiator/CustomRules/Sites.h"
 #include "Differentiator/InKernel.h"
-#include "Differentiator/Kinks.h"
-#include "Differentiator/LoopForms.h"
+#include "Differentiator/Kinks/Kinks.h"
 #include "Differentiator/Moves.h"
-#include "Differentiator/Pressure.h"
-#include "Differentiator/Rules/Sites.h"
 #include "Differentiator/Shadows.h"
-#include "Differentiator/Storage.h"
-#include "Differentiator/Undo.h"
+#include "Differentiator/Storage/LoopForms.h"
+#include "Differentiator/Storage/Pressure.h"
+#include "Differentiator/Storage/Segments.h"
+#include "Differentiator/Storage/Storage.h"
+#include "Differentiator/Storage/Undo.h"
 #include "Driver/Large.h"
 #include "Driver/Optimise.h"
-#include "Driver/ParallelLoops.h"
 #include "Driver/Remarks.h"
 #include "Emit/Emit.h"
-#include "Transforms/Deterministic.h"
-#include "Transforms/IndirectCalls.h"
-#include "Transforms/Limits.h"
-#include "Transforms/NarrowReals.h"
-#include "Transforms/Passes.h"
+#include "Host/ParallelLoops.h"
+#include "Legalize/Deterministic.h"
+#include "Legalize/NarrowReals.h"
+#include "Legalize/Passes.h"
+#include "Schedule/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -33,7 +36,7 @@ namespace {
 /// A gradient, with the analyses that its launch conditions refer to.
 struct Variant {
   Function *Entry = nullptr;
-  std::unique_ptr<Memory> Mem;
+  std::unique_ptr<PointsTo> Mem;
   std::unique_ptr<Activity> Act;
   std::unique_ptr<Ownership> Owners;
   std::optional<emit::LargeKernel> Large = std::nullopt;
@@ -45,12 +48,13 @@ struct Checkpoint {
   unsigned Position;
   /// Of the segments that are replayed in registers, or 0.
   unsigned Length;
-  /// Whether it is to be replayed from the tape beyond its first trips.
+  /// Whether it is to be replayed from the tape beyond its first iterations.
   bool MayBeLong;
 };
 
-constexpr unsigned TapedTrips = 128;
-/// What a trip on the tape costs besides its bytes, in the units of Cost.h.
+constexpr unsigned TapedIterations = 128;
+/// What an iteration on the tape costs besides its bytes, in the units of
+/// Cost.h.
 constexpr double SlackOfReplay = 64;
 
 std::vector<Op *> loopsOf(Function &F) {
@@ -67,13 +71,13 @@ constexpr uint64_t SegmentBytes = 256, ShortestSegment = 4;
 
 /// What the choice of checkpoints must know of a loop.
 struct LoopFacts {
-  /// How many trips could be replayed as one unrolled segment.
+  /// How many iterations could be replayed as one unrolled segment.
   unsigned LongestSegment = 0;
-  double CostOfTrip = 0;
+  double CostOfIteration = 0;
   bool MayBeLong = false;
 };
 
-LoopFacts factsOf(Op &L, const Memory &Mem) {
+LoopFacts factsOf(Op &L, const PointsTo &Mem) {
   constexpr unsigned MostOps = 400, Longest = 16;
   if (!Mem.effectsOf(L).isRepeatable() || L.any([&](Op &O) {
         return O.is(Opcode::Call) ||
@@ -85,7 +89,8 @@ LoopFacts factsOf(Op &L, const Memory &Mem) {
   bool IsInnermost = !L.any([&](Op &O) { return &O != &L && O.isLoop(); });
   return {IsInnermost ? std::min(MostOps / Size, Longest) : 0,
           costOf(*L.Regions[0]),
-          Size <= MostOps && maxTrips(L).value_or(UINT64_MAX) > 2 * TapedTrips};
+          Size <= MostOps &&
+              maxIterations(L).value_or(UINT64_MAX) > 2 * TapedIterations};
 }
 
 /// A segment is unrolled twice, and many of them take ptxas minutes. So only
@@ -182,7 +187,7 @@ private:
   /// pointer to one. This must come before dead code goes: updates through such
   /// a pointer would seem to have no reader.
   void refuseEscapingLocals(Function &Entry) {
-    Memory Mem(Entry);
+    PointsTo Mem(Entry);
     for (Function *F : Entry.reachable())
       F->Body->walk([&](Op &O) {
         if (!O.is(Opcode::Push))
@@ -212,8 +217,8 @@ private:
     pass("unroll-array-loops", unrollArrayLoops, F);
     pass("clean-up", cleanUp, F);
     if (Opts.Fusion && !F.UsesDevice) {
-      pass("promote-loop-cells", promoteLoopCells, F);
-      pass("keep-last-trips", keepLastTrips, F);
+      pass("promote-loop-elements", promoteLoopElements, F);
+      pass("keep-last-iterations", keepLastIterations, F);
       pass("clean-up", cleanUp, F);
     }
     defineKinks(F, *this, F.Original != nullptr);
@@ -248,9 +253,9 @@ private:
         if (C.Length)
           L = &stripMine(*L, C.Length);
         if (C.MayBeLong && !L->any([&](Op &O) {
-              return &O != L && O.isLoop() && !maxTrips(O);
+              return &O != L && O.isLoop() && !maxIterations(O);
             }))
-          splitLongLoop(*L, TapedTrips);
+          splitLongLoop(*L, TapedIterations);
       }
       pass("strip-mine", cleanUp, F);
       V = differentiate(F, Checkpoints);
@@ -295,7 +300,7 @@ private:
   Variant differentiate(Function &F, std::vector<Checkpoint> &Checkpoints) {
     std::vector<Op *> Loops = loopsOf(F);
     RuleSites Rules(F, RuleSites::Reverse, Diags);
-    Variant V{&F, std::make_unique<Memory>(F), nullptr, nullptr};
+    Variant V{&F, std::make_unique<PointsTo>(F), nullptr, nullptr};
     addPhantoms(F, *V.Mem);
     V.Act = std::make_unique<Activity>(F, *V.Mem, Request.Selected);
     Rules.choose(*V.Mem, *V.Act, Request.AdjointOnly);
@@ -345,7 +350,7 @@ private:
       uint64_t Length = llvm::bit_floor(std::min<uint64_t>(
           Facts[Position].LongestSegment, SegmentBytes / Bytes));
       if (Length < ShortestSegment ||
-          Facts[Position].CostOfTrip >
+          Facts[Position].CostOfIteration >
               static_cast<double>(Bytes * TapeCostPerByte) + SlackOfReplay)
         Length = 0;
       bool MayBeLong = Facts[Position].MayBeLong;

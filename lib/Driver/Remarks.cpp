@@ -3,7 +3,7 @@
 #include "Driver/Remarks.h"
 
 #include "Analysis/Control.h"
-#include "Analysis/Memory.h"
+#include "Analysis/PointsTo.h"
 #include "Analysis/Polynomial.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -23,9 +23,8 @@ public:
       passed(Kernel.Loc,
              "each thread does the work of " + llvm::Twine(Large->Joined));
     if (Large && Large->ClearsLater)
-      passed(
-          Kernel.Loc,
-          "each cell gathers its terms, and a second launch clears the seeds");
+      passed(Kernel.Loc, "each element gathers its terms, and a second launch "
+                         "clears the seeds");
     if (Large && Large->AtLeast)
       passed(Kernel.Loc,
              "long rows stay in registers between the passes over them");
@@ -64,9 +63,9 @@ private:
             isFallback(*Outer));
   }
 
-  /// Empty unless \p Cell is in an adjoint that threads can share.
-  std::string adjointAt(Value *Cell) const {
-    for (unsigned Id : Mem.targets(Cell)) {
+  /// Empty unless \p Element is in an adjoint that threads can share.
+  std::string adjointAt(Value *Element) const {
+    for (unsigned Id : Mem.targets(Element)) {
       const MemoryObject &Object = Mem[Id];
       if (Object.IsAdjoint && Object.Where != Space::Local)
         return "'" +
@@ -95,7 +94,7 @@ private:
       return "the pointer may lead to more than one array";
     if (comesFromData(O.operand(0)))
       return "the index depends on data";
-    return "other threads may use the same cell";
+    return "other threads may use the same element";
   }
 
   void visitSum(Op &O, const std::string &Name) {
@@ -108,11 +107,12 @@ private:
                     Start + "summed over the block, with one atomic for each");
     if (Kind == Sharing::Neighbouring) {
       passed(O.Loc,
-             Start + "summed over the warp, with one atomic for each cell");
+             Start + "summed over the warp, with one atomic for each element");
       if (isInLoop(O) && !isInvariant(O.operand(0), *O.parentOp()))
-        missed(O.Loc,
-               Name + " is summed over the warp in every trip: the trips are "
-                      "few, depend on each other, or have other effects");
+        missed(O.Loc, Name +
+                          " is summed over the warp in every iteration: the "
+                          "iterations are "
+                          "few, depend on each other, or have other effects");
       return;
     }
     passed(O.Loc, Start + "updated atomically");
@@ -134,15 +134,16 @@ private:
       return missed(O.Loc, "the tape is needed: the function is recursive, or "
                            "too large to inline");
     Effects Does = Mem.effectsOf(*L);
-    missed(O.Loc,
-           llvm::Twine("the tape is needed: ") +
-               (Does.Synchronises
-                    ? "the loop synchronises, so it cannot be replayed"
-                : Mem.aliasesOf(Does.Reads).intersects(Mem.total().Writes)
-                    ? "the loop reads memory that is overwritten, so it cannot "
-                      "be replayed"
-                    : "each trip depends on the one before, and they may be "
-                      "many"));
+    missed(
+        O.Loc,
+        llvm::Twine("the tape is needed: ") +
+            (Does.Synchronises
+                 ? "the loop synchronises, so it cannot be replayed"
+             : Mem.aliasesOf(Does.Reads).intersects(Mem.total().Writes)
+                 ? "the loop reads memory that is overwritten, so it cannot "
+                   "be replayed"
+                 : "each iteration depends on the one before, and they may be "
+                   "many"));
   }
 
   void visit(Op &O) {
@@ -155,7 +156,7 @@ private:
         llvm::any_of(O.parentOp()->Results,
                      [](Value *V) { return V->Name == "passed"; }))
       return passed(O.Loc,
-                    "the sums for this loop's cells pass from lane to lane");
+                    "the sums for this loop's elements pass from lane to lane");
     if (O.is(Opcode::Store)) {
       Value *Root = decompose(O.operand(0)).Root;
       llvm::StringRef Array = Root->Name;
@@ -166,7 +167,8 @@ private:
       std::string Name = adjointAt(
           O.operand(O.operand(0)->Ty->isPointer() ? 0 : O.numOperands() > 1));
       if (O.Role == Role::HandOver)
-        passed(O.Loc, Name + " is handed to the neighbour that owns the cell");
+        passed(O.Loc,
+               Name + " is handed to the neighbour that owns the element");
       if (O.Role != Role::AddToTable)
         return;
       passed(O.Loc, Name + " is updated atomically, in shared memory if the "
@@ -186,7 +188,7 @@ private:
   }
 
   Function &Kernel;
-  Memory Mem;
+  PointsTo Mem;
   const emit::LargeKernel *Large;
   const Options &Opts;
   Diagnostics &Diags;

@@ -2,15 +2,17 @@
 
 #include "Driver/Tangent.h"
 
+#include "Canonicalize/Passes.h"
+#include "Differentiator/CustomRules/Sites.h"
 #include "Differentiator/Forward.h"
-#include "Differentiator/Kinks.h"
-#include "Differentiator/Rules/Sites.h"
-#include "Driver/ParallelLoops.h"
+#include "Differentiator/Kinks/Kinks.h"
 #include "Driver/Pipeline.h"
 #include "Emit/Emit.h"
+#include "Host/ParallelLoops.h"
 #include "IR/Builder.h"
-#include "Transforms/Deterministic.h"
-#include "Transforms/Passes.h"
+#include "Legalize/Deterministic.h"
+#include "Legalize/Passes.h"
+#include "Schedule/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 

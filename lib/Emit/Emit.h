@@ -3,8 +3,8 @@
 #ifndef CLAD_EMIT_EMIT_H
 #define CLAD_EMIT_EMIT_H
 
+#include "Analysis/Injectivity.h"
 #include "Analysis/LaunchFacts.h"
-#include "Analysis/OneToOne.h"
 #include "Emit/Expressions.h"
 
 namespace clad::emit {
@@ -61,7 +61,7 @@ std::string planOf(llvm::StringRef Name, const ByteRanges &Ranges,
 std::string labelOf(llvm::StringRef Label, llvm::StringRef Name);
 /// A kernel with that symbol, which does nothing.
 std::string emptyKernel(llvm::StringRef Label, llvm::StringRef Name);
-/// What clad/Runtime/Program/Launched.cuh reads after the code of a plan.
+/// What clad/Runtime/Host/Launched.cuh reads after the code of a plan.
 std::vector<int64_t> summaryOf(const LaunchFacts &Facts,
                                const std::vector<bool> &Selected);
 /// The clad::detail::launched_kernel for \p Kernel, whose gradient is \p Name.

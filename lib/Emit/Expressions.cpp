@@ -172,10 +172,10 @@ Place Expressions::placeOfVariable(const Global &Var) {
       return Place::at(cast(prefix("&", Object), "void *"), Var.Ty, false);
     return Place::named(Object, Var.Ty, Var.IsConst);
   }
-  std::string Memory =
+  std::string PointsTo =
       OnDevice ? "launch.scratch[" + std::to_string(Var.Scratch) + "]"
                : Scratch.str() + ".adjoint_of(&" + Var.Spelling + ")";
-  return Place::at(cast({Memory}, spell(Var.Ty, "*")), Var.Ty, false);
+  return Place::at(cast({PointsTo}, spell(Var.Ty, "*")), Var.Ty, false);
 }
 
 Place Expressions::placeOf(Value *Pointer) {
@@ -414,7 +414,7 @@ Code Expressions::compute(Op &O) {
     return math(O);
   case Opcode::Gate:
     return helper("if_nonzero", {of(O.operand(0)).Text, of(O.operand(1)).Text});
-  case Opcode::Trips:
+  case Opcode::Iterations:
     return trips(O);
   case Opcode::Geometry: {
     static constexpr std::array Groups = {"threadIdx.", "blockIdx.",

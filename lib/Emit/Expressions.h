@@ -70,7 +70,7 @@ public:
   Code compute(ir::Op &O);
   /// Where the pointer that \p O computes leads.
   Place computePlace(ir::Op &O);
-  /// The cell of type \p Ty that \p Pointer leads to.
+  /// The element of type \p Ty that \p Pointer leads to.
   Place cell(ir::Value *Pointer, const ir::Type *Ty, bool IsWritten,
              bool IsVolatile = false);
   /// A `Ty *` for \p Pointer.

@@ -128,7 +128,7 @@ llvm::DenseSet<Value *> restrictable(Function &Kernel) {
       Found.insert(Param);
   if (!Kernel.HasDistinctArguments)
     return Found;
-  Memory Mem(Kernel);
+  PointsTo Mem(Kernel);
   bool Orders = false;
   for (Function *F : Kernel.reachable())
     F->Body->walk([&](Op &O) {
@@ -176,7 +176,7 @@ void declareShared(Function &Kernel, Writer &Body) {
     }
     // An adjoint is cleared in whole words, and may be read as the primal is.
     uint64_t Align = std::max<uint64_t>(Var.Align, Var.IsAdjoint ? 4 : 1);
-    // Neighbouring cells can then be loaded together.
+    // Neighbouring elements can then be loaded together.
     if (Kernel.HasDistinctArguments && Var.Ty->Size >= 16)
       Align = std::max<uint64_t>(Align, 16);
     Body.declareObject(V, Var.Ty,

@@ -1,6 +1,6 @@
 //===- Launched.cpp - What host programs and their kernels agree on -------===//
 //
-// clad/Runtime/Program/Launched.cuh is the other party.
+// clad/Runtime/Host/Launched.cuh is the other party.
 //
 //===----------------------------------------------------------------------===//
 
@@ -54,9 +54,9 @@ std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
   for (unsigned I = 0; I < Original.Params.size(); ++I) {
     const Type *Ty = passedType(Original, I);
     Starts += std::to_string(Start) + ", ";
-    for (auto &[Cell, Unused] : scalarsIn(B, B.allocaOf(Ty), Ty))
-      Places += llvm::formatv("{0}, {1}, ", Start + *decompose(Cell).Offset,
-                              Cell->Ty->Element->Size);
+    for (auto &[Element, Unused] : scalarsIn(B, B.allocaOf(Ty), Ty))
+      Places += llvm::formatv("{0}, {1}, ", Start + *decompose(Element).Offset,
+                              Element->Ty->Element->Size);
     Start = llvm::alignTo(Start + Ty->Size, Alignment);
   }
   return llvm::formatv(

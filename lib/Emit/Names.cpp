@@ -10,14 +10,14 @@ namespace clad::emit {
 
 using namespace ir;
 
-/// `x_i` for the cell `x[i]`, and `p_pos` for `p->pos`.
-static std::string describeCell(Value *Pointer) {
+/// `x_i` for the element `x[i]`, and `p_pos` for `p->pos`.
+static std::string describeElement(Value *Pointer) {
   Op *O = Pointer->Def;
   if (!O || !Pointer->Name.empty())
     return Pointer->Name;
   if (!O->is(Opcode::Index) && !O->is(Opcode::Field) && !O->is(Opcode::Load))
     return "";
-  std::string Whole = describeCell(O->operand(0)), Part;
+  std::string Whole = describeElement(O->operand(0)), Part;
   if (O->is(Opcode::Field))
     Part = O->Ty->Fields[O->Imm].Name;
   else if (O->is(Opcode::Index))
@@ -32,9 +32,9 @@ std::string describe(Value *V) {
   if (!O || !V->Name.empty())
     return V->Name;
   if (O->is(Opcode::Load) || O->is(Opcode::Exchange)) {
-    std::string Cell = describeCell(O->operand(0));
-    bool IsBare = Cell == decompose(O->operand(0)).Root->Name;
-    return IsBare && !Cell.empty() ? Cell + "_value" : Cell;
+    std::string Element = describeElement(O->operand(0));
+    bool IsBare = Element == decompose(O->operand(0)).Root->Name;
+    return IsBare && !Element.empty() ? Element + "_value" : Element;
   }
   if (O->is(Opcode::Math)) {
     std::string Operand = describe(O->operand(0));

@@ -1,4 +1,4 @@
-//===- Plan.cpp - What the launcher reads; see clad/Runtime/Plan.h --------===//
+//===- Plan.cpp - What the launcher reads; see clad/Runtime/Launch/Plan.h -===//
 
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
@@ -87,7 +87,7 @@ std::pair<std::string, size_t> rangesOf(const Formulas &Code,
 
 /// The primal's pointers whose memory the gradient \p Kernel uses.
 std::set<ArgumentPlace> neededBy(Function &Kernel) {
-  Memory Mem(Kernel);
+  PointsTo Mem(Kernel);
   std::set<ArgumentPlace> Found;
   for (unsigned Id : Mem.total().Reads | Mem.total().Writes)
     if (Mem[Id].IsVisible && !Mem[Id].IsAdjoint)
@@ -183,7 +183,7 @@ public:
     addCopies(Kernel);
     for (const auto &[Number, Divisor] : Conditions.Divisible)
       combine("divisible", Number, Divisor);
-    for (const std::vector<Digit> &Digits : Conditions.OneToOne) {
+    for (const std::vector<Digit> &Digits : Conditions.Injectivity) {
       std::vector<int64_t> Operands = {static_cast<int64_t>(Digits.size())};
       for (const Digit &D : Digits)
         Operands.insert(Operands.end(),

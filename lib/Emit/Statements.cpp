@@ -30,7 +30,7 @@ Statements::Statements(Function &F) {
 
 /// The expression of the current values of \p O that gives \p First on entry
 /// and
-/// \p Next after each trip, built by \p B.
+/// \p Next after each iteration, built by \p B.
 static Value *generalise(Op &O, Value *First, Value *Next, Builder &B,
                          unsigned Depth) {
   constexpr unsigned MaxDepth = 4;
@@ -47,7 +47,8 @@ static Value *generalise(Op &O, Value *First, Value *Next, Builder &B,
   Op *Copy = B.create(Step->Code, {}, Next->Ty);
   static_cast<Attributes &>(*Copy) = *Step;
   if (First->isConstant() && Step->isComparison()) {
-    // The test of the first trip has been folded; see if it folds the same.
+    // The test of the first iteration has been folded; see if it folds the
+    // same.
     for (unsigned I = 1; I < L.size(); ++I) {
       if (L.next(I) == Step->operand(0) && L.initial(I)->isConstant() &&
           Step->operand(1)->isConstant() &&
@@ -85,7 +86,7 @@ void Statements::findCondition(Op &While) {
   L.current(0)->replaceWith(Holds);
   L.final(0)->replaceWith(While.module().boolean(false));
   Aside->yield()->addOperand(Condition);
-  // They are read in every trip, so they count twice and get variables.
+  // They are read in every iteration, so they count twice and get variables.
   for (Op &O : Aside->Ops) {
     Inline.insert(&O);
     for (Value *V : O.operands())
@@ -154,7 +155,7 @@ void Statements::group(Block &B) {
       if (O.is(Opcode::Yield) || O.is(Opcode::While) ||
           (O.is(Opcode::For) && I >= 3))
         Handovers.insert({V, &O});
-      // The header of a For runs in every trip.
+      // The header of a For runs in every iteration.
       if (O.is(Opcode::For) && I < 3 && V->Def &&
           (V->Def->is(Opcode::Load) || V->Def->any([](Op &Def) {
             return llvm::any_of(Def.operands(), [](Value *Part) {

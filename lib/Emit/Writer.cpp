@@ -189,11 +189,12 @@ void Writer::openFor(Op &O) {
   Exprs.bind(L.variable(), Code{I});
 
   if (O.IsReversed && !(ByOne && Test == Opcode::Lt && Ty->IsSigned)) {
-    std::string Trip = Scope.claim("trip");
-    Exprs.bind(L.trip(), Code{Trip});
-    open("for (" + spell(Ty, Trip) + " = " + Exprs.trips(O).Text + "; " + Trip +
-         "-- > 0;)");
-    std::string Offset = Trip + (ByOne ? "" : " * " + Step.in(Binding::Unary));
+    std::string Iteration = Scope.claim("trip");
+    Exprs.bind(L.iteration(), Code{Iteration});
+    open("for (" + spell(Ty, Iteration) + " = " + Exprs.trips(O).Text + "; " +
+         Iteration + "-- > 0;)");
+    std::string Offset =
+        Iteration + (ByOne ? "" : " * " + Step.in(Binding::Unary));
     if (Plan.isUsed(L.variable()))
       line(spell(Ty, I) + " = " +
            (Up && O.operand(0)->is(0)
@@ -215,16 +216,16 @@ void Writer::openFor(Op &O) {
     Advance = "--" + I;
   }
   if (ByOne && Up) {
-    Exprs.bind(L.trip(),
+    Exprs.bind(L.iteration(),
                O.operand(0)->is(0)
                    ? Code{I}
                    : Code{I + " - " + First.in(Binding::Multiplicative),
                           Binding::Additive});
-  } else if (Plan.isUsed(L.trip())) {
-    std::string Trip = Scope.claim("trip");
-    Exprs.bind(L.trip(), Code{Trip});
-    Start += ", " + Trip + " = 0";
-    Advance += ", ++" + Trip;
+  } else if (Plan.isUsed(L.iteration())) {
+    std::string Iteration = Scope.claim("trip");
+    Exprs.bind(L.iteration(), Code{Iteration});
+    Start += ", " + Iteration + " = 0";
+    Advance += ", ++" + Iteration;
   }
   open("for (" + spell(Ty, I) + " = " + Start + "; " + Holds + "; " + Advance +
        ")");
@@ -242,13 +243,13 @@ void Writer::writeLoop(Op &O) {
     Exprs.bindVariable(L.final(I), Name, V->Ty->Canonical);
     Carried.push_back({Name, V->Ty->Canonical, L.next(I)});
   }
-  std::string Trips;
+  std::string Iterations;
   if (O.is(Opcode::While) &&
-      (Plan.isUsed(L.trip()) || Plan.isUsed(L.trips()))) {
-    Trips = Scope.claim("trips");
-    line(spell(L.trip()->Ty, Trips) + " = 0;");
-    Exprs.bind(L.trip(), Code{Trips});
-    Exprs.bind(L.trips(), Code{Trips});
+      (Plan.isUsed(L.iteration()) || Plan.isUsed(L.trips()))) {
+    Iterations = Scope.claim("trips");
+    line(spell(L.iteration()->Ty, Iterations) + " = 0;");
+    Exprs.bind(L.iteration(), Code{Iterations});
+    Exprs.bind(L.trips(), Code{Iterations});
   }
   if (O.Unroll)
     line("#pragma unroll" +
@@ -260,8 +261,8 @@ void Writer::writeLoop(Op &O) {
     open("while (" + Exprs.of(Condition ? Condition : L.current(0)).Text + ")");
   write(*L.body());
   assignTogether(Carried);
-  if (!Trips.empty())
-    line("++" + Trips + ";");
+  if (!Iterations.empty())
+    line("++" + Iterations + ";");
   close();
   Scope.leaveScope();
 }
@@ -300,8 +301,8 @@ void Writer::writeUpdate(Op &O) {
   if (Program.InKernel && O.is(Opcode::Exchange))
     return define(O.result(), Exprs.helper("exchange_argument", Arguments));
   if (Program.InKernel) {
-    Address Cell = decompose(O.operand(0));
-    bool IsFixed = Cell.Offset && Cell.Root->Owner == F.Body;
+    Address Element = decompose(O.operand(0));
+    bool IsFixed = Element.Offset && Element.Root->Owner == F.Body;
     return line(
         Exprs
             .helper(IsFixed ? "add_to_parameter" : "add_to_argument", Arguments)

@@ -1,41 +1,41 @@
 clad_add_library(CladFrontend USES_CLANG
   SOURCES
-    BlasModels.cpp
-    Collectives.cpp
-    ComplexModels.cpp
-    CubModels.cpp
-    CudaModels.cpp
+    CustomRules/RuleAdapters.cpp
+    CustomRules/RuleCalls.cpp
+    CustomRules/RuleLookup.cpp
+    CustomRules/RuleSignature.cpp
     Externals.cpp
-    GroupModels.cpp
     Kernels.cpp
-    KokkosLoops.cpp
-    KokkosModels.cpp
-    Library.cpp
-    Links.cpp
-    LowerCall.cpp
-    LowerComplex.cpp
-    LowerExpr.cpp
-    LowerFunction.cpp
-    LowerInit.cpp
-    LowerJumps.cpp
-    LowerLengths.cpp
-    LowerPlace.cpp
-    LowerStmt.cpp
-    MathModels.cpp
-    MemoryModels.cpp
-    MessageModels.cpp
+    Lower/LowerCall.cpp
+    Lower/LowerComplex.cpp
+    Lower/LowerExpr.cpp
+    Lower/LowerFunction.cpp
+    Lower/LowerInit.cpp
+    Lower/LowerJumps.cpp
+    Lower/LowerLengths.cpp
+    Lower/LowerPlace.cpp
+    Lower/LowerStmt.cpp
+    Models/BlasModels.cpp
+    Models/Collectives.cpp
+    Models/ComplexModels.cpp
+    Models/CubModels.cpp
+    Models/CudaModels.cpp
+    Models/GroupModels.cpp
+    Models/KokkosLoops.cpp
+    Models/KokkosModels.cpp
+    Models/Library.cpp
+    Models/Links.cpp
+    Models/MathModels.cpp
+    Models/MemoryModels.cpp
+    Models/MessageModels.cpp
+    Models/NarrowModels.cpp
+    Models/OwnerModels.cpp
+    Models/RuntimeModels.cpp
+    Models/StandIns.cpp
+    Models/ThrustModels.cpp
     Names.cpp
-    NarrowModels.cpp
-    OwnerModels.cpp
     Program.cpp
     Request.cpp
-    RuleAdapters.cpp
-    RuleCalls.cpp
-    RuleLookup.cpp
-    RuleSignature.cpp
-    RuntimeModels.cpp
-    StandIns.cpp
-    ThrustModels.cpp
     Types.cpp
     Virtuals.cpp
   LIBS CladIR CladSupport)

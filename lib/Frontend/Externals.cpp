@@ -2,8 +2,8 @@
 
 #include "Frontend/Externals.h"
 
-#include "Frontend/Library.h"
-#include "Frontend/Links.h"
+#include "Frontend/Models/Library.h"
+#include "Frontend/Models/Links.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/Builtins.h"

@@ -3,12 +3,12 @@
 #include "Frontend/Program.h"
 
 #include "Frontend/Externals.h"
-#include "Frontend/FunctionLowering.h"
-#include "Frontend/Kokkos.h"
-#include "Frontend/Library.h"
-#include "Frontend/Links.h"
-#include "Frontend/MessageModels.h"
-#include "Frontend/OwnerModels.h"
+#include "Frontend/Lower/FunctionLowering.h"
+#include "Frontend/Models/Kokkos.h"
+#include "Frontend/Models/Library.h"
+#include "Frontend/Models/Links.h"
+#include "Frontend/Models/MessageModels.h"
+#include "Frontend/Models/OwnerModels.h"
 #include "IR/Messages.h"
 
 #include "clang/AST/Attr.h"

@@ -2,8 +2,8 @@
 
 #include "Frontend/Request.h"
 
+#include "Frontend/CustomRules/RuleLookup.h"
 #include "Frontend/Program.h"
-#include "Frontend/RuleLookup.h"
 
 #include "clang/AST/ASTLambda.h"
 #include "clang/AST/Attr.h"

@@ -1,7 +1,7 @@
 //===- Types.cpp - Clang's types as IR types ------------------------------===//
 
 #include "Frontend/Types.h"
-#include "Frontend/Kokkos.h"
+#include "Frontend/Models/Kokkos.h"
 
 #include "clang/AST/RecordLayout.h"
 #include "llvm/ADT/BitVector.h"

@@ -3,7 +3,7 @@
 #include "Frontend/Virtuals.h"
 
 #include "Frontend/Externals.h"
-#include "Frontend/OwnerModels.h"
+#include "Frontend/Models/OwnerModels.h"
 
 #include "clang/AST/RecordLayout.h"
 #include "clang/AST/VTableBuilder.h"
@@ -163,10 +163,11 @@ Virtuals::Dispatcher &Virtuals::open(const CXXMethodDecl &Method) {
   ir::Builder B(F->Body);
   if (isa<CXXDestructorDecl>(Method))
     Result = P.Ctx.VoidPtrTy;
-  Value *Cell = isScalar(Result) ? B.allocaOf(P.Ty.value(Result)) : nullptr;
-  Open.push_back({&Method, F, B.createIf(P.M.boolean(true))->Regions[0], Cell});
-  if (Cell)
-    F->Body->yield()->addOperand(B.load(Cell, P.Ty.value(Result)));
+  Value *Element = isScalar(Result) ? B.allocaOf(P.Ty.value(Result)) : nullptr;
+  Open.push_back(
+      {&Method, F, B.createIf(P.M.boolean(true))->Regions[0], Element});
+  if (Element)
+    F->Body->yield()->addOperand(B.load(Element, P.Ty.value(Result)));
   return Open.back();
 }
 

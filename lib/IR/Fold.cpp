@@ -303,7 +303,7 @@ Value *foldMath(Op &O) {
   return nullptr;
 }
 
-Value *foldTrips(Op &O) {
+Value *foldIterations(Op &O) {
   if (!llvm::all_of(O.operands(), [](Value *V) { return V->isConstant(); }) ||
       O.operand(2)->Int <= 0)
     return nullptr;
@@ -337,8 +337,8 @@ Value *fold(Op &O) {
     return foldBitcast(O);
   case Opcode::Math:
     return foldMath(O);
-  case Opcode::Trips:
-    return foldTrips(O);
+  case Opcode::Iterations:
+    return foldIterations(O);
   case Opcode::Detach:
     return O.operand(0)->isConstant() ? O.operand(0) : nullptr;
   case Opcode::Gate:

@@ -85,9 +85,10 @@ enum class ShuffleKind : uint8_t { Index, Up, Down, Xor };
 /// operands and gives the mask of the lanes that are here.
 enum class VoteKind : uint8_t { All, Any, Ballot, Match, Active };
 
-/// Which other threads may touch the same cell of an adjoint at the same time.
+/// Which other threads may touch the same element of an adjoint at the same
+/// time.
 enum class Sharing : uint8_t {
-  Unknown,      ///< Any, and the cell may also be in thread-local memory.
+  Unknown,      ///< Any, and the element may also be in thread-local memory.
   Scattered,    ///< Any.
   Owned,        ///< None.
   Neighbouring, ///< Any, and neighbouring lanes probably do.
@@ -284,13 +285,13 @@ public:
   void spliceBefore(Op *Position);
 };
 
-/// The values that a For or a While carries from one trip to the next.
+/// The values that a For or a While carries from one iteration to the next.
 class Loop {
 public:
   explicit Loop(Op &L) : L(&L), IsFor(L.is(Opcode::For)) {}
 
   Block *body() const { return L->Regions[0]; }
-  Value *trip() const { return body()->Args[0]; }
+  Value *iteration() const { return body()->Args[0]; }
   Value *trips() const { return L->result(0); }
   /// A For's variable.
   Value *variable() const { return body()->Args[1]; }

@@ -28,8 +28,8 @@ public:
     return 2 * Rank + IsOneToOne;
   }
   unsigned rank() const { return O->Imm / 2; }
-  /// Whether no two iterations use the same cell of one argument.
-  bool isOneToOne() const { return O->Imm % 2; }
+  /// Whether no two iterations use the same element of one argument.
+  bool isInjective() const { return O->Imm % 2; }
 
   Function &body() const { return *O->Callee; }
   unsigned size() const { return O->numOperands() / 2; }

@@ -30,7 +30,7 @@ llvm::ArrayRef<llvm::StringRef> kindNames(Opcode Code) {
       {Opcode::Accumulate, Sharings},
       {Opcode::Exchange, Sharings},
       {Opcode::For, comparisonNames()},
-      {Opcode::Trips, comparisonNames()}};
+      {Opcode::Iterations, comparisonNames()}};
   auto It = Table.find(Code);
   if (It == Table.end())
     return {};
@@ -40,7 +40,7 @@ llvm::ArrayRef<llvm::StringRef> kindNames(Opcode Code) {
 std::optional<int64_t> defaultKind(Opcode Code) {
   switch (Code) {
   case Opcode::For:
-  case Opcode::Trips:
+  case Opcode::Iterations:
     return static_cast<int64_t>(Opcode::Lt);
   case Opcode::Geometry:
   case Opcode::Atomic:
@@ -141,7 +141,7 @@ const Type *impliedResult(const Op &O, unsigned Number) {
     return M.boolTy();
   switch (O.Code) {
   case Opcode::Detach:
-  case Opcode::Trips:
+  case Opcode::Iterations:
   case Opcode::Scratch:
     return operandType(O, 0);
   case Opcode::Select:

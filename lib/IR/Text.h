@@ -4,7 +4,7 @@
 //   global @tile: [256]f64 in shared
 //
 //   kernel @sum(%out: *f64, %in: *const Pair, %n: i32) {
-//     %trips, %total = for 0, %n, 1, 0.0 (%trip, %i, %partial) {
+//     %iterations, %total = for 0, %n, 1, 0.0 (%iteration, %i, %partial) {
 //       %pair = index %in, %i
 //       %y = field.y %pair
 //       %0 = load %y

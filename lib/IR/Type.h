@@ -67,7 +67,7 @@ struct Type {
   bool isBool() const { return Kind == Bool; }
   bool isInt() const { return Kind == Int; }
   bool isReal() const { return Kind == Real; }
-  /// Whether it is a real of 16 bits; see Transforms/NarrowReals.h.
+  /// Whether it is a real of 16 bits; see Legalize/NarrowReals.h.
   bool isNarrow() const { return Kind == Real && Size == 2; }
   bool isPointer() const { return Kind == Pointer; }
   bool isArray() const { return Kind == Array; }

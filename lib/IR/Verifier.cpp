@@ -132,7 +132,7 @@ std::string signature(const Op &O) {
     return mathSignature(O.Text);
   case Opcode::Gate:
     return "sN>N";
-  case Opcode::Trips:
+  case Opcode::Iterations:
     return "III>I";
   case Opcode::Geometry:
     return ">i";
@@ -230,7 +230,7 @@ Fault checkLoop(Op &O) {
   Values Arguments(IsFor ? 2 : 1, O.result(0));
   llvm::append_range(Arguments, Finals);
   if (!IsFor && O.result(0)->Ty != O.module().intTy(64))
-    return "must count its trips in a signed 64-bit integer";
+    return "must count its iterations in a signed 64-bit integer";
   for (const Fault &Found :
        {compare(llvm::ArrayRef<Value *>(O.operands()).drop_front(IsFor ? 3 : 0),
                 Finals, "initial values and results"),

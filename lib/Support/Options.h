@@ -10,9 +10,9 @@ namespace clad {
 /// With all of them off, the gradient has its plain form: every update of
 /// memory that threads can share is atomic, and every value is on the tape.
 struct Options {
-  /// Plain updates of the cells that one thread owns.
+  /// Plain updates of the elements that one thread owns.
   bool Ownership = true;
-  /// Sums in registers, warps and blocks before an update of a common cell.
+  /// Sums in registers, warps and blocks before an update of a common element.
   bool Sums = true;
   /// Handing the updates of a stencil to the neighbouring threads.
   bool Gather = true;
@@ -36,9 +36,10 @@ struct Options {
   bool Recompute = true;
   /// Fixed local arrays instead of the tape, for short loops.
   bool Arrays = true;
-  /// Saving the state of a long loop once in several trips.
+  /// Saving the state of a long loop once in several iterations.
   bool Checkpoints = true;
-  /// Reversing each trip of a loop at once, if the trips are independent.
+  /// Reversing each iteration of a loop at once, if the iterations are
+  /// independent.
   bool Fusion = true;
   /// Early loads, late stores and the removal of needless barriers.
   bool Schedule = true;

@@ -4,7 +4,7 @@
 // RUN: %run %t
 #include <cublas_v2.h>
 
-#include "clad/Runtime/Blas/Blas.cuh"
+#include "clad/Libraries/Blas/Blas.cuh"
 #include "kernelcheck.h"
 
 constexpr int M = 5, N = 4, K = 7, Leading = 9, Cells = Leading * Leading;

@@ -133,7 +133,7 @@ int main(int argc, char **argv) {
     MPI_Recv(&got, 1, MPI_DOUBLE, 0, 4, world, MPI_STATUS_IGNORE);
   }
 
-  // CHECK: clad: there is no gradient: a message of reals or bytes was received outside
+  // CHECK: clad: there is no gradient: a message of floating-point values or bytes was received outside
   // CHECK: clad: there is no gradient: a datatype leads from its buffer
   if (rank == 0) {
     expect("plain receiver", NAN, producer, 3, 1);

@@ -180,7 +180,7 @@ static void misuse() {
                      .status;
     require(status != 0 && std::isnan(slope), "misused", "a failure was lost");
   };
-  // MISUSE: there is no gradient: reals are sent as integers
+  // MISUSE: there is no gradient: floating-point values are sent as integers
   fails(MPI_INT64_T, 0, nullptr);
   // MISUSE: there is no gradient: a message has a struct type
   const int length = 1;

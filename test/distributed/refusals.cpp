@@ -47,7 +47,7 @@ double persistent(double *x, MPI_Request *request) {
 
 double characters(double x) {
   alignas(double) char raw[8];
-  // expected-error@+1 {{its buffer is passed as characters, but holds reals}}
+  // expected-error@+1 {{its buffer is passed as characters, but holds floating-point values}}
   MPI_Bcast(raw, 8, MPI_BYTE, 0, MPI_COMM_WORLD);
   return x * *(double *)raw;
 }
@@ -62,7 +62,7 @@ double nested(double x, int depth) {
 }
 
 double summed(double x) {
-  // expected-error@+1 {{forward mode cannot differentiate 'MPI_Allreduce', which receives reals}}
+  // expected-error@+1 {{forward mode cannot differentiate 'MPI_Allreduce', which receives floating-point values}}
   MPI_Allreduce(MPI_IN_PLACE, &x, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   return x;
 }

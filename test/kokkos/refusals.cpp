@@ -65,7 +65,7 @@ struct Shared {
 
 void packs(Vector x) {
   Kokkos::View<char *> bytes("bytes", 32);
-  // expected-error@+1 {{keeps reals in memory of integers or bytes}}
+  // expected-error@+1 {{keeps floating-point values in memory of integers or bytes}}
   parallel_for(4, KOKKOS_LAMBDA(int i) { ((double *)bytes.data())[i] = x(i); });
 }
 

@@ -11,9 +11,9 @@ double f(double x, const double *a, Body b) { return x * a[0] * b.pos[1]; }
 double square(double x) { return x * x; }
 
 void specs() {
-  // expected-error@+1 {{cannot differentiate by 'a': it is not a real}}
+  // expected-error@+1 {{cannot differentiate by 'a': it is not a floating-point value}}
   clad::differentiate(f, "a");
-  // expected-error@+1 {{cannot differentiate by 'a': it is not a real}}
+  // expected-error@+1 {{cannot differentiate by 'a': it is not a floating-point value}}
   clad::hessian(f);
   // expected-error@+1 {{by 'a[0]': forward mode takes one number}}
   clad::differentiate(f, "x, a[0]");

@@ -120,7 +120,7 @@ int main() {
   Case t("evolve");
   auto rates = t.device<double>("k", N);
   double *work = t.passive(t.random<double>(N, 0, 1));
-  for (size_t budget : {size_t{0}, 56 * Bytes}) {
+  for (size_t budget : {size_t{0}, 38 * Bytes}) {
     clad::set_memory_budget(budget);
     t.check([&] { return evolve(rates.val, work, Steps); },
             [&] { grad.execute(rates.val, work, Steps, rates.adj); });

@@ -13,7 +13,7 @@ __global__ void compact(double *y, const double *x, int *count) {
 }
 
 __global__ void narrow(__half *sum, const float *x) {
-  // expected-warning@+1 {{sums 16-bit reals}}
+  // expected-warning@+1 {{sums 16-bit values}}
   atomicAdd(sum, __float2half(x[threadIdx.x]));
 }
 

@@ -116,7 +116,7 @@ __global__ void nearest(float *y, const float *distances) {
   Hit hit = {int(threadIdx.x), distances[threadIdx.x]};
   unsigned long long key = 0;
   memcpy(&key, &hit, sizeof key);
-  // expected-error@+1 {{a real that is rebuilt from the bits of another}}
+  // expected-error@+1 {{a floating-point value that is rebuilt from the bits of another}}
   atomicMin(&best, key);
   __syncthreads();
   key = best;

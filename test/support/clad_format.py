@@ -51,9 +51,6 @@ def with_precompiled_headers(compiler: str, folder: Path, headers: Headers) -> s
 def quick_compiler(config: Any, headers: Headers = "kernels") -> str:
     """The command for a gradcheck.h program, which wastes no time on headers or on host code."""
     compiler = dict(config.substitutions)["%cladxx"] + " -O2 -Xarch_host -O0"
-    if "gpu" not in config.available_features:
-        # The simulator reads the PTX, so ptxas only checks that.
-        compiler += " -Xcuda-ptxas -O0"
     if headers == "thrust":
         # CUB's own sorts ask for loops to be unrolled that cannot be.
         compiler += " -Wno-pass-failed"

@@ -22,8 +22,8 @@
 #include "gradcheck.h"
 
 #ifndef PRECOMPILE_KERNELS
-#include "clad/Runtime/Program/Program.cuh"
+#include "clad/Runtime/Host/Program.cuh"
 #endif
 #ifdef PRECOMPILE_THRUST
-#include "clad/Runtime/Libraries.cuh"
+#include "clad/Libraries/StandIns.cuh"
 #endif

@@ -1,2 +1,2 @@
 add_executable(clad-opt Main.cpp)
-target_link_libraries(clad-opt PRIVATE CladDriver CladTransforms CladLLVM)
+target_link_libraries(clad-opt PRIVATE CladDriver CladLLVM)

@@ -1,9 +1,12 @@
 //===- Main.cpp - Runs passes on the text of the IR -----------------------===//
 
+#include "Canonicalize/Passes.h"
+#include "Differentiator/Storage/Segments.h"
 #include "Driver/Gradient.h"
 #include "IR/Text.h"
 #include "IR/Verifier.h"
-#include "Transforms/Passes.h"
+#include "Legalize/Passes.h"
+#include "Schedule/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -56,10 +59,10 @@ constexpr Pass Passes[] = {
     {"--load-ahead-of-barriers", loadAheadOfBarriers},
     {"--ungate-loops", ungateLoops},
     {"--unroll-neighbourhoods", unrollNeighbourhoods},
-    {"--skip-overwritten-trips", skipOverwrittenTrips},
+    {"--skip-overwritten-iterations", skipOverwrittenIterations},
     {"--loop-over-lookups", loopOverLookups},
     {"--share-tables", shareTables},
-    {"--stagger-trips", staggerTrips},
+    {"--stagger-iterations", staggerIterations},
     {"--join-warp-sums", joinWarpSums},
     {"--unroll-array-loops", unrollArrayLoops},
     {"--strip-mine", stripMineOuterLoops},

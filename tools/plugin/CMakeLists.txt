@@ -13,6 +13,7 @@ add_library(clad MODULE
   Export/Primal.cpp
   Export/Words.cpp
   HeaderShield.cpp
+  HostDeviceConsistency.cpp
   Interject.cpp
   LeanRuntime.cpp
   Macros.cpp
@@ -23,7 +24,6 @@ add_library(clad MODULE
   RegisterLimit.cpp
   Report.cpp
   Selection.cpp
-  Sides.cpp
   Thunks.cpp
   VersionCheck.cpp)
 set_source_files_properties(Plugin.cpp PROPERTIES

@@ -10,10 +10,10 @@
 
 #include "Entry.h"
 
+#include "HostDeviceConsistency.h"
 #include "IR/ParallelLoop.h"
 #include "IR/Verifier.h"
 #include "Report.h"
-#include "Sides.h"
 #include "Thunks.h"
 
 #include "clang/AST/Attr.h"

@@ -40,7 +40,7 @@ static bool isLikeTemplateParameter(StringRef Name) {
 
 static bool isOurs(StringRef Path) {
   return Path.contains("clad/Differentiator/") ||
-         Path.contains("clad/Runtime/");
+         Path.contains("clad/Runtime/") || Path.contains("clad/Libraries/");
 }
 
 namespace {

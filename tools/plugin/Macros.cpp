@@ -21,8 +21,8 @@ static StringRef attributeFor(StringRef Word) {
   return IsAttribute ? Word.trim('_') : "";
 }
 
-static std::string includeRuntime(StringRef Header) {
-  return ("#include \"clad/Runtime/" + Header + "\"\n").str();
+static std::string include(StringRef Header) {
+  return ("#include \"clad/" + Header + "\"\n").str();
 }
 
 static bool hasSeen(StringRef Word, Preprocessor &PP) {
@@ -32,7 +32,7 @@ static bool hasSeen(StringRef Word, Preprocessor &PP) {
 static std::string includeProgramRuntime(Preprocessor &PP) {
   return hasSeen("program_runtime_is_included", PP)
              ? ""
-             : includeRuntime("Program/Program.cuh");
+             : include("Runtime/Host/Program.cuh");
 }
 
 void liftPoison(Preprocessor &PP) {
@@ -46,10 +46,10 @@ std::string includeStandIns(Preprocessor &PP) {
   bool UsesLibrary = PP.isMacroDefined("THRUST_CDP_DISPATCH") ||
                      PP.isMacroDefined("CUBLAS_API_H_");
   std::string Text = PP.isMacroDefined("KOKKOS_CORE_HPP")
-                         ? includeRuntime("Kokkos/Kokkos.h")
+                         ? include("Libraries/Kokkos/Kokkos.h")
                          : "";
   if (PP.getLangOpts().CUDA && UsesLibrary)
-    Text += includeRuntime("Libraries.cuh");
+    Text += include("Libraries/StandIns.cuh");
   return Text;
 }
 
@@ -62,13 +62,13 @@ std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
   if (IsForward || Text.contains("clad::detail::device_program"))
     Directives = includeProgramRuntime(PP);
   if (IsForward && !hasSeen("tangent_runtime_is_included", PP))
-    Directives += "#include \"clad/Runtime/TangentProgram.cuh\"\n";
+    Directives += include("Runtime/Host/TangentProgram.cuh");
   if (Text.contains("clad::detail::mpi_call(") &&
       !hasSeen("mpi_runtime_is_included", PP))
-    Directives += includeRuntime("Messages/MpiCalls.h");
+    Directives += include("Libraries/Messages/MpiCalls.h");
   if (Text.contains("clad::detail::nccl_call(") &&
       !hasSeen("nccl_runtime_is_included", PP))
-    Directives += includeRuntime("Messages/NcclCalls.cuh");
+    Directives += include("Libraries/Messages/NcclCalls.cuh");
   auto Undo = [&](StringRef Word) {
     if (PP.isMacroDefined(Word) && Undone.insert(Word).second)
       Directives += ("#undef " + Word + "\n").str();

@@ -58,7 +58,8 @@ public:
         return Problem;
     }
     if (!isNumber(Ty, Ctx))
-      return "it is not a real, an int or a long; name an element or a field "
+      return "it is not a floating-point value, an int or a long; name an "
+             "element or a field "
              "that is, as in 'a[0]' or 'p.x'";
     if (IsInMemory)
       Found.Path.emplace_back(Offset, Lowered.memory(Ty));

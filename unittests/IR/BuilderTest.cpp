@@ -111,7 +111,7 @@ func @f(%x: f64) {
 TEST_F(BuilderTest, FreeValuesAreThoseFromOutside) {
   Function &F = read(R"(
 func @f(%p: *i32, %n: i32, %unused: i32) {
-  %t = for 0, %n, 1 (%trip, %i) {
+  %t = for 0, %n, 1 (%iteration, %i) {
     %j = add %i, %n
     store %p, %j
   }

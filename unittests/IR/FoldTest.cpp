@@ -96,12 +96,12 @@ TEST_F(FoldTest, BitsThatComeBackAreTheReal) {
   EXPECT_EQ(folded("%r: i64 = bitcast -0.0"), "kept");
 }
 
-TEST_F(FoldTest, CountsTrips) {
-  EXPECT_EQ(folded("%r = trips 0, 9, 3"), "3");
-  EXPECT_EQ(folded("%r = trips.le 0, 9, 3"), "4");
-  EXPECT_EQ(folded("%r = trips.gt 9, -1, 4"), "3");
-  EXPECT_EQ(folded("%r = trips 5, 5, 1"), "0");
-  EXPECT_EQ(folded("%r = trips 0, %n, 1"), "kept");
+TEST_F(FoldTest, CountsIterations) {
+  EXPECT_EQ(folded("%r = iterations 0, 9, 3"), "3");
+  EXPECT_EQ(folded("%r = iterations.le 0, 9, 3"), "4");
+  EXPECT_EQ(folded("%r = iterations.gt 9, -1, 4"), "3");
+  EXPECT_EQ(folded("%r = iterations 5, 5, 1"), "0");
+  EXPECT_EQ(folded("%r = iterations 0, %n, 1"), "kept");
 }
 
 TEST_F(FoldTest, Gates) {

@@ -41,7 +41,7 @@ kernel @all(%out: *f64 restrict adjoint, %p: *const Pair byvalue, %n: i32) disti
   warp_barrier %8
   grid_barrier
   %10 = trips.ge %n, 0, 2
-  %11, %sum = for.ge %n, 0, 2, %3 unroll 4 reversed (%trip, %k, %sum.1) {
+  %11, %sum = for.ge %n, 0, 2, %3 unroll 4 reversed (%iteration, %k, %sum.1) {
     %12: f64 = call @square %sum.1
     push.7 %12, %k
     yield %12
@@ -77,7 +77,7 @@ func @square(%x: f64) {
 
 class TextTest : public IRTest {
 protected:
-  void expectRoundTrip(llvm::StringRef Source) {
+  void expectRoundIteration(llvm::StringRef Source) {
     Function &F = read(Source);
     EXPECT_EQ(fault(F), "");
     EXPECT_EQ(text(F), Source);
@@ -91,10 +91,12 @@ protected:
   }
 };
 
-TEST_F(TextTest, OperationsRoundTrip) { expectRoundTrip(EveryOperation); }
+TEST_F(TextTest, OperationsRoundIteration) {
+  expectRoundIteration(EveryOperation);
+}
 
-TEST_F(TextTest, ConstantsRoundTrip) {
-  expectRoundTrip(R"(
+TEST_F(TextTest, ConstantsRoundIteration) {
+  expectRoundIteration(R"(
 func @f() {
   push.1 true, -2147483648, 4294967295u, -1l, 18446744073709551615ul, -1:i8
   push.2 0.1, -0.0, 1e+300, 5e-324, 0.1f, 1e-07f, 0.1:f128
@@ -111,8 +113,8 @@ TEST_F(TextTest, LiteralsHaveTheirTypes) {
   EXPECT_EQ(constant("2:f64"), M.constant(M.realTy(), 2));
 }
 
-TEST_F(TextTest, TypesThatReferToEachOtherRoundTrip) {
-  expectRoundTrip(R"(
+TEST_F(TextTest, TypesThatReferToEachOtherRoundIteration) {
+  expectRoundIteration(R"(
 alias long_long "long long" = i64
 record Leaf "Leaf" size 8 align 8 union { owner: *[2]Node at 0, id: long_long at 0 }
 record Node "Node" size 24 align 8 nontrivial { next: *Node at 0, leaves: [2]Leaf at 8 }
@@ -181,7 +183,7 @@ TEST_F(TextTest, ErrorsHaveTheirPlaces) {
             "1:513: nested too deeply");
 }
 
-TEST_F(TextTest, DamagedTextIsRejectedOrRoundTrips) {
+TEST_F(TextTest, DamagedTextIsRejectedOrRoundIterations) {
   std::mt19937 Random(1);
   unsigned Rejected = 0, Accepted = 0;
   for (int Trial = 0; Trial < 3000; ++Trial) {

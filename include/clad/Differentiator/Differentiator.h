@@ -22,7 +22,7 @@
 
 // The plugin includes this where a request needs it; see Runtime.h.
 #if defined(__CUDA__) && defined(__CLAD__) && !defined(__CLAD_COMPILING__)
-#include "clad/Runtime/TangentProgram.cuh"
+#include "clad/Runtime/Host/TangentProgram.cuh"
 #endif
 
 // Programs written for Clad rely on getting these from here.

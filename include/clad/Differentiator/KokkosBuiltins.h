@@ -10,7 +10,7 @@
 
 #include "clad/Differentiator/Differentiator.h"
 #include "clad/Differentiator/Zero.h"
-#include "clad/Runtime/Kokkos/Kokkos.h"
+#include "clad/Libraries/Kokkos/Kokkos.h"
 
 namespace clad {
 

@@ -7,7 +7,7 @@
 #ifndef CLAD_DIFFERENTIATOR_LOADEDGRADIENT_H
 #define CLAD_DIFFERENTIATOR_LOADEDGRADIENT_H
 
-#include "clad/Runtime/Launch.cuh"
+#include "clad/Runtime/Launch/Launch.cuh"
 
 #include <memory>
 #include <string>

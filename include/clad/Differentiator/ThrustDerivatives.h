@@ -9,7 +9,7 @@
 #define CLAD_DIFFERENTIATOR_THRUSTDERIVATIVES_H
 
 #include "clad/Differentiator/ThrustBuiltins.h"
-#include "clad/Runtime/Thrust/Thrust.cuh"
+#include "clad/Libraries/Thrust/Thrust.cuh"
 
 // Programs written for Clad rely on getting these from here.
 #include <thrust/adjacent_difference.h>

@@ -14,9 +14,9 @@
 #ifndef CLAD_RUNTIME_OWNERS_H
 #define CLAD_RUNTIME_OWNERS_H
 
+#include "clad/Runtime/Host/Cells.h"
+#include "clad/Runtime/Launch/Ranges.h"
 #include "clad/Runtime/Objects.h"
-#include "clad/Runtime/Program/Cells.h"
-#include "clad/Runtime/Ranges.h"
 
 #include <cstring>
 #include <map>

@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM
-#include "clad/Runtime/Program/Forward.cuh"
-#include "clad/Runtime/Program/Reverse.cuh"
+#include "clad/Runtime/Host/Forward.cuh"
+#include "clad/Runtime/Host/Reverse.cuh"
 
 namespace clad::detail {
 

@@ -13,31 +13,31 @@
 #include "clad/Runtime/Seeds.h"
 
 #ifdef __CUDACC__
-#include "clad/Runtime/AliasWatch.cuh"
-#include "clad/Runtime/DeviceTape.cuh"
-#include "clad/Runtime/ExactSums.cuh"
-#include "clad/Runtime/Gates.cuh"
-#include "clad/Runtime/InKernel.cuh"
-#include "clad/Runtime/Launch.cuh"
-#include "clad/Runtime/Neighbours.cuh"
-#include "clad/Runtime/Program/Pools.cuh"
-#include "clad/Runtime/SharedAdjoints.cuh"
-#include "clad/Runtime/Shuffles.cuh"
-#include "clad/Runtime/Updates.cuh"
+#include "clad/Runtime/Device/AliasWatch.cuh"
+#include "clad/Runtime/Device/DeviceTape.cuh"
+#include "clad/Runtime/Device/ExactSums.cuh"
+#include "clad/Runtime/Device/Gates.cuh"
+#include "clad/Runtime/Device/InKernel.cuh"
+#include "clad/Runtime/Device/Neighbours.cuh"
+#include "clad/Runtime/Device/SharedAdjoints.cuh"
+#include "clad/Runtime/Device/Shuffles.cuh"
+#include "clad/Runtime/Device/Updates.cuh"
+#include "clad/Runtime/Host/Pools.cuh"
+#include "clad/Runtime/Launch/Launch.cuh"
 
 // This takes long to compile, so the plugin includes it where a request needs
 // it. It cannot do so in text that has been preprocessed.
 #if defined(__CLAD__) && !defined(__CLAD_COMPILING__)
-#include "clad/Runtime/Libraries.cuh"
-#include "clad/Runtime/Program/Program.cuh"
+#include "clad/Libraries/StandIns.cuh"
+#include "clad/Runtime/Host/Program.cuh"
 #ifdef NCCL_H_
-#include "clad/Runtime/Messages/NcclCalls.cuh"
+#include "clad/Libraries/Messages/NcclCalls.cuh"
 #endif
 #endif
 #endif
 
 #if defined(__CLAD__) && !defined(__CLAD_COMPILING__) && defined(MPI_VERSION)
-#include "clad/Runtime/Messages/MpiCalls.h"
+#include "clad/Libraries/Messages/MpiCalls.h"
 #endif
 
 #endif // CLAD_RUNTIME_RUNTIME_H

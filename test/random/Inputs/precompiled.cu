@@ -10,6 +10,6 @@
 #include "clad/Differentiator/Differentiator.h"
 
 #ifdef PRECOMPILE_PROGRAMS
-#include "clad/Runtime/Program/Program.cuh"
-#include "clad/Runtime/TangentProgram.cuh"
+#include "clad/Runtime/Host/Program.cuh"
+#include "clad/Runtime/Host/TangentProgram.cuh"
 #endif

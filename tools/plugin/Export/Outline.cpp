@@ -12,7 +12,7 @@ using namespace clang;
 namespace clad::plugin {
 
 bool isOwnHeader(StringRef Path) {
-  return Path.contains("clad/Runtime/") ||
+  return Path.contains("clad/Runtime/") || Path.contains("clad/Libraries/") ||
          Path.contains("clad/Differentiator/");
 }
 

@@ -2,10 +2,11 @@
 
 #include "Primal.h"
 
-#include "Differentiator/Rules/Sites.h"
+#include "Canonicalize/Passes.h"
+#include "Differentiator/CustomRules/Sites.h"
 #include "Driver/Pipeline.h"
 #include "Emit/Emit.h"
-#include "Transforms/Passes.h"
+#include "Legalize/Passes.h"
 
 namespace clad::plugin {
 

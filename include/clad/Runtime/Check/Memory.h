@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #ifdef __CUDA__
-#include "clad/Runtime/Allocations.cuh"
+#include "clad/Runtime/Launch/Allocations.cuh"
 #endif
 
 namespace clad::detail::checking {

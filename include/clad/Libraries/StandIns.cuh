@@ -1,0 +1,16 @@
+//===- StandIns.cuh - Stand-ins for the file's libraries --------*- C++ -*-===//
+//
+// The plugin includes this at the end of a file, when it is known which
+// libraries that uses. It has no guard, as it may mean more each time.
+//
+//===----------------------------------------------------------------------===//
+
+#ifdef CUBLAS_API_H_
+#include "clad/Libraries/Blas/Blas.cuh"
+#endif
+
+// The first of these comes with the algorithms of Thrust's CUDA back end.
+#if defined(THRUST_CDP_DISPATCH) && !defined(THRUST_WRAPPED_NAMESPACE) &&      \
+    !defined(CUB_WRAPPED_NAMESPACE)
+#include "clad/Libraries/Thrust/Thrust.cuh"
+#endif

@@ -1,0 +1,621 @@
+//===- Kernels.cuh - Launches, and their adjoints ---------------*- C++ -*-===//
+
+#ifndef CLAD_RUNTIME_HOST_KERNELS_CUH
+#define CLAD_RUNTIME_HOST_KERNELS_CUH
+
+#include "clad/Runtime/Host/History.cuh"
+#include "clad/Runtime/Host/Launched.cuh"
+#include "clad/Runtime/Host/Routines.cuh"
+#include "clad/Runtime/Host/Tables.cuh"
+
+namespace clad::detail {
+
+class kernel_launch : public step {
+public:
+  kernel_launch(program_context &context, const variable_table &variables,
+                const launched_kernel &kernel, const launch_shape &shape,
+                std::initializer_list<kernel_argument> arguments)
+      : step({static_cast<cudaStream_t>(shape.stream), current_device()}),
+        context_(context), variables_(variables), kernel_(kernel),
+        shape_(shape), arguments_(arguments) {}
+
+  /// Launches the user's kernel. The accesses may have moved its buffers.
+  cudaError_t launch_primal(bool is_repeated = false) {
+    std::vector<unsigned long long> words = moved_arguments();
+    if (routine_)
+      return routine_->run(words.data(), stream, is_repeated);
+    if (captures_ || summary_.sums_exactly)
+      return launch_twin();
+    std::vector<char> block(kernel_.starts[kernel_.parameters]);
+    const unsigned *place = kernel_.places;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      unsigned long long bits = words[i] + arguments_[i].is_retracted;
+      std::memcpy(&block[place[0]], &bits, place[1]);
+      place += 2;
+    }
+    std::vector<void *> addresses(kernel_.parameters);
+    for (unsigned i = 0; i < kernel_.parameters; ++i)
+      addresses[i] = &block[kernel_.starts[i]];
+    return launch(kernel_.primal, addresses);
+  }
+
+  /// Finds out what it touches, before it runs.
+  cudaError_t survey(unsigned fingerprint, history &log, table_reader &tables) {
+    const loaded_kernel *loaded = nullptr;
+    if (find_kernel(kernel_.gradient, stream.device, loaded) != cudaSuccess)
+      return survey_unseen();
+    summary_ = kernel_summary(loaded->plan);
+    shared_limit_ = loaded->shared_limit;
+    if (summary_.fingerprint && summary_.fingerprint != fingerprint)
+      return refuse("was differentiated for other host code, which must not "
+                    "depend on __CUDA_ARCH__ through macros");
+    is_repeatable = summary_.is_repeatable;
+    retract_end_pointers();
+    std::vector<unsigned long long> words = moved_arguments();
+    std::vector<void *> addresses = addresses_of(words);
+    launch_ranges ranges(loaded->plan, shape_.grid, shape_.block,
+                         addresses.data());
+    CLAD_DETAIL_TRY(until_settled([&] {
+      find_owners(&ranges);
+      for (const plan::use &use : summary_.uses)
+        if (use.flags & plan::use::hidden)
+          CLAD_DETAIL_TRY(survey_hidden(use));
+        else if (use.depth == 0 && (use.flags & ~plan::use::of_address))
+          CLAD_DETAIL_TRY(survey_root(use, log, tables));
+      return cudaSuccess;
+    }));
+
+    if (!context_.names.end_step())
+      return refuse(name_check::problem);
+
+    for (long long i : summary_.selected)
+      is_active_ |= arguments_[i].sum >= 0;
+    for (const reach &r : reached_)
+      is_active_ |= r.owner->is_varied && r.pointer.shadow;
+    for (access &a : accesses) {
+      a.needs &= is_active_;
+      a.clobbers &= is_active_;
+      if (context_.memory.share(a.target->parent->device, stream.device) !=
+          cudaSuccess)
+        return refuse("uses a buffer that belongs to another device, to which "
+                      "its own has no peer access");
+    }
+    if (!routine_)
+      choose_captures();
+    for (const reach &r : reached_) {
+      if (!is_active_ || !r.pointer.shadow)
+        continue;
+      if (r.is_found)
+        r.owner->parent->roots.note_found(r.pointer.primal, r.is_written);
+      if (!r.is_found || !r.owner->parent->roots.has_listed())
+        context_.buffers.expect_adjoint(*r.owner, r.pointer);
+      r.owner->is_varied |= r.is_written;
+    }
+    return cudaSuccess;
+  }
+
+  cudaError_t repeat() override {
+    return summary_.prints ? launch_twin()
+                           : launch_primal(/*is_repeated=*/true);
+  }
+
+  bool has_seed() const override {
+    return is_active_ &&
+           std::any_of(reached_.begin(), reached_.end(), [](const reach &r) {
+             return r.is_written &&
+                    buffer_table::has_adjoint(r.owner, r.settled());
+           });
+  }
+
+  std::vector<byte_range> listed_adjoints() const override {
+    std::vector<byte_range> ranges;
+    for (const reach &r : reached_) {
+      pointer_pair p = context_.buffers.plain(r.owner->parent, r.settled());
+      if (!p.is_listed())
+        continue;
+      std::ptrdiff_t shift = p.shadow - p.primal;
+      known_allocation *room = context_.buffers.known(r.inside() + shift);
+      bool is_bounded = r.range.size() < r.owner->parent->bytes;
+      ranges.push_back(room && !is_bounded ? room->range() : r.range + shift);
+    }
+    return ranges;
+  }
+
+  cudaError_t reverse() override {
+    std::vector<unsigned long long> words = moved_arguments();
+    if (auto numbers = std::count_if(
+            summary_.selected.begin(), summary_.selected.end(),
+            [&](long long i) { return !arguments_[i].is_pointer; }))
+      CLAD_DETAIL_TRY(context_.sums.reserve(numbers));
+    for (long long i : summary_.selected) {
+      const kernel_argument &argument = arguments_[i];
+      char *adjoint = nullptr;
+      if (!argument.is_pointer)
+        adjoint = static_cast<char *>(context_.sums.cell_of(argument.sum));
+      else
+        CLAD_DETAIL_TRY(device_adjoint(argument.owner, argument.pointer,
+                                       argument.range, adjoint));
+      words.push_back(reinterpret_cast<unsigned long long>(adjoint));
+      // The launcher would find no allocation behind a pointer that was freed.
+      if (argument.owner && argument.owner->parent->is_gone &&
+          !place_of(argument.owner))
+        words[i] = words.back();
+    }
+    CLAD_DETAIL_TRY(routine_ ? reverse_routine(words) : reverse_kernel(words));
+    for (stand_in &s : stand_ins_) {
+      if (s.shift)
+        CLAD_DETAIL_TRY(context_.download(address(s.range.begin) + s.shift,
+                                          s.memory, s.range.size()));
+      context_.memory.release(s.memory);
+    }
+    return cudaSuccess;
+  }
+
+private:
+  /// \p words are the arguments, and then the selected ones' adjoints.
+  cudaError_t reverse_routine(const std::vector<unsigned long long> &words) {
+    std::vector<char *> adjoints(arguments_.size());
+    const unsigned long long *word = &words[arguments_.size()];
+    for (long long i : summary_.selected) {
+      const kernel_argument &a = arguments_[i];
+      if (a.sum >= 0 || (a.owner && a.owner->is_varied))
+        adjoints[i] = reinterpret_cast<char *>(*word);
+      ++word;
+    }
+    context_.memory.narrow_sums.doubt();
+    // A routine may wait for its stream, and other threads wait meanwhile.
+    if (context_.passes_messages)
+      CLAD_DETAIL_TRY(context_.streams.synchronize());
+    CLAD_DETAIL_TRY(context_.streams.before_own(stream));
+    return launch_order::get().run(
+        stream.device, stream, false, listed_adjoints(), [&] {
+          return routine_->reverse(words.data(), adjoints.data(), stream,
+                                   context_);
+        });
+  }
+
+  cudaError_t reverse_kernel(std::vector<unsigned long long> &words) {
+    std::vector<void *> variables;
+    for (long long id : summary_.scratch) {
+      char *adjoint = nullptr;
+      if (buffer *b = variables_.find(id, stream.device))
+        CLAD_DETAIL_TRY(device_adjoint(b, b->parent->roots.with_shadow(b->base),
+                                       b->range(), adjoint));
+      variables.push_back(adjoint);
+    }
+    CLAD_DETAIL_TRY(fill_tables());
+    std::vector<void *> addresses = addresses_of(words);
+    CLAD_DETAIL_TRY(context_.streams.before_own(stream));
+    return context_.launch(kernel_.gradient, shape_.grid, shape_.block,
+                           shape_.shared_bytes, stream, addresses.data(),
+                           addresses.size(), variables.data(),
+                           &context_.memory.narrow_sums);
+  }
+
+  /// A pointer whose adjoint the gradient uses.
+  struct reach {
+    buffer *owner;
+    pointer_pair pointer;
+    /// The addresses that the kernel may touch through it.
+    byte_range range;
+    /// Whether it is no argument, and so came without a shadow.
+    bool is_found;
+    /// Where the kernel loads it from, if it does.
+    buffer *table = nullptr;
+    pointer_pair cell = {};
+    bool is_written = false;
+
+    /// In the reverse sweep.
+    pointer_pair settled() const {
+      return is_found ? owner->parent->roots.with_shadow(pointer.primal)
+                      : pointer;
+    }
+    char *inside() const { return nearest_in(range, pointer.primal); }
+  };
+
+  /// Device memory for an adjoint that is pageable, or that nobody wants.
+  struct stand_in {
+    /// Of the primal, and from there to the pageable adjoint, or 0.
+    byte_range range;
+    std::ptrdiff_t shift;
+    char *memory;
+  };
+
+  cudaError_t refuse(const char *why) const {
+    return context_.refuse("kernel '" + std::string(kernel_.gradient.name) +
+                           "' " + why);
+  }
+
+  cudaError_t launch(const void *function,
+                     std::vector<void *> &addresses) const {
+    return shape_.is_cooperative
+               ? cudaLaunchCooperativeKernel(function, shape_.grid,
+                                             shape_.block, addresses.data(),
+                                             shape_.shared_bytes, stream)
+               : cudaLaunchKernel(function, shape_.grid, shape_.block,
+                                  addresses.data(), shape_.shared_bytes,
+                                  stream);
+  }
+
+  /// Gives the twin the attributes that the user has set for the kernel.
+  cudaError_t prepare_twin() const {
+    cudaFuncAttributes wanted = {}, given = {};
+    CLAD_DETAIL_TRY(cudaFuncGetAttributes(&wanted, kernel_.primal));
+    CLAD_DETAIL_TRY(cudaFuncGetAttributes(&given, kernel_.twin));
+    if (wanted.preferredShmemCarveout != given.preferredShmemCarveout)
+      CLAD_DETAIL_TRY(cudaFuncSetAttribute(
+          kernel_.twin, cudaFuncAttributePreferredSharedMemoryCarveout,
+          wanted.preferredShmemCarveout));
+    int bytes = wanted.maxDynamicSharedSizeBytes;
+    if (bytes <= given.maxDynamicSharedSizeBytes)
+      return cudaSuccess;
+    // The twin may declare more shared memory, and then has less to offer.
+    return cudaFuncSetAttribute(
+        kernel_.twin, cudaFuncAttributeMaxDynamicSharedMemorySize,
+        std::min<int>(bytes, shared_limit_ - given.sharedSizeBytes));
+  }
+
+  cudaError_t launch_twin() {
+    if (shape_.shared_bytes)
+      CLAD_DETAIL_TRY(prepare_twin());
+    std::vector<unsigned long long> words = moved_arguments();
+    for (const plan::use &use : summary_.uses) {
+      if (!(use.flags & plan::use::captured))
+        continue;
+      const kernel_argument &a = arguments_[use.source];
+      char *slot =
+          a.owner ? std::exchange(touch(*a.owner).capture, nullptr) : nullptr;
+      words.push_back(slot ? reinterpret_cast<unsigned long long>(
+                                 slot + (a.pointer.primal - a.owner->base))
+                           : 0);
+    }
+    std::vector<void *> addresses = addresses_of(words);
+    launch_context context = {};
+    addresses.push_back(&context);
+    if (!summary_.sums_exactly)
+      return launch(kernel_.twin, addresses);
+    return with_exact_sums(kernel_.twin, addresses.data(), context, stream,
+                           [&] { return launch(kernel_.twin, addresses); });
+  }
+
+  /// The twin may round differently, so the choice does not depend on the
+  /// budget.
+  void choose_captures() {
+    constexpr std::size_t least_bytes = 1 << 20;
+    for (const plan::use &use : summary_.uses) {
+      buffer *b = use.flags & plan::use::captured ? arguments_[use.source].owner
+                                                  : nullptr;
+      if (!b || b->bytes < least_bytes || b->is_fixed || !b->is_streamed)
+        continue;
+      access &a = touch(*b);
+      auto names = std::count_if(
+          arguments_.begin(), arguments_.end(),
+          [&](const kernel_argument &other) { return other.owner == b; });
+      a.can_capture = a.needs && !a.writes && names == 1;
+      captures_ |= a.can_capture;
+    }
+  }
+
+  static std::vector<void *>
+  addresses_of(std::vector<unsigned long long> &words) {
+    std::vector<void *> addresses;
+    addresses.reserve(words.size() + 1);
+    for (unsigned long long &word : words)
+      addresses.push_back(&word);
+    return addresses;
+  }
+
+  std::vector<unsigned long long> moved_arguments() const {
+    std::vector<unsigned long long> words;
+    words.reserve(2 * arguments_.size());
+    for (const kernel_argument &a : arguments_)
+      words.push_back(a.owner ? reinterpret_cast<unsigned long long>(
+                                    moved(a.owner, a.pointer.primal))
+                              : a.bits);
+    return words;
+  }
+
+  /// The flags of what is \p depth pointers away from \p source, the first of
+  /// them at \p offset.
+  long long flags_of(long long source, long long depth,
+                     long long offset = -1) const {
+    long long flags = 0;
+    for (const plan::use &use : summary_.uses)
+      if (use.source == source && use.depth == depth &&
+          (use.offset < 0 || use.offset == offset))
+        flags |= use.flags;
+    return flags;
+  }
+
+  void retract_end_pointers() {
+    for (const plan::use &use : summary_.uses) {
+      if (!(use.flags & plan::use::retracted))
+        continue;
+      kernel_argument &a = arguments_[use.source];
+      a.is_retracted = a.pointer.primal;
+      a.pointer = a.pointer + -std::ptrdiff_t{a.is_retracted};
+      a.bits -= a.is_retracted;
+    }
+  }
+
+  /// Runs \p survey again while it merges buffers, as it may hold old ones.
+  template <class Survey> cudaError_t until_settled(Survey survey) {
+    std::size_t merged = 0;
+    do {
+      merged = context_.buffers.ended.size();
+      accesses.clear();
+      reached_.clear();
+      context_.names.drop_step();
+      CLAD_DETAIL_TRY(survey());
+    } while (merged != context_.buffers.ended.size());
+    return cudaSuccess;
+  }
+
+  /// Without \p ranges, the kernel may touch anything.
+  void find_owners(const launch_ranges *ranges) {
+    constexpr byte_range anywhere = {-byte_range::unbounded,
+                                     byte_range::unbounded};
+    buffer_table &buffers = context_.buffers;
+    for (std::size_t i = 0; i < arguments_.size(); ++i) {
+      kernel_argument &a = arguments_[i];
+      char *pointer = a.pointer.primal;
+      if (!pointer)
+        continue;
+      footprint used = ranges ? ranges->of(i) : footprint{anywhere, anywhere};
+      known_allocation *parent = owner_of(
+          pointer, used.touched(), [&](char *p) { return buffers.find(p); });
+      if (!parent)
+        continue;
+      used = used + pointer;
+      if (ranges)
+        context_.names.add(used, buffers.plain(parent, a.pointer), a.flows,
+                           parent->range());
+      buffers.bind(*parent, a.pointer, used);
+      a.range = part_in(parent->range(), used.touched(), pointer);
+      // If the kernel puts it into a table, it must not be moved in a replay.
+      a.owner = flags_of(i, 0) & plan::use::stored
+                    ? &buffers.fix(*parent)
+                    : &buffers.cover(*parent, a.range);
+      a.owner->is_varied |= a.pointer.is_listed();
+    }
+    for (const plan::use &use : summary_.uses)
+      if (use.source >= 0 && use.depth == 0 &&
+          (use.flags & plan::use::compared))
+        join_compared(arguments_[use.source],
+                      !(use.flags & ~plan::use::of_address));
+  }
+
+  /// Pointers that the kernel compares or subtracts must move together. One
+  /// that \p is_bound only marks an end, which may lie in another allocation.
+  void join_compared(kernel_argument &a, bool is_bound) {
+    for (std::size_t i = 0; i < arguments_.size() && a.pointer.primal; ++i) {
+      const kernel_argument &other = arguments_[i];
+      if (&other == &a || !other.owner ||
+          !(flags_of(i, 0) & plan::use::compared))
+        continue;
+      known_allocation &parent = *other.owner->parent;
+      if (a.owner && a.owner->parent == &parent)
+        a.owner = &context_.buffers.cover(parent, a.range.hull(other.range));
+      else if (is_bound && parent.holds(a.pointer.primal - 1))
+        a.owner = other.owner;
+    }
+  }
+
+  /// Libraries hide some launches from the device pass, so there is no plan.
+  cudaError_t survey_unseen() {
+    cudaGetLastError();
+    is_repeatable = false;
+    find_owners(nullptr);
+    for (const kernel_argument &a : arguments_) {
+      if (a.sum >= 0 || (a.owner && a.owner->is_varied))
+        return refuse(
+            "has no gradient, as its launch is hidden from the "
+            "device pass; use Thrust in place of CUB's device-wide algorithms");
+      if (a.owner)
+        touch(*a.owner).writes = true;
+    }
+    return cudaSuccess;
+  }
+
+  /// The gradient and a replay find such memory where it is.
+  cudaError_t survey_hidden(const plan::use &use) {
+    char *pointer = hidden_pointer(arguments_[use.source].bits, use.flags);
+    known_allocation *parent = context_.buffers.find(pointer);
+    if (!parent)
+      return cudaSuccess;
+    if (!context_.names.is_constant(pointer) ||
+        parent->roots.with_shadow(pointer).is_listed())
+      return refuse(name_check::hidden);
+    access &a = touch(context_.buffers.fix(*parent));
+    a.reads = a.needs = true;
+    return cudaSuccess;
+  }
+
+  cudaError_t survey_root(const plan::use &use, history &log,
+                          table_reader &tables) {
+    bool is_variable = use.source < 0;
+    buffer *owner = is_variable ? variables_.find(use.source, stream.device)
+                                : arguments_[use.source].owner;
+    if (!owner && is_variable) {
+      bool is_written = use.flags & plan::use::written;
+      is_repeatable &= !is_written;
+      if ((use.flags & plan::use::followed) ||
+          (is_written && (use.flags & (plan::use::needed | plan::use::active))))
+        return refuse("uses a variable that the host cannot name; declare it "
+                      "outside any function");
+      return cudaSuccess;
+    }
+    if (!owner)
+      return arguments_[use.source].pointer.primal
+                 ? refuse("is given a pointer that lies in no allocation of "
+                          "CUDA's")
+                 : cudaSuccess;
+    reach r = is_variable ? found(*owner->parent, owner->base)
+                          : reach{owner, arguments_[use.source].pointer,
+                                  arguments_[use.source].range, false};
+    if (is_variable)
+      add_name(r, use.flags, variables_.flows_of(use.source));
+    note(r, use.flags);
+    if (!(use.flags & plan::use::followed))
+      return cudaSuccess;
+    std::set<buffer *> seen;
+    return follow(use.source, 1, r, log, tables, seen);
+  }
+
+  /// The kernel finds \p pointer by itself, and may go anywhere from there.
+  reach found(known_allocation &parent, char *pointer) {
+    buffer &b = context_.buffers.fix(parent);
+    b.is_varied |= parent.roots.has_listed();
+    return {&b, parent.roots.with_shadow(pointer), b.range(), true};
+  }
+
+  /// Of a pointer that the kernel finds, or a variable.
+  void add_name(const reach &r, long long flags, unsigned flows) {
+    const known_allocation &parent = *r.owner->parent;
+    pointer_pair pointer = r.pointer;
+    if (parent.roots.has_listed() && !parent.roots.is_root(pointer.primal))
+      pointer.shadow = nullptr;
+    context_.names.add({flags & plan::use::read ? r.range : byte_range(),
+                        flags & plan::use::written ? r.range : byte_range()},
+                       pointer, flows, r.table ? byte_range() : r.range);
+  }
+
+  void note(reach r, long long flags) {
+    access &a = touch(*r.owner);
+    r.is_written = flags & plan::use::written;
+    a.reads |= flags & (plan::use::read | plan::use::followed);
+    a.writes |= r.is_written;
+    a.needs |= flags & plan::use::needed;
+    // The launcher makes its own copy of what the arguments point to.
+    a.clobbers |= r.is_found && (flags & plan::use::clobbered);
+    if (flags & plan::use::active)
+      reached_.push_back(r);
+  }
+
+  /// Notes what the pointers in \p table lead to, which are \p depth away.
+  cudaError_t follow(long long source, long long depth, const reach &table,
+                     history &log, table_reader &tables,
+                     std::set<buffer *> &seen) {
+    pointer_pair start = table.pointer;
+    std::ptrdiff_t first = address(table.range.begin) - start.primal,
+                   last = address(table.range.end) - start.primal;
+    first += -first & (sizeof(char *) - 1);
+    // Only the first level can have pointers at known places.
+    if (depth == 1 && !flags_of(source, 1)) {
+      std::ptrdiff_t end = 0;
+      for (const plan::use &use : summary_.uses)
+        if (use.source == source && use.depth == 1)
+          end = std::max<std::ptrdiff_t>(end, use.offset + sizeof(char *));
+      first = std::max<std::ptrdiff_t>(first, 0);
+      last = std::min(last, end);
+    }
+    if (first >= last)
+      return cudaSuccess;
+    const std::vector<table_reader::entry> *entries = nullptr;
+    CLAD_DETAIL_TRY(tables.read(log.latest(*table.owner), start + first,
+                                last - first, table.inside(), entries));
+    for (const table_reader::entry &e : *entries) {
+      long long offset = e.cell - start.primal,
+                flags = flags_of(source, depth, offset);
+      if (!flags)
+        continue;
+      reach r = found(*e.target, e.pointer);
+      r.table = table.owner;
+      r.cell = start + offset;
+      note(r, flags);
+      add_name(r, flags,
+               (source < 0 ? variables_.flows_of(source)
+                           : arguments_[source].flows) >>
+                   flow::beyond);
+      if ((flags & plan::use::followed) && seen.insert(r.owner).second)
+        CLAD_DETAIL_TRY(follow(source, 2, r, log, tables, seen));
+    }
+    return cudaSuccess;
+  }
+
+  /// The adjoint at \p pointer, where a kernel can reach that of \p range.
+  cudaError_t device_adjoint(buffer *owner, pointer_pair pointer,
+                             byte_range range, char *&adjoint) {
+    adjoint = pointer.shadow;
+    if (!owner)
+      return cudaSuccess;
+    CLAD_DETAIL_TRY(context_.buffers.adjoint_of(owner, pointer, adjoint));
+    bool is_pinned = owner->parent->kind == cudaMemoryTypeHost;
+    std::ptrdiff_t shift = adjoint ? adjoint - pointer.primal : 0;
+    char *inside = nearest_in(range, pointer.primal) + shift;
+    if (adjoint &&
+        ((!pointer.is_listed() && !is_pinned) ||
+         context_.buffers.find(inside) || context_.buffers.find(inside - 1)))
+      return cudaSuccess;
+    if (adjoint &&
+        (!is_pinned ||
+         (context_.buffers.plain(owner->parent, pointer).is_listed() &&
+          range.size() == owner->parent->bytes &&
+          !owner->parent->roots.has_one_shift())))
+      return refuse("needs an adjoint that the device cannot reach; put it in "
+                    "the same kind of memory as its primal");
+
+    // Pointers with one adjoint get one stand-in.
+    for (const reach &r : reached_)
+      if (pointer_pair other = r.settled();
+          r.owner == owner && !other.shadow == !adjoint &&
+          (!adjoint ||
+           other.shadow - other.primal == pointer.shadow - pointer.primal) &&
+          (r.range.overlaps(range) || !pointer.is_listed()))
+        range = range.hull(r.range);
+    auto s = std::find_if(
+        stand_ins_.begin(), stand_ins_.end(), [&](const stand_in &other) {
+          return other.shift == shift && other.range.holds(range);
+        });
+    char *first = address(range.begin);
+    if (s == stand_ins_.end()) {
+      s = stand_ins_.insert(s, {range, shift, nullptr});
+      CLAD_DETAIL_TRY(context_.memory.allocate_zeroed(s->memory, range.size(),
+                                                      any_device, first));
+      if (shift)
+        CLAD_DETAIL_TRY(cudaMemcpyAsync(s->memory, first + shift, range.size(),
+                                        cudaMemcpyHostToDevice,
+                                        context_.streams.current()));
+    }
+    adjoint = s->memory + (pointer.primal - address(s->range.begin));
+    return cudaSuccess;
+  }
+
+  /// Puts the shadow of each pointer that the gradient loads into the adjoint
+  /// of its table, unless the caller has.
+  cudaError_t fill_tables() {
+    for (const reach &r : reached_) {
+      if (!r.table || r.cell.is_listed())
+        continue;
+      char *cell = nullptr, *shadow = nullptr;
+      CLAD_DETAIL_TRY(device_adjoint(
+          r.table, r.cell, byte_range::at(r.cell.primal, sizeof cell), cell));
+      CLAD_DETAIL_TRY(device_adjoint(r.owner, r.settled(), r.range, shadow));
+      if (std::exchange(r.table->outermost().links[cell], shadow) == shadow &&
+          r.table->parent->kind == cudaMemoryTypeDevice && r.cell.shadow)
+        continue;
+      CLAD_DETAIL_TRY(
+          context_.streams.on(device_of(cell), [&](cudaStream_t own) {
+            return cudaMemcpyAsync(cell, &shadow, sizeof shadow,
+                                   cudaMemcpyDefault, own);
+          }));
+    }
+    return cudaSuccess;
+  }
+
+  program_context &context_;
+  const variable_table &variables_;
+  const launched_kernel &kernel_;
+  const library_routine *routine_ = routine_for(kernel_.primal);
+  launch_shape shape_;
+  std::vector<kernel_argument> arguments_;
+  kernel_summary summary_;
+  std::vector<reach> reached_;
+  std::vector<stand_in> stand_ins_;
+  int shared_limit_ = 0;
+  bool is_active_ = false, captures_ = false;
+};
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_HOST_KERNELS_CUH

@@ -1,0 +1,72 @@
+//===- Steps.cuh - What the log of a program holds --------------*- C++ -*-===//
+
+#ifndef CLAD_RUNTIME_HOST_STEPS_CUH
+#define CLAD_RUNTIME_HOST_STEPS_CUH
+
+#include "clad/Runtime/Host/Versions.cuh"
+
+#include <memory>
+
+namespace clad::detail {
+
+/// What a step does to one buffer.
+struct access {
+  buffer *target;
+  bool reads = false, writes = false, writes_all = false;
+  /// What its adjoint does to the primal's contents.
+  bool needs = false, clobbers = false;
+  /// Whether the step can save what it reads, and where it is to do so.
+  bool can_capture = false;
+  char *capture = nullptr;
+  version *before = nullptr, *after = nullptr;
+  /// Where the contents are while it runs again or is reversed.
+  char *place = nullptr;
+};
+
+class step {
+public:
+  explicit step(lane stream) : stream(stream) {}
+  step(const step &) = delete;
+  step &operator=(const step &) = delete;
+  virtual ~step() = default;
+
+  /// Does the primal's work again, in the places of the accesses.
+  virtual cudaError_t repeat() = 0;
+  /// Whether reverse() has anything to do.
+  virtual bool has_seed() const = 0;
+  virtual cudaError_t reverse() = 0;
+  /// Where reverse() may touch the caller's adjoints.
+  virtual std::vector<byte_range> listed_adjoints() const = 0;
+
+  lane stream;
+  std::vector<access> accesses;
+  bool is_repeatable = true;
+  /// CUDA refused it, so it did nothing.
+  bool is_void = false;
+
+  access &touch(buffer &b) {
+    for (access &a : accesses)
+      if (a.target == &b)
+        return a;
+    accesses.push_back({&b});
+    return accesses.back();
+  }
+
+protected:
+  char *place_of(const buffer *b) const {
+    for (const access &a : accesses)
+      if (a.target == b)
+        return a.place;
+    return nullptr;
+  }
+
+  /// \p pointer into \p b, moved to the place of its contents if that has one.
+  char *moved(const buffer *b, char *pointer) const {
+    char *place = place_of(b);
+    return place ? place + (pointer - b->base) : pointer;
+  }
+};
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_HOST_STEPS_CUH

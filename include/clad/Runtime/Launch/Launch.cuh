@@ -1,0 +1,413 @@
+//===- Launch.cuh - Launches a gradient kernel ------------------*- C++ -*-===//
+
+#ifndef CLAD_RUNTIME_LAUNCH_LAUNCH_CUH
+#define CLAD_RUNTIME_LAUNCH_LAUNCH_CUH
+
+#include "clad/Runtime/Launch/ArenaPool.cuh"
+#include "clad/Runtime/Launch/LaunchCheck.cuh"
+#include "clad/Runtime/Launch/Mirrors.cuh"
+#include "clad/Runtime/Launch/TableChoice.cuh"
+#include "clad/Runtime/Launch/WatchSetup.cuh"
+#include "clad/Runtime/Launch/WideSums.cuh"
+
+#include <climits>
+#include <cmath>
+#include <cstdio>
+
+// A null stream must mean the same here and in the compiled runtime.
+#if defined(CLAD_COMPILED_RUNTIME) && defined(__CLAD__) &&                     \
+    !defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+#define CLAD_DETAIL_IS_COMPILED
+#endif
+
+namespace clad::detail {
+
+struct loaded_kernel;
+
+/// The gradient of a kernel is three kernels. The tuned and the large one
+/// assume what the plan says. The general one assumes nothing, and launches
+/// wherever the primal does.
+struct kernel_entry {
+  const char *name;
+  const void *tuned, *general;
+  const void *plan; ///< The symbol of a kernel_plan.
+  const void *large;
+  /// Stands in for the plan of kernels that were loaded at run time.
+  const loaded_kernel *loaded = nullptr;
+};
+
+/// What is read from a device once for each gradient.
+struct loaded_kernel {
+  kernel_plan plan;
+  cudaFuncAttributes tuned, general, large;
+  int shared_limit; ///< For a block that opts in.
+  int processors;
+  /// Of the device, if the plan holds addresses, which a reset makes void.
+  unsigned generation;
+};
+
+inline cudaError_t read_attributes(const kernel_entry &entry, int device,
+                                   loaded_kernel &kernel) {
+  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.tuned, entry.tuned));
+  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.general, entry.general));
+  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.large, entry.large));
+  CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
+      &kernel.shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  return cudaDeviceGetAttribute(&kernel.processors,
+                                cudaDevAttrMultiProcessorCount, device);
+}
+
+inline cudaError_t read_kernel(const kernel_entry &entry, int device,
+                               loaded_kernel &kernel) {
+  CLAD_DETAIL_TRY(read_attributes(entry, device, kernel));
+  // A stream of our own neither waits for the user's work nor delays it.
+  cudaStream_t stream = nullptr;
+  CLAD_DETAIL_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  cudaError_t status =
+      cudaMemcpyFromSymbolAsync(&kernel.plan, entry.plan, sizeof kernel.plan, 0,
+                                cudaMemcpyDeviceToHost, stream);
+  if (status == cudaSuccess)
+    status = cudaStreamSynchronize(stream);
+  cudaStreamDestroy(stream);
+  return status;
+}
+
+inline cudaError_t find_kernel(const kernel_entry &entry, int device,
+                               const loaded_kernel *&found) {
+  static std::mutex mutex;
+  static std::map<std::pair<const void *, int>, loaded_kernel> loaded;
+  std::lock_guard<std::mutex> lock(mutex);
+  auto it = loaded.find({entry.plan, device});
+  if (it == loaded.end()) {
+    loaded_kernel fresh = {};
+    CLAD_DETAIL_TRY(read_kernel(entry, device, fresh));
+    it = loaded.insert({{entry.plan, device}, fresh}).first;
+  }
+  loaded_kernel &kernel = it->second;
+  if (kernel.plan.variables[0]) {
+    unsigned generation = 0;
+    CLAD_DETAIL_TRY(device_generation(device, generation));
+    if (kernel.generation && kernel.generation != generation)
+      CLAD_DETAIL_TRY(read_kernel(entry, device, kernel));
+    kernel.generation = generation;
+  }
+  found = &kernel;
+  return cudaSuccess;
+}
+
+/// The user has sized the stack for the primal's frames, which are smaller.
+inline cudaError_t enlarge_stack(int device, int processors) {
+  constexpr std::size_t factor = 4, resident_threads = 2048;
+  static std::mutex mutex;
+  static std::map<std::pair<int, unsigned>, std::size_t> limits;
+  std::lock_guard<std::mutex> lock(mutex);
+  unsigned generation = 0;
+  CLAD_DETAIL_TRY(device_generation(device, generation));
+  std::size_t &settled = limits[{device, generation}];
+  std::size_t bytes = 0, available = 0, total = 0;
+  CLAD_DETAIL_TRY(cudaDeviceGetLimit(&bytes, cudaLimitStackSize));
+  if (bytes == settled)
+    return cudaSuccess;
+  CLAD_DETAIL_TRY(cudaMemGetInfo(&available, &total));
+  if (factor * bytes * resident_threads * processors <= available / 8)
+    CLAD_DETAIL_TRY(cudaDeviceSetLimit(cudaLimitStackSize, factor * bytes));
+  return cudaDeviceGetLimit(&settled, cudaLimitStackSize);
+}
+
+/// Lets this thread allocate, and wait for streams of our own, while the user's
+/// stream, or another thread's, is being captured into a graph.
+class capture_scope {
+public:
+  explicit capture_scope(cudaStream_t stream) {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    is_active_ = cudaStreamIsCapturing(stream, &status) == cudaSuccess &&
+                 status != cudaStreamCaptureStatusNone;
+    exchange_mode();
+  }
+  capture_scope(const capture_scope &) = delete;
+  capture_scope &operator=(const capture_scope &) = delete;
+  ~capture_scope() { exchange_mode(); }
+
+  bool is_active() const { return is_active_; }
+
+private:
+  void exchange_mode() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+
+  bool is_active_;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+/// Places the adjoints of shared memory after the primal's dynamic part, and
+/// then the threads' room. Returns the total dynamic size.
+inline std::size_t lay_out_shared(const kernel_needs &needs,
+                                  std::size_t primal_bytes, dim3 block,
+                                  launch_context &context) {
+  context.shared_offset = (primal_bytes + 15) / 16 * 16;
+  context.shared_bytes =
+      needs.shared_bytes + needs.mirrors_dynamic * context.shared_offset;
+  std::size_t end = context.shared_offset + context.shared_bytes;
+  context.room = (end + 15) / 16;
+  if (needs.room_bytes)
+    return std::size_t{16} * context.room +
+           std::size_t{needs.room_bytes} * block.x * block.y * block.z;
+  return context.shared_bytes ? end : primal_bytes;
+}
+
+/// Whether \p function can run blocks of this size, and all of them at once if
+/// it has a grid barrier. It opts in to more shared memory where that helps.
+inline bool has_room(const loaded_kernel &kernel, const void *function,
+                     const cudaFuncAttributes &attributes, double blocks,
+                     double threads, std::size_t dynamic) {
+  constexpr std::size_t limit_without_opting_in = 48 * 1024;
+  std::size_t most = kernel.shared_limit - attributes.sharedSizeBytes;
+  if (attributes.sharedSizeBytes + dynamic > limit_without_opting_in &&
+      cudaFuncSetAttribute(function,
+                           cudaFuncAttributeMaxDynamicSharedMemorySize,
+                           static_cast<int>(most)) != cudaSuccess)
+    return false;
+  if (threads > attributes.maxThreadsPerBlock || dynamic > most)
+    return false;
+  int resident = 0;
+  return !kernel.plan.is_cooperative ||
+         (cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+              &resident, function, static_cast<int>(threads), dynamic) ==
+              cudaSuccess &&
+          blocks <= 1.0 * resident * kernel.processors);
+}
+
+/// Divides \p block as the large kernel needs, if it can be.
+inline bool join_threads(const large_kernel &large, dim3 &block) {
+  constexpr unsigned warp = 32;
+  unsigned *extents[] = {&block.x, &block.y, &block.z};
+  unsigned row = large.joined_axis == 2 ? block.x * block.y : block.x;
+  if (large.joined == 1)
+    return true;
+  if (*extents[large.joined_axis] % large.joined ||
+      (large.needs_whole_rows && row % warp))
+    return false;
+  *extents[large.joined_axis] /= large.joined;
+  return (large.joined_axis ? block.x * block.y * block.z : block.x) % warp ==
+         0;
+}
+
+/// One of the three kernels, and how it is launched.
+struct chosen_kernel {
+  const void *function;
+  const cudaFuncAttributes *attributes;
+  const kernel_needs *needs;
+  /// Null for the general one.
+  const launch_check::variant *assumed;
+  dim3 block;
+  std::size_t dynamic = 0;
+};
+
+inline chosen_kernel choose_kernel(const kernel_entry &entry,
+                                   const loaded_kernel &kernel,
+                                   const launch_check &check, dim3 grid,
+                                   dim3 block, std::size_t shared_bytes,
+                                   launch_context &context) {
+  const kernel_plan &plan = kernel.plan;
+  double blocks = 1.0 * grid.x * grid.y * grid.z;
+  auto fits = [&](chosen_kernel &k) {
+    k.dynamic = lay_out_shared(*k.needs, shared_bytes, block, context);
+    return has_room(kernel, k.function, *k.attributes, blocks,
+                    1.0 * k.block.x * k.block.y * k.block.z, k.dynamic);
+  };
+  chosen_kernel k = {entry.large, &kernel.large, &plan.large.needs,
+                     &check.large, block};
+  // It counts the threads along an axis in 32 bits.
+  if (check.large.suits && 1.0 * grid.x * block.x <= INT_MAX &&
+      blocks * block.x * block.y * block.z >=
+          double(plan.large.least_threads) &&
+      join_threads(plan.large, k.block) && fits(k))
+    return k;
+  k = {entry.tuned, &kernel.tuned, &plan.tuned, &check.tuned, block};
+  if (check.tuned.suits && fits(k))
+    return k;
+  k = {entry.general, &kernel.general, &plan.general, nullptr, block};
+  context.shared_is_spilled = !fits(k) && context.shared_bytes;
+  if (context.shared_is_spilled)
+    k.dynamic = shared_bytes;
+  return k;
+}
+
+/// Gives each block of \p k several of the \p grid's, and shrinks that to
+/// match.
+inline cudaError_t share_out_blocks(chosen_kernel &k, int processors,
+                                    dim3 &grid, launch_context &context) {
+  // Enough blocks to even out the load, and few enough to make their sums rare.
+  double waves = 4, blocks = 1.0 * grid.x * grid.y * grid.z;
+  if (!k.needs->loops_over_blocks || blocks <= waves * processors ||
+      grid.x > INT_MAX)
+    return cudaSuccess;
+  bool has_table = false, has_cache = false;
+  for (const shared_table &table : context.tables)
+    (table.is_cache ? has_cache : has_table) |= table.bytes != 0;
+  if (has_table || has_cache) {
+    context.stack = stack_for_tables(*k.needs, *k.attributes, k.block);
+    k.block.z *= context.stack;
+    waves = 1;
+  }
+  int resident = 0;
+  CLAD_DETAIL_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+      &resident, k.function,
+      static_cast<int>(k.block.x * k.block.y * k.block.z), k.dynamic));
+  double rounds = std::ceil(
+      blocks / (waves * std::max(resident, 1) * processors * context.stack));
+  if (has_cache)
+    rounds = std::min(rounds, std::ceil(1.0 * cached_threads /
+                                        (k.block.x * k.block.y * k.block.z)));
+  // A kernel without sums gains nothing from the loop.
+  else if (!has_table && !k.needs->sums_over_blocks)
+    rounds = 1;
+  context.span =
+      static_cast<unsigned>(std::min<double>(rounds, grid.x)) * context.stack;
+  grid.x = (grid.x + context.span - 1) / context.span;
+  return cudaSuccess;
+}
+
+/// Has \p function add its exact sums to their cells. The last of its
+/// \p arguments points to \p context.
+inline cudaError_t settle_sums(const void *function, void **arguments,
+                               launch_context &context, int processors,
+                               cudaStream_t stream) {
+  cudaFuncAttributes attributes = {};
+  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&attributes, function));
+  context.is_settling = true;
+  return cudaLaunchKernel(function, 8 * processors,
+                          std::min(256, attributes.maxThreadsPerBlock),
+                          arguments, 0, stream);
+}
+
+/// Calls \p start, which launches such a kernel, and settles its sums.
+template <class Start>
+cudaError_t with_exact_sums(const void *function, void **arguments,
+                            launch_context &context, cudaStream_t stream,
+                            Start start) {
+  int device = 0, processors = 0;
+  CLAD_DETAIL_TRY(cudaGetDevice(&device));
+  CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
+      &processors, cudaDevAttrMultiProcessorCount, device));
+  auto launch = [&](const arena &memory, char *) {
+    context.memory = memory;
+    CLAD_DETAIL_TRY(start());
+    return settle_sums(function, arguments, context, processors, stream);
+  };
+  return launch_order::get().run(
+      device, stream, false, {arena_pool::token(device)}, [&] {
+        return arena_pool::get().use(device, stream, false, true, false,
+                                     launch);
+      });
+}
+
+/// \p arguments point to the primal's \p count arguments and adjoints.
+/// It is a template so that a file without a request compiles no kernel of
+/// ours.
+template <class = void>
+cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
+                            std::size_t shared_bytes, cudaStream_t stream,
+                            void **arguments, unsigned count,
+                            void *const *scratch_adjoints = nullptr,
+                            wide_sums *kept_sums = nullptr) {
+  capture_scope capture(stream);
+  int device = 0;
+  CLAD_DETAIL_TRY(cudaGetDevice(&device));
+  const loaded_kernel *kernel = entry.loaded;
+  if (!kernel)
+    CLAD_DETAIL_TRY(find_kernel(entry, device, kernel));
+  const kernel_plan &plan = kernel->plan;
+  if (shared_bytes > std::size_t(kernel->shared_limit))
+    return cudaErrorInvalidValue;
+
+  launch_check check(plan, device, grid, block, arguments);
+  launch_context context = {};
+  double blocks = 1.0 * grid.x * grid.y * grid.z;
+  double threads = 1.0 * block.x * block.y * block.z;
+  chosen_kernel chosen =
+      choose_kernel(entry, *kernel, check, grid, block, shared_bytes, context);
+  bool tuned = chosen.assumed;
+  check.keep_adjoints_out_of(tuned ? plan::needed_by_tuned
+                                   : plan::needed_by_general);
+  if (check.error) {
+    std::fprintf(stderr, "clad: cannot launch %s: %s\n", entry.name,
+                 check.error);
+    return cudaErrorInvalidValue;
+  }
+
+  if (plan.is_recursive && !capture.is_active())
+    CLAD_DETAIL_TRY(enlarge_stack(device, kernel->processors));
+
+  mirrors scratch(stream), stand_ins(stream);
+  CLAD_DETAIL_TRY(scratch.supply_adjoints(check, scratch_adjoints, context));
+  CLAD_DETAIL_TRY(stand_ins.replace_arguments(
+      check, tuned ? plan::copied_for_tuned : plan::copied_for_general));
+  watch_setup watch(stream);
+  CLAD_DETAIL_TRY(watch.supply(check, stand_ins, context));
+  wide_sums own_sums, &sums = kept_sums ? *kept_sums : own_sums;
+  CLAD_DETAIL_TRY(sums.supply(check, tuned, arguments, stream, context));
+
+  std::vector<void *> all(arguments, arguments + count);
+  all.push_back(&context);
+  replicas copies;
+  for (unsigned i = 0; tuned && i < chosen.assumed->replicable.size(); ++i) {
+    auto [position, real_bytes] = chosen.assumed->replicable[i];
+    const std::vector<unsigned> &tables = chosen.assumed->tables;
+    if (std::count(tables.begin(), tables.end(), i))
+      consider_table(*static_cast<char **>(all[position]), blocks * threads,
+                     threads * stack_for_tables(*chosen.needs,
+                                                *chosen.attributes,
+                                                chosen.block),
+                     kernel->processors, chosen.dynamic, context.tables[i]);
+    if (!context.tables[i].bytes && !capture.is_active())
+      copies.consider(i, &all[position], real_bytes, blocks * threads);
+  }
+  context.blocks = grid.x;
+  context.span = context.stack = 1;
+  CLAD_DETAIL_TRY(share_out_blocks(chosen, kernel->processors, grid, context));
+
+  auto start = [&] {
+    return plan.is_cooperative
+               ? cudaLaunchCooperativeKernel(chosen.function, grid,
+                                             chosen.block, all.data(),
+                                             chosen.dynamic, stream)
+               : cudaLaunchKernel(chosen.function, grid, chosen.block,
+                                  all.data(), chosen.dynamic, stream);
+  };
+  auto launch = [&](const arena &memory, char *room) {
+    context.memory = memory;
+    copies.redirect(room, context);
+    CLAD_DETAIL_TRY(start());
+    context.is_second =
+        chosen.function == entry.large && plan.large.clears_later;
+    if (context.is_second)
+      CLAD_DETAIL_TRY(start());
+    if (chosen.needs->has_exact_sums)
+      CLAD_DETAIL_TRY(settle_sums(chosen.function, all.data(), context,
+                                  kernel->processors, stream));
+    CLAD_DETAIL_TRY(sums.fold());
+    return copies.fold(room, stream);
+  };
+  bool wants_arena = chosen.needs->uses_tape || chosen.needs->has_exact_sums ||
+                     context.shared_is_spilled;
+  bool wants_pool = wants_arena || !copies.empty();
+  if (wants_pool)
+    check.updated.push_back(arena_pool::token(device));
+  return launch_order::get().run(
+      device, stream, capture.is_active(), check.updated, [&] {
+        return wants_pool
+                   ? arena_pool::get().use(device, stream, capture.is_active(),
+                                           wants_arena, !copies.empty(), launch)
+                   : launch({}, nullptr);
+      });
+}
+
+#ifdef CLAD_DETAIL_IS_COMPILED
+extern template cudaError_t launch_gradient<>(const kernel_entry &, dim3, dim3,
+                                              std::size_t, cudaStream_t,
+                                              void **, unsigned, void *const *,
+                                              wide_sums *);
+#endif
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_LAUNCH_LAUNCH_CUH

@@ -1,0 +1,15 @@
+clad_add_library(CladCanonicalize
+  SOURCES
+    BindLaunches.cpp
+    DeadCode.cpp
+    Detach.cpp
+    Exits.cpp
+    FixShape.cpp
+    ForwardMemory.cpp
+    IndirectCalls.cpp
+    Inline.cpp
+    Limits.cpp
+    Loops.cpp
+    PromoteLocals.cpp
+    Simplify.cpp
+  LIBS CladAnalysis)

@@ -1,0 +1,84 @@
+//===- FixShape.cpp - Specialises a kernel to the shape of its launches ---===//
+
+#include "Canonicalize/Passes.h"
+#include "Schedule/LargeLaunches.h"
+
+namespace clad {
+using namespace ir;
+
+/// What the variable \p Number is multiplied by in \p P.
+static Polynomial strideOf(const Polynomial &P, unsigned Number) {
+  Polynomial Stride;
+  for (const auto &[Term, Coefficient] : P.Terms) {
+    Polynomial::Monomial Rest = Term;
+    llvm::erase(Rest, Number);
+    if (Rest.size() + 1 == Term.size())
+      Stride.addTerm(Rest, Coefficient);
+  }
+  return Stride;
+}
+
+BlockShape guessBlockShape(Function &Kernel) {
+  constexpr int64_t LargestBlock = 1024;
+  Indices Index(Kernel);
+  // Of `blockIdx.x * N + threadIdx.x`, and else of `tile[threadIdx.x]`.
+  BlockShape ByGrid = {}, ByTile = {};
+  auto Agree = [](int64_t &Extent, int64_t Seen) {
+    Extent = !Extent || Extent == Seen ? Seen : -1;
+  };
+  Kernel.Body->walk([&](Op &O) {
+    if (!O.is(Opcode::Add) && !O.is(Opcode::Index))
+      return;
+    Value *Number = O.is(Opcode::Add) ? O.result() : O.operand(1);
+    if (!Number->Ty->isInt())
+      return;
+    Polynomial P = Index.expand(Number);
+    for (unsigned Axis = 0; Axis < 3; ++Axis) {
+      std::optional<Polynomial> Ratio =
+          strideOf(P, Axis + 3).dividedBy(strideOf(P, Axis));
+
+      if (int64_t Extent = Ratio ? Ratio->asConstant().value_or(0) : 0;
+          Extent > 1)
+        Agree(ByGrid[Axis], Extent);
+      if (!O.is(Opcode::Index) || !(P == Polynomial::variable(Axis)))
+        continue;
+      Value *Array = O.operand(0);
+      Global *Var = decompose(Array).Root->Var;
+      while (Array->definedBy(Opcode::Index) && Array->Def->operand(1)->is(0) &&
+             !Array->Ty->Element->isArray())
+        Array = Array->Def->operand(0);
+      const Type *Ty = Array->Ty->Element;
+      if (Var && Var->Where == Space::Shared && !Var->IsDynamic &&
+          Ty->isArray() && Ty->Element == O.Ty && !O.parentOp())
+        Agree(ByTile[Axis], static_cast<int64_t>(Ty->Size / O.Ty->Size));
+    }
+  });
+  BlockShape Shape = {};
+  int64_t Threads = 1;
+  for (unsigned Axis = 0; Axis < 3; ++Axis) {
+    Shape[Axis] = std::clamp<int64_t>(
+        ByGrid[Axis] ? ByGrid[Axis] : ByTile[Axis], 0, LargestBlock + 1);
+    if (!Index.isUsed(Axis))
+      Shape[Axis] = 1;
+    Threads *= std::max<int64_t>(Shape[Axis], 1);
+  }
+  return Threads <= LargestBlock ? Shape : BlockShape();
+}
+
+void fixShape(Function &Kernel, llvm::ArrayRef<int64_t> Shape) {
+  constexpr auto FirstExtent = static_cast<int64_t>(Geometry::BlockDimX);
+  constexpr int64_t LargestBlock = 1024;
+  Kernel.walkAll([&](Op &O) {
+    if (!O.is(Opcode::Geometry))
+      return;
+    bool IsExtent = O.Imm >= FirstExtent;
+    int64_t Extent = Shape[O.Imm % FirstExtent];
+    if (IsExtent ? Extent != 0 : Extent == 1)
+      O.replaceWith(O.module().constant(O.result()->Ty, IsExtent ? Extent : 0));
+  });
+  int64_t Threads = Shape[0] * Shape[1] * Shape[2];
+  if (Threads > 0 && Threads <= LargestBlock)
+    Kernel.MaxThreads = Threads;
+}
+
+} // namespace clad

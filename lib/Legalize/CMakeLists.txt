@@ -1,0 +1,9 @@
+clad_add_library(CladLegalize
+  SOURCES
+    Converge.cpp
+    Deterministic.cpp
+    Idioms.cpp
+    LocaliseStorage.cpp
+    NarrowMoves.cpp
+    NarrowSums.cpp
+  LIBS CladCanonicalize)

@@ -1,0 +1,19 @@
+clad_add_library(CladSchedule
+  SOURCES
+    Broadcast.cpp
+    ConflictColouring.cpp
+    Contention.cpp
+    Cooperation.cpp
+    Gather.cpp
+    GatherIterations.cpp
+    Interchange.cpp
+    MemoryOrder.cpp
+    Neighbours.cpp
+    OverwrittenIterations.cpp
+    RegisterCaching.cpp
+    RemoveBarriers.cpp
+    Rotate.cpp
+    Sums.cpp
+    ThreadCoarsening.cpp
+    ZeroGuards.cpp
+  LIBS CladCanonicalize)

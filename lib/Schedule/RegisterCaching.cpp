@@ -1,0 +1,352 @@
+//===- RegisterCaching.cpp - Keeps a row in registers ---------------------===//
+//
+// A normalisation or a softmax passes over one row several times, and so does
+// its reverse. Here the first iterations of those loops are unrolled. What they
+// load from the row is loaded once, all together, and what they add to one
+// adjoint is summed in registers. Sums for elements that all blocks share, such
+// as those of a weight for each column, stay there while a block does the work
+// of many.
+//
+// A load may be shared if nothing writes its memory, and the loop that made it
+// first has run whenever a later one does. A sum may wait if the kernel does
+// nothing to its memory but add to it. Further iterations run as they did.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Schedule/LargeLaunches.h"
+
+#include "Analysis/Control.h"
+#include "Analysis/Uniformity.h"
+#include "Schedule/Cooperation.h"
+#include "llvm/ADT/Sequence.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace clad {
+using namespace ir;
+namespace {
+
+constexpr uint64_t RowBytes = 96 * 4, SumBytes = 64 * 4;
+constexpr int64_t Longest = 32, Shortest = 8;
+
+/// The elements, one for each iteration, that some accesses have in common.
+struct Row {
+  llvm::SmallVector<Op *> Accesses;
+  bool IsCommonToBlocks = false;
+  Value *Array = nullptr;
+
+  Op &first() const { return *Accesses[0]; }
+  bool isSum() const { return first().is(Opcode::Accumulate); }
+};
+
+class RowKeeper {
+public:
+  RowKeeper(Function &Kernel, Indices &Index)
+      : Kernel(Kernel), M(Kernel.module()), Mem(Kernel), Uniform(Kernel, Mem),
+        Index(Index) {}
+
+  bool plan() {
+    findLoops();
+    if (Loops.size() < 2)
+      return false;
+    for (Op &O : Kernel.Body->Ops)
+      Examined |= examinedBy(O, Mem);
+    std::map<std::tuple<Value *, Polynomial, Opcode, const Type *>, size_t>
+        Seen;
+    for (Op *For : Loops) {
+      for (Op &O : For->Regions[0]->Ops) {
+        if (!canBeKept(O, *For))
+          continue;
+        Value *Element = O.operand(0);
+        auto [It, IsNew] =
+            Seen.try_emplace({decompose(Element).Root, Index.expand(Element),
+                              O.Code, accessedType(O)},
+                             Rows.size());
+        if (IsNew)
+          Rows.push_back({{&O}, !(Uniform.of(Element) & Uniformity::Blocks)});
+        else if (O.is(Opcode::Accumulate) ||
+                 follows(O, Rows[It->second].first()))
+          Rows[It->second].Accesses.push_back(&O);
+      }
+    }
+    // The cache serves a row that is only read again, at less cost in
+    // registers.
+    if (llvm::none_of(Rows, [](Row &R) {
+          return !R.IsCommonToBlocks && R.isSum() && R.Accesses.size() > 1;
+        }))
+      return false;
+    uint64_t Own = 0, Common = 0;
+    llvm::erase_if(Rows, [&](Row &R) {
+      // The cache holds what all blocks read, and a lone sum need not wait.
+      if (R.IsCommonToBlocks ? !R.isSum() || !CanLoop
+                             : R.isSum() && R.Accesses.size() == 1)
+        return true;
+      (R.IsCommonToBlocks ? Common : Own) += accessedType(R.first())->Size;
+      return false;
+    });
+    // A row that a whole block shares has fewer elements for each thread.
+    Value *Step = Loops[0]->operand(2);
+    Length =
+        Step->isConstant() && Step->Int <= 2 * Longest ? Longest : Longest / 2;
+    while (Own * Length > RowBytes)
+      Length /= 2;
+    if (Common * Length > SumBytes)
+      llvm::erase_if(Rows, [](Row &R) { return R.IsCommonToBlocks; });
+    return Length >= Shortest;
+  }
+
+  /// With fewer iterations than this, the registers would mostly be idle.
+  std::pair<Polynomial, Polynomial> condition() {
+    return {Index.expand(Loops[0]->operand(1)),
+            Index.expand(Loops[0]->operand(2)) * (Length / 4 + 1)};
+  }
+
+  void apply() {
+    for (Row &R : Rows) {
+      Builder Top(Kernel.Body->front());
+      R.Array =
+          Top.allocaOf(M.arrayOf(accessedType(R.first()), Length),
+                       decompose(R.first().operand(0)).Root->Name + "_row");
+      R.Array->Def->Imm = R.isSum();
+      if (!R.isSum())
+        fill(R);
+    }
+    llvm::SmallVector<Op *> Late;
+    for (Row &R : Rows)
+      if (Op *Flush = R.isSum() ? flush(R) : nullptr; R.IsCommonToBlocks)
+        Late.append({R.Array->Def, Flush});
+    for (Op *For : Loops)
+      split(*For);
+    if (!Late.empty())
+      sumOverBlocks(Late);
+  }
+
+  bool CanLoop = false;
+
+private:
+  /// The most loops outside of others that pass over the same range.
+  void findLoops() {
+    constexpr unsigned MostOps = 120;
+    std::map<std::array<Polynomial, 3>, std::vector<Op *>> Ranges;
+    Kernel.Body->walk([&](Op &O) {
+      if (!O.is(Opcode::For) || O.kind<Opcode>() != Opcode::Lt || isInLoop(O) ||
+          O.Unroll == 1 || sizeOf(*O.Regions[0]) > MostOps ||
+          O.any([&](Op &Inner) {
+            return &Inner != &O && !Inner.isPure() && !isAccess(Inner) &&
+                   !Inner.is(Opcode::If) && !Inner.is(Opcode::Yield);
+          }) ||
+          !(Uniform.of(O.operand(0)) & Uniformity::Lanes) ||
+          (Uniform.of(O.operand(0)) & Uniformity::Blocks) ||
+          !llvm::all_of(llvm::seq(3),
+                        [&](int I) { return isComputable(O.operand(I), O); }))
+        return;
+      std::array Range = {Index.expand(O.operand(0)),
+                          Index.expand(O.operand(1)),
+                          Index.expand(O.operand(2))};
+      if (!Index.isKnownAtLaunch(Range[1]) || !Index.isKnownAtLaunch(Range[2]))
+        return;
+      Ranges[Range].push_back(&O);
+      if (Ranges[Range].size() > Loops.size())
+        Loops = Ranges[Range];
+    });
+  }
+
+  /// Whether arithmetic makes \p V from the arguments and the iteration of \p
+  /// For.
+  static bool isComputable(Value *V, Op &For) {
+    if (!V->Def)
+      return !V->Owner || !V->Owner->Parent || V == Loop(For).iteration() ||
+             V == Loop(For).variable();
+    return isSpeculatable(*V->Def) &&
+           llvm::all_of(V->Def->operands(),
+                        [&](Value *X) { return isComputable(X, For); });
+  }
+
+  bool canBeKept(Op &O, Op &For) {
+    if (!isAccess(O) || O.IsVolatile || !accessedType(O)->isReal() ||
+        accessedType(O)->Size < 4 || isInvariant(O.operand(0), For) ||
+        !Mem.isIn(O.operand(0), Space::Global) ||
+        !isComputable(O.operand(0), For))
+      return false;
+    ObjectSet Objects = Mem.aliasesOf(Mem.targets(O.operand(0)));
+    if (O.is(Opcode::Accumulate))
+      return O.kind<Sharing>() != Sharing::Block &&
+             !Objects.intersects(Examined);
+    if (O.is(Opcode::Load))
+      return !Objects.intersects(Mem.total().Writes);
+    // A seed can be loaded ahead if no other iteration or operation touches it.
+    Polynomial Element = Index.expand(O.operand(0));
+    unsigned Trip = Index.expand(Loop(For).iteration()).Terms.begin()->first[0];
+    Polynomial Stride = 0;
+    for (const auto &[Term, Coefficient] : Element.Terms)
+      if (llvm::any_of(Term, [&](unsigned Number) {
+            return Number == Trip ||
+                   (Index[Number].Kind > IndexVariable::Trip &&
+                    !isInvariant(Index[Number].Source, For));
+          }))
+        Stride.addTerm(Term, Coefficient);
+    return O.is(Opcode::Exchange) && O.kind<Sharing>() == Sharing::Owned &&
+           Stride == Polynomial::variable(Trip) * Index.expand(For.operand(2)) *
+                         static_cast<int64_t>(accessedType(O)->Size) &&
+           !For.any([&](Op &Other) {
+             return &Other != &O && isAccess(Other) &&
+                    Mem.targets(Other.operand(0)).intersects(Objects);
+           });
+  }
+
+  /// Whether the load \p Earlier has been made whenever \p Later is.
+  static bool follows(Op &Later, Op &Earlier) {
+    Facts Known = factsAt(Later);
+    for (Op *O = Earlier.parentOp(); Op *If = O->parentOp(); O = If) {
+      const auto *Fact = Known.find(If->operand(0));
+      if (Fact == Known.end() || Fact->second != (O->Parent == If->Regions[0]))
+        return false;
+    }
+    return Later.is(Opcode::Load);
+  }
+
+  /// Builds an unrolled loop over the first iterations of \p For. \p B moves
+  /// into it, and \p Map gets the iteration. Returns it, and whether that
+  /// iteration is made.
+  std::pair<Op *, Value *> unrolled(Op &For, Builder &B, ValueMap &Map) {
+    Loop Old(For);
+    auto Number = [&](int64_t N) { return B.constantLike(Old.iteration(), N); };
+    Op *Head = B.createFor(Number(0), Number(Length), Number(1));
+    Head->Unroll = -1;
+    Value *Trip = Loop(*Head).variable();
+    Trip->Name = "slot";
+    B.moveToEnd(Head->Regions[0]);
+    ValueMap Bounds;
+    Value *Variable =
+        B.add(computeAgain(For.operand(0), B, Bounds),
+              B.mul(Trip, computeAgain(For.operand(2), B, Bounds)));
+    Variable->Name = Old.variable()->Name;
+    Map[Old.iteration()] = Trip;
+    Map[Old.variable()] = Variable;
+    return {Head, B.binary(Opcode::Lt, Variable,
+                           computeAgain(For.operand(1), B, Bounds))};
+  }
+
+  static Value *slotOf(const Row &R, Builder &B, Value *Trip) {
+    return B.index(R.Array, Trip, R.Array->Ty->Element->Element);
+  }
+
+  void fill(const Row &R) {
+    Op &For = *R.first().parentOp();
+    const Type *Ty = accessedType(R.first());
+    Builder B(&For);
+    ValueMap Map;
+    Value *IsMade = unrolled(For, B, Map).second;
+    Value *Element = computeAgain(R.first().operand(0), B, Map);
+    Value *V = B.guarded(
+        IsMade, [&](Builder &In) { return In.load(Element, Ty); },
+        M.constant(Ty, 0));
+    B.store(slotOf(R, B, Map(Loop(For).iteration())), V);
+  }
+
+  Op *flush(const Row &R) {
+    Op &For = *R.first().parentOp();
+    Builder B(Kernel.Body, R.first().Loc);
+    ValueMap Map;
+    Op *Head = unrolled(For, B, Map).first;
+    addUnlessZero(B, computeAgain(R.first().operand(0), B, Map),
+                  B.load(slotOf(R, B, Map(Loop(For).iteration())),
+                         accessedType(R.first())));
+    return Head;
+  }
+
+  void copyBody(Loop Old, Builder &B, ValueMap &Map) {
+    std::vector<Op *> Ops = Old.body()->snapshot();
+    for (Op *O : llvm::drop_end(Ops)) {
+      const auto *R = llvm::find_if(Rows, [&](Row &Each) {
+        return llvm::is_contained(Each.Accesses, O);
+      });
+      if (R == Rows.end()) {
+        B.clone(*O, Map);
+        continue;
+      }
+      Value *Slot = slotOf(*R, B, Map(Old.iteration()));
+      Value *Held = B.load(Slot, accessedType(*O));
+      if (R->isSum())
+        B.store(Slot, B.add(Held, Map(O->operand(1))));
+      else
+        Map[O->result()] = Held;
+      if (O->is(Opcode::Exchange))
+        B.store(Map(O->operand(0)), Map(O->operand(1)));
+    }
+  }
+
+  /// Takes the first iterations out of \p For, which keeps the order of all.
+  void split(Op &For) {
+    Loop Old(For);
+    Builder Before(&For), B(For.IsReversed ? For.next() : &For);
+    B.Loc = For.Loc;
+    ValueMap Map;
+    auto [Head, IsMade] = unrolled(For, B, Map);
+    Head->IsReversed = For.IsReversed;
+    Loop New(*Head);
+    for (unsigned I = 0; I < Old.size(); ++I)
+      Map[Old.current(I)] =
+          New.current(New.add(Old.initial(I), Old.current(I)->Name));
+    Op *If = B.createIf(IsMade);
+    B.moveToEnd(If->Regions[0]);
+    copyBody(Old, B, Map);
+    for (unsigned I = 0; I < Old.size(); ++I)
+      New.setNext(I, addIfResult(*If, Map(Old.next(I)), New.current(I)));
+
+    Value *Skipped = Before.constantLike(Old.iteration(), Length);
+    Values Results = {iterationsOf(Before, For)};
+    Value *First = variableAt(Before, For, For.operand(0), Skipped);
+    Loop Rest(*Before.createFor(First, For.operand(1), For.operand(2)));
+    Op &Tail = *Rest.body()->Parent;
+    Tail.IsReversed = For.IsReversed;
+    Tail.Unroll = 1;
+    Rest.variable()->Name = Old.variable()->Name;
+    Old.iteration()->replaceWith(
+        Builder(Rest.body()).add(Rest.iteration(), Skipped));
+    Old.variable()->replaceWith(Rest.variable());
+    for (unsigned I = 0; I < Old.size(); ++I) {
+      Rest.add(For.IsReversed ? Old.initial(I) : New.final(I));
+      Old.current(I)->replaceWith(Rest.current(I));
+      Rest.setNext(I, Old.next(I));
+      if (For.IsReversed)
+        Head->setOperand(3 + I, Rest.final(I));
+      Results.push_back((For.IsReversed ? New : Rest).final(I));
+    }
+    Old.body()->spliceBefore(Rest.body()->yield());
+    For.replaceWith(Results);
+  }
+
+  /// \p Late has each array that outlives a block, and the loop that flushes
+  /// it.
+  void sumOverBlocks(llvm::ArrayRef<Op *> Late) {
+    Op &Blocks = putInBlockLoop(Kernel);
+    for (Op *O : Late)
+      O->moveBefore(O->isLoop() ? Kernel.Body->yield() : &Blocks);
+  }
+
+  Function &Kernel;
+  Module &M;
+  PointsTo Mem;
+  Uniformity Uniform;
+  Indices &Index;
+  ObjectSet Examined;
+  std::vector<Op *> Loops;
+  llvm::SmallVector<Row> Rows;
+  int64_t Length = 0;
+};
+
+} // namespace
+
+std::optional<std::pair<Polynomial, Polynomial>>
+cacheRowsInRegisters(Function &Kernel, Indices &Index) {
+  RowKeeper Pass(Kernel, Index);
+  Pass.CanLoop = canLoopOverBlocks(Kernel);
+  if (!Pass.plan())
+    return std::nullopt;
+  std::pair<Polynomial, Polynomial> Condition = Pass.condition();
+  Pass.apply();
+  return Condition;
+}
+
+} // namespace clad
