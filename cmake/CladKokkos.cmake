@@ -19,14 +19,18 @@ file(STRINGS "${CLAD_KOKKOS_INCLUDE_DIR}/KokkosCore_config.h" back_ends
   REGEX "^#define KOKKOS_ENABLE_(CUDA|OPENMP)$")
 cmake_path(GET CLAD_KOKKOS_LIBRARY PARENT_PATH folder)
 set(options
-  "@plugin.cfg" "-std=c++17" "-isystem \"${CLAD_KOKKOS_INCLUDE_DIR}\""
+  "-std=c++17" "-isystem \"${CLAD_KOKKOS_INCLUDE_DIR}\""
   "\"$-Wl,${CLAD_KOKKOS_LIBRARY},-rpath,${folder}\"" "$-ldl")
 if(back_ends MATCHES OPENMP)
   list(APPEND options "-fopenmp")
 endif()
+set(language "@plugin.cfg" "@kokkos-flags.cfg")
 if(back_ends MATCHES CUDA)
-  list(APPEND options
-    "@cuda.cfg" "-xcuda" "\"$-L${CLAD_CUDA_PATH}/lib64/stubs\"" "$-lcuda")
+  list(APPEND language "@cuda.cfg" "-xcuda")
+  list(APPEND options "-DCLAD_KOKKOS_HAS_CUDA"
+    "\"$-L${CLAD_CUDA_PATH}/lib64/stubs\"" "$-lcuda")
 endif()
 list(JOIN options "\n" options)
-file(CONFIGURE OUTPUT "${CLAD_KOKKOS_CONFIG}" CONTENT "@options@\n" @ONLY)
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/kokkos-flags.cfg" CONTENT "@options@\n" @ONLY)
+list(JOIN language "\n" language)
+file(CONFIGURE OUTPUT "${CLAD_KOKKOS_CONFIG}" CONTENT "@language@\n" @ONLY)

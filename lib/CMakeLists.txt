@@ -1,4 +1,4 @@
 foreach(part IR Support Analysis Canonicalize Legalize Differentiator
-             Schedule Host Emit Driver Frontend)
+             Schedule Host Emit Driver Frontend Export)
   add_subdirectory(${part})
 endforeach()

@@ -96,8 +96,10 @@ void refuseTangentMessages(Function &Entry, const PointsTo &Mem,
   Entry.walkAll([&](Op &O) {
     if (!O.IsCovered && Act.isUseful(objectsMoved(O, Flow::Received, Mem)))
       Diags.report(Diag::NotForward, O.Loc,
-                   O.Spelling + ", which receives floating-point values from "
-                                "other ranks; use clad::gradient");
+                   O.Spelling +
+                       ", which receives floating-point values from "
+                       "other ranks, by several inputs or twice; use "
+                       "clad::gradient or clad::jacobian_vector_product");
   });
 }
 

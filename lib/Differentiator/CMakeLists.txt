@@ -20,8 +20,10 @@ clad_add_library(CladDifferentiator
     Moves.cpp
     Partials.cpp
     Reverse.cpp
+    ReverseMode.cpp
     Rounding.cpp
     Shadows.cpp
+    Storage/Checkpoints.cpp
     Storage/Extremes.cpp
     Storage/Fusion.cpp
     Storage/LoopForms.cpp

@@ -22,6 +22,7 @@
 #include "Differentiator/Partials.h"
 #include "Differentiator/Shadows.h"
 #include "Differentiator/Watches.h"
+#include "Host/MessageSteps.h"
 #include "Host/Owners.h"
 #include "Host/ParallelSteps.h"
 #include "Host/Seeds.h"
@@ -96,11 +97,14 @@ public:
       for (unsigned I : ActiveResults.lookup(F))
         F->Body->yield()->addOperand(yielded(*F->Body, I));
     if (Entry.UsesDevice)
-      describeTangentSteps(Entry, Ops, Mem, Act, Shadow, Diags,
+      describeTangentSteps(Entry, Ops, Mem, Act, Shadow, Rules,
                            [&](Builder &B, Value *V) { return of(B, V); });
     else if (!Entry.isOnDevice())
       separateScratch();
     keepTangents(Entry, Mem, Shadow);
+    if (Along.PassesMessages)
+      MessageSteps(Mem, Act, Shadow, /*Undoes=*/false)
+          .describeAll(Entry, /*IsForward=*/true);
 
     Values Results;
     for (unsigned I = 0; I < Entry.Body->yield()->numOperands(); ++I)
@@ -320,13 +324,6 @@ private:
   void visitLoad(Op &O, Builder &B) {
     if (Act.isActive(O.result()) && Act.hasActiveElement(O))
       define(B, O.result(), {mirrorAccess(B, O)});
-    // Only host code could put shadows into a table of pointers.
-    if (Entry.Original && Act.hasShadow(O.result()) &&
-        !Mem.allTargets(O.operand(0),
-                        [](auto &Object) { return !Object.isOutside(); }))
-      Diags.report(Diag::NotForward, O.Loc,
-                   "a launched kernel that loads a pointer from memory; pass "
-                   "the pointer as an argument");
   }
 
   // primal:  *p = v, or *p += v atomically
@@ -424,7 +421,8 @@ Values pushTangents(Function &Entry, const Direction &Along,
   // values over in any way, as no order has to be reversed.
   if (!Entry.UsesDevice)
     Entry.walkAll([&](Op &O) { Act.diagnose(O, Diags); });
-  refuseTangentMessages(Entry, Mem, Act, Diags);
+  if (!Along.PassesMessages)
+    refuseTangentMessages(Entry, Mem, Act, Diags);
   if (Diags.hasErrors())
     return {};
   if (Entry.IsKernel)

@@ -17,6 +17,8 @@ struct Direction {
   ir::Value *Unit = nullptr;
   /// How many times the program has been given tangents before.
   unsigned Level = 0;
+  /// Whether the other ranks compute one tangent too, and nothing more.
+  bool PassesMessages = false;
 };
 
 /// Makes \p Entry and its callees compute the tangent of each active value and

@@ -2,9 +2,9 @@ clad_add_library(CladDriver
   SOURCES
     Derivative.cpp
     Gradient.cpp
-    Large.cpp
-    Optimise.cpp
+    Output.cpp
+    PassRunner.cpp
     Pipeline.cpp
+    Refusals.cpp
     Remarks.cpp
-    Tangent.cpp
   LIBS CladDifferentiator CladEmit CladHost CladLegalize CladSchedule)

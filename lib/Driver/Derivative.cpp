@@ -15,8 +15,8 @@
 #include "Differentiator/InKernel.h"
 #include "Differentiator/Rounding.h"
 #include "Differentiator/Shadows.h"
+#include "Driver/Output.h"
 #include "Driver/Pipeline.h"
-#include "Driver/Tangent.h"
 #include "IR/ParallelLoop.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -94,21 +94,20 @@ public:
     Request.Primal = &F;
   }
 
-  std::optional<GradientSource> run() {
+  std::optional<GradientSource> derive() {
     F.UsesDevice = !F.isOnDevice() && usesDevice(F);
-    if (Request.Side == CompilerPass::Device && !F.isOnDevice() &&
-        !F.UsesDevice)
+    if (!needsHostCode(Request) && !F.isOnDevice() && !F.UsesDevice)
       return GradientSource();
     if (Request.Kind == Mode::Vector &&
         (Request.Inputs.empty() || F.UsesDevice || F.IsKernel))
       return reverse();
     refuseUnsupported();
-    tidyPrimal(F, *this);
+    prepareTangent(F, *this);
     if (Diags.hasErrors())
       return std::nullopt;
     if ((Request.Kind == Mode::Derivative || Request.Kind == Mode::Vector) &&
         !F.isOnDevice() && !F.UsesDevice)
-      pass("disown-escaping-blocks", disownEscapingBlocks, F);
+      run(Pass::DisownEscapingBlocks, F);
     switch (Request.Kind) {
     case Mode::Derivative:
       return derivative();
@@ -155,6 +154,9 @@ private:
 
   Values forward(Direction Along) {
     Along.Level = Levels++;
+    Along.PassesMessages =
+        Request.Kind == Mode::JacobianProduct ||
+        (Request.Kind == Mode::Derivative && Request.Order == 1);
     Along.Selected.resize(F.Params.size());
     std::vector<bool> Varied = Along.Selected;
     if (Along.Unit)
@@ -166,15 +168,15 @@ private:
       Program.Selected = Varied;
       Program.IsForward = true;
       Kernels = generateKernels(Program, Opts, Diags);
-      if (Request.Side == CompilerPass::Device)
+      if (!needsHostCode(Request))
         return {};
     }
     return Diags.hasErrors() ? Values() : pushTangents(F, Along, Launch, Diags);
   }
 
   /// The tangent of the result along \p Step, a parameter that is then gone.
-  Values forwardBy(Value *Step, std::vector<bool> Selected = {}) {
-    Values Tangents = forward({std::move(Selected), Step});
+  Values forwardBy(Value *Step, std::vector<bool> Listed = {}) {
+    Values Tangents = forward({std::move(Listed), Step});
     eraseParameter(F, Step, M.constant(Step->Ty, 0));
     return Tangents;
   }
@@ -192,9 +194,9 @@ private:
       return std::nullopt;
     if (Request.Side != CompilerPass::HostAfterDevice)
       Kernels.Dumped = Kernels.Readable;
-    if (F.UsesDevice && Request.Side == CompilerPass::Device)
+    if (F.UsesDevice && !needsHostCode(Request))
       return Kernels;
-    std::optional<GradientSource> Own = finishTangent(Request, Launch, *this);
+    std::optional<GradientSource> Own = writeTangent(Request, *this);
     if (!Own)
       return std::nullopt;
     Kernels.append(*Own);
@@ -221,7 +223,7 @@ private:
         },
         Diags);
     for (Value *Step : Steps) {
-      pass("clean-up", cleanUp, F);
+      run(Pass::CleanUp, F);
       std::vector<bool> Selected = Request.Selected;
       Selected.resize(F.Params.size());
       if (Result)
@@ -255,7 +257,7 @@ private:
         [](Builder &B, llvm::ArrayRef<Value *> Own, Value *Number,
            const Type *Ty) { return B.convert(Own[Number->Int], Ty); },
         Diags);
-    pass("clean-up", cleanUp, F);
+    run(Pass::CleanUp, F);
     Values Slopes;
     for (Value *Step : Steps)
       Slopes.append(forwardBy(Step));
@@ -290,7 +292,7 @@ private:
           return B.add(B.convert(Across, Ty), B.convert(Along, Ty));
         },
         Diags);
-    pass("clean-up", cleanUp, F);
+    run(Pass::CleanUp, F);
     F.Body->yield()->setOperands(forwardBy(Step));
     Request.Selected.assign(F.Params.size() - 2, false);
     Request.Selected.resize(F.Params.size(), true);
@@ -350,7 +352,7 @@ private:
   DerivativeRequest Request;
   Function &F;
   Module &M;
-  LaunchFacts Launch;
+
   /// Of a host program.
   GradientSource Kernels;
   unsigned Levels = 0;
@@ -369,7 +371,7 @@ generateDerivative(const DerivativeRequest &Request, const Options &Opts,
   llvm::thread(std::optional(StackBytes), [&] {
     Source = Request.Kind == Mode::Gradient
                  ? generateGradient(Request, Opts, Diags)
-                 : Deriver(Request, Own, Diags).run();
+                 : Deriver(Request, Own, Diags).derive();
   }).join();
   return Source;
 }

@@ -4,15 +4,14 @@
 
 #include "Canonicalize/Passes.h"
 #include "Differentiator/Shadows.h"
+#include "Driver/Output.h"
 #include "Driver/Pipeline.h"
-#include "Driver/Tangent.h"
 #include "Emit/Emit.h"
 #include "Host/Capture.h"
-#include "Host/EqualArguments.h"
 #include "Host/WholeProgram.h"
 #include "IR/Messages.h"
+#include "IR/ParallelLoop.h"
 #include "Legalize/Deterministic.h"
-#include "Legalize/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -30,6 +29,11 @@ bool usesDevice(Function &Primal) {
   });
 }
 
+bool needsHostCode(const GradientRequest &Request) {
+  return Request.Side != CompilerPass::Device ||
+         hasParallelLoops(*Request.Primal);
+}
+
 /// Removes the printing from \p Kernel, and returns whether there was any.
 static bool silence(Function &Kernel) {
   bool Prints = false;
@@ -43,10 +47,10 @@ static bool silence(Function &Kernel) {
 }
 
 /// Finds the ranges of \p Kernel before any pass has changed what it touches.
-static void addRanges(Function &Kernel, LaunchFacts &Facts) {
+static void addRanges(Function &Kernel, LaunchFacts &Facts,
+                      PassRunner &Passes) {
   Function &Copy = *cloneProgram(Kernel);
-  for (auto *Run : {cleanUp, raiseLoops, cleanUp})
-    Run(Copy);
+  Passes.run({Pass::CleanUp, Pass::RaiseLoops, Pass::CleanUp}, Copy);
   Facts.Ranges = findByteRanges(Copy);
   Facts.HasRanges = true;
 }
@@ -57,13 +61,13 @@ namespace {
 class KernelWriter {
 public:
   KernelWriter(LaunchedKernel &K, const GradientRequest &Program,
-               const Options &Opts)
-      : K(K), Program(Program), Opts(Opts),
+               PassRunner &Passes)
+      : K(K), Program(Program), Opts(Passes.Opts),
         Name(K.Kernel->Name + (Program.IsForward ? "_jvp" : "_grad")) {
     placeWithin(*K.Kernel->Body, *K.FirstLaunch);
     K.Facts.Fingerprint = Program.Fingerprint;
     if (Program.Side == CompilerPass::Device)
-      addRanges(*K.Kernel, K.Facts);
+      addRanges(*K.Kernel, K.Facts, Passes);
     if (!Opts.Specialise || Program.IsForward)
       forgetCallers(K.Facts);
     // A tangent kernel runs once, in place of the primal.
@@ -101,7 +105,7 @@ public:
                           OnDevice ? emit::summaryOf(K.Facts, {})
                                    : std::vector<int64_t>());
     Text += Twin && OnDevice ? defineTwin(Diags) : empty("_twin");
-    if (!OnDevice)
+    if (needsHostCode(Program))
       Text += emit::descriptorOf(*K.Kernel, Name);
     return {"namespace " + K.Kernel->Label + " {\n" + Text + "}\n",
             Source ? Source->Readable + "\n" : "", ""};
@@ -122,8 +126,9 @@ private:
                                               const LaunchFacts &Facts,
                                               Diagnostics &Diags) {
     if (Program.IsForward)
-      return runTangentPipeline({K.Kernel, Selected, Name}, Opts, Diags, Facts);
-    return runPipeline(
+      return writeLaunchedTangent({K.Kernel, Selected, Name}, Opts, Diags,
+                                  Facts);
+    return writeGradient(
         {K.Kernel, Selected, Name, /*AdjointOnly=*/true, Program.Side}, Opts,
         Diags, Facts);
   }
@@ -153,10 +158,11 @@ private:
 
   std::string defineTwin(Diagnostics &Diags) {
     Twin->Name = Name + "_twin";
-    for (auto *Run : {raiseLoops, cleanUp, convergeCollectives, cleanUp})
-      Run(*Twin);
+    PassRunner Passes(Opts, Diags);
+    Passes.run({Pass::RaiseLoops, Pass::CleanUp, Pass::Converge, Pass::CleanUp},
+               *Twin);
     if (K.Facts.SumsExactly)
-      sumExactly(*Twin, Diags);
+      Passes.run(Pass::SumExactly, *Twin);
     emit::Preamble Before;
     std::string Text = emit::definitionsOf(*Twin, "_twin", Before);
     return Before.text() + Text;
@@ -180,11 +186,12 @@ GradientSource generateKernels(const GradientRequest &Request,
   auto KernelDiags = [&]() -> Diagnostics & {
     return Request.Side == CompilerPass::HostAfterDevice ? Ignored = {} : Diags;
   };
-  cleanUp(*Request.Primal);
-  if (Opts.Specialise && !Request.HostCodeMayDiffer)
-    mergeEqualArguments(*Request.Primal);
+  PassRunner Passes(Opts, Diags);
+  Passes.run(Pass::CleanUp, *Request.Primal);
+  if (!Request.HostCodeMayDiffer)
+    Passes.run(Pass::MergeEqualArguments, *Request.Primal);
   WholeProgram Whole =
-      analyseProgram(*Request.Primal, Request.Selected, Diags, KernelDiags());
+      analyseProgram(*Request.Primal, Request.Selected, Passes, KernelDiags());
   GradientSource Source{"", "", "", /*UsesDevice=*/true};
   std::vector<std::string> Labels;
   for (auto &[Flat, K] : Whole.Kernels) {
@@ -194,7 +201,7 @@ GradientSource generateKernels(const GradientRequest &Request,
         Flat->Name + "_" +
         llvm::utohexstr(llvm::xxh3_64bits(Flat->Label + Request.Identity) >> 24,
                         true);
-    GradientSource Part = KernelWriter(K, Request, Opts).run(KernelDiags());
+    GradientSource Part = KernelWriter(K, Request, Passes).run(KernelDiags());
     Source.Definitions += Part.Definitions;
     Source.Readable += Part.Readable;
     Labels.push_back(Flat->Label);
@@ -215,9 +222,10 @@ std::optional<GradientSource> generateGradient(const GradientRequest &Asked,
     return std::nullopt;
   if (Primal.isOnDevice()) {
     LaunchFacts Facts;
+    PassRunner Passes(Opts, Diags);
     if (Primal.IsKernel && Request.Side != CompilerPass::HostAfterDevice)
-      addRanges(Primal, Facts);
-    return runPipeline(Request, Opts, Diags, Facts);
+      addRanges(Primal, Facts, Passes);
+    return writeGradient(Request, Opts, Diags, Facts);
   }
 
   GradientSource Source;
@@ -228,9 +236,9 @@ std::optional<GradientSource> generateGradient(const GradientRequest &Asked,
     return std::nullopt;
   if (Request.Side != CompilerPass::HostAfterDevice)
     Source.Dumped = Source.Readable;
-  if (Request.Side == CompilerPass::Device)
+  if (!needsHostCode(Request))
     return Source;
-  std::optional<GradientSource> Own = runPipeline(Request, Opts, Diags);
+  std::optional<GradientSource> Own = writeGradient(Request, Opts, Diags);
   if (!Own)
     return std::nullopt;
   Source.append(*Own);

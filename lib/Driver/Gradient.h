@@ -70,6 +70,9 @@ struct GradientSource {
 /// Whether the prepared host function \p Primal is a host program.
 bool usesDevice(ir::Function &Primal);
 
+/// The device pass finds the kernels of parallel loops in the host's own text.
+bool needsHostCode(const GradientRequest &Request);
+
 /// What comes before the derivative of the prepared host program
 /// `Request.Primal`.
 GradientSource generateKernels(const GradientRequest &Request,

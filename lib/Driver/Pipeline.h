@@ -1,32 +1,29 @@
-//===- Pipeline.h - The passes that make one gradient, in order -----------===//
+//===- Pipeline.h - The order of the passes -------------------------------===//
 
 #ifndef CLAD_DRIVER_PIPELINE_H
 #define CLAD_DRIVER_PIPELINE_H
 
-#include "Analysis/LaunchFacts.h"
-#include "Driver/Gradient.h"
+#include "Driver/PassRunner.h"
 
 namespace clad {
 
-class PassRunner;
-
-/// Runs the passes of Kinks.h that come before either mode.
-void defineKinks(ir::Function &F, PassRunner &Passes, bool IsStep);
-
-/// A copy of \p Primal with its callees inlined, fit for runPipeline().
+/// A copy of \p Primal with its callees inlined.
 ir::Function &preparePrimal(ir::Function &Primal, const Options &Opts,
                             Diagnostics &Diags);
+/// The same for a kernel that a host program launches.
+ir::Function &prepareLaunched(ir::Function &Launched, PassRunner &Passes);
 
-/// The gradient of one function or kernel, whose `Request.Primal` is prepared.
-/// \p Known is what its host program knows of a launched kernel.
-std::optional<GradientSource> runPipeline(const GradientRequest &Request,
-                                          const Options &Opts,
-                                          Diagnostics &Diags,
-                                          const LaunchFacts &Known = {});
+/// Brings a prepared primal into the form that is best given tangents.
+void prepareTangent(ir::Function &F, PassRunner &Passes);
+/// Optimises \p F, which has been given its tangents. Returns its general form
+/// if it is a kernel, and then it is the tuned one itself.
+ir::Function *finishTangent(ir::Function &F, PassRunner &Passes);
 
-/// The same as IR, for the body of a parallel loop.
-ir::Function *differentiateBody(const GradientRequest &Request,
-                                const Options &Opts, Diagnostics &Diags);
+/// The gradient of a prepared primal. That of a kernel \p IsTuned if it may
+/// assume what launches usually meet. `Passes.Large` is then the kernel for
+/// large launches, if one is wanted and there is any.
+ir::Function *reversePipeline(ir::Function &Primal, PassRunner &Passes,
+                              bool IsTuned = false, bool WantsLarge = false);
 
 } // namespace clad
 

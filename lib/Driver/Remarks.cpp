@@ -14,8 +14,8 @@ namespace {
 
 class Remarker {
 public:
-  Remarker(Function &Kernel, const emit::LargeKernel *Large,
-           const Options &Opts, Diagnostics &Diags)
+  Remarker(Function &Kernel, const LargeKernel *Large, const Options &Opts,
+           Diagnostics &Diags)
       : Kernel(Kernel), Mem(Kernel), Large(Large), Opts(Opts), Diags(Diags) {}
 
   void run() {
@@ -189,15 +189,15 @@ private:
 
   Function &Kernel;
   PointsTo Mem;
-  const emit::LargeKernel *Large;
+  const LargeKernel *Large;
   const Options &Opts;
   Diagnostics &Diags;
 };
 
 } // namespace
 
-void remarkOn(Function &Kernel, const emit::LargeKernel *Large,
-              const Options &Opts, Diagnostics &Diags) {
+void remarkOn(Function &Kernel, const LargeKernel *Large, const Options &Opts,
+              Diagnostics &Diags) {
   if (Opts.RemarksPassed || Opts.RemarksMissed)
     Remarker(Kernel, Large, Opts, Diags).run();
 }

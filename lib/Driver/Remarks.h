@@ -11,7 +11,7 @@ namespace clad {
 
 /// Reports how the finished \p Kernel makes each update and what it stores, and
 /// what kept it from a faster way. \p Large is null for the tuned kernel.
-void remarkOn(ir::Function &Kernel, const emit::LargeKernel *Large,
+void remarkOn(ir::Function &Kernel, const LargeKernel *Large,
               const Options &Opts, Diagnostics &Diags);
 
 } // namespace clad

@@ -6,6 +6,7 @@
 #include "Analysis/Injectivity.h"
 #include "Analysis/LaunchFacts.h"
 #include "Emit/Expressions.h"
+#include "Schedule/LargeLaunches.h"
 
 namespace clad::emit {
 
@@ -26,22 +27,6 @@ std::string definitionsOf(ir::Function &Entry, llvm::StringRef Suffix,
 /// A kernel with the signature of the gradient \p Kernel, and an empty body.
 /// Its name gets \p Suffix.
 std::string stubOf(ir::Function &Kernel, llvm::StringRef Suffix = "");
-
-/// The third kernel of a gradient, and what it needs beyond the tuned one.
-struct LargeKernel {
-  ir::Function *Kernel = nullptr;
-  /// The extents of the primal's block, or 0 for any.
-  std::array<int64_t, 3> Shape = {};
-  int64_t LeastThreads = 0;
-  /// How many of the primal's threads each is, and along which axis.
-  unsigned Joined = 1, JoinedAxis = 0;
-  /// Whether the axes before that one must hold whole warps.
-  bool NeedsWholeRows = false;
-  bool ClearsLater = false;
-  /// A number and its least value, in the variables of Index.
-  std::optional<std::pair<Polynomial, Polynomial>> AtLeast;
-  std::unique_ptr<Indices> Index;
-};
 
 /// The definition of the clad::detail::kernel_plan named \p Name. \p Summary
 /// follows its code.

@@ -2,6 +2,7 @@ clad_add_library(CladFrontend USES_CLANG
   SOURCES
     CustomRules/RuleAdapters.cpp
     CustomRules/RuleCalls.cpp
+    CustomRules/RuleExtras.cpp
     CustomRules/RuleLookup.cpp
     CustomRules/RuleSignature.cpp
     Externals.cpp
@@ -15,7 +16,6 @@ clad_add_library(CladFrontend USES_CLANG
     Lower/LowerLengths.cpp
     Lower/LowerPlace.cpp
     Lower/LowerStmt.cpp
-    Models/BlasModels.cpp
     Models/Collectives.cpp
     Models/ComplexModels.cpp
     Models/CubModels.cpp
@@ -35,7 +35,9 @@ clad_add_library(CladFrontend USES_CLANG
     Models/ThrustModels.cpp
     Names.cpp
     Program.cpp
+    Report.cpp
     Request.cpp
+    Selection.cpp
     Types.cpp
     Virtuals.cpp
   LIBS CladIR CladSupport)

@@ -177,6 +177,16 @@ Value *Program::call(Invocation &Call) {
 
 Value *Program::callWithoutRules(Invocation &Call) {
   const FunctionDecl &Callee = Call.Callee;
+  if (AsWritten.contains(keyOf(Callee))) {
+    ir::Op *O = callExternal(*this, Call, RunsAsWritten);
+    if (!isInSystemHeader(Callee))
+      addHiddenEffects(Callee, *O);
+    return resultOf(O);
+  }
+  if (const FunctionDecl *StandIn = standInFor(Call)) {
+    Invocation Instead = Invocation::of(*StandIn, Call.B, Call.operands());
+    return call(Instead);
+  }
   if (Modelled Result =
           Call.IsVirtual ? std::nullopt : modelKokkos(*this, Call))
     return *Result;

@@ -172,6 +172,15 @@ private:
   void hideDeviceWork(ir::Function &Adapter);
   void hintAtRule(const Invocation &Call);
 
+  // RuleExtras.cpp
+  /// The `_stand_in` that is to replace this call, if any.
+  const clang::FunctionDecl *standInFor(const Invocation &Call);
+  /// Notes the `_effects` of \p F, if it has one. \p Derivative is the rule
+  /// that will be used.
+  void declareEffects(const clang::FunctionDecl &F,
+                      const clang::FunctionDecl &Derivative,
+                      ir::CustomRule &Rule);
+
   ir::Function *forwarder(const clang::FunctionDecl &Target);
   void finishSide(ir::Function &Root, Diagnostics &Diags);
   /// Returns whether there is more to lower.
@@ -205,12 +214,18 @@ private:
   };
   std::vector<HostWrapper> HostWrappers;
   llvm::DenseMap<Key, ir::CustomRule *> RuleOf;
+  llvm::DenseMap<Key, const clang::FunctionDecl *> StandIns;
+  /// The functions that have an `_effects`, and their rules.
+  llvm::DenseSet<Key> AsWritten;
   llvm::DenseMap<const clang::RecordDecl *, bool> Constants;
 };
 
 inline Value *resultOf(ir::Op *O) {
   return O->Results.empty() ? nullptr : O->result();
 }
+
+inline constexpr const char *RunsAsWritten =
+    "it has a custom derivative that uses the GPU, and that has no derivative";
 
 /// A call of a function whose results are known by now.
 ir::Op *callOf(ir::Builder &B, ir::Function &Callee,

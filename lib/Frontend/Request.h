@@ -72,6 +72,14 @@ std::optional<std::vector<bool>> selectParameters(const Request &R,
                                                   const clang::FunctionDecl &F,
                                                   Diagnostics &Diags);
 
+/// A request, and the function that gives its clad::detail::gradient_info.
+struct Entry {
+  frontend::Request Request;
+  clang::FunctionDecl *Function;
+  /// Whether that is a device function.
+  bool IsInKernel;
+};
+
 } // namespace clad::frontend
 
 #endif // CLAD_FRONTEND_REQUEST_H

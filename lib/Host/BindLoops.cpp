@@ -5,7 +5,6 @@
 #include "Canonicalize/Passes.h"
 #include "Differentiator/Inputs.h"
 #include "Driver/Pipeline.h"
-#include "Driver/Tangent.h"
 #include "Host/ParallelSteps.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -168,7 +167,8 @@ static void bind(Op &O, PassRunner &Passes) {
     if (countsReference(Inner))
       Inner.erase();
   });
-  tidyPrimal(Body, Passes, /*IsStep=*/true);
+  Passes.IsStep = true;
+  prepareTangent(Body, Passes);
   if (Diags.hasErrors())
     return;
   if (!keepsCaptures(Body))
@@ -182,7 +182,7 @@ static void bind(Op &O, PassRunner &Passes) {
                   "such as Kokkos::Max",
                   Diags);
   passVariables(O);
-  Passes.pass("clean-up", cleanUp, Body);
+  Passes.run(Pass::CleanUp, Body);
   describeLoop(O);
 
   PointsTo Mem(Body);
@@ -218,11 +218,7 @@ void bindParallelLoops(Function &Entry, PassRunner &Passes) {
   for (Op *O : Loops) {
     while (!O->Loc.Raw && O->Loc.InlinedAt)
       O->Loc = O->Loc.InlinedAt->Call;
-    if (usesDevice(Entry))
-      return refuse(*O,
-                    "the function also launches or allocates through CUDA "
-                    "itself; use Kokkos for all of it",
-                    Passes.Diags);
+
     // A tangent is prepared again for its gradient.
     if (O->Callee->IsInKernel)
       continue;

@@ -23,7 +23,7 @@ DeviceSteps::DeviceSteps(Function &Entry, const PointsTo &Mem,
       Messages(Mem, Act, Shadow, Undoes) {
   if (Entry.UsesDevice)
     Accesses = findHostAccesses(Entry, Mem, Act, Rules);
-  Messages.describeAll(Entry);
+  Messages.describeAll(Entry, /*IsForward=*/false);
   if (!Entry.UsesDevice)
     return;
   Module &M = Entry.module();
@@ -60,14 +60,7 @@ DeviceSteps::DeviceSteps(Function &Entry, const PointsTo &Mem,
       O->erase();
   }
 
-  for (auto &[O, Buffers] : Accesses) {
-    for (auto [Root, Access] : Buffers) {
-      if (!Root)
-        Builder(O).inert("program.host_writes_all()", {});
-      else if (Access.Writes)
-        Builder(O).notify("program.host_writes($0)", Root);
-    }
-  }
+  announceHostWrites(Accesses);
   announceListed(Entry, Shadow);
   Builder(Entry.Body, Entry.Loc).inert("program.turn()", {})->Role = Role::Turn;
 }

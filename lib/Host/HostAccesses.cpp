@@ -6,6 +6,7 @@
 #include "Analysis/Polynomial.h"
 #include "Differentiator/CustomRules/Sites.h"
 #include "IR/Messages.h"
+#include "IR/ParallelLoop.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -14,8 +15,13 @@ using namespace ir;
 
 namespace {
 
+bool isLoggedLoop(Op &O) {
+  return O.Role == Role::Parallel && isParallelStep(O);
+}
+
 bool mayBeStep(Op &O) {
-  return O.isStep() || isLoggedMessage(O) || O.Role == Role::Runtime;
+  return O.isStep() || isLoggedLoop(O) || isLoggedMessage(O) ||
+         O.Role == Role::Runtime;
 }
 
 class Finder {
@@ -31,7 +37,7 @@ public:
     if (isAccess(O))
       return note(O, O.operand(0),
                   {!O.is(Opcode::Load) && !Rules.isModel(O), isActive(O)});
-    if (!O.is(Opcode::External))
+    if (!O.is(Opcode::External) || isLoggedLoop(O))
       return;
     for (auto [I, V] : llvm::enumerate(O.operands())) {
       if (!mayWrite(O.Effects[I]))
@@ -112,6 +118,17 @@ HostAccesses findHostAccesses(Function &Entry, const PointsTo &Mem,
   Finder Search(Mem, Act, Rules);
   Entry.walkAll([&](Op &O) { Search.visit(O); });
   return Search.Found;
+}
+
+void announceHostWrites(const HostAccesses &Accesses) {
+  for (auto &[O, Buffers] : Accesses) {
+    for (auto [Root, Access] : Buffers) {
+      if (!Root)
+        Builder(O).inert("program.host_writes_all()", {});
+      else if (Access.Writes)
+        Builder(O).notify("program.host_writes($0)", Root);
+    }
+  }
 }
 
 } // namespace clad

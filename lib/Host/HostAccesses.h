@@ -29,6 +29,9 @@ HostAccesses findHostAccesses(ir::Function &Entry, const PointsTo &Mem,
 /// A pointer into the same buffer as \p Pointer, that changes less often.
 ir::Value *bufferOf(ir::Value *Pointer);
 
+/// Tells the runtime of the writes among \p Accesses, before they happen.
+void announceHostWrites(const HostAccesses &Accesses);
+
 } // namespace clad
 
 #endif // CLAD_HOST_HOSTACCESSES_H

@@ -51,9 +51,9 @@ Function &summingBody(Op &O, PassRunner &Passes) {
   Value *Sums = Terms.empty() ? nullptr : addSums(Body, L.rank(), Terms[0]->Ty);
   for (auto [I, Term] : llvm::enumerate(Terms))
     addTo(Builder(Body.Body), Sums, static_cast<int64_t>(I), Term);
-  Passes.pass("drop-rules", dropRules, Body);
-  Passes.pass("lower-owned-updates", lowerOwnedUpdates, Body);
-  Passes.pass("clean-up", cleanUp, Body);
+  Passes.run(Pass::DropRules, Body);
+  Passes.run(Pass::LowerOwnedUpdates, Body);
+  Passes.run(Pass::CleanUp, Body);
   return Body;
 }
 
@@ -135,31 +135,12 @@ Function *reachingBody(Op &O, unsigned Argument, PassRunner &Passes) {
   });
   if (Fails)
     return nullptr;
-  Passes.pass("clean-up", cleanUp, Body);
+  Passes.run(Pass::CleanUp, Body);
   PointsTo Left(Body);
   for (unsigned Id : Left.total().Reads)
     if (ReadBack.contains(Left[Id].Root))
       return nullptr;
   return &Body;
-}
-
-/// On a GPU, a store to an element whose load is still in flight is several
-/// times slower. A test of what was loaded makes the clearing of a seed wait.
-static void clearAfterLoads(Function &Body) {
-  llvm::DenseMap<Value *, Op *> Loads;
-  Body.Body->walk([&](Op &O) {
-    if (O.is(Opcode::Load))
-      Loads[O.operand(0)] = &O;
-    if (!O.is(Opcode::Store) || !O.operand(1)->Ty->isReal() ||
-        !O.operand(1)->is(0))
-      return;
-    Op *Load = Loads.lookup(O.operand(0));
-    if (!Load || Load->next() != &O || Load->result()->Ty != O.operand(1)->Ty)
-      return;
-    Builder B(&O);
-    Op *If = B.createIf(B.binary(Opcode::Ne, Load->result(), O.operand(1)));
-    O.moveBefore(If->Regions[0]->yield());
-  });
 }
 
 namespace {
@@ -190,10 +171,9 @@ public:
     if (Passes.Opts.Gather && !HasPlainPointers)
       Result.Gathered =
           gatherIterations(*Result.Tuned, L.rank(), !Result.Sums.empty());
-    if (Passes.Opts.Schedule && Result.Gathered)
-      Passes.pass("clear-after-loads", clearAfterLoads, *Result.Gathered->Rest);
-    if (Passes.Opts.Schedule)
-      Passes.pass("clear-after-loads", clearAfterLoads, *Result.Tuned);
+    if (Result.Gathered)
+      Passes.run(Pass::ClearAfterLoads, *Result.Gathered->Rest);
+    Passes.run(Pass::ClearAfterLoads, *Result.Tuned);
     return Result;
   }
 
@@ -229,14 +209,16 @@ private:
     Options Opts = Passes.Opts;
     // These are for CUDA alone.
     Opts.Schedule = Opts.Deterministic = false;
-    Function *F =
-        differentiateBody({&Primal, Selected, "", true}, Opts, Passes.Diags);
+    PassRunner Own(Opts, Passes.Diags);
+    Own.Selected = Selected;
+    Own.AdjointOnly = true;
+    Function *F = reversePipeline(Primal, Own);
     if (Passes.Diags.hasErrors())
       return nullptr;
     F->Body->yield()->setOperands({});
     for (auto [Param, Info] : llvm::zip_equal(F->Body->Args, F->Params))
       Info.IsRestrict = IsTuned && Param->Ty->isPointer();
-    Passes.pass("clean-up", cleanUp, *F);
+    Passes.run(Pass::CleanUp, *F);
     F->walkAll([&](Op &O) {
       if (O.isUnknown() && !O.IsPure)
         Passes.Diags.report(Diag::UnrepeatableKernel, O.Loc, "a parallel loop",
@@ -394,8 +376,8 @@ private:
             O.operand(1));
       O.erase();
     });
-    Passes.pass("lower-owned-updates", lowerOwnedUpdates, F);
-    Passes.pass("clean-up", cleanUp, F);
+    Passes.run(Pass::LowerOwnedUpdates, F);
+    Passes.run(Pass::CleanUp, F);
   }
 
   Op &Remember;

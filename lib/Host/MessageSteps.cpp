@@ -5,6 +5,7 @@
 #include "Analysis/Messages.h"
 #include "Host/DeviceSteps.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -22,20 +23,26 @@ static void noteMembers(Builder &B, const Values &Both, const Type *Ty,
              Both);
 }
 
-void MessageSteps::describeAll(Function &Entry) {
+void MessageSteps::describeAll(Function &Entry, bool IsForward) {
   std::vector<Op *> Messages;
   Entry.walkAll([&](Op &O) {
     if (isLoggedMessage(O) && !O.IsCovered)
       Messages.push_back(&O);
   });
-  if (Messages.empty())
+  auto MovesReals = [](Op *O) {
+    return llvm::any_of(buffersOf(*O, Flow::Sent), mayCarryReals) ||
+           llvm::any_of(buffersOf(*O, Flow::Received), mayCarryReals);
+  };
+  if (Messages.empty() || (IsForward && llvm::none_of(Messages, MovesReals)))
     return;
   for (Op *O : Messages)
     describe(*O);
   Builder Start(Entry.Body->front());
   Start.inert(Entry.UsesDevice
                   ? "clad::detail::device_message_log __messages(program)"
-                  : "clad::detail::message_log __messages",
+                  : llvm::formatv("clad::detail::message_log __messages({0})",
+                                  IsForward)
+                        .str(),
               {});
   for (Value *Param : Entry.Body->Args)
     noteArgument(Start, Entry, Param);

@@ -21,7 +21,7 @@ public:
 
   /// Gives the messages of \p Entry their text, and opens the log if there are
   /// any.
-  void describeAll(ir::Function &Entry);
+  void describeAll(ir::Function &Entry, bool IsForward);
   /// Does nothing unless \p O is one of those.
   void reverse(ir::Op &O, ir::Builder &B);
 

@@ -9,6 +9,7 @@
 #include "Host/ParallelLoops.h"
 
 #include "Analysis/Clobbers.h"
+#include "Analysis/KernelUses.h"
 #include "Canonicalize/Passes.h"
 #include "Emit/Emit.h"
 #include "Host/AroundLoops.h"
@@ -60,11 +61,12 @@ private:
 
 class LoopWriter {
 public:
-  LoopWriter(Function &Entry, const GradientRequest &Request,
+  LoopWriter(Function &Entry, const GradientRequest &Request, bool IsReverse,
              PassRunner &Passes)
-      : Entry(Entry), M(Entry.module()), Request(Request), Passes(Passes),
-        Diags(Passes.Diags), Mem(Entry), Order(Entry, Mem, {}) {
+      : Entry(Entry), M(Entry.module()), Request(Request), IsReverse(IsReverse),
+        Passes(Passes), Diags(Passes.Diags), Mem(Entry), Order(Entry, Mem, {}) {
     Entry.walkAll([&](Op &O) {
+      Times[&O] = Ops.size();
       Ops.push_back(&O);
       if (O.Role == Role::Reversed)
         Reverses[O.Data[0]] = &O;
@@ -80,6 +82,7 @@ public:
       refuseLastingWrites();
     if (Diags.hasErrors())
       return "";
+    findLogged();
     for (Op *O : Ops)
       announce(*O);
     watchBytes();
@@ -97,20 +100,90 @@ public:
   emit::Preamble Before;
 
 private:
+  /// The locals of a callee are gone by the time of its reverse.
+  bool isPassing(Op &O, Value *V) const {
+    return O.function() != &Entry && !Mem.allTargets(V, [](auto &At) {
+      return At.Kind != MemoryObject::Local;
+    });
+  }
+
+  /// The flags of a clad::detail::kokkos::use that are of the primal.
+  std::string flagsOf(Op &O, unsigned I) const {
+    ParallelLoop L(O);
+    Value *V = L.argument(I);
+    bool Reads = mayRead(L.effect(I));
+    bool MayChange = Reads && L.bytes(I)->is(ParallelLoop::Unknown) &&
+                     !Reaches.contains({&O, I}) &&
+                     (isPassing(O, V) ||
+                      Order.isWrittenAfter(O, Mem.aliasesOf(Mem.targets(V))));
+    return std::string(Reads, 'i') + std::string(L.writes(I), 'w') +
+           std::string(mayAccess(L.effect(I)) && isPassing(O, V), 'l') +
+           std::string(MayChange, 'n');
+  }
+
+  /// The loops that the log must know: those that are reversed, and those that
+  /// write what a logged one uses.
+  void findLogged() {
+    for (size_t Known = -1;
+         std::exchange(Known, Logged.size()) != Logged.size();) {
+      for (Op *O : Ops) {
+        if (O->Role != Role::Parallel || !isParallelStep(*O))
+          continue;
+        ParallelLoop L(*O);
+        ObjectSet Used, Written;
+        for (unsigned I = 0; I < L.size(); ++I)
+          if (mayAccess(L.effect(I)))
+            (L.writes(I) ? Written : Used) |=
+                Mem.aliasesOf(Mem.targets(L.argument(I)));
+        if ((IsReverse && Entry.UsesDevice) || isReversed(*O) ||
+            Written.intersects(Needed))
+          Needed |= Logged[O] = Used | Written;
+      }
+    }
+    for (auto &[O, Objects] : Logged)
+      for (unsigned I = 0; I < ParallelLoop(*O).size(); ++I)
+        PlainFlags[{O, I}] = flagsOf(*O, I);
+  }
+
+  bool isReversed(Op &Loop) const {
+    Op *Before = Loop.previous();
+    while (Before && Before->Role != Role::Remember &&
+           Before->Role != Role::Parallel)
+      Before = Before->previous();
+    return Before && Before->Role == Role::Remember &&
+           Reverses.contains(Before->Data[0]);
+  }
+
+  /// Whether a logged loop may have used one of \p Objects when \p O runs.
+  bool mayFollowLoop(Op &O, const ObjectSet &Objects) const {
+    auto Nest = [](Op *Inner) {
+      Op *Outermost = Inner;
+      for (; Inner; Inner = Inner->parentOp())
+        Outermost = Inner->isLoop() ? Inner : Outermost;
+      return Outermost;
+    };
+    return llvm::any_of(Logged, [&](const auto &Each) {
+      Op *Loop = Each.first;
+      return Each.second.intersects(Objects) &&
+             (Loop->function() != &Entry || O.function() != &Entry ||
+              Times.at(Loop) < Times.at(&O) || Nest(Loop) == Nest(&O));
+    });
+  }
+
   /// Notes the buffers that the reverse of a loop reads, and their adjoints.
   void findNeeds(Op &O, ReversedBody &Body) {
     ParallelLoop L(O);
     for (auto [I, Flags] : llvm::enumerate(Body.Flags)) {
       Value *V = L.argument(I);
       const ObjectSet &Objects = Mem.targets(V);
-      bool IsRead = !Flags.empty();
-      // The locals of a callee are gone by the time of its reverse.
-      bool IsPassing =
-          O.function() != &Entry && !Mem.allTargets(V, [](auto &At) {
-            return At.Kind != MemoryObject::Local;
-          });
-      if (IsRead && L.bytes(I)->is(ParallelLoop::Unknown) &&
-          (IsPassing || Order.isWrittenAfter(O, Objects) ||
+      // The runtime knows the extents of CUDA's allocations.
+      bool MayBeOfCuda = Entry.UsesDevice && !Mem.allTargets(V, [](auto &At) {
+        return At.Kind == MemoryObject::Local ||
+               (At.Kind == MemoryObject::Heap && !At.Root->Def->Imm);
+      });
+      if (!Flags.empty() && L.bytes(I)->is(ParallelLoop::Unknown) &&
+          !MayBeOfCuda &&
+          (isPassing(O, V) || Order.isWrittenAfter(O, Objects) ||
            (Order.isWrittenAfter(O, Mem.aliasesOf(Objects)) &&
             !(Reaches[{&O, I}] = reachingBody(O, I, Passes)))))
         Diags.report(
@@ -118,11 +191,7 @@ private:
             "it reads '" + L.parameter(I)->Name +
                 "', which may be overwritten or freed later, through a "
                 "pointer of unknown extent; capture a View instead");
-      if (IsRead)
-        Needed |= Objects;
-      Flags += std::string(IsPassing, 'l') + std::string(L.writes(I), 'w');
-      if (O.Data[1 + I])
-        Flags += 'a';
+      Flags += flagsOf(O, I) + std::string(O.Data[1 + I], 'a');
     }
     for (Value *V : Reverses[O.Data[0]]->operands()) {
       Adjoints |= Mem.targets(V);
@@ -153,12 +222,13 @@ private:
     }
   }
 
-  /// Tells the runtime of a write to what a reverse may need, and has the host
+  /// Tells the runtime of a write to what a logged loop uses, and has the host
   /// wait for the loops that may be adding to what it touches.
   void announce(Op &O) {
-    if (Reverses.empty() || !O.Regions.empty() || O.isPure() ||
-        O.is(Opcode::Call) || O.Role == Role::Remember ||
-        O.Role == Role::Reversed)
+    if (Logged.empty() || !O.Regions.empty() || O.isPure() ||
+        (O.Role == Role::Parallel && isParallelStep(O)) ||
+        O.is(Opcode::Launch) || O.is(Opcode::Call) ||
+        O.Role == Role::Remember || O.Role == Role::Reversed)
       return;
     Builder B(&O);
     auto Announce = [&](Value *Pointer, Value *Bytes) {
@@ -169,24 +239,22 @@ private:
       else
         B.notify("kokkos::writes($0, $1)", {Pointer, Bytes});
     };
-    if (O.Role == Role::Parallel && isParallelStep(O)) {
-      ParallelLoop L(O);
-      for (unsigned I = 0; I < L.size(); ++I)
-        if (L.writes(I))
-          Announce(L.argument(I), L.bytes(I));
-      return;
-    }
     if (O.Role == Role::Transfer)
       return Announce(O.operand(0), O.operand(2));
+    if (O.isStep()) {
+      unsigned Width = O.is(Opcode::Copy) ? 4 : 3;
+      if (Mem.aliasesOf(Mem.targets(O.operand(0))).intersects(Needed))
+        B.notify("kokkos::writes($0, $1 * ($3 - 1) + $2)",
+                 {O.operand(0), O.operand(1), O.operand(Width),
+                  O.operand(Width + 1)});
+      return;
+    }
 
     Effects Does = Mem.effectsOf(O);
     // What is known to be harmless writes only what it is given.
     bool IsExact = O.IsInert;
-    auto Meets = [&](const ObjectSet &Touched, const ObjectSet &Watched) {
-      return (IsExact ? Touched : Mem.aliasesOf(Touched)).intersects(Watched);
-    };
-    bool MayFollow = O.function() != &Entry || Order.isReadBefore(O, Needed);
-    if (MayFollow && Meets(Does.Writes, Needed)) {
+    ObjectSet Touched = Does.Reads | Does.Writes;
+    if (mayFollowLoop(O, Does.Writes)) {
       if (isAccess(O))
         Announce(
             O.operand(0),
@@ -194,7 +262,7 @@ private:
       else
         B.inert("kokkos::writes_anything()", {});
     }
-    if (Meets(Does.Reads | Does.Writes, Adjoints) &&
+    if ((IsExact ? Touched : Mem.aliasesOf(Touched)).intersects(Adjoints) &&
         !(isAccess(O) && accessedType(O)->isPointer()))
       B.inert("kokkos::wait()", {});
   }
@@ -271,6 +339,28 @@ private:
         Ty);
   }
 
+  static bool isRepeatable(Function &Body) {
+    return !findUnrepeatable(Body) && !Body.any([](Op &O) {
+      return O.is(Opcode::External) && !O.IsPure && O.Role != Role::Exit;
+    });
+  }
+
+  /// Logs a loop that has no reverse.
+  Value *rememberPlain(Op &O) {
+    ParallelLoop L(O);
+    CallText Call;
+    std::string Policy = formatv("*(const {0} *){1}", O.Text,
+                                 Call.operand(O.operand(0), Effect::Read));
+    llvm::SmallVector<std::string> Uses;
+    for (unsigned I = 0; I < L.size(); ++I)
+      if (L.argument(I)->Ty->isPointer())
+        Uses.push_back(useOf(O, I, PlainFlags.at({&O, I}), Policy, Call));
+    return Call
+        .finish(O, "kokkos::remember(" + Policy + ", " + braced(Uses) + ")",
+                M.intTy(64, false))
+        ->result();
+  }
+
   void writeLoop(Op &O) {
     ParallelLoop L(O);
     CallText Call;
@@ -283,16 +373,20 @@ private:
       Text += ", " + Call.as(L.parameter(I)->Ty, L.argument(I), L.effect(I));
     llvm::SmallVector<std::pair<Function *, const char *>> Parts = {
         {&summingBody(O, Passes), ""}};
-    if (Remembered)
+    bool IsReversed = Remembered;
+    if (IsReversed)
       Parts.emplace_back(&loggingBody(O, Passes), "_logged");
+    else if (Logged.contains(&O))
+      Remembered = rememberPlain(O);
     std::string Facts;
     for (Effect E : O.Effects)
       Facts += std::to_string(static_cast<int>(E));
     std::string Name = define(Parts, "loop", Facts);
     if (Value *Loop = std::exchange(Remembered, nullptr))
-      Text = formatv("kokkos::run_remembered<bodies::{0}, bodies::{0}_logged>("
-                     "{1}, {2})",
-                     Name, Call.operand(Loop), Text);
+      Text = formatv(
+          "kokkos::run_remembered<bodies::{0}, bodies::{0}{1}, {2}>({3}, {4})",
+          Name, IsReversed ? "_logged" : "", isRepeatable(*Parts[0].first),
+          Call.operand(Loop), Text);
     else
       Text = formatv("kokkos::run<bodies::{0}>({1})", Name, Text);
     Call.finish(O, Text);
@@ -436,7 +530,9 @@ private:
                         Buffers[I])
                     .str()
               : Second.as(Param->Ty, O.operand(I + 1), O.Effects[I + 1]));
-    Second.finish(O, reverseCall(Remember, Body, Loop, Arguments, Conditions));
+    Second.finish(
+        O, formatv("kokkos::reverse_step({0}, [&] {{ {1}; })", Loop,
+                   reverseCall(Remember, Body, Loop, Arguments, Conditions)));
     Values Results;
     for (Value *Result : O.Results)
       Results.push_back(M.constant(Result->Ty, 0));
@@ -459,12 +555,17 @@ private:
   Function &Entry;
   Module &M;
   const GradientRequest &Request;
+  bool IsReverse;
   PassRunner &Passes;
   Diagnostics &Diags;
   PointsTo Mem;
   Clobbers Order;
   std::vector<Op *> Ops;
   llvm::DenseMap<int64_t, Op *> Reverses;
+  llvm::DenseMap<Op *, size_t> Times;
+  /// With what each may use, all of which is Needed.
+  llvm::MapVector<Op *, ObjectSet> Logged;
+  llvm::DenseMap<std::pair<Op *, unsigned>, std::string> PlainFlags;
   ObjectSet Needed, Adjoints;
   /// What measures each plain pointer whose memory may change by another name.
   llvm::DenseMap<std::pair<Op *, unsigned>, Function *> Reaches;
@@ -478,6 +579,11 @@ private:
 
 /// Has the runtime find the shadows that go by addresses, in any memory space.
 static void redirectScratch(Op &O) {
+  // A loop cannot leave it to the program to find a shadow later.
+  if (O.Text == "program.adjoint_of($0)")
+    O.Text = "program.derivative_of($0, $0)";
+  if (!llvm::StringRef(O.Text).contains("scratch"))
+    return;
   llvm::StringRef Level = O.Text;
   O.Text = "kokkos::shadow_of(scratch, $0, " +
            (Level.consume_front("clad::detail::tangent_in(scratch, $0, ")
@@ -495,18 +601,19 @@ std::string writeParallelLoops(Function &Entry, const GradientRequest &Request,
   if (Passes.Opts.Deterministic && hasParallelLoops(Entry))
     Passes.Diags.report(Diag::MayVary, Entry.Loc,
                         "Kokkos chooses the order of sums and atomics");
-  LoopWriter Writer(Entry, Request, Passes);
+  LoopWriter Writer(Entry, Request, IsReverse, Passes);
   std::string Bodies = Writer.run();
   Entry.walkAll([](Op &O) {
-    if (O.is(Opcode::Scratch) && llvm::StringRef(O.Text).contains("scratch"))
+    if (O.is(Opcode::Scratch))
       redirectScratch(O);
   });
   for (Function *F : Entry.reachable())
     cancelCounts(*F->Body);
-  Passes.pass("clean-up", cleanUp, Entry);
+  Passes.run(Pass::CleanUp, Entry);
   shortenNames(Entry);
   Builder(Entry.Body->front())
-      .inert(formatv("kokkos::call __clad_call(/*is_reverse=*/{0})", IsReverse)
+      .inert(formatv("kokkos::call __clad_call(/*is_reverse=*/{0}{1})",
+                     IsReverse, Entry.UsesDevice ? ", &program.log()" : "")
                  .str(),
              {});
 

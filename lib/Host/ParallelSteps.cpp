@@ -74,7 +74,8 @@ Value *ParallelSteps::shadowOf(Value *Pointer, Op &Step) {
       B.binary(Opcode::Eq, Known, Pointer),
       [&](Builder &In) {
         Op *Spare = In.create(Opcode::Scratch, Pointer, Known->Ty);
-        Spare->Text = "scratch.adjoint_of($0)";
+        Spare->Text = Step.function()->UsesDevice ? "program.adjoint_of($0)"
+                                                  : "scratch.adjoint_of($0)";
         return Spare->result();
       },
       Known);

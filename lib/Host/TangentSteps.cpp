@@ -4,6 +4,7 @@
 
 #include "Analysis/KernelArguments.h"
 #include "Differentiator/Inputs.h"
+#include "Host/DeviceSteps.h"
 #include "Host/Flows.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -19,9 +20,8 @@ public:
   using TangentFinder = llvm::function_ref<Value *(Builder &, Value *)>;
 
   StepWriter(const PointsTo &Mem, const Activity &Act, Shadows &Shadow,
-             Diagnostics &Diags, TangentFinder TangentOf)
-      : Mem(Mem), Act(Act), Shadow(Shadow), Diags(Diags), TangentOf(TangentOf) {
-  }
+             TangentFinder TangentOf)
+      : Mem(Mem), Act(Act), Shadow(Shadow), TangentOf(TangentOf) {}
 
   void describe(Op &O) {
     O.TouchesDerivatives |= O.isStep();
@@ -31,10 +31,6 @@ public:
       describeTransfer(O);
     else if (O.is(Opcode::Allocate))
       describeAllocation(O);
-    else if (O.Role == Role::Registered)
-      Diags.report(Diag::NotForward, O.Loc,
-                   "a function that calls 'cudaHostRegister'; register the "
-                   "memory and its tangent before the call");
   }
 
 private:
@@ -82,9 +78,10 @@ private:
     std::string To = MovesNumbers ? shadowOf(O, 0) : "nullptr";
     To = "{$0, " + To + ", $1" + flowsText(O, 0) + "}";
     if (IsCopy)
-      O.Text = llvm::formatv(
-          "program.copy({0}, {{$2, {1}, $3{2}}, $4, $5, $6, {{{3}})", To,
-          shadowOf(O, 2), flowsText(O, 2), Queue);
+      O.Text = llvm::formatv("program.copy({0}, {{$2, {1}, $3{2}}, $4, $5, $6, "
+                             "{{{3}}, {4}, false)",
+                             To, shadowOf(O, 2), flowsText(O, 2), Queue,
+                             layoutOf(O.Ty, false));
     else
       O.Text =
           llvm::formatv("program.fill({0}, $2, $3, $4, {{{1}})", To, Queue);
@@ -92,18 +89,18 @@ private:
 
   void describeAllocation(Op &O) {
     if (O.Imm)
-      O.Text = "program.adopt($0, $1)";
+      O.Text = "program.adopt($0, $1, false)";
     // An earlier block may have had this address, and so this tangent.
     else if (Act.hasShadow(O.result()))
       Builder(O.next())
-          .notify("program.clear($0, $1)", {O.result(), O.operand(0)})
+          .notify("program.clear_adjoint($0, $1)", {O.result(), O.operand(0)})
           ->TouchesDerivatives = true;
   }
 
   const PointsTo &Mem;
   const Activity &Act;
   Shadows &Shadow;
-  Diagnostics &Diags;
+
   TangentFinder TangentOf;
 };
 
@@ -111,9 +108,10 @@ private:
 
 void describeTangentSteps(
     Function &Entry, llvm::ArrayRef<Op *> Primal, const PointsTo &Mem,
-    const Activity &Act, Shadows &Shadow, Diagnostics &Diags,
+    const Activity &Act, Shadows &Shadow, const RuleSites &Rules,
     llvm::function_ref<Value *(Builder &, Value *)> TangentOf) {
-  StepWriter Steps(Mem, Act, Shadow, Diags, TangentOf);
+  StepWriter Steps(Mem, Act, Shadow, TangentOf);
+  announceHostWrites(findHostAccesses(Entry, Mem, Act, Rules));
   announceListed(Entry, Shadow);
   announceHostFlows(Primal, Act, Shadow);
   for (Op *O : Primal)

@@ -7,12 +7,14 @@
 
 namespace clad {
 
+class RuleSites;
+
 /// Gives each step among the operations \p Primal of the host program \p Entry
 /// the text that hands it, with its tangents, to a
 /// clad::detail::tangent_program. \p TangentOf gives the tangent of a number.
 void describeTangentSteps(
     ir::Function &Entry, llvm::ArrayRef<ir::Op *> Primal, const PointsTo &Mem,
-    const Activity &Act, Shadows &Shadow, Diagnostics &Diags,
+    const Activity &Act, Shadows &Shadow, const RuleSites &Rules,
     llvm::function_ref<ir::Value *(ir::Builder &, ir::Value *)> TangentOf);
 
 } // namespace clad

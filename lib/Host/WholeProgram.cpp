@@ -7,10 +7,9 @@
 #include "Canonicalize/Passes.h"
 #include "Differentiator/CustomRules/Sites.h"
 #include "Differentiator/Moves.h"
+#include "Driver/Pipeline.h"
 #include "Host/EndPointers.h"
 #include "Host/Flows.h"
-#include "Legalize/NarrowReals.h"
-#include "Legalize/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
@@ -23,21 +22,10 @@ namespace {
 
 bool isDetached(Value *V) { return V->definedBy(Opcode::Detach); }
 
+bool hasRule(const Op &O) { return O.is(Opcode::Call) && O.Callee->Custom; }
+
 bool isPointerLoad(const Op &O) {
   return O.is(Opcode::Load) && O.result()->Ty->isPointer();
-}
-
-Function *prepared(Function &Flat) {
-  Function *Kernel = cloneFunction(Flat);
-  inlineCalls(*Kernel);
-  Kernel = cloneProgram(*Kernel);
-  resolveDetachedPointers(*Kernel);
-  localiseStorage(*Kernel);
-  cleanUp(*Kernel);
-  unpackNarrowMoves(*Kernel);
-  recogniseIdioms(*Kernel);
-  cleanUp(*Kernel);
-  return Kernel;
 }
 
 /// A helper may take bytes, though its caller knows better.
@@ -64,12 +52,15 @@ struct Site {
 
 class Analyser {
 public:
-  Analyser(Function &Host, const std::vector<bool> &Selected)
-      : Host(Host), M(Host.module()), Selected(Selected),
+  Analyser(Function &Host, const std::vector<bool> &Selected,
+           PassRunner &Passes)
+      : Passes(Passes), Host(Host), M(Host.module()), Selected(Selected),
         Model(*cloneProgram(Host)), HostSide(Model.reachable()) {}
 
   WholeProgram run(Diagnostics &Diags, Diagnostics &KernelDiags) {
     buildModel();
+    if (Diags.hasErrors())
+      return {};
     Diagnostics Repeated; // Each gradient reports on its own rules.
     RuleSites Rules(Model, RuleSites::Either, Repeated);
     joinRoamers();
@@ -108,7 +99,8 @@ private:
     for (auto [Original, O] : llvm::zip_equal(Originals, Copies)) {
       if (O->Role == Role::Symbol)
         O->replaceWith(O->operand(0));
-      if (O->isStep() || (isAccess(*O) && accessedType(*O)->isReal()))
+      if (O->isStep() || hasRule(*O) ||
+          (isAccess(*O) && accessedType(*O)->isReal()))
         Users.emplace_back(Original, O->operands());
       if (O->is(Opcode::Launch))
         modelLaunch(*Original, *O);
@@ -122,7 +114,7 @@ private:
   void modelLaunch(Op &Original, Op &O) {
     LaunchedKernel &K = Result.Kernels[O.Callee];
     if (!K.Kernel) {
-      K.Kernel = prepared(*O.Callee);
+      K.Kernel = &prepareLaunched(*O.Callee, Passes);
       K.FirstLaunch = &Original;
       K.Selected.resize(K.Kernel->Params.size());
       K.Facts.Uses.addPrimal(*K.Kernel);
@@ -246,10 +238,11 @@ private:
       for (Value *V : Operands)
         O->Data.push_back(
             !isDetached(V->resolve()) &&
-                    (O->isStep() || Mem.allTargets(V->resolve(), IsBuffer))
-                ? flowsOf(V->resolve(), Mem, Act, !O->is(Opcode::Launch))
+                    (!isAccess(*O) || Mem.allTargets(V->resolve(), IsBuffer))
+                ? flowsOf(V->resolve(), Mem, Act,
+                          !O->is(Opcode::Launch) && !O->is(Opcode::Call))
                 : 0);
-      if (!O->isStep() && (!O->Data[0] || O->Role == Role::Seed))
+      if (isAccess(*O) && (!O->Data[0] || O->Role == Role::Seed))
         O->Data.clear();
     }
   }
@@ -458,6 +451,7 @@ private:
     return true;
   }
 
+  PassRunner &Passes;
   Function &Host;
   Module &M;
   const std::vector<bool> &Selected;
@@ -474,8 +468,8 @@ private:
 } // namespace
 
 WholeProgram analyseProgram(Function &Host, const std::vector<bool> &Selected,
-                            Diagnostics &Diags, Diagnostics &KernelDiags) {
-  return Analyser(Host, Selected).run(Diags, KernelDiags);
+                            PassRunner &Passes, Diagnostics &KernelDiags) {
+  return Analyser(Host, Selected, Passes).run(Passes.Diags, KernelDiags);
 }
 
 } // namespace clad

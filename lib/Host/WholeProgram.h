@@ -16,6 +16,8 @@
 
 namespace clad {
 
+class PassRunner;
+
 /// What holds of a kernel at all of its launches.
 struct LaunchedKernel {
   /// With its callees inlined, and with copies of those that are not.
@@ -36,11 +38,11 @@ struct WholeProgram {
 };
 
 /// Analyses \p Host, and tells its steps and the device's variables what was
-/// found. Faults of host code go to \p Diags, and those of kernels to \p
-/// KernelDiags.
+/// found. Faults of host code go to \p Passes, and those of kernels to
+/// \p KernelDiags.
 WholeProgram analyseProgram(ir::Function &Host,
                             const std::vector<bool> &Selected,
-                            Diagnostics &Diags, Diagnostics &KernelDiags);
+                            PassRunner &Passes, Diagnostics &KernelDiags);
 
 } // namespace clad
 

@@ -26,6 +26,8 @@ struct CustomRule {
     bool IsResult = false;
     /// The pullback has no parameter for its adjoint.
     bool LacksAdjoint = false;
+    /// It is a handle that may lead to buffers.
+    bool IsDescriptor = false;
   };
   std::vector<Operand> Operands;
   /// Of the user's function, in quotes.
@@ -58,6 +60,13 @@ struct CustomRule {
   /// If the function or a rule gives the GPU work, they all run as they were
   /// written, in Externals. These then show what the call and the pullback do.
   Function *VisibleCall = nullptr, *VisiblePullback = nullptr;
+
+  /// If the user says what the call touches: the texts of two Externals. One
+  /// calls the `_effects` with a clad::effects and the operands, and the other
+  /// the function. The function and its rules then run as they were written.
+  std::string Describes, Repeats;
+
+  bool isDeclared() const { return !Describes.empty(); }
 
   llvm::SmallVector<Function *> functions() const {
     llvm::SmallVector<Function *> All;

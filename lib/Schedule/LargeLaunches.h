@@ -11,27 +11,33 @@
 
 #include "Analysis/Indices.h"
 #include "Analysis/OneThread.h"
+#include "Support/Options.h"
 
 namespace clad {
+
+/// The third kernel of a gradient, and what it needs beyond the tuned one.
+struct LargeKernel {
+  ir::Function *Kernel = nullptr;
+  /// The extents of the primal's block, or 0 for any.
+  std::array<int64_t, 3> Shape = {};
+  int64_t LeastThreads = 0;
+  /// How many of the primal's threads each is, and along which axis.
+  unsigned Joined = 1, JoinedAxis = 0;
+  /// Whether the axes before that one must hold whole warps.
+  bool NeedsWholeRows = false;
+  bool ClearsLater = false;
+  /// A number and its least value, in the variables of Index.
+  std::optional<std::pair<Polynomial, Polynomial>> AtLeast;
+  std::unique_ptr<Indices> Index;
+};
+
+bool mayHaveLargeKernel(ir::Function &Kernel, const Options &Opts);
 
 /// The extents of the block that the kernel's indices suggest, or 0.
 BlockShape guessBlockShape(ir::Function &Kernel);
 
-struct Coarsening {
-  unsigned Axis = 0, Count = 1;
-  /// The primal's extent along that axis, or 0 if it is unknown.
-  int64_t Extent = 0;
-  /// Whether the parts are neighbours along it, or else evenly spaced.
-  bool AreAdjacent = false;
-};
-
-/// The share of the kernel's work that joined threads would do once for all, or
-/// 0 if they cannot be joined.
-double gainOfCoarsening(ir::Function &Kernel, unsigned Axis);
-
-/// Has each thread do the work of several. The launcher then divides the block
-/// along the axis, which must leave whole warps.
-void coarsenThreads(ir::Function &Kernel, const Coarsening &How);
+/// Has each thread do the work of two or four, if they share enough of it.
+bool coarsenThreads(ir::Function &Kernel, LargeKernel &Large);
 
 /// Makes one update of those that a thread makes to the same element, even
 /// under different conditions.
@@ -47,9 +53,8 @@ bool gatherStencils(ir::Function &Kernel, const BlockShape &Shape,
                     bool &ClearsLater);
 
 /// Where several loops pass over one row, keeps the row and its adjoint in
-/// registers. Returns the bound and the least bound at which that pays.
-std::optional<std::pair<Polynomial, Polynomial>>
-cacheRowsInRegisters(ir::Function &Kernel, Indices &Index);
+/// registers. Notes the least length at which that pays.
+bool cacheRowsInRegisters(ir::Function &Kernel, LargeKernel &Large);
 
 } // namespace clad
 

@@ -244,4 +244,21 @@ void pairSinCos(Function &Kernel) {
   }
 }
 
+void clearAfterLoads(Function &Body) {
+  llvm::DenseMap<Value *, Op *> Loads;
+  Body.Body->walk([&](Op &O) {
+    if (O.is(Opcode::Load))
+      Loads[O.operand(0)] = &O;
+    if (!O.is(Opcode::Store) || !O.operand(1)->Ty->isReal() ||
+        !O.operand(1)->is(0))
+      return;
+    Op *Load = Loads.lookup(O.operand(0));
+    if (!Load || Load->next() != &O || Load->result()->Ty != O.operand(1)->Ty)
+      return;
+    Builder B(&O);
+    Op *If = B.createIf(B.binary(Opcode::Ne, Load->result(), O.operand(1)));
+    O.moveBefore(If->Regions[0]->yield());
+  });
+}
+
 } // namespace clad

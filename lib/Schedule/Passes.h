@@ -76,6 +76,10 @@ void lowerOwnedUpdates(ir::Function &Entry);
 /// Starts loads of global memory early, and clears adjoints late.
 void scheduleMemory(ir::Function &Kernel);
 
+/// On a GPU, a store to an element whose load is still in flight is several
+/// times slower. A test of what was loaded makes the clearing of a seed wait.
+void clearAfterLoads(ir::Function &Body);
+
 /// Removes plain barriers that separate no conflicting accesses.
 void removeBarriers(ir::Function &Kernel);
 

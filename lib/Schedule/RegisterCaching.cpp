@@ -338,15 +338,15 @@ private:
 
 } // namespace
 
-std::optional<std::pair<Polynomial, Polynomial>>
-cacheRowsInRegisters(Function &Kernel, Indices &Index) {
-  RowKeeper Pass(Kernel, Index);
+bool cacheRowsInRegisters(Function &Kernel, LargeKernel &Large) {
+  Large.Index = std::make_unique<Indices>(Kernel);
+  RowKeeper Pass(Kernel, *Large.Index);
   Pass.CanLoop = canLoopOverBlocks(Kernel);
   if (!Pass.plan())
-    return std::nullopt;
-  std::pair<Polynomial, Polynomial> Condition = Pass.condition();
+    return false;
+  Large.AtLeast = Pass.condition();
   Pass.apply();
-  return Condition;
+  return true;
 }
 
 } // namespace clad

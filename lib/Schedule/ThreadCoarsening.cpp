@@ -18,11 +18,22 @@
 #include "Analysis/Cost.h"
 #include "Analysis/Indices.h"
 #include "Analysis/PointsTo.h"
+#include "Analysis/Registers.h"
+#include "Analysis/SharedLayout.h"
+#include "Canonicalize/Passes.h"
 #include "Schedule/Cooperation.h"
 
 namespace clad {
 using namespace ir;
 namespace {
+
+struct Coarsening {
+  unsigned Axis = 0, Count = 1;
+  /// The primal's extent along that axis, or 0 if it is unknown.
+  int64_t Extent = 0;
+  /// Whether the parts are neighbours along it, or else evenly spaced.
+  bool AreAdjacent = false;
+};
 
 constexpr int64_t WarpSize = 32;
 
@@ -396,7 +407,9 @@ bool canBeJoined(Op &O, Differences &Parts) {
 
 } // namespace
 
-double gainOfCoarsening(Function &Kernel, unsigned Axis) {
+/// The share of the kernel's work that joined threads would do once for all, or
+/// 0 if they cannot be joined.
+static double gainOfCoarsening(Function &Kernel, unsigned Axis) {
   Differences Parts(Kernel, Axis);
   if (Kernel.any([&](Op &O) { return !canBeJoined(O, Parts); }) ||
       !TapeCheck(Parts).holdsFor(*Kernel.Body))
@@ -404,9 +417,79 @@ double gainOfCoarsening(Function &Kernel, unsigned Axis) {
   return Parts.gainOf(*Kernel.Body) / std::max(costOf(*Kernel.Body), 1.0);
 }
 
-void coarsenThreads(Function &Kernel, const Coarsening &How) {
+static void coarsen(Function &Kernel, const Coarsening &How) {
   Differences Parts(Kernel, How.Axis);
   Joiner(Kernel, Parts, How).run();
+}
+
+/// Whether \p How leaves whole warps, if the shape is known.
+static bool fitsShape(const Coarsening &How, const LargeKernel &Large) {
+  const BlockShape &S = Large.Shape;
+  int64_t Row = S[0] * (How.Axis == 2 ? S[1] : 1);
+  bool KeepsWarps =
+      How.Axis == 0 || Row % WarpSize == 0 || !Large.NeedsWholeRows;
+  return KeepsWarps &&
+         How.Extent % (How.Count * (How.Axis ? 1 : WarpSize)) == 0 &&
+         S[0] * S[1] * S[2] % (How.Count * WarpSize) == 0;
+}
+
+/// Whether shared memory would leave room for few of the joined threads.
+static bool starvesOfWarps(Function &Kernel, unsigned Count) {
+  constexpr uint64_t MostBytesAThread = 160;
+  uint64_t Bytes = 0;
+  SharedLayout Layout(Kernel);
+  for (Value *V : Layout.Variables)
+    Bytes += V->Var->Ty->Size;
+  return Kernel.MaxThreads &&
+         Bytes * Count > MostBytesAThread * Kernel.MaxThreads;
+}
+
+bool coarsenThreads(Function &Kernel, LargeKernel &Large) {
+  constexpr double LeastGain = 0.3;
+  constexpr unsigned MostRegistersInUse = 160;
+  // The threads that keep a large card busy.
+  constexpr int64_t BusyThreads = 1 << 15;
+  unsigned Axis = 0;
+  Kernel.Body->walk([&](Op &O) {
+    if (O.is(Opcode::Geometry) && O.kind<Geometry>() <= Geometry::ThreadZ)
+      Axis = std::max<unsigned>(Axis, O.Imm);
+    Large.NeedsWholeRows |= O.isCollective() && !isBlockBarrier(O);
+  });
+  if (gainOfCoarsening(Kernel, Axis) < LeastGain)
+    return false;
+  // Neighbouring rows read and update the same elements. But if a warp has
+  // several rows of staged values, those further apart share their banks.
+  bool SharesBanks = Large.Shape[0] % WarpSize &&
+                     Kernel.any([](Op &O) { return O.Role == Role::Room; });
+  for (unsigned Count : {4, 2}) {
+    Coarsening How{Axis, Count, Large.Shape[Axis], Axis > 0 && !SharesBanks};
+    auto Apply = [&](Function &F) -> Function & {
+      coarsen(F, How);
+      cleanUp(F);
+      mergeUpdates(F);
+      return F;
+    };
+    if (!fitsShape(How, Large) ||
+        (Count > 2 && starvesOfWarps(Kernel, Count)) ||
+        peakRegisters(Apply(*cloneFunction(Kernel))) > MostRegistersInUse)
+      continue;
+    Apply(Kernel).MaxThreads /= Count;
+    Large.JoinedAxis = Axis;
+    Large.Joined = Count;
+    Large.LeastThreads = 2 * BusyThreads * Count;
+    return true;
+  }
+  return false;
+}
+
+bool mayHaveLargeKernel(Function &Kernel, const Options &Opts) {
+  constexpr unsigned MostOps = 1500;
+  // The launcher widens the adjoints of narrow reals for the other two only.
+  return (Opts.Rows || Opts.Gather || Opts.Join) &&
+         sizeOf(*Kernel.Body) <= MostOps && !Kernel.any([](Op &O) {
+           return O.is(Opcode::Call) || O.is(Opcode::GridBarrier) ||
+                  (isAccess(O) && accessedType(O)->isNarrow());
+         });
 }
 
 } // namespace clad

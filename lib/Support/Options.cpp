@@ -7,6 +7,10 @@
 namespace clad {
 
 bool Options::parse(llvm::StringRef Flag) {
+  if (Flag.consume_front("-fdump-ir=")) {
+    DumpedPass = Flag.str();
+    return DumpIR = true;
+  }
   for (auto [Name, Switch] : {std::pair{"-fdump-ir", &DumpIR},
                               {"-fassume-large", &AssumeLarge},
                               {"-fdeterministic", &Deterministic}})

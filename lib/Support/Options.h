@@ -54,8 +54,9 @@ struct Options {
   bool SharesTies = true;
   /// `-Rpass=clad` and `-Rpass-missed=clad`.
   bool RemarksPassed = false, RemarksMissed = false;
-  /// Print the IR to the standard error stream after each pass.
+  /// Print the IR to the standard error stream after each pass, or after one.
   bool DumpIR = false;
+  std::string DumpedPass;
 
   /// Applies a flag that sets one of these. Returns false for any other.
   bool parse(llvm::StringRef Flag);

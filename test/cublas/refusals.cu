@@ -10,9 +10,9 @@
 
 double norms(cublasHandle_t handle, const double *x, int n) {
   double first = 0, second = 0;
-  // expected-error@+1 {{cannot differentiate 'cublasDasum_v2': of cuBLAS, only gemm}}
+  // expected-error@+1 {{cannot differentiate 'cublasDasum_v2': no derivative is known}}
   cublasDasum(handle, n, x, 1, &first);
-  // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} which must include it before Clad
+  // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} cannot differentiate 'cublasDnrm2_v2'
   cublasDnrm2(handle, n, x, 1, &second);
   return first + second;
 }

@@ -4,18 +4,11 @@
 // RUN: %run %t
 #include <cublas_v2.h>
 
-#include "clad/Libraries/Blas/Blas.cuh"
 #include "kernelcheck.h"
 
 constexpr int M = 5, N = 4, K = 7, Leading = 9, Cells = Leading * Leading;
 constexpr int Outputs = 9;
 
-// The stand-ins launch the kernels that say what the routines mean.
-#define CALL(name, ...)                                                        \
-  (ByKernels ? clad::detail::blas::on_host::name(handle, __VA_ARGS__)          \
-             : cublasD##name(handle, __VA_ARGS__))
-
-template <bool ByKernels>
 double routines(const double *a, const double *b, double alpha, double beta,
                 const double *factors, double *out) {
   cublasHandle_t handle = nullptr;
@@ -26,26 +19,26 @@ double routines(const double *a, const double *b, double alpha, double beta,
   auto op = [](int bit) { return bit ? CUBLAS_OP_T : CUBLAS_OP_N; };
 
   for (int i = 0; i < 4; ++i)
-    CALL(gemm, op(i % 2), op(i / 2), M, N, K, &alpha, a, Leading, b,
-         Leading - 1, &beta, out + i * Cells, Leading - 2);
+    cublasDgemm(handle, op(i % 2), op(i / 2), M, N, K, &alpha, a, Leading, b,
+                Leading - 1, &beta, out + i * Cells, Leading - 2);
   for (int i = 0; i < 2; ++i)
-    CALL(gemv, op(i), M, K, &alpha, a, Leading, b, 2 - 5 * i, &beta,
-         out + (4 + i) * Cells, 5 * i - 2);
+    cublasDgemv(handle, op(i), M, K, &alpha, a, Leading, b, 2 - 5 * i, &beta,
+                out + (4 + i) * Cells, 5 * i - 2);
   double *x = out + 6 * Cells, *y = x + Cells, *z = y + Cells;
-  CALL(axpy, K, &alpha, a, -2, x, 3);
-  CALL(axpy, K, &beta, b, 0, x, 1);
-  CALL(scal, K, &beta, x, 2);
+  cublasDaxpy(handle, K, &alpha, a, -2, x, 3);
+  cublasDaxpy(handle, K, &beta, b, 0, x, 1);
+  cublasDscal(handle, K, &beta, x, 2);
   double product = 0, square = 0, norm = 0;
-  CALL(dot, K, x, 2, b, -3, &product);
-  CALL(dot, K, x, 1, x, 1, &square);
-  CALL(nrm2, K, x, 3, &norm);
+  cublasDdot(handle, K, x, 2, b, -3, &product);
+  cublasDdot(handle, K, x, 1, x, 1, &square);
+  cublasDnrm2(handle, K, x, 3, &norm);
 
   cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE);
-  CALL(gemm, CUBLAS_OP_N, CUBLAS_OP_N, M, M, M, factors, x, M, x, M,
-       factors + 1, y, M);
-  CALL(dot, K, a, 0, y, 1, z);
-  CALL(nrm2, K, y, 2, z + 1);
-  CALL(scal, K, z + 1, z + 2, 1);
+  cublasDgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, M, M, M, factors, x, M, x, M,
+              factors + 1, y, M);
+  cublasDdot(handle, K, a, 0, y, 1, z);
+  cublasDnrm2(handle, K, y, 2, z + 1);
+  cublasDscal(handle, K, z + 1, z + 2, 1);
   cudaStreamSynchronize(stream);
   cublasDestroy(handle);
   cudaStreamDestroy(stream);
@@ -85,18 +78,36 @@ void checkRoutines() {
   auto beta = t.host<double>("beta", 1, -1, -0.5);
   auto factors = t.device<double>("factors", 2, 0.5, 1);
   auto out = t.device<double>("out", Outputs * Cells);
-  auto grad = clad::gradient(routines<false>);
-  for (auto *primal : {routines<false>, routines<true>})
-    t.check(
-        [&] {
-          return primal(a.val, b.val, *alpha.val, *beta.val, factors.val,
+  auto grad = clad::gradient(routines);
+  t.check(
+      [&] {
+        return routines(a.val, b.val, *alpha.val, *beta.val, factors.val,
                         out.val);
-        },
-        [&] {
-          grad.execute(a.val, b.val, *alpha.val, *beta.val, factors.val,
-                       out.val, a.adj, b.adj, alpha.adj, beta.adj, factors.adj,
-                       out.adj);
-        });
+      },
+      [&] {
+        grad.execute(a.val, b.val, *alpha.val, *beta.val, factors.val, out.val,
+                     a.adj, b.adj, alpha.adj, beta.adj, factors.adj, out.adj);
+      });
+
+  // The tangent of the result along all ones is the sum of its gradient.
+  using Doubles = gradcheck::Cells<>;
+  auto values = [&](size_t n) { return t.random<double>(n, 0.5, 1); };
+  const auto start = values(Outputs * Cells);
+  Doubles u(values(Cells)), v(values(Cells)), w(values(2)), first(start),
+      second(start);
+  Doubles d_u(Cells, 0), d_v(Cells, 0), d_w(2, 0), d_out(start.size(), 0);
+  Doubles ones(Cells, 1), more(Cells, 1), two(2, 1), all(start.size(), 1);
+  double sum = 0, one = 1;
+  grad.execute(u.get(), v.get(), 0.7, -0.6, w.get(), first.get(), d_u.get(),
+               d_v.get(), &sum, &sum, d_w.get(), d_out.get());
+  for (const Doubles *adjoint : {&d_u, &d_v, &d_w, &d_out})
+    for (double term : adjoint->read())
+      sum += term;
+  double tangent = clad::jacobian_vector_product(routines).execute(
+      u.get(), v.get(), 0.7, -0.6, w.get(), second.get(), ones.get(),
+      more.get(), &one, &one, two.get(), all.get());
+  gradcheck::require(std::abs(tangent / sum - 1) < 1e-12,
+                     "forward mode disagrees");
 }
 
 // The second budget has the routines run again, after the handle is gone.

@@ -231,6 +231,13 @@ int main(int argc, char **argv) {
     check(patternNames[which], mixed, clad::gradient(mixed, "x"), which);
     check(patternNames[which], mixed,
           clad::gradient<clad::opts::adjoint_only>(mixed, "x"), which, true);
+    checkTangent(
+        patternNames[which], cells,
+        [&](Reals &x) { return mixed(x.data(), which); },
+        [&](Reals &x, Reals &d_x) {
+          return clad::jacobian_vector_product(mixed, "x")
+              .execute(x.data(), which, d_x.data());
+        });
   }
   CHECK(solver);
   CHECK(scalars);

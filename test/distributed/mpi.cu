@@ -5,15 +5,33 @@
 // RUN: %mpirun -n 1 %run %t
 // RUN: %mpirun -n 2 %run %t 2>&1 | FileCheck %s
 // RUN: %mpirun -n 4 %run %t
+// RUN: env CLAD_TEST_AWARE=1 %mpirun -n 2 %run %t
 #include "Inputs/patterns.h"
+
+// An MPI that says it is CUDA-aware is given the buffers themselves. Any can
+// read managed memory, so that is all that such a run uses.
+const bool isAware = std::getenv("CLAD_TEST_AWARE");
+extern "C" int MPIX_Query_cuda_support() { return isAware; }
+
+int lentBuffers = 0;
+// The label keeps its body from the gradient.
+int countedIrecv(void *, int, MPI_Datatype, int, int, MPI_Comm,
+                 MPI_Request *) asm("MPI_Irecv");
+int countedIrecv(void *buffer, int count, MPI_Datatype type, int peer, int tag,
+                 MPI_Comm comm, MPI_Request *request) {
+  cudaPointerAttributes memory = {};
+  cudaPointerGetAttributes(&memory, buffer);
+  lentBuffers += peer != MPI_PROC_NULL && memory.type == cudaMemoryTypeManaged;
+  return PMPI_Irecv(buffer, count, type, peer, tag, comm, request);
+}
 
 enum Kind : char { Device, Managed, Pinned };
 
 static double *allocate(Kind kind, size_t count) {
   double *memory = nullptr;
-  if (kind == Device)
+  if (kind == Device && !isAware)
     cudaMalloc(&memory, count * sizeof(double));
-  else if (kind == Managed)
+  else if (kind != Pinned)
     cudaMallocManaged(&memory, count * sizeof(double));
   else
     cudaMallocHost(&memory, count * sizeof(double));
@@ -133,7 +151,10 @@ static void checkPlate() {
                               {Device, (12 + 5 * rank) * state},
                               {Managed, rank % 2 ? 0 : 14 * state}}) {
     clad::set_memory_budget(budget);
+    lentBuffers = 0;
     Reals shared = slopes(world, kind);
+    require(lentBuffers == (isAware ? steps : 0), "plate",
+            "MPI got other memory");
     for (size_t i = 0; i < alone.size(); ++i)
       require(std::abs(shared[i] - alone[i]) <= 1e-11 * std::abs(alone[i]),
               "plate", "the gradient depends on the ranks");
@@ -153,19 +174,24 @@ static void checkPlate() {
 int main(int argc, char **argv) {
   World session(argc, argv);
   for (int which = 0; which < int(std::size(patternNames)); ++which) {
-    for (Kind kind : {Device, Managed, Pinned})
-      check(
-          patternNames[which], cells,
-          [&](Reals &x) {
-            MPI_Barrier(world);
-            return bent(x.data(), which, Managed);
-          },
-          [&](Reals &x, Reals &d_x) {
-            MPI_Barrier(world);
-            return clad::gradient(bent, "x")
-                .evaluate(x.data(), which, kind, d_x.data())
-                .value;
-          });
+    auto primal = [&](Reals &x) {
+      MPI_Barrier(world);
+      return bent(x.data(), which, Managed);
+    };
+    for (Kind kind : {Device, Managed, Pinned}) {
+      check(patternNames[which], cells, primal, [&](Reals &x, Reals &d_x) {
+        MPI_Barrier(world);
+        return clad::gradient(bent, "x")
+            .evaluate(x.data(), which, kind, d_x.data())
+            .value;
+      });
+      checkTangent(patternNames[which], cells, primal,
+                   [&](Reals &x, Reals &d_x) {
+                     MPI_Barrier(world);
+                     return clad::jacobian_vector_product(bent, "x").execute(
+                         x.data(), which, kind, d_x.data());
+                   });
+    }
   }
   check(
       "shift", cells, [](Reals &x) { return shift(x.data()), 0.; },

@@ -126,6 +126,13 @@ int main(int argc, char **argv) {
             require(status == cudaSuccess, "nccl", cudaGetErrorString(status));
             return value;
           });
+      checkTangent(
+          "nccl", team.own * cells,
+          [&](Reals &x) { return run(x.data(), which, steps, team); },
+          [&](Reals &x, Reals &d_x) {
+            return clad::jacobian_vector_product(run, "x").execute(
+                x.data(), which, steps, team, d_x.data());
+          });
     }
   }
   for (int d = 0; d < team.own; ++d)

@@ -97,5 +97,5 @@ void request() {
   clad::gradient(persistent, "x");
   clad::gradient(characters);
   clad::gradient(nested, "x");
-  clad::differentiate(summed, "x");
+  clad::differentiate<2>(summed, "x");
 }

@@ -13,18 +13,11 @@ __global__ void twice(double *x, double *scratch, double s) {
   x[threadIdx.x] *= scratch[0];
 }
 
-__global__ void rows(double **table) {
-  // expected-error@+1 {{a launched kernel that loads a pointer}}
-  *table[threadIdx.x] *= 2;
-}
+__global__ void rows(double **table) { *table[threadIdx.x] *= 2; }
 // expected-error@+1 {{cannot be taken of a function that uses the GPU}}
 double program(double **table, double s) {
   rows<<<1, 2>>>(table);
   return s * s;
-}
-
-void pin(double *x) {
-  cudaHostRegister(x, 8, 0); // host-error {{that calls 'cudaHostRegister'}}
 }
 
 __host__ __device__ void pair(double x, double *_clad_out_y) {
@@ -38,7 +31,6 @@ void requests() {
   clad::differentiate<2>(twice, "s");
   clad::differentiate(twice, "x[0]");
   clad::hessian_vector_product(twice, "x, s");
-  clad::jacobian_vector_product(program);
-  clad::jacobian_vector_product(pin);
+
   clad::hessian(program, "s");
 }

@@ -31,7 +31,7 @@ class HostStatements(Writer):
         self.in_loop = False
         self.depth = 0
         self.launches = 0
-        self.has_forward_mode = True
+        self.has_table = False
         self.symbol = ""
 
     # Choices.
@@ -245,15 +245,14 @@ class HostStatements(Writer):
             "fill", parameters, "for (int j = 0; j < 2; ++j)", f"  table[j][i] = {value};"
         )
         self.launch_plain(name, f"{table}, {a.text}")
-        # Forward mode refuses a kernel that loads a pointer to differentiated data.
-        self.has_forward_mode = False
+        self.has_table = True
 
     def combine_table(self, out: Field, table: str) -> None:
         store = f"out[i] = {self.device.value('table[0][i]', 'table[1][n - 1 - i]')};"
         name = self.device.add_plain("combine", "double *out, double *const *table", store)
         self.launch_plain(name, f"{out.text}, {table}")
         self.written(out)
-        self.has_forward_mode = False
+        self.has_table = True
 
     def callers_table(self) -> None:
         self.fill_table("table", self.source([Field("table")]))

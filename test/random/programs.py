@@ -67,7 +67,7 @@ def write_registration(text: Writer, code: HostStatements, seed: int, form: str)
     n = 4 * rng.randint(4, MAX_ELEMENTS // 4)
     first, second = caller.overlap or ("", "")
     plan = [seed, n, rng.choice([2, 3, 5, 8, 13]), rng.randrange(n)]
-    plan += [int(caller.host_may_touch), caller.offset]
+    plan += [int(caller.host_may_touch), int(code.has_table), caller.offset]
     spec = ", ".join(caller.listed)
     arguments = ", ".join(f"a.{name}" for name in [*caller.passes, "n", "steps", "receiver"])
     adjoints = ", ".join(f"{'&' * by_value(name)}d.{name}" for name in caller.listed)
@@ -79,7 +79,7 @@ def write_registration(text: Writer, code: HostStatements, seed: int, form: str)
         restores = seed % 2 == (form == "plain")
         requests = [("AdjointOnly", "gradient<clad::opts::adjoint_only>")] * restores
         requests += [("Gradient", "gradient")] * (not restores)
-        if form == "tuned" and code.has_forward_mode:
+        if form == "tuned":
             requests.append(("Tangent", "jacobian_vector_product"))
         for mode, request in requests if form != "primal" else []:
             text.emit(f'addDerivative({seed}, "{form}", Mode::{mode},')

@@ -4,7 +4,7 @@
 // RUN: %run %t 2>&1 | FileCheck %s
 // RUN: %if gpu %{ %run %t textures %}
 // CHECK: no gradient: kernel 'lookUp{{.*}} through a texture or an integer
-// CHECK: no derivative: a kernel reads differentiated memory through a texture
+// CHECK: no derivative: kernel 'lookUp{{.*}} through a texture
 #include "kernelcheck.h"
 using namespace gradcheck;
 

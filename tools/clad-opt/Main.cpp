@@ -1,12 +1,9 @@
 //===- Main.cpp - Runs passes on the text of the IR -----------------------===//
 
-#include "Canonicalize/Passes.h"
-#include "Differentiator/Storage/Segments.h"
 #include "Driver/Gradient.h"
+#include "Driver/PassRunner.h"
 #include "IR/Text.h"
 #include "IR/Verifier.h"
-#include "Legalize/Passes.h"
-#include "Schedule/Passes.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -21,66 +18,22 @@ constexpr llvm::StringLiteral Usage = R"(usage: clad-opt [options] [file]
 Reads IR from the file or the standard input, runs the named passes on its first
 function in the given order, and prints the result.
 
-  --gradient=<a,b>  print the C++ of the gradient by these parameters instead
+  --by=<a,b>        the parameters that have derivatives
+  --gradient=<a,b>  the same, and print the C++ of the gradient instead
+  --block=<x,y,z>   the extents of a kernel's block
+  --tuned           take a kernel's arguments not to overlap
   --adjoint-only    of a gradient that leaves primal memory as it was
-  -fplain, -fno-<optimisation>, -fdump-ir
+  -fplain, -fno-<optimisation>, -fdeterministic, -fdump-ir[=<pass>]
                     as for the plugin
 
 Passes:
 )";
 
-struct Pass {
-  llvm::StringLiteral Flag;
-  void (*Run)(ir::Function &);
-};
-
-void stripMineOuterLoops(ir::Function &F) {
-  constexpr unsigned Length = 4;
-  for (ir::Op *O : F.Body->snapshot())
-    if (O->isLoop())
-      stripMine(*O, Length);
-}
-
-constexpr Pass Passes[] = {
-    {"--inline", inlineCalls},
-    {"--resolve-detached", resolveDetachedPointers},
-    {"--promote-locals", [](ir::Function &F) { promoteLocals(F); }},
-    {"--simplify", simplify},
-    {"--dead-code", eliminateDeadCode},
-    {"--forward-memory", forwardMemory},
-    {"--raise-loops", raiseLoops},
-    {"--loop-over-blocks", loopOverBlocks},
-    {"--replicate-adjoints", replicateAdjoints},
-    {"--gather-neighbours", gatherNeighbours},
-    {"--interchange-loops", [](ir::Function &F) { interchangeLoops(F); }},
-    {"--rotate-loops", rotateLoops},
-    {"--broadcast-seeds", broadcastSeeds},
-    {"--ungate-stretches", ungateStretches},
-    {"--load-ahead-of-barriers", loadAheadOfBarriers},
-    {"--ungate-loops", ungateLoops},
-    {"--unroll-neighbourhoods", unrollNeighbourhoods},
-    {"--skip-overwritten-iterations", skipOverwrittenIterations},
-    {"--loop-over-lookups", loopOverLookups},
-    {"--share-tables", shareTables},
-    {"--stagger-iterations", staggerIterations},
-    {"--join-warp-sums", joinWarpSums},
-    {"--unroll-array-loops", unrollArrayLoops},
-    {"--strip-mine", stripMineOuterLoops},
-    {"--idioms", recogniseIdioms},
-    {"--localise-storage", localiseStorage},
-    {"--converge", convergeCollectives},
-    {"--sum-in-registers", sumInRegisters},
-    {"--lower-owned-updates", lowerOwnedUpdates},
-    {"--schedule-memory", scheduleMemory},
-    {"--remove-barriers", removeBarriers},
-    {"--pair-sincos", pairSinCos},
-    {"--clean-up", cleanUp}};
-
 struct Command {
   llvm::StringRef Input;
-  std::vector<const Pass *> Pipeline;
-  std::optional<llvm::StringRef> Gradient;
-  bool AdjointOnly = false;
+  std::vector<Pass> Pipeline;
+  llvm::StringRef By, Block;
+  bool WantsGradient = false, AdjointOnly = false, IsTuned = false;
   bool Help = false;
   Options Opts;
 };
@@ -88,12 +41,17 @@ struct Command {
 llvm::Expected<Command> parseCommand(llvm::ArrayRef<const char *> Words) {
   Command C;
   for (llvm::StringRef Word : Words) {
-    const Pass *Named =
-        llvm::find_if(Passes, [&](const Pass &P) { return P.Flag == Word; });
-    if (Named != std::end(Passes))
-      C.Pipeline.push_back(Named);
-    else if (Word.consume_front("--gradient="))
-      C.Gradient = Word;
+    const auto *Named =
+        llvm::find(PassNames, Word.starts_with("--") ? Word.drop_front(2) : "");
+    C.WantsGradient |= Word.starts_with("--gradient=");
+    if (Named != std::end(PassNames))
+      C.Pipeline.push_back(static_cast<Pass>(Named - PassNames));
+    else if (Word.consume_front("--gradient=") || Word.consume_front("--by="))
+      C.By = Word;
+    else if (Word.consume_front("--block="))
+      C.Block = Word;
+    else if (Word == "--tuned")
+      C.IsTuned = true;
     else if (Word == "--adjoint-only")
       C.AdjointOnly = true;
     else if (Word == "--help")
@@ -103,35 +61,34 @@ llvm::Expected<Command> parseCommand(llvm::ArrayRef<const char *> Words) {
     else if (!C.Opts.parse(Word))
       return llvm::createStringError("unexpected '" + Word + "'; see --help");
   }
-  if (C.AdjointOnly && !C.Gradient)
-    return llvm::createStringError("--adjoint-only needs --gradient");
+  if (C.AdjointOnly && C.By.empty())
+    return llvm::createStringError("--adjoint-only needs --gradient or --by");
   if (C.Input.empty())
     C.Input = "-";
   return C;
 }
 
-llvm::Error printGradient(ir::Function &F, const Command &C) {
-  GradientRequest Request{
-      &F, std::vector<bool>(F.Params.size()), F.Name + "_grad", C.AdjointOnly,
-      F.IsKernel ? CompilerPass::Device : CompilerPass::Host};
-  for (llvm::StringRef Name : llvm::split(*C.Gradient, ',')) {
+llvm::Error configure(PassRunner &Passes, ir::Function &F, const Command &C) {
+  F.HasDistinctArguments |= C.IsTuned;
+  Passes.AdjointOnly = C.AdjointOnly;
+  Passes.Selected.resize(F.Params.size());
+  llvm::SmallVector<llvm::StringRef> Names, Extents;
+  C.By.split(Names, ',', -1, /*KeepEmpty=*/false);
+  for (llvm::StringRef Name : Names) {
     auto *Param = llvm::find_if(
         F.Body->Args, [&](ir::Value *V) { return V->Name == Name.trim(); });
     if (Param == F.Body->Args.end())
       return llvm::createStringError("'" + F.Name + "' has no parameter '" +
                                      Name.trim() + "'");
-    Request.Selected[(*Param)->position()] = true;
+    Passes.Selected[(*Param)->position()] = true;
   }
-  Diagnostics Diags;
-  std::optional<GradientSource> Source =
-      generateGradient(Request, C.Opts, Diags);
-  constexpr const char *Levels[] = {"note", "remark", "warning", "error"};
-  for (const Diagnostic &D : Diags.all())
-    llvm::errs() << Levels[static_cast<int>(D.Level)] << ": " << D.Message
-                 << '\n';
-  if (!Source)
-    return llvm::createStringError("no gradient of '" + F.Name + "'");
-  llvm::outs() << Source->Definitions;
+  C.Block.split(Extents, ',', 2, /*KeepEmpty=*/false);
+  for (auto [Text, Extent, Assumed] :
+       llvm::zip(Extents, Passes.Shape, Passes.Large.Shape)) {
+    if (Text.getAsInteger(10, Extent) || Extent < 0)
+      return llvm::createStringError("'" + Text + "' is no extent");
+    Assumed = Extent;
+  }
   return llvm::Error::success();
 }
 
@@ -147,17 +104,38 @@ llvm::Error run(const Command &C) {
   ir::Function &F = **Parsed;
   if (llvm::Error E = ir::verify(F))
     return E;
-  for (const Pass *P : C.Pipeline) {
-    P->Run(F);
-    if (C.Opts.DumpIR)
-      ir::print(F, llvm::errs() << "// After " << P->Flag << "\n");
-    if (llvm::Error E = ir::verify(F))
-      return llvm::createStringError("after " + P->Flag + ": " +
-                                     llvm::toString(std::move(E)));
+  Diagnostics Diags;
+  PassRunner Passes(C.Opts, Diags);
+  if (llvm::Error E = configure(Passes, F, C))
+    return E;
+  for (Pass Next : C.Pipeline) {
+    if (Next == Pass::StripMine) {
+      constexpr unsigned Length = 4;
+      Passes.Checkpoints.clear();
+      for (auto [Position, L] : llvm::enumerate(loopsOf(F)))
+        if (!L->parentOp())
+          Passes.Checkpoints.push_back({unsigned(Position), Length, false});
+    }
+    Passes.run(Next, F);
   }
-  if (C.Gradient)
-    return printGradient(F, C);
-  ir::print(F, llvm::outs());
+  std::optional<GradientSource> Source;
+  if (C.WantsGradient && !Diags.hasErrors())
+    Source = generateGradient(
+        {&F, Passes.Selected, F.Name + "_grad", C.AdjointOnly,
+         F.IsKernel ? CompilerPass::Device : CompilerPass::Host},
+        C.Opts, Diags);
+  constexpr const char *Levels[] = {"note", "remark", "warning", "error"};
+  for (const Diagnostic &D : Diags.all())
+    llvm::errs() << Levels[static_cast<int>(D.Level)] << ": " << D.Message
+                 << '\n';
+  if (Diags.hasErrors())
+    return llvm::createStringError(C.WantsGradient
+                                       ? "no gradient of '" + F.Name + "'"
+                                       : "a pass has failed");
+  if (Source)
+    llvm::outs() << Source->Definitions;
+  else
+    ir::print(F, llvm::outs());
   return llvm::Error::success();
 }
 
@@ -171,6 +149,6 @@ int main(int argc, const char **argv) {
     return 0;
   }
   llvm::outs() << Usage;
-  for (const Pass &P : Passes)
-    llvm::outs() << "  " << P.Flag << '\n';
+  for (llvm::StringRef Name : PassNames)
+    llvm::outs() << "  --" << Name << '\n';
 }

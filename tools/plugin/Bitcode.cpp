@@ -2,7 +2,7 @@
 
 #include "Bitcode.h"
 
-#include "Report.h"
+#include "Frontend/Report.h"
 
 #include "clang/AST/ASTConsumer.h"
 #include "clang/AST/ASTContext.h"
@@ -203,7 +203,7 @@ PreservedAnalyses LinkPass::run(Module &M, ModuleAnalysisManager &) {
       if (Linker::linkModules(*All, std::move(Foreign)))
         refuse(File, "names code that cannot be linked with that before it");
     }
-  show(Diags, *Work->Engine);
+  frontend::show(Diags, *Work->Engine);
   if (Diags.hasErrors())
     return PreservedAnalyses::all();
   if (M.getTargetTriple().isNVPTX())

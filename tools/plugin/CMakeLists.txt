@@ -4,14 +4,6 @@ add_library(clad MODULE
   Checkpoints.cpp
   Consumer.cpp
   Entry.cpp
-  Export/Export.cpp
-  Export/Interface.cpp
-  Export/Needs.cpp
-  Export/Outline.cpp
-  Export/Portable.cpp
-  Export/Prelude.cpp
-  Export/Primal.cpp
-  Export/Words.cpp
   HeaderShield.cpp
   HostDeviceConsistency.cpp
   Interject.cpp
@@ -22,8 +14,6 @@ add_library(clad MODULE
   OverlapFolding.cpp
   Plugin.cpp
   RegisterLimit.cpp
-  Report.cpp
-  Selection.cpp
   Thunks.cpp
   VersionCheck.cpp)
 set_source_files_properties(Plugin.cpp PROPERTIES
@@ -32,7 +22,7 @@ set_target_properties(clad PROPERTIES PREFIX "" ${CLAD_PLUGIN_PROPERTIES})
 target_precompile_headers(clad REUSE_FROM CladPrecompiledClang)
 set_source_files_properties(VersionCheck.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON)
-target_link_libraries(clad PRIVATE CladFrontend CladDriver)
+target_link_libraries(clad PRIVATE CladExport CladFrontend CladDriver)
 
 # So that another Clang can load it far enough to run VersionCheck.cpp.
 add_executable(clad-weaken Weaken.cpp)

@@ -16,11 +16,11 @@
 #include "Consumer.h"
 
 #include "Entry.h"
+#include "Frontend/Report.h"
 #include "Interject.h"
 #include "Macros.h"
 #include "OverlapFolding.h"
 #include "RegisterLimit.h"
-#include "Report.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Frontend/CompilerInstance.h"
@@ -88,7 +88,7 @@ private:
   Sema *S = nullptr;
   Names Spell{CI.getASTContext()};
   std::vector<Entry> Entries;
-  std::unique_ptr<Exporter> Export;
+  std::unique_ptr<exporter::Exporter> Export;
   std::vector<FunctionDecl *> OutOfScope;
   /// Where Clang would put the end of the main file.
   SourceLocation End;
@@ -116,7 +116,7 @@ Consumer::Consumer(CompilerInstance &CI, const Settings &Chosen)
       new CallbackPragma("__clad_generate", [this] { generate(); }));
   extendMainFile();
   if (Chosen.SourceFile)
-    Export = Exporter::create(CI, *Chosen.SourceFile);
+    Export = exporter::Exporter::create(CI, *Chosen.SourceFile);
   if (CI.getLangOpts().CUDAIsDevice)
     CI.getCodeGenOpts().PassBuilderCallbacks.emplace_back(foldOverlapTests);
   // A callee in another file may need more registers than a kernel would have.
@@ -170,7 +170,11 @@ void Consumer::reachEnd() {
   std::string Text = "(1, \"\");\n" + Empty;
   if (!requestTemplates(CI.getASTContext()).empty()) {
     liftPoison(PP);
-    Text += "#pragma pack()\n" + includeStandIns(PP) + Empty + Empty;
+    Text +=
+        "#pragma pack()\n" +
+        (CI.getFrontendOpts().Inputs[0].isPreprocessed() ? ""
+                                                         : includeStandIns()) +
+        Empty + Empty;
   }
   enter(Text + "#pragma __clad_generate\n");
   enterAtEnd(tok::kw_static_assert);

@@ -10,10 +10,10 @@
 
 #include "Entry.h"
 
+#include "Frontend/Report.h"
 #include "HostDeviceConsistency.h"
 #include "IR/ParallelLoop.h"
 #include "IR/Verifier.h"
-#include "Report.h"
 #include "Thunks.h"
 
 #include "clang/AST/Attr.h"
@@ -220,12 +220,10 @@ std::string defineEntry(const Entry &E, Session &S) {
 
   P.finish(*Asked.Primal, Diags);
   // The device pass has nothing to add to a function that leaves CUDA alone.
-  // It finds the kernels of parallel loops in the host's own text.
+
   bool HasLoops = !IsCompiledHere && !Diags.hasErrors() &&
                   ir::hasParallelLoops(*Asked.Primal);
-  if (HasLoops)
-    Asked.Side = CompilerPass::Host;
-  else if (!IsCompiledHere && (Diags.hasErrors() || !P.usesCuda()))
+  if (!HasLoops && !IsCompiledHere && (Diags.hasErrors() || !P.usesCuda()))
     return Empty;
   if (S.Export)
     S.Export->begin(E, P);
@@ -237,7 +235,8 @@ std::string defineEntry(const Entry &E, Session &S) {
                    describe(F), R.noun());
     if (IsCompiledHere || !Source)
       show(Diags, S.Ctx.getDiagnostics(), Context);
-    else // Only this pass sees the kernels of a host program as they run.
+    else if (!HasLoops) // Only this pass sees the kernels of a host program as
+                        // they run.
       showRemarks(Diags, S.Ctx.getDiagnostics());
     if (!Source)
       return Empty;

@@ -13,13 +13,7 @@
 
 namespace clad::plugin {
 
-/// A request, and the function that gives its clad::detail::gradient_info.
-struct Entry {
-  frontend::Request Request;
-  clang::FunctionDecl *Function;
-  /// Whether that is a device function.
-  bool IsInKernel;
-};
+using frontend::Entry;
 
 /// What all the entries of a file share.
 struct Session {
@@ -29,7 +23,7 @@ struct Session {
   frontend::Compiler &Host;
   CompilerPass Side;
   /// Null unless the derivatives are exported.
-  Exporter *Export = nullptr;
+  exporter::Exporter *Export = nullptr;
   /// The user's declarations of derivatives that have been given bodies.
   llvm::SmallPtrSet<const clang::Decl *, 4> Defined = {};
 };

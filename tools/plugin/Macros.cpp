@@ -42,16 +42,7 @@ void liftPoison(Preprocessor &PP) {
       Name->setIsPoisoned(false);
 }
 
-std::string includeStandIns(Preprocessor &PP) {
-  bool UsesLibrary = PP.isMacroDefined("THRUST_CDP_DISPATCH") ||
-                     PP.isMacroDefined("CUBLAS_API_H_");
-  std::string Text = PP.isMacroDefined("KOKKOS_CORE_HPP")
-                         ? include("Libraries/Kokkos/Kokkos.h")
-                         : "";
-  if (PP.getLangOpts().CUDA && UsesLibrary)
-    Text += include("Libraries/StandIns.cuh");
-  return Text;
-}
+std::string includeStandIns() { return include("Libraries/StandIns.cuh"); }
 
 std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
   std::string Source = Text.str(), Directives, Result;

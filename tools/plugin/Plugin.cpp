@@ -3,10 +3,10 @@
 #include "Bitcode.h"
 #include "Checkpoints.h"
 #include "Consumer.h"
+#include "Frontend/Report.h"
 #include "HeaderShield.h"
 #include "LeanRuntime.h"
 #include "ManagedDecls.h"
-#include "Report.h"
 
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendPluginRegistry.h"
@@ -34,7 +34,7 @@ constexpr llvm::StringLiteral Help =
                      Remark on library functions that are differentiated
                      through their bodies.
   -fdeterministic    Give every request clad::opts::deterministic.
-  -fdump-ir          Print the IR after each pass.
+  -fdump-ir[=<pass>] Print the IR after each pass, or after one.
   -fplain            Turn every optimisation of the gradient off.
   -fno-<name>        Turn one off: ownership, sums, recompute, arrays,
                      checkpoints, fusion, schedule, specialise, gather,
@@ -93,7 +93,7 @@ class CladAction : public PluginASTAction {
         Diags.report(Diag::BadOption, {}, Flag,
                      "contradicts '" + Opposite + "'");
     }
-    show(Diags, CI.getDiagnostics());
+    frontend::show(Diags, CI.getDiagnostics());
     return !Diags.hasErrors() && CI.getLangOpts().CPlusPlus;
   }
 
@@ -155,7 +155,7 @@ public:
       Diags.report(Diag::UnknownPragma, Loc);
     else if (!precedesLoop(PP, Word.getLocation()))
       Diags.report(Diag::MisplacedCheckpoint, Loc);
-    show(Diags, PP.getDiagnostics());
+    frontend::show(Diags, PP.getDiagnostics());
   }
 };
 

@@ -5,7 +5,7 @@
 
 #include "Driver/Derivative.h"
 #include "Frontend/Program.h"
-#include "Selection.h"
+#include "Frontend/Selection.h"
 
 #include "llvm/ADT/SmallPtrSet.h"
 
@@ -15,7 +15,7 @@ namespace clad::plugin {
 class Thunks {
 public:
   Thunks(const clang::FunctionDecl &F, const frontend::Request &R,
-         const Selection &Chosen, const DerivativeRequest &Asked,
+         const frontend::Selection &Chosen, const DerivativeRequest &Asked,
          frontend::Program &P);
 
   /// `__clad_run`, the `run` of a clad::detail::gradient_info.
@@ -48,7 +48,7 @@ private:
 
   const clang::FunctionDecl &F;
   const frontend::Request &R;
-  const Selection &Chosen;
+  const frontend::Selection &Chosen;
   const DerivativeRequest &Asked;
   frontend::Program &P;
   /// The types of the parameters, the object first.

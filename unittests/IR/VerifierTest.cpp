@@ -23,10 +23,9 @@ protected:
 TEST_F(VerifierTest, APassThatBreaksTheIRIsAnInternalError) {
   Options Opts;
   Diagnostics Diags;
-  PassRunner(Opts, Diags)
-      .pass(
-          "careless", [](Function &F) { F.Body->front()->erase(); },
-          read("func @f(%x: f64) { %y = neg %x\n yield %y }"));
+  Function &F = read("func @f(%x: f64) { %y = neg %x\n yield %y }");
+  F.Body->front()->erase();
+  PassRunner(Opts, Diags).check("careless", F);
   ASSERT_TRUE(Diags.hasErrors());
   EXPECT_EQ(Diags.all().front().Message.find(
                 "internal error in clad: after careless: invalid IR"),

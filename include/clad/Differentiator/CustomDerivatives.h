@@ -9,6 +9,10 @@
 
 #include "clad/Differentiator/CladConfig.h"
 
+#ifndef __CUDACC_RTC__
+#include "clad/Differentiator/Effects.h"
+#endif
+
 /// On a `_reverse_forw` without a body: the function itself will do.
 #define elidable_reverse_forw __attribute__((annotate("elidable_reverse_forw")))
 

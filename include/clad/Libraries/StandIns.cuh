@@ -5,12 +5,16 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifdef CUBLAS_API_H_
+#if defined(KOKKOS_CORE_HPP) && defined(__CLAD_COMPILING__)
+#include "clad/Libraries/Kokkos/Kokkos.h"
+#endif
+
+#if defined(__CUDA__) && defined(CUBLAS_API_H_)
 #include "clad/Libraries/Blas/Blas.cuh"
 #endif
 
 // The first of these comes with the algorithms of Thrust's CUDA back end.
-#if defined(THRUST_CDP_DISPATCH) && !defined(THRUST_WRAPPED_NAMESPACE) &&      \
-    !defined(CUB_WRAPPED_NAMESPACE)
+#if defined(__CUDA__) && defined(THRUST_CDP_DISPATCH) &&                       \
+    !defined(THRUST_WRAPPED_NAMESPACE) && !defined(CUB_WRAPPED_NAMESPACE)
 #include "clad/Libraries/Thrust/Thrust.cuh"
 #endif

@@ -7,6 +7,7 @@
 #include "clad/Runtime/HostTape.h"
 #include "clad/Runtime/HostWatch.h"
 #include "clad/Runtime/Links.h"
+#include "clad/Runtime/Log/Budget.h"
 #include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Owners.h"
 #include "clad/Runtime/Scalars.h"

@@ -18,19 +18,21 @@ using llvm::formatv;
 
 namespace {
 /// As clad::detail::rule_operand::use.
-enum Use : uint8_t {
+enum Use : uint16_t {
   Written = 1,
   Output = 2,
   Read = 4,
   Clobbered = 8,
   Overwritten = 16,
   Real = 32,
-  State = 64
+  State = 64,
+  Varied = 128,
+  Descriptor = 256
 };
 } // namespace
 
 bool needsRuntime(const Call &Site, Function &F) {
-  if (Site.Rule.VisibleCall)
+  if (Site.Rule.VisibleCall || Site.Rule.isDeclared())
     return true;
   auto MayBeOfCuda = [](Value *V) {
     Op *Local = decompose(V).Root->definedBy(Opcode::Alloca);
@@ -83,9 +85,12 @@ static std::string describe(Op &O, const Call &Site, unsigned I, Value *Shadow,
   const Type *Ty = Site.pointee(I);
   std::string Primal =
       appendOperand(O, Site.Operands[I]->resolve(), Effect::Read);
-  std::string Text = formatv("{{{0}, {1}}, {2}", Primal,
-                             appendOperand(O, Shadow, Effect::Read),
-                             Uses | (mayHoldReals(Ty) ? Real : 0));
+  bool IsDescriptor =
+      I < Site.Rule.Operands.size() && Site.Rule.Operands[I].IsDescriptor;
+  std::string Text = formatv(
+      "{{{0}, {1}}, {2}, {3}", Primal, appendOperand(O, Shadow, Effect::Read),
+      Uses | (mayHoldReals(Ty) ? Real : 0) | (IsDescriptor ? Descriptor : 0),
+      I < Site.Flows.size() ? Site.Flows[I] : 0);
   if (isObject(Site, I)) {
     llvm::SmallVector<std::string> Members;
     addMembers(Ty, 0, Members);
@@ -93,6 +98,46 @@ static std::string describe(Op &O, const Call &Site, unsigned I, Value *Shadow,
                     llvm::join(Members, ", "));
   }
   return "{" + Text + "}";
+}
+
+/// A lambda that takes \p Count operands, and evaluates the \p Text of an
+/// External with them.
+static std::string lambdaFor(llvm::StringRef Text, unsigned Count) {
+  llvm::SmallVector<std::string> Parameters;
+  while (Parameters.size() < Count)
+    Parameters.push_back("auto __a" + std::to_string(Parameters.size()));
+  return formatv("[]({0}) {{ (void)({1}); }", llvm::join(Parameters, ", "),
+                 llvm::join(llvm::split(Text, "$"), "__a"));
+}
+
+/// Makes \p O the start of the call, whose operands have these \p Texts.
+static void begin(Op &O, const Call &Site, llvm::ArrayRef<std::string> Texts) {
+  O.Text = "program.begin_rule({" + llvm::join(Texts, ", ") + "}";
+  if (unsigned Count = Site.Operands.size(); Site.Rule.isDeclared()) {
+    O.Text += ", {" + lambdaFor(Site.Rule.Describes, Count + 1) + ", " +
+              lambdaFor(Site.Rule.Repeats, Count);
+    for (Value *Operand : Site.Operands)
+      O.Text += ", " + appendOperand(O, Operand->resolve(),
+                                     Operand->Ty->isPointer() ? Effect::Read
+                                                              : Effect::None);
+    O.Text += "}";
+  }
+  O.Text += ")";
+}
+
+void beginTangent(Builder &B, const Call &Site,
+                  llvm::ArrayRef<Value *> Derivatives) {
+  Op *O = B.inert("", {});
+  O->TouchesDerivatives = true;
+  llvm::SmallVector<std::string> Texts;
+  for (auto [I, D] : llvm::enumerate(Derivatives))
+    Texts.push_back(D->Ty->isPointer() ? describe(*O, Site, I, D, 0)
+                    : D->Ty->isReal()
+                        ? formatv("{{{{}, {0} != 0 ? {1}u : 0u}",
+                                  appendOperand(*O, D), int{Varied})
+                              .str()
+                        : "{}");
+  begin(*O, Site, Texts);
 }
 
 /// The runtime follows the pointers in an object, but none beyond them.
@@ -111,7 +156,10 @@ Value *completeDerivative(Builder &B, Call &Site, unsigned I, Value *Shadow) {
     Site.Obstacle = TooDeep;
   Op *O = B.inert("", {}, Shadow->Ty);
   O->Text = formatv("({0})program.rule_derivative({1})", spell(Shadow->Ty),
-                    describe(*O, Site, I, Shadow, 0));
+                    Site.Rule.isDeclared()
+                        ? std::to_string(I) + ", " +
+                              appendOperand(*O, Shadow, Effect::Read)
+                        : describe(*O, Site, I, Shadow, 0));
   return O->result();
 }
 
@@ -151,7 +199,8 @@ HostOperation::HostOperation(Call &Site, const CallEffects &Primal,
     if (Needs.IsReshaped && !Rule.Operands[I].IsResult)
       Site.Obstacle = Reshapes;
     if (Site.IsConstant[I] && !Rule.Operands[I].LacksAdjoint &&
-        mayHoldReals(Site.pointee(I)) && !isObject(Site, I))
+        !Rule.isDeclared() && mayHoldReals(Site.pointee(I)) &&
+        !isObject(Site, I))
       Site.Obstacle = "it needs the adjoint of a buffer that is marked "
                       "non-differentiable";
     if (!Site.IsConstant[I] && !Rule.Operands[I].LacksAdjoint)
@@ -170,7 +219,8 @@ void HostOperation::keepHostMemory(Preserver &Kept, const PointsTo &Mem,
     if (!O->is(Opcode::Launch) && !O->is(Opcode::Fill))
       OfHost.push_back(O);
   for (auto [I, Flags] : llvm::enumerate(Uses)) {
-    if (!(Flags & Read))
+    // The runtime copies what an `_effects` names.
+    if (!(Flags & Read) || (Site.Rule.isDeclared() && !isObject(Site, I)))
       continue;
     Value *Operand = Site.Operands[I]->resolve();
     ObjectSet Objects = Mem.reachableFrom(Operand) - Mem.onDevice();
@@ -198,8 +248,10 @@ void HostOperation::bind(const Activity &Act, Shadows &Shadow) {
     Operands.push_back(
         Operand->Ty->isPointer()
             ? describe(*Begin, Site, I, shadowOf(I, Act, Shadow), Uses[I])
+        : Act.isActive(Operand->resolve())
+            ? formatv("{{{{}, {0}}", int{Varied}).str()
             : "{}");
-  Begin->Text = "program.begin_rule({" + llvm::join(Operands, ", ") + "})";
+  begin(*Begin, Site, Operands);
 }
 
 void HostOperation::erase() {
@@ -221,7 +273,8 @@ void HostOperation::reverse(Builder &B, Adjoints &Sums, Value *Result,
   Values Arguments, Shadows;
   auto Primal = [&](unsigned I) {
     Value *Operand = Site.Operands[I]->resolve();
-    if (!Operand->Ty->isPointer() || !isObject(Site, I))
+    if (!Operand->Ty->isPointer() ||
+        !(isObject(Site, I) || Site.Rule.isDeclared()))
       return Operand;
     return Inside
         .inert(formatv("({0})program.rule_primal({1})", spell(Operand->Ty), I)
@@ -236,12 +289,12 @@ void HostOperation::reverse(Builder &B, Adjoints &Sums, Value *Result,
     Value *Adjoint = M.constant(Ty, 0);
     if (Ty->isPointer() && (!Site.Rule.Operands[I].LacksAdjoint)) {
       Shadows.push_back(shadowOf(I, Tools.Act, Tools.Shadow));
-      Adjoint =
-          Inside
-              .inert(formatv("({0})program.rule_adjoint({1}, $0)", spell(Ty), I)
-                         .str(),
-                     Shadows.back(), Ty, Effect::Read)
-              ->result();
+      Adjoint = Inside
+                    .inert(formatv("({0})program.rule_derivative({1}, $0)",
+                                   spell(Ty), I)
+                               .str(),
+                           Shadows.back(), Ty, Effect::Read)
+                    ->result();
     }
     Arguments.push_back(Adjoint);
   }
@@ -254,7 +307,7 @@ void HostOperation::reverse(Builder &B, Adjoints &Sums, Value *Result,
   F.walkAll([](Op &O) { O.TouchesDerivatives |= O.isUnknown(); });
   Values Shares = spliceCall(Inside, F, Arguments);
   finishRule(Inside, Shadows);
-  B.inert("program.end_reverse_of_rule()", {})->TouchesDerivatives = true;
+  B.inert("program.close_rule()", {})->TouchesDerivatives = true;
 
   unsigned Next = 0;
   for (Value *Operand : Site.Operands) {

@@ -28,6 +28,9 @@ bool needsRuntime(const Call &Site, ir::Function &F);
 /// A private copy of \p F in which each launch is a call of its kernel.
 ir::Function &withKernelsInlined(ir::Function &F);
 
+/// Tells the runtime of a call that has an `_effects`, in forward mode.
+void beginTangent(ir::Builder &B, const Call &Site,
+                  llvm::ArrayRef<ir::Value *> Derivatives);
 /// The derivative of operand \p I that a rule can be given in the forward
 /// sweep. It lasts until finishRule.
 ir::Value *completeDerivative(ir::Builder &B, Call &Site, unsigned I,

@@ -3,6 +3,7 @@
 #include "Differentiator/CustomRules/Model.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace clad::rules {
 using namespace ir;
@@ -82,6 +83,23 @@ void Model::demandParts(Builder &B, Value *Pointer, const Type *Ty,
   for (auto [Number, Part] : llvm::enumerate(Ty->Fields))
     demandParts(B, add(B.field(Pointer, Ty, Number)->Def)->result(), Part.Ty,
                 MayChange, Path);
+}
+
+void Model::reachAll(Builder &B, Value *Junction, Function &Entry) {
+  demand(B, Junction, Junction->Ty->Element);
+  llvm::SaveAndRestore Shared(Hub, Junction);
+  Builder Start(Entry.Body->front());
+  for (Value *Param : Entry.Body->Args)
+    if (Param->Ty->isPointer() && !Param->Ty->Element->isVoid())
+      demand(Start, Param, Param->Ty->Element, !Param->Ty->IsElementConst);
+  Entry.walkAll([&](Op &O) {
+    if (!O.is(Opcode::Allocate) || !O.Imm)
+      return;
+    Builder After(O.next());
+    const Type *Ty = B.module().realTy();
+    addInput(After, anywhereIn(After, O.result()), Ty)->Role = Role::AnyReal;
+    addOutput(After, anywhereIn(After, O.result()), Ty)->Role = Role::AnyReal;
+  });
 }
 
 void Model::erase() {

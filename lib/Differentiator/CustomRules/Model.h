@@ -34,6 +34,10 @@ public:
   /// alone.
   void demand(ir::Builder &B, ir::Value *Pointer, const ir::Type *Ty,
               bool MayChange = true);
+  /// Joins the hub to \p Junction, a variable that stands for all the memory
+  /// behind descriptors, and that to each buffer that \p Entry is given or gets
+  /// from CUDA.
+  void reachAll(ir::Builder &B, ir::Value *Junction, ir::Function &Entry);
   /// Some element of the buffer at \p Pointer, which may be another in each
   /// thread.
   ir::Value *anywhereIn(ir::Builder &B, ir::Value *Pointer);

@@ -19,9 +19,9 @@ const Type *Call::pointee(unsigned I) const {
   return I < Rule.Operands.size() ? Rule.Operands[I].Pointee : Rule.State;
 }
 
-void Call::demand(Builder &B, unsigned I) {
+void Call::demand(Builder &B, unsigned I, bool MayChange) {
   if (!IsConstant[I])
-    Flow.demand(B, Operands[I], pointee(I));
+    Flow.demand(B, Operands[I], pointee(I), MayChange);
 }
 
 SplitPullback::SplitPullback(Function &F, Call &Site, const CallEffects &Primal,

@@ -47,12 +47,14 @@ struct Call {
   /// Which of them are marked non-differentiable.
   std::vector<bool> IsConstant;
   Model Flow;
+  /// For each operand, if they are known; see Host/Flows.h.
+  llvm::SmallVector<int64_t, 0> Flows = {};
   /// Why the rule cannot be used, if it cannot. That matters if it is active.
   std::string Obstacle = {};
 
   /// What operand \p I is declared to point to.
   const ir::Type *pointee(unsigned I) const;
-  void demand(ir::Builder &B, unsigned I);
+  void demand(ir::Builder &B, unsigned I, bool MayChange = true);
 };
 
 /// What the reverse sweep has to offer.

@@ -45,15 +45,11 @@ struct rules::Site : Call {
     const Type *Ty = Operand->Ty;
     if (Ty->isPointer()) {
       bool IsReference = Rule.Operands[I].IsReference;
-      if (IsConstant[I] && !IsReference)
+      if (IsConstant[I] && !IsReference && !Rule.isDeclared())
         Obstacle = "it needs the derivative of a buffer that is marked "
                    "non-differentiable";
-      Value *Shadow = placeholder(
-          B, Operand, IsReference ? pointee(I) : nullptr, IsConstant[I]);
-      if (!UsesRuntime)
-        return Shadow;
-      Completed.push_back(Shadow);
-      return completeDerivative(B, *this, I, Shadow);
+      return placeholder(B, Operand, IsReference ? pointee(I) : nullptr,
+                         IsConstant[I]);
     }
     if (!HasTangents || Ty->isBool())
       return B.constantLike(Operand, 0);
@@ -76,11 +72,19 @@ struct rules::Site : Call {
     Values Arguments(llvm::ArrayRef(Operands).take_front(Count));
     for (unsigned I = 0; I < Count; ++I)
       Arguments.push_back(derivative(Before, Then, I, HasTangents));
+    if (Rule.isDeclared())
+      beginTangent(Then, *this, llvm::ArrayRef(Arguments).drop_front(Count));
+    Values Completed;
+    for (auto [I, D] : llvm::enumerate(llvm::drop_begin(Arguments, Count)))
+      if (UsesRuntime && D->Ty->isPointer())
+        D = completeDerivative(Then, *this, I, Completed.emplace_back(D));
     Arguments.append(Operands.begin() + Count, Operands.end());
     cover(Replacement);
     Returned = spliceCall(Then, Replacement, Arguments);
     if (UsesRuntime)
       finishRule(Then, Completed);
+    if (Rule.isDeclared())
+      Then.inert("program.close_rule()", {})->TouchesDerivatives = true;
     if (Value *Result = Plain(Else); Result && Element)
       Else.store(Element, Result);
     if (Element)
@@ -92,7 +96,7 @@ struct rules::Site : Call {
 
     for (unsigned I = 0; I < Count; ++I)
       if (Operands[I]->Ty->isPointer())
-        demand(B, I);
+        demand(B, I, !Rule.isDeclared() || !Operands[I]->Ty->IsElementConst);
     if (GivesPointer)
       Flow.demand(B, Element, Element->Ty->Element);
     else if (Element && HasTangents)
@@ -106,8 +110,7 @@ struct rules::Site : Call {
   std::optional<CallEffects> Primal;
   std::optional<SplitPullback> Pullback;
   std::optional<HostOperation> Operation;
-  /// The shadows that the runtime has completed for the replacement.
-  Values Completed;
+
   NamedVariables Variables;
   /// The call's result, if that is a number.
   Value *Result = nullptr;
@@ -193,6 +196,7 @@ void RuleSites::visit(Function &F, llvm::DenseSet<Function *> &Seen) {
 Site &RuleSites::addSite(Op &O, Builder &B) {
   const CustomRule &Rule = *O.Callee->Custom;
   Call Basis{Rule, O.Loc, O.operands(), {}, Model(B)};
+  Basis.Flows = O.Data;
   // Passes may have added parameters.
   Basis.Operands.truncate(Rule.Operands.size());
   O.Callee->Body->walk([&](Op &Marker) {
@@ -201,6 +205,16 @@ Site &RuleSites::addSite(Op &O, Builder &B) {
         Basis.IsConstant.push_back(V->Ty->isPointer() &&
                                    V->definedBy(Opcode::Detach));
   });
+  if (llvm::any_of(Rule.Operands,
+                   [](auto &Operand) { return Operand.IsDescriptor; })) {
+    if (!Junction) {
+      Global Variable;
+      Variable.Ty = B.module().realTy();
+      Variable.Where = Space::Shared;
+      Junction = B.module().createGlobal(Variable);
+    }
+    Basis.Flow.reachAll(B, Junction, Entry);
+  }
   return *Sites.emplace_back(std::make_unique<Site>(std::move(Basis)));
 }
 
@@ -464,6 +478,8 @@ void RuleSites::choose(const PointsTo &Known, const Activity &Active,
   for (auto &S : Sites) {
     S->Runs = S->Pullback ? S->Pullback->runs(*Mem, *Act)
                           : S->Flow.isActive(*Mem, *Act);
+    // It is a step of the log in any case.
+    S->Runs |= S->Operation && S->Rule.isDeclared();
     if (S->Destruction)
       S->Destruction->setOperand(0, Entry.module().boolean(S->Runs));
     if (!S->Choice)

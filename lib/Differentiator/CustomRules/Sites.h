@@ -93,6 +93,8 @@ private:
 
   ir::Function &Entry;
   Mode Kind;
+  /// See Model::reachAll.
+  ir::Value *Junction = nullptr;
   Diagnostics &Diags;
   const PointsTo *Mem = nullptr;
   const Activity *Act = nullptr;

@@ -134,6 +134,13 @@ ir::CustomRule *Program::ruleFor(const FunctionDecl &F) {
                       Found.Pullback->find(Slot::Seed) && !Found.Forward &&
                       !Found.IsElided;
   RuleAdapters Adapt(*this, F, Rule, CopiesResult);
+  if (const auto &Used = Needs & Pullbacks ? Found.Pullback : Found.Pushforward;
+      Used && !CopiesResult)
+    declareEffects(F, *Used->Function, Rule);
+  if (Rule.isDeclared() && (Found.Forward || Found.IsElided))
+    Messages.report(
+        Diag::InapplicableRule, locationOf(F.getLocation()), describe(F),
+        "it has both an '_effects' and a '_reverse_forw'; keep one");
   if (Found.IsElided)
     Rule.ReverseForward = Adapt.elided();
   if (Found.Forward) {
@@ -173,7 +180,7 @@ Value *Program::callWithRules(Invocation &Call, ir::CustomRule &Rule) {
   ir::Function &Wrapper = *M.createFunction(identifierFor(Call.Callee));
   Wrapper.Loc = B.Loc;
   Wrapper.Custom = &Rule;
-  if (!OnDevice && !Copy)
+  if (!OnDevice && !Copy && !Rule.isDeclared())
     HostWrappers.push_back({&Wrapper, &Call.Callee, &Rule});
   ir::EffectList Effects;
   for (Value *Operand : Operands) {
@@ -186,6 +193,8 @@ Value *Program::callWithRules(Invocation &Call, ir::CustomRule &Rule) {
   Invocation Plain =
       Invocation::of(Call.Callee, Inside, Params.drop_back(Copy != nullptr));
   Plain.Site = Call.Site;
+  if (Rule.isDeclared())
+    Inside.inert("(void)0", {})->Role = ir::Role::Runtime;
   Value *Result = callWithoutRules(Plain);
   Call.IsUnsupported = Plain.IsUnsupported;
   if (Copy && Result)
@@ -209,9 +218,6 @@ static bool drivesDevice(ir::Function &F) {
                {ir::Role::Launch, ir::Role::Runtime, ir::Role::Symbol}, O.Role);
   });
 }
-
-static constexpr const char *RunsAsWritten =
-    "it has a custom derivative that uses the GPU, and that has no derivative";
 
 void Program::hideDeviceWork(ir::Function &Adapter) {
   Adapter.Body->walk([&](ir::Op &O) {

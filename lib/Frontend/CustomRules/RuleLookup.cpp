@@ -58,15 +58,14 @@ bool mayHaveRules(const FunctionDecl &F) {
       isa<CXXConstructorDecl>(F) ? "constructor" : identifierFor(F);
   const IdentifierTable &Known = F.getASTContext().Idents;
   return Known.getExternalIdentifierLookup() ||
-         llvm::any_of(std::array{"_pullback", "_reverse_forw", "_pushforward"},
-                      [&](const char *Suffix) {
-                        return Known.find(Stem + Suffix) != Known.end();
-                      });
+         llvm::any_of(RuleSuffixes, [&](const char *Suffix) {
+           return Known.find(Stem + Suffix) != Known.end();
+         });
 }
 
 bool isWithinRule(const FunctionDecl &F, SourceLocation Loc) {
   const SourceManager &Sources = F.getASTContext().getSourceManager();
-  for (const char *Suffix : {"_pullback", "_reverse_forw", "_pushforward"})
+  for (const char *Suffix : RuleSuffixes)
     for (const NamedDecl *D : candidatesFor(F, identifierFor(F) + Suffix))
       if (const FunctionDecl *Rule = D->getAsFunction()->getDefinition();
           Rule &&
@@ -323,6 +322,9 @@ private:
   void add(FoundRule &Found, Slot Parameter) {
     if (Parameter.Role == Slot::Tag)
       Parameter.Ty = tagType();
+    if (Parameter.Role == Slot::Effects)
+      Parameter.Ty =
+          Ctx.getCanonicalTagType(cast<TagDecl>(lookUp(Ctx, "clad::effects")));
     QualType Ty = Parameter.Ty.getNonReferenceType();
     S.isCompleteType(Loc, Ty);
     Found.Arguments.push_back(new (Ctx) OpaqueValueExpr(
@@ -381,7 +383,10 @@ private:
   bool returnsRight(QualType Ty) const {
     if (Wanted.Kind == RuleKind::Partial)
       return Ty->isArithmeticType();
-    if (Wanted.Kind == RuleKind::Pullback || Wanted.Result->isVoidType())
+    if (Wanted.Kind == RuleKind::StandIn)
+      return ASTContext::hasSameUnqualifiedType(Ty, Wanted.Result);
+    if (Wanted.Kind == RuleKind::Pullback || Wanted.Kind == RuleKind::Effects ||
+        Wanted.Result->isVoidType())
       return Ty->isVoidType();
     const CXXRecordDecl *Pair = Ty->getAsCXXRecordDecl();
     if (!isInstanceOf(Ty, "ValueAndPushforward") &&

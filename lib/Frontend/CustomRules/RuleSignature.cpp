@@ -32,10 +32,9 @@ RuleSignature::RuleSignature(const FunctionDecl &F, RuleKind Kind)
     : Primal(&F), Kind(Kind), Result(F.getReturnType()) {
   ASTContext &Ctx = F.getASTContext();
   bool IsConstructor = isa<CXXConstructorDecl>(F);
-  static constexpr std::array Suffixes = {"_pullback", "_reverse_forw",
-                                          "_pushforward", "_darg"};
+
   Name = (IsConstructor ? "constructor" : identifierFor(F)) +
-         Suffixes[llvm::to_underlying(Kind)];
+         RuleSuffixes[llvm::to_underlying(Kind)];
 
   SmallVector<Slot> Operands;
   if (hasObject(F))
@@ -53,12 +52,14 @@ RuleSignature::RuleSignature(const FunctionDecl &F, RuleKind Kind)
     Result = Operands[0].Ty->getPointeeType();
   if (IsConstructor && Kind != RuleKind::Pullback)
     Slots.push_back({Slot::Tag, {}});
+  if (Kind == RuleKind::Effects)
+    Slots.push_back({Slot::Effects, {}, "call"});
   for (Slot Operand : llvm::drop_begin(Operands, IsConstructor)) {
     Operand.IsOptional = false;
     Slots.push_back(Operand);
   }
 
-  if (Kind == RuleKind::Partial)
+  if (Kind >= RuleKind::Effects)
     return;
   if (Kind != RuleKind::Pullback) {
     for (const Slot &Operand : llvm::drop_begin(Operands, IsConstructor))
@@ -91,11 +92,13 @@ std::string RuleSignature::spelled() const {
     llvm::raw_string_ostream OS(Parameters.emplace_back());
     if (S.Role == Slot::Tag)
       OS << "clad::Tag<" << Value << ">";
+    else if (S.Role == Slot::Effects)
+      OS << "clad::effects &call";
     else
       S.Ty.getCanonicalType().print(OS, Policy, S.Name);
   }
-  std::string Returned = Kind == RuleKind::Partial ? Value : "void";
-  if (Kind != RuleKind::Pullback && Kind != RuleKind::Partial &&
+  std::string Returned = Kind >= RuleKind::StandIn ? Value : "void";
+  if (Kind != RuleKind::Pullback && Kind < RuleKind::Effects &&
       !Result->isVoidType())
     Returned = (Kind == RuleKind::Pushforward ? "clad::ValueAndPushforward<"
                                               : "clad::ValueAndAdjoint<") +

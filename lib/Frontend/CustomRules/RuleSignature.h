@@ -11,15 +11,25 @@ enum class RuleKind : uint8_t {
   Pullback,
   ReverseForward,
   Pushforward,
+  Effects,
+  StandIn,
   /// The derivative by one number, as in `f_darg0`.
   Partial
 };
 
 /// A parameter of a rule.
 struct Slot {
-  enum RoleType : uint8_t { Tag, Primal, Seed, Derivative, State, Tracker };
+  enum RoleType : uint8_t {
+    Tag,
+    Primal,
+    Seed,
+    Derivative,
+    State,
+    Tracker,
+    Effects
+  };
   RoleType Role;
-  /// Null for a tag, until the lookup knows its type.
+  /// Null for a tag and for effects, until the lookup knows its type.
   clang::QualType Ty;
   std::string Name = {};
   /// The operand of the call that it is, or whose derivative it is.
@@ -27,6 +37,11 @@ struct Slot {
   /// Whether the rule may do without it.
   bool IsOptional = false;
 };
+
+/// By RuleKind.
+inline constexpr std::array RuleSuffixes = {"_pullback",    "_reverse_forw",
+                                            "_pushforward", "_effects",
+                                            "_stand_in",    "_darg"};
 
 struct RuleSignature {
   RuleSignature(const clang::FunctionDecl &Primal, RuleKind Kind);

@@ -43,7 +43,7 @@ StringRef baseName(const FunctionDecl &F) {
 Modelled modelLibraryCall(Program &P, Invocation &Call) {
   for (auto *Model : {modelNarrow, modelCuda, modelRuntime, modelComplex,
                       modelMath, modelMemory, modelGroups, modelCub,
-                      modelThrust, modelBlas, modelMessages, modelUntraced})
+                      modelThrust, modelMessages, modelUntraced})
     if (Modelled Result = Model(P, Call))
       return Result;
   return std::nullopt;

@@ -30,8 +30,7 @@ Modelled callStandIn(Program &P, Invocation &Call,
                      const clang::DeclContext &StandIns, llvm::StringRef Name);
 Modelled modelUntraced(Program &P, Invocation &Call);
 
-// BlasModels.cpp and ThrustModels.cpp
-Modelled modelBlas(Program &P, Invocation &Call);
+// ThrustModels.cpp
 Modelled modelThrust(Program &P, Invocation &Call);
 
 } // namespace clad::frontend

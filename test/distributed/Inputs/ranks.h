@@ -87,4 +87,26 @@ void check(const char *name, size_t count, Primal primal, Gradient gradient,
   }
 }
 
+/// \p tangent takes an array and its tangent, and gives that of the result.
+template <class Primal, class Tangent>
+void checkTangent(const char *name, size_t count, Primal primal,
+                  Tangent tangent) {
+  constexpr double h = 1e-6;
+  const Reals start = drawn(count), seeds = drawn(count),
+              direction = drawn(count);
+  auto objective = [&](double step) {
+    Reals values = start;
+    for (size_t i = 0; i < count; ++i)
+      values[i] += step * direction[i];
+    double own = primal(values);
+    return own + dot(seeds, values);
+  };
+  double above = objective(h), slope = (above - objective(-h)) / (2 * h);
+  Reals values = start, slopes = direction;
+  double claimed = tangent(values, slopes);
+  claimed += dot(seeds, slopes);
+  require(std::abs(claimed - slope) < 1e-7 * (1 + std::abs(slope)), name,
+          "the tangent is wrong");
+}
+
 #endif // CLAD_TEST_DISTRIBUTED_RANKS_H

@@ -62,7 +62,24 @@ void run() {
 #include "checking.top"
 #undef main
 
+#include "custom-derivatives.saying-what-a-call-touches"
 #include "custom-derivatives.top"
+__global__ void exchangeEnds(double *x, int n) {
+  double first = x[0];
+  x[0] = x[n - 1];
+  x[n - 1] = first;
+}
+void mirror(double *x, int n, cudaStream_t stream) {
+  exchangeEnds<<<1, 1, 0, stream>>>(x, n);
+}
+void checkMirror() {
+  double *x = nullptr;
+  cudaMallocManaged(&x, 4 * sizeof(double));
+  double *d_x = x + 2;
+  d_x[0] = 1, d_x[1] = 0;
+  clad::gradient(mirror, "x").execute(x, 2, nullptr, d_x);
+  EXPECT(d_x[0] == 0 && d_x[1] == 1);
+}
 __device__ float dot(const float *w, const float *x, int) { return *w * *x; }
 __global__ void callDot(float *y, const float *w, const float *x) {
   *y = dot(w, x, 1);
@@ -159,6 +176,7 @@ int main() {
   EXPECT(checkCube() == 0);
   EXPECT(clad::check_gradient(clad::gradient(callDot), 1, 1, cell(0), cell(2),
                               cell(3)));
+  checkMirror();
   forward::functions();
   forward::jacobian();
   forward::kernels();

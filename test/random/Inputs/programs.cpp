@@ -36,11 +36,6 @@ struct Program {
   std::vector<Variant> variants;
 
   // It has none if a kernel uses a table of pointers.
-  bool hasTangent() const {
-    return std::any_of(variants.begin(), variants.end(), [](const Variant &v) {
-      return v.mode == Mode::Tangent;
-    });
-  }
 };
 
 std::map<unsigned, Program> &programs() {
@@ -317,7 +312,7 @@ public:
   bool run(Layout layout, bool isTight, std::string &failures) {
     Memory memory(program_.plan, numbering_, layout, random_);
     mayRefuse_ = overlaps_ || ((layout == OnePool || layout == TwoPools) &&
-                               !program_.hasTangent());
+                               program_.plan.hasTable);
     bool accepted = true;
     for (bool isTangent : {false, true}) {
       for (const Variant &variant : program_.variants) {
@@ -491,8 +486,6 @@ std::string check(unsigned seed) {
                    failures))
       remarks += "with a table refused in a pool\t";
 
-  if (!program.hasTangent())
-    remarks += "without forward mode\t";
   if (*program.plan.first) {
     Check overlapping(program, true);
     bool accepted = overlapping.run(Separate, false, failures);

@@ -32,7 +32,7 @@ struct Arguments {
 struct Plan {
   unsigned seed;
   int n, steps, receiver;
-  bool hostTouchesArguments;
+  bool hostTouchesArguments, hasTable;
   // The program is also free of races if `second` is `first + offset`.
   int offset;
   const char *spec, *first, *second;

@@ -1,4 +1,4 @@
-//===- Product.cuh - What the routines of cuBLAS mean -----------*- C++ -*-===//
+//===- Product.cuh - cuBLAS's routines as one product -----------*- C++ -*-===//
 //
 // Each is a form of C = alpha A B + beta C, where A is m by k and B is k by n:
 //
@@ -14,79 +14,144 @@
 #define CLAD_LIBRARIES_BLAS_PRODUCT_CUH
 #pragma clang system_header
 
+#include "clad/Differentiator/Effects.h"
+#include "clad/Runtime/Launch/Allocations.cuh"
+
 #include <cublas_api.h>
 
 namespace clad::detail::blas {
 
 using index = long long;
-inline constexpr int block_size = 256;
 
 enum class routine { gemm, gemv, dot, nrm2, axpy, scal };
 
 /// Where the elements of a matrix are.
 struct layout {
-  index first, down, across;
+  index first, down, across, rows, columns;
 
-  __host__ __device__ index operator()(index row, index column) const {
-    return first + row * down + column * across;
+  __host__ __device__ index operator()(index i) const {
+    return first + i % rows * down + i / rows * across;
+  }
+  __host__ __device__ index count() const { return rows * columns; }
+  /// From the first element in memory to the last.
+  std::size_t span() const {
+    return rows <= 0 || columns <= 0 ? 0
+                                     : (rows - 1) * std::abs(down) +
+                                           (columns - 1) * std::abs(across) + 1;
   }
 };
 
-__host__ __device__ inline layout matrix(index leading, bool is_transposed) {
-  return {0, is_transposed ? leading : 1, is_transposed ? 1 : leading};
+inline layout matrix(index rows, index columns, index leading,
+                     cublasOperation_t op = CUBLAS_OP_N) {
+  return {0, op == CUBLAS_OP_N ? 1 : leading, op == CUBLAS_OP_N ? leading : 1,
+          rows, columns};
 }
 
 /// One with a negative increment starts at its end.
-__host__ __device__ inline layout column(index length, index increment) {
-  return {increment < 0 ? (1 - length) * increment : 0, increment, 0};
+inline layout column(index length, index increment) {
+  return {increment < 0 ? (1 - length) * increment : 0, increment, 0, length,
+          1};
 }
 
-/// A launch passes its members in this order.
-template <class T> struct product {
-  T alpha, beta;
-  const T *a, *b;
-  T *c;
-  /// Leading dimensions, or increments.
-  int lda, ldb, ldc;
-  int m, n, k;
-  cublasOperation_t op_a, op_b;
-  /// The bits of the user's handle, and its mode.
-  unsigned long long handle;
+/// The user's handle as it was at the call. It may be gone by the reverse
+/// sweep.
+struct session {
+  std::uintptr_t handle, stream_bits;
   cublasMath_t math;
+  cublasPointerMode_t mode;
 
-  template <routine R> __host__ __device__ layout layout_of_c() const {
-    return R == routine::gemm ? matrix(ldc, false) : column(m, ldc);
+  cudaStream_t stream() const {
+    return reinterpret_cast<cudaStream_t>(stream_bits);
+  }
+  cublasHandle_t users() const {
+    return reinterpret_cast<cublasHandle_t>(handle);
   }
 
-  /// An element of A B.
-  template <routine R> __device__ T element(index i, index j) const {
-    if constexpr (R == routine::axpy)
-      return a[column(m, lda)(i, 0)];
-    T sum = 0;
-    layout of_a = matrix(lda, op_a != CUBLAS_OP_N);
-    layout of_b =
-        R == routine::gemm ? matrix(ldb, op_b != CUBLAS_OP_N) : column(k, ldb);
-    for (int l = 0; R != routine::scal && l < k; ++l)
-      sum += a[R <= routine::gemv ? of_a(i, l) : column(k, lda)(l, 0)] *
-             b[of_b(l, j)];
-    return sum;
+  /// A handle of ours with the same settings. They are slow to make, so each
+  /// thread keeps one for each device.
+  cublasHandle_t
+  own(cublasPointerMode_t pointers = CUBLAS_POINTER_MODE_HOST) const {
+    thread_local std::map<int, std::pair<cublasHandle_t, unsigned>> handles;
+    int device = 0;
+    unsigned generation = 0;
+    if (cudaGetDevice(&device) || device_generation(device, generation))
+      return nullptr;
+    // After a reset of the device, a handle cannot even be destroyed.
+    auto &[made, made_in] = handles[device];
+    if (made_in != generation && cublasCreate_v2(&made))
+      return nullptr;
+    made_in = generation;
+    cublasSetMathMode(made, math);
+    cublasSetStream_v2(made, stream());
+    cublasSetPointerMode_v2(made, pointers);
+    return made;
   }
 };
 
-template <routine R, class T> __global__ void blas_kernel(product<T> p) {
-  index cell = index{blockIdx.x} * block_size + threadIdx.x;
-  if (cell >= index{p.m} * p.n)
-    return;
-  index i = cell % p.m, j = cell / p.m;
-  T sum = p.template element<R>(i, j);
-  T &c = p.c[p.template layout_of_c<R>()(i, j)];
-  if constexpr (R == routine::dot)
-    c = sum;
-  else if constexpr (R == routine::nrm2)
-    c = sum == 0 ? 0 : sqrt(sum);
-  else // If beta is 0, C need not hold numbers.
-    c = p.alpha * sum + p.beta * (p.beta == 0 && !isfinite(c) ? 0 : c);
+/// Calls whichever function is for T.
+template <class T, class Single, class Double, class... Arguments>
+cublasStatus_t call(Single for_floats, Double for_doubles,
+                    Arguments... arguments) {
+  if constexpr (std::is_same_v<T, float>)
+    return for_floats(arguments...);
+  else
+    return for_doubles(arguments...);
 }
+
+struct product {
+  session with;
+  routine kind;
+  int m, n, k;
+  /// Leading dimensions, or increments.
+  int lda, ldb, ldc;
+  cublasOperation_t op_a, op_b;
+
+  bool reduces() const { return kind == routine::dot || kind == routine::nrm2; }
+  layout of_a() const {
+    return kind <= routine::gemv ? matrix(m, k, lda, op_a)
+                                 : column(reduces() ? k : m, lda);
+  }
+  layout of_b() const {
+    return kind == routine::gemm ? matrix(k, n, ldb, op_b) : column(k, ldb);
+  }
+  layout of_c() const {
+    return kind == routine::gemm ? matrix(m, n, ldc) : column(m, ldc);
+  }
+
+  template <class T>
+  cublasStatus_t run(cublasHandle_t handle, const T *alpha, const T *a,
+                     const T *b, const T *beta, T *c) const {
+    bool is_plain = op_a == CUBLAS_OP_N;
+    switch (kind) {
+    case routine::gemm:
+      return call<T>(cublasSgemm_v2, cublasDgemm_v2, handle, op_a, op_b, m, n,
+                     k, alpha, a, lda, b, ldb, beta, c, ldc);
+    case routine::gemv:
+      return call<T>(cublasSgemv_v2, cublasDgemv_v2, handle, op_a,
+                     is_plain ? m : k, is_plain ? k : m, alpha, a, lda, b, ldb,
+                     beta, c, ldc);
+    case routine::dot:
+      return call<T>(cublasSdot_v2, cublasDdot_v2, handle, k, a, lda, b, ldb,
+                     c);
+    case routine::nrm2:
+      return call<T>(cublasSnrm2_v2, cublasDnrm2_v2, handle, k, a, lda, c);
+    case routine::axpy:
+      return call<T>(cublasSaxpy_v2, cublasDaxpy_v2, handle, m, alpha, a, lda,
+                     c, ldc);
+    case routine::scal:
+      break;
+    }
+    return call<T>(cublasSscal_v2, cublasDscal_v2, handle, m, beta, c, ldc);
+  }
+
+  /// The call that has rules. What the routine does not take is null.
+  template <class T>
+  void blas_multiply(const T *alpha, const T *a, const T *b, const T *beta,
+                     T *c, int *status) const {
+    *status = run(effects::is_replay() ? with.own(with.mode) : with.users(),
+                  alpha, a, b, beta, c);
+  }
+};
 
 } // namespace clad::detail::blas
 

@@ -1,9 +1,9 @@
 //===- Call.h - What one call of a derivative keeps -------------*- C++ -*-===//
 //
 // A View that the caller gave no adjoint gets one that is found from its
-// address. The reverse of a loop reads the Views as they were before the loop:
-// it notes which it will need, and they are copied only if, and when, something
-// is about to overwrite them.
+// address. Each loop is a step of a log, which keeps the Views as they were or
+// computes them again. In a host program, that log and those adjoints are the
+// program's.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,44 +12,50 @@
 
 #pragma clang system_header
 
-#include "clad/Libraries/Kokkos/Memory.h"
+#include "clad/Libraries/Kokkos/Log.h"
 #include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Tangents.h"
 
-#include <deque>
 #include <memory>
+#include <optional>
 
 namespace clad::detail::kokkos {
 
 using record = Kokkos::Impl::SharedAllocationRecord<void, void>;
 
-/// The contents of a buffer at some time.
-struct version {
-  block original;
-  /// Null while the original still has them.
-  char *copy = nullptr;
-
-  void *find(const void *pointer) const {
-    return (copy ? copy : original.start) +
-           (static_cast<const char *>(pointer) - original.start);
-  }
-};
-
-class call : public order {
+class call final : public call_memory {
 public:
   static inline thread_local call *current = nullptr;
 
-  explicit call(bool is_reverse)
-      : is_reverse_(is_reverse), outer_(std::exchange(current, this)) {}
-  call(const call &) = delete;
-  call &operator=(const call &) = delete;
-  ~call() {
+  explicit call(bool is_reverse, open_log *host_program = nullptr)
+      : is_reverse_(is_reverse), outer_(std::exchange(current, this)) {
+    program = host_program;
+    log_ = program ? program : &own_.emplace(*this);
+  }
+  ~call() override {
+    // What is to be put back must be so before the Views are freed.
+    if (program) {
+      program->check(program->steps().restore());
+      program->enter_host();
+    }
     wait();
     current = outer_;
     for (record *view : released_)
       record::decrement(view);
-    if (!taken_.empty())
-      pool::instance().give(taken_);
+  }
+
+  open_log &log() { return *log_; }
+  /// Whether a loop of the forward sweep can be logged now.
+  bool start_step() {
+    bool can_log = !log_->has_failed() && !log_->steps().is_reversing();
+    for (std::unique_ptr<host_patch> &patch : patches_) {
+      if (!can_log)
+        break;
+      patch->keep();
+      log_->steps().after(std::move(patch));
+    }
+    patches_.clear();
+    return can_log;
   }
 
   /// An object that lives as long as the call.
@@ -60,6 +66,7 @@ public:
   }
 
   /// The reverse sweep may read any View, so none is freed before it.
+  using call_memory::release;
   void release(record *view) {
     if (is_reverse_ && view->use_count() == 1)
       released_.push_back(view);
@@ -69,6 +76,8 @@ public:
 
   /// Notes a new allocation, which may lie where an earlier one did.
   void adopt(block fresh) {
+    if (program && fresh.bytes)
+      program->adopt(fresh.start, fresh.bytes);
     auto next = known_.lower_bound(fresh.end());
     while (next != known_.begin() &&
            std::prev(next)->second.primal.overlaps(fresh)) {
@@ -108,69 +117,48 @@ public:
     }
     auto &[primal, shadows] = std::prev(next)->second;
     shadows.resize(std::max<std::size_t>(shadows.size(), level + 1));
-    if (!shadows[level].start)
-      shadows[level] = duplicate(primal, /*is_cleared=*/true);
+    if (!shadows[level].start) {
+      shadows[level] = zeros_like(primal);
+      expect_adjoint(primal.bytes);
+    }
     return shadows[level].start + (pointer - primal.start);
   }
 
-  /// The present contents of \p buffer. Nobody else gets a private version.
-  const version &keep(block buffer, bool is_private) {
-    if (is_private)
-      return versions_.emplace_back(
-          version{buffer, duplicate(buffer, /*is_cleared=*/false).start});
-    for (const version *v : uncopied_)
-      if (v->original.start <= buffer.start &&
-          buffer.end() <= v->original.end())
-        return *v;
-    return *uncopied_.emplace_back(&versions_.emplace_back(version{buffer}));
+  /// Comes before host code writes \p range.
+  void writes(byte_range range) {
+    log_->buffers().for_each_loose(range, [&](detail::buffer &b) {
+      if (log_->has_failed())
+        return;
+      if (log_->steps().is_reversing()) {
+        log_->check(log_->steps().disturb(b));
+        return;
+      }
+      auto patch = std::find_if(patches_.begin(), patches_.end(),
+                                [&](auto &p) { return &p->target() == &b; });
+      if (patch == patches_.end()) {
+        patch = patches_.insert(patch, std::make_unique<host_patch>(*this, b));
+        log_->check(log_->steps().before(**patch));
+      }
+      (*patch)->add(range);
+    });
   }
 
-  /// Comes before a write to \p buffer.
-  void writes(block buffer) {
-    for (std::size_t i = uncopied_.size(); i-- > 0;) {
-      version &v = *uncopied_[i];
-      if (!v.original.overlaps(buffer))
-        continue;
-      v.copy = duplicate(v.original, /*is_cleared=*/false).start;
-      uncopied_[i] = uncopied_.back();
-      uncopied_.pop_back();
-    }
+  /// Comes before anything may write or free \p range.
+  void loses(byte_range range) {
+    start_step();
+    log_->buffers().for_each_loose(range, [&](detail::buffer &b) {
+      if (!log_->has_failed())
+        log_->check(log_->steps().disturb(b));
+      buffer_list::drop(b);
+    });
   }
 
-  void copy_all() {
-    while (!uncopied_.empty())
-      writes(uncopied_.back()->original);
-  }
-
-  block zeros(std::size_t bytes, place where) {
-    return make_block(nullptr, bytes, where);
-  }
-  void recycle(block own) { spare_.push_back(own); }
-
-  /// A block in the same kind of memory as \p original, with its contents or
-  /// with zeros.
-  block duplicate(block original, bool is_cleared) {
-    return make_block(is_cleared ? nullptr : original.start, original.bytes,
-                      place_of(original.start));
+  /// In the same kind of memory as \p original.
+  block zeros_like(block original) {
+    return make_block(nullptr, original.bytes, place_of(original.start));
   }
 
 private:
-  block make_block(const void *from, std::size_t bytes, place where) {
-    auto spare = std::find_if(spare_.begin(), spare_.end(), [&](block b) {
-      return b.bytes == bytes && b.where == where;
-    });
-    block made = spare != spare_.end()
-                     ? *spare
-                     : taken_.emplace_back(pool::instance().take(bytes, where));
-    if (spare != spare_.end())
-      spare_.erase(spare);
-    copy(made.start, from, bytes, where == place::host);
-    // The host may use it next.
-    if (where == place::unified || where == place::pinned)
-      wait();
-    return made;
-  }
-
   struct shadowed {
     block primal;
     std::vector<block> shadows;
@@ -180,9 +168,9 @@ private:
   call *outer_;
   std::map<char *, shadowed> known_;
   std::map<char *, std::size_t> reals_;
-  std::vector<block> taken_, spare_;
-  std::deque<version> versions_;
-  std::vector<version *> uncopied_;
+  std::optional<own_log> own_;
+  open_log *log_;
+  std::vector<std::unique_ptr<host_patch>> patches_;
   std::vector<record *> released_;
   std::vector<std::shared_ptr<void>> objects_;
 };
@@ -224,7 +212,7 @@ inline void *shadow_of(host_scratch &scratch, const volatile void *pointer,
 }
 
 inline void writes(const volatile void *start, std::size_t bytes) {
-  call::current->writes(block_at(start, bytes));
+  call::current->writes(byte_range::at(start, bytes));
 }
 
 inline void writes_reals(const volatile void *start, std::size_t bytes) {
@@ -237,7 +225,9 @@ inline void moves_bytes(const volatile void *start, std::size_t bytes) {
             "values lies in it; copy or fill that View instead");
 }
 
-inline void writes_anything() { call::current->copy_all(); }
+inline void writes_anything() {
+  call::current->loses({0, byte_range::unbounded});
+}
 
 inline void wait() { call::current->wait(); }
 
@@ -245,8 +235,8 @@ inline void wait() { call::current->wait(); }
 inline void transfer(void *to, const void *from, std::size_t bytes) {
   wait();
   call::current->copy(to, from, bytes,
-                      place_of(to) == place::host &&
-                          (!from || place_of(from) == place::host));
+                      place_of(to) == memory_kind::pageable &&
+                          (!from || place_of(from) == memory_kind::pageable));
   wait();
 }
 

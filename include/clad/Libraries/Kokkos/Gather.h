@@ -123,7 +123,7 @@ bool gather(std::index_sequence<D...> all, const recorded_loop<Policy> &loop,
                    {box<Policy>::extent(loop.policy, D)...}};
   const points reached{{(own.lower[D] + by[D].first)...},
                        {(own.extent[D] + by[D].second - by[D].first)...}};
-  const bool may_defer = shape.cells.size() != 0;
+  const bool may_defer = shape.cells.size() != 0 && !call::current->program;
   // A second launch costs a GPU more than the atomics of a small loop do.
   const long least = IsForced ? 1
                      : may_defer || is_host<typename Policy::execution_space>

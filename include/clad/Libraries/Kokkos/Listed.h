@@ -162,7 +162,7 @@ private:
       return nullptr;
     return reinterpret_cast<T *>(
         call::current
-            ->duplicate(block_at(view.data(), view.span() * sizeof(T)), true)
+            ->zeros_like(block_at(view.data(), view.span() * sizeof(T)))
             .start);
   }
 

@@ -10,12 +10,17 @@
 
 #pragma clang system_header
 
-#include "clad/Libraries/Kokkos/Call.h"
+#include "clad/Libraries/Kokkos/LoopStep.h"
 #include "clad/Runtime/Matrices.h"
 #include "clad/Runtime/Runtime.h"
 
 #include <array>
 #include <climits>
+#include <tuple>
+
+#if defined(__CUDA_ARCH__) && defined(KOKKOS_ENABLE_CUDA)
+#define CLAD_DETAIL_KOKKOS_ON_GPU
+#endif
 
 namespace clad::detail::kokkos {
 
@@ -46,7 +51,7 @@ struct Kokkos::reduction_identity<clad::detail::kokkos::sums<T, Count>> {
 namespace clad::detail::kokkos {
 
 KOKKOS_INLINE_FUNCTION unsigned number_of_block() {
-#ifdef __CUDA_ARCH__
+#ifdef CLAD_DETAIL_KOKKOS_ON_GPU
   return blockIdx.x + gridDim.x * blockIdx.y;
 #else
   return 0;
@@ -61,7 +66,7 @@ namespace bodies {
 
 KOKKOS_INLINE_FUNCTION void save([[maybe_unused]] const volatile void *element,
                                  [[maybe_unused]] std::size_t bytes) {
-#ifndef __CUDA_ARCH__
+#ifndef CLAD_DETAIL_KOKKOS_ON_GPU
   undo_log::save(overwritten, element, bytes);
 #endif
 }
@@ -73,14 +78,14 @@ KOKKOS_INLINE_FUNCTION void reach(long *bounds, const volatile void *element,
   bounds[1] = max(bounds[1], reinterpret_cast<long>(element) + bytes);
 }
 
-#ifdef __CUDA_ARCH__
+#ifdef CLAD_DETAIL_KOKKOS_ON_GPU
 using detail::thread_tape;
 #else
 using thread_tape = host_tape;
 #endif
 
 template <class T> KOKKOS_INLINE_FUNCTION void add_to_argument(T *cell, T v) {
-#ifdef __CUDA_ARCH__
+#ifdef CLAD_DETAIL_KOKKOS_ON_GPU
   detail::add_to_argument(cell, v);
 #else
   Kokkos::atomic_add(cell, v);
@@ -88,7 +93,7 @@ template <class T> KOKKOS_INLINE_FUNCTION void add_to_argument(T *cell, T v) {
 }
 
 template <class T> KOKKOS_INLINE_FUNCTION void add_to_parameter(T *cell, T v) {
-#ifdef __CUDA_ARCH__
+#ifdef CLAD_DETAIL_KOKKOS_ON_GPU
   detail::add_to_parameter(cell, v);
 #else
   Kokkos::atomic_add(cell, v);
@@ -96,7 +101,7 @@ template <class T> KOKKOS_INLINE_FUNCTION void add_to_parameter(T *cell, T v) {
 }
 
 template <class T> KOKKOS_INLINE_FUNCTION T exchange_argument(T *cell, T v) {
-#ifdef __CUDA_ARCH__
+#ifdef CLAD_DETAIL_KOKKOS_ON_GPU
   return detail::exchange_argument(cell, v);
 #else
   return Kokkos::atomic_exchange(cell, v);
@@ -193,30 +198,8 @@ void run(const Policy &policy, Results results, A... arguments) {
 // overlap, and some addresses to tell the iteration that computes them.
 //
 // On the Serial back end an iteration may use what an earlier one wrote. Unless
-// that can be ruled out, the loop runs *in order*: it logs what it overwrites,
-// and its reverse undoes the iterations one by one, from the last.
-
-/// What a loop and the two bodies of its reverse do with a buffer.
-struct use {
-  const volatile void *pointer;
-  std::size_t bytes;
-  /// It has `w` if the loop writes it and `a` if it has an adjoint. The tuned
-  /// body reads it with `r` and changes it with `c`; the general one with `R`
-  /// and `C`. With `l` it does not outlive the function that runs the loop.
-  const char *flags;
-  /// Where the bytes begin, from the pointer.
-  long first = 0;
-
-  bool has(char flag) const { return std::strchr(flags, flag); }
-  block range() const {
-    return block_at(static_cast<const volatile char *>(pointer) + first,
-                    bytes == unknown ? 1 : bytes);
-  }
-  bool may_overlap(const use &other) const {
-    return bytes == unknown || other.bytes == unknown ||
-           range().overlaps(other.range());
-  }
-};
+// that can be ruled out, the loop is reversed *in order*: it logs what it
+// overwrites, and its reverse undoes the iterations one by one, from the last.
 
 template <class Body, class Tag, class Dimensions> struct bounding_functor;
 template <class Body, class Tag, std::size_t... D>
@@ -282,96 +265,12 @@ bool is_one_to_one(axes all, const Extents &extent_of) {
   return true;
 }
 
-/// Where the reverse of a loop finds the buffers as they were.
-class loop_inputs {
-public:
-  loop_inputs(std::initializer_list<use> uses, bool may_be_tuned,
-              bool is_in_order)
-      : is_in_order(is_in_order),
-        is_tuned(may_be_tuned && !is_in_order && are_apart(uses)), uses_(uses),
-        versions_(uses.size()) {
-    if (!is_in_order)
-      keep();
-  }
-
-  /// Takes the buffers as they are now. For a loop in order, that is after it.
-  void keep() {
-    const char reads = is_tuned ? 'r' : 'R', changes = is_tuned ? 'c' : 'C';
-    for (const use &u : uses_)
-      if (u.has(changes) || (is_in_order && u.has(reads) &&
-                             u.bytes != unknown && may_be_written(u)))
-        keep_private(u);
-    for (const use &u : uses_)
-      if (!version_of(u) && u.has(reads) && u.bytes && u.bytes != unknown)
-        version_of(u) = &call::current->keep(u.range(), u.has('l'));
-  }
-
-  void *at(std::size_t number) const {
-    char *pointer = block_at(uses_[number].pointer, 0).start;
-    return versions_[number] ? versions_[number]->find(pointer) : pointer;
-  }
-
-  /// The copy of an element that the loop has written, if it is needed.
-  void *copy_of(void *element) const {
-    for (const version *v : private_)
-      if (v->original.overlaps(block_at(element, 1)))
-        return v->find(element);
-    return nullptr;
-  }
-
-  const bool is_in_order, is_tuned;
-
-private:
-  static bool are_apart(std::initializer_list<use> uses) {
-    for (const use &a : uses)
-      for (const use &b : uses)
-        if (&a != &b && (a.has('w') || (a.has('a') && b.has('a'))) &&
-            a.range().overlaps(b.range()))
-          return false;
-    return true;
-  }
-
-  bool may_be_written(const use &read) const {
-    return std::any_of(uses_.begin(), uses_.end(), [&](const use &u) {
-      return u.has('w') && u.may_overlap(read);
-    });
-  }
-
-  const version *&version_of(const use &u) {
-    return versions_[&u - uses_.data()];
-  }
-
-  /// All the names of a cell must see what the reverse writes there.
-  void keep_private(const use &changed) {
-    if (version_of(changed) || !changed.bytes)
-      return;
-    block all = changed.range();
-    for (std::size_t round = 0; round < uses_.size(); ++round) {
-      for (const use &u : uses_) {
-        if (!u.range().overlaps(all))
-          continue;
-        if (u.bytes == unknown)
-          give_up("a parallel loop writes through a pointer that overlaps "
-                  "another; capture Views instead");
-        char *end = std::max(all.end(), u.range().end());
-        all.start = std::min(all.start, u.range().start);
-        all.bytes = end - all.start;
-      }
-    }
-    private_.push_back(&call::current->keep(all, /*is_private=*/true));
-    for (const use &u : uses_)
-      if (u.range().overlaps(all))
-        version_of(u) = private_.back();
-  }
-
-  std::vector<use> uses_;
-  std::vector<const version *> versions_, private_;
-};
-
-template <class Policy> struct recorded_loop : loop_inputs {
+template <class Policy> struct recorded_loop : loop_step {
   recorded_loop(const Policy &policy, std::initializer_list<use> uses,
                 bool may_be_tuned, bool is_in_order)
-      : loop_inputs(uses, may_be_tuned, is_in_order), policy(policy) {}
+      : loop_step(uses, may_be_tuned, is_in_order,
+                  is_host<typename Policy::execution_space>),
+        policy(policy) {}
 
   struct iteration {
     std::array<long, box<Policy>::rank> indices;
@@ -383,6 +282,7 @@ template <class Policy> struct recorded_loop : loop_inputs {
   /// Of a loop in order.
   std::vector<iteration> iterations;
   undo_log writes;
+  std::function<void()> log_iterations;
 };
 
 /// Comes just before a loop that is to be reversed, and gives a number for it.
@@ -406,19 +306,26 @@ std::uintptr_t remember(const Policy &policy, std::initializer_list<use> uses,
       for (const use &b : uses)
         is_in_order |= &a != &b && a.has('w') && a.may_overlap(b);
   }
-  loop_inputs &made = call::current->make<recorded_loop<Policy>>(
-      policy, uses, hold(conditions), is_in_order);
-  return reinterpret_cast<std::uintptr_t>(&made);
+  return reinterpret_cast<std::uintptr_t>(static_cast<loop_step *>(
+      new recorded_loop<Policy>(policy, uses, hold(conditions), is_in_order)));
+}
+
+/// The same for a loop that has no reverse, but may have to run again.
+template <class Policy>
+std::uintptr_t remember(const Policy &policy, std::initializer_list<use> uses) {
+  loop_step *made = new recorded_loop<Policy>(policy, uses, false, false);
+  made->is_silent = true;
+  return reinterpret_cast<std::uintptr_t>(made);
 }
 
 /// Buffer \p number of \p loop, as it was.
 inline void *before(std::uintptr_t loop, std::size_t number) {
-  return reinterpret_cast<const loop_inputs *>(loop)->at(number);
+  return reinterpret_cast<const loop_step *>(loop)->at(number);
 }
 
 template <class Policy> recorded_loop<Policy> &recorded(std::uintptr_t number) {
   return static_cast<recorded_loop<Policy> &>(
-      *reinterpret_cast<loop_inputs *>(number));
+      *reinterpret_cast<loop_step *>(number));
 }
 
 template <auto Logged, std::size_t... D, class Policy, class Results,
@@ -430,25 +337,80 @@ void run_in_order(std::index_sequence<D...>, recorded_loop<Policy> &loop,
     loop.iterations.push_back({{i...}, loop.writes.size()});
     Logged(i..., sums..., arguments...);
   });
-  loop.keep();
 }
 
-/// Runs the loop that has just been remembered. Logged is a Body that saves
-/// what it overwrites.
-template <auto Body, auto Logged, class Policy, class Results, class... A>
+/// Calls \p use with a place for the sums of a loop that runs again, and with
+/// its arguments as \p loop has moved them.
+template <class Results, class Use, class... A>
+void with_moved(const loop_step &loop, Use use, A... arguments) {
+  std::size_t next = 0;
+  [[maybe_unused]] auto moved = [&](auto argument) {
+    if constexpr (std::is_pointer_v<decltype(argument)>)
+      return (decltype(argument))loop.at(next++);
+    else
+      return argument;
+  };
+  std::remove_pointer_t<Results> sums = {};
+  Results results = nullptr;
+  if constexpr (std::is_pointer_v<Results>)
+    results = &sums;
+  std::apply(use, std::tuple<Results, A...>{results, moved(arguments)...});
+}
+
+/// Runs and logs the loop that has just been remembered. Logged is a Body that
+/// saves what it overwrites.
+template <auto Body, auto Logged, bool IsRepeatable, class Policy,
+          class Results, class... A>
 void run_remembered(std::uintptr_t number, const Policy &policy,
                     Results results, A... arguments) {
-  if constexpr (is_serial<typename Policy::execution_space>)
-    if (auto &loop = recorded<Policy>(number); loop.is_in_order)
-      return run_in_order<Logged>(dimensions<Policy>(), loop, results,
-                                  arguments...);
-  run<Body>(policy, results, arguments...);
+  std::unique_ptr<recorded_loop<Policy>> owned(&recorded<Policy>(number));
+  recorded_loop<Policy> &loop = *owned;
+  loop.is_repeatable = IsRepeatable;
+  if (!loop.start())
+    return run<Body>(policy, results, arguments...);
+  loop.run_again = [&loop, arguments...] {
+    with_moved<Results>(
+        loop, [&](auto... all) { run<Body>(loop.policy, all...); },
+        arguments...);
+  };
+  if constexpr (is_serial<typename Policy::execution_space>) {
+    auto in_order = [&loop](auto... all) {
+      run_in_order<Logged>(dimensions<Policy>(), loop, all...);
+    };
+    if (loop.is_in_order && loop.is_repeatable)
+      loop.log_iterations = [=, &loop] {
+        with_moved<Results>(loop, in_order, arguments...);
+      };
+    else if (loop.is_in_order)
+      in_order(results, arguments...);
+  }
+  if (!loop.is_in_order || loop.is_repeatable)
+    run<Body>(policy, results, arguments...);
+  loop_step::finish(std::move(owned));
+}
+
+/// Gets the Views of a loop ready for \p reverse, and takes it off the log.
+template <class Reverse>
+void reverse_step(std::uintptr_t number, Reverse reverse) {
+  open_log &log = call::current->log();
+  if (call::current->start_step() && !call::current->program)
+    log.check(log.steps().turn());
+  if (log.has_failed())
+    return;
+  auto *loop = reinterpret_cast<loop_step *>(number);
+  loop->run_reverse = std::ref(reverse);
+  for (bool is_done = false; !is_done && !log.has_failed();) {
+    is_done = &log.steps().last() == loop;
+    log.check(log.steps().reverse());
+  }
 }
 
 template <auto General, std::size_t... D, class Policy, class Results,
           class... A>
 void reverse_in_order(std::index_sequence<D...>, recorded_loop<Policy> &loop,
                       Results results, A... arguments) {
+  if (loop.log_iterations)
+    loop.log_iterations();
   const Kokkos::RangePolicy<typename Policy::execution_space> once(0, 1);
   dispatch(once, results, [&](long, auto... sums) {
     for (; !loop.iterations.empty(); loop.iterations.pop_back()) {

@@ -10,6 +10,8 @@
 
 #pragma clang system_header
 
+#include "clad/Runtime/Log/OpenLog.h"
+
 #include <Kokkos_Core.hpp>
 
 #ifdef KOKKOS_ENABLE_CUDA
@@ -21,6 +23,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <unistd.h>
 #include <vector>
 
 namespace clad::detail::kokkos {
@@ -34,15 +37,14 @@ template <class Space> inline constexpr bool is_serial = false;
 template <> inline constexpr bool is_serial<Kokkos::Serial> = true;
 #endif
 
-enum class place : unsigned char { host, device, unified, pinned };
-
 /// Bytes of the primal, or of the runtime's own.
 struct block {
   char *start = nullptr;
   std::size_t bytes = 0;
-  place where = place::host;
+  memory_kind where = memory_kind::pageable;
 
   char *end() const { return start + bytes; }
+  byte_range range() const { return byte_range::at(start, bytes); }
   bool overlaps(const block &other) const {
     return start < other.end() && other.start < end();
   }
@@ -55,13 +57,21 @@ inline block block_at(const volatile void *start, std::size_t bytes) {
 #ifdef KOKKOS_ENABLE_CUDA
 inline constexpr bool is_asynchronous = true;
 
-inline place place_of(const void *pointer) {
+inline memory_kind place_of(const void *pointer) {
   cudaPointerAttributes found = {};
   cudaPointerGetAttributes(&found, pointer);
-  return found.type == cudaMemoryTypeDevice    ? place::device
-         : found.type == cudaMemoryTypeManaged ? place::unified
-         : found.type == cudaMemoryTypeHost    ? place::pinned
-                                               : place::host;
+  return static_cast<memory_kind>(found.type);
+}
+
+/// Of the memory that Views are in by default.
+inline std::size_t free_bytes() {
+  std::size_t free = 0, total = 0;
+  cudaMemGetInfo(&free, &total);
+  return free;
+}
+
+template <class Space> void *stream_of(const Space &space) {
+  return space.cuda_stream();
 }
 
 /// The allocation that holds \p pointer, or nothing for the host's own memory.
@@ -70,11 +80,11 @@ inline block allocation_around(const void *pointer) {
   return block_at(found.base, found.bytes);
 }
 
-template <class Use> auto with_space(place where, Use use) {
-  return where == place::device    ? use(Kokkos::CudaSpace())
-         : where == place::unified ? use(Kokkos::CudaUVMSpace())
-         : where == place::pinned  ? use(Kokkos::CudaHostPinnedSpace())
-                                   : use(Kokkos::HostSpace());
+template <class Use> auto with_space(memory_kind where, Use use) {
+  return where == memory_kind::device    ? use(Kokkos::CudaSpace())
+         : where == memory_kind::managed ? use(Kokkos::CudaUVMSpace())
+         : where == memory_kind::pinned  ? use(Kokkos::CudaHostPinnedSpace())
+                                         : use(Kokkos::HostSpace());
 }
 
 /// Copies, or clears if \p from is null, on the default execution space.
@@ -88,9 +98,13 @@ inline void copy_on_device(void *to, const void *from, std::size_t bytes) {
 #else
 inline constexpr bool is_asynchronous = false;
 
-inline place place_of(const void *) { return place::host; }
+inline memory_kind place_of(const void *) { return memory_kind::pageable; }
 inline block allocation_around(const void *) { return {}; }
-template <class Use> auto with_space(place, Use use) {
+inline std::size_t free_bytes() {
+  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+template <class Space> void *stream_of(const Space &) { return nullptr; }
+template <class Use> auto with_space(memory_kind, Use use) {
   return use(Kokkos::HostSpace());
 }
 inline void copy_on_device(void *, const void *, std::size_t) {}
@@ -104,7 +118,7 @@ public:
     return *only;
   }
 
-  block take(std::size_t bytes, place where) {
+  block take(std::size_t bytes, memory_kind where) {
     std::lock_guard<std::mutex> lock(mutex_);
     if (auto found = idle_.find({where, bytes}); found != idle_.end()) {
       block reused{found->second, bytes, where};
@@ -153,7 +167,7 @@ private:
   }
 
   std::mutex mutex_;
-  std::multimap<std::pair<place, std::size_t>, char *> idle_;
+  std::multimap<std::pair<memory_kind, std::size_t>, char *> idle_;
   std::size_t idle_bytes_ = 0, largest_call_ = 0;
 };
 
@@ -170,10 +184,14 @@ public:
     /// The address for the point 0, and its step along each dimension.
     std::vector<long> cell;
   } deferred;
+  /// The log of a host program that also uses CUDA itself, if there is one.
+  open_log *program = nullptr;
 
   /// Comes before work on \p space.
   template <class Space> void enter([[maybe_unused]] const Space &space) {
     catch_up();
+    if (program && is_host<Space>)
+      program->enter_host();
     if constexpr (is_asynchronous) {
       if constexpr (is_host<Space>) {
         wait();
@@ -182,6 +200,9 @@ public:
           wait();
         instance_ = space.impl_instance_id();
         is_busy_ = true;
+        if (program)
+          program->enter_stream(kokkos::stream_of(space),
+                                !program->steps().is_reversing());
       }
     }
   }
@@ -207,14 +228,82 @@ public:
     }
   }
 
-private:
   void catch_up() {
     if (deferred.run)
       std::exchange(deferred.run, nullptr)();
   }
 
+private:
   std::uint32_t instance_ = 0;
   bool is_busy_ = false;
+};
+
+/// The blocks of one call, which are also the slots of its log.
+class call_memory : public order, public log_backend {
+public:
+  ~call_memory() override {
+    if (!taken_.empty())
+      pool::instance().give(taken_);
+  }
+
+  block take(std::size_t bytes, memory_kind where) {
+    auto spare = std::find_if(spare_.rbegin(), spare_.rend(), [&](block b) {
+      return b.bytes == bytes && b.where == where;
+    });
+    if (spare == spare_.rend())
+      return taken_.emplace_back(pool::instance().take(bytes, where));
+    // Work that is put off may read it.
+    catch_up();
+    block found = *spare;
+    spare_.erase(std::next(spare).base());
+    return found;
+  }
+  /// A copy of \p from, or zeros if that is null.
+  block make_block(const void *from, std::size_t bytes, memory_kind where) {
+    block made = take(bytes, where);
+    fill(made, from);
+    return made;
+  }
+  void recycle(block own) { spare_.push_back(own); }
+
+  log_status allocate(char *&slot, const detail::buffer &like) override {
+    try {
+      slot = take(like.bytes, like.parent->kind).start;
+      return {};
+    } catch (...) {
+      return log_status::no_memory;
+    }
+  }
+  void release(char *&slot, const detail::buffer &like) override {
+    recycle({std::exchange(slot, nullptr), like.bytes, like.parent->kind});
+  }
+  using order::copy;
+  log_status copy(char *to, const char *from,
+                  const detail::buffer &like) override {
+    fill({to, like.bytes, like.parent->kind}, from);
+    return {};
+  }
+  log_status bring_home(detail::buffer &b, const char *slot) override {
+    return copy(b.base, slot, b);
+  }
+  log_status reverse(step &s) override { return s.reverse(); }
+
+private:
+  std::size_t available() override {
+    return available_ ? available_ : available_ = free_bytes();
+  }
+  /// Memory that the pool holds, and that of other spaces, was not counted.
+  bool find_more() override { return available_ = 2 * available() + 1; }
+
+  void fill(block to, const void *from) {
+    copy(to.start, from, to.bytes, to.where == memory_kind::pageable);
+    // The host may use it next.
+    if (to.where == memory_kind::managed || to.where == memory_kind::pinned)
+      wait();
+  }
+
+  std::vector<block> taken_, spare_;
+  std::size_t available_ = 0;
 };
 
 } // namespace clad::detail::kokkos

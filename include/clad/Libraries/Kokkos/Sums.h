@@ -59,8 +59,8 @@ void dispatch(const Policy &policy, later<Count> results, const Body &body) {
   } else {
     constexpr unsigned copies = running_sums::copies;
     if (!all.on_device.start)
-      all.on_device =
-          call::current->zeros(Count * copies * sizeof(double), place::device);
+      all.on_device = call::current->make_block(
+          nullptr, Count * copies * sizeof(double), memory_kind::device);
     auto *cells = reinterpret_cast<double *>(all.on_device.start);
     kokkos::dispatch(policy, nullptr, [=](auto... indices) {
       double terms[Count] = {};

@@ -1,8 +1,9 @@
-//===- Log.h - The messages of one call of a gradient -----------*- C++ -*-===//
+//===- Log.h - The messages of one call of a derivative ---------*- C++ -*-===//
 //
 // Each call of MPI or NCCL leaves what reverses it here. The reverse sweep runs
 // these once each, last first, and no message of the primal is ever repeated.
-// So ranks need not agree on what they save.
+// So ranks need not agree on what they save. In forward mode nothing is kept:
+// each call passes the tangents too.
 //
 // A rank that has no gradient still takes part, and sends NaNs. The others then
 // neither wait for ever, nor take a part of their gradient for the whole.
@@ -46,23 +47,29 @@ public:
 
 class message_log {
 public:
-  message_log() : outer_(std::exchange(innermost(), this)) {}
+  explicit message_log(bool is_forward)
+      : is_forward(is_forward), outer_(std::exchange(innermost(), this)) {}
   message_log(const message_log &) = delete;
   message_log &operator=(const message_log &) = delete;
   virtual ~message_log() {
     innermost() = outer_;
     constexpr int invalid_value = 1;
-    host_status() = has_failed_ ? invalid_value : 0;
+    if (has_failed_)
+      host_status() = invalid_value;
   }
 
   static message_log &current() { return *innermost(); }
 
+  const bool is_forward;
   std::unique_ptr<message_library> mpi, nccl;
   /// Where the adjoints of the call that is being reversed are now, if known.
   char *d_sent = nullptr, *d_received = nullptr;
 
   /// Each call that the compiler has seen must say this once.
-  void open_call() { calls_.push_back(0); }
+  void open_call() {
+    if (!is_forward)
+      calls_.push_back(0);
+  }
   void on_reverse(std::function<void()> action) {
     actions_.push_back(std::move(action));
     ++calls_.back();
@@ -121,7 +128,8 @@ public:
   virtual bool has_failed() const { return has_failed_; }
   virtual void fail(const char *why) {
     if (!std::exchange(has_failed_, true))
-      std::fprintf(stderr, "clad: there is no gradient: %s\n", why);
+      std::fprintf(stderr, "clad: there is no %s: %s\n",
+                   is_forward ? "derivative" : "gradient", why);
   }
 
   /// Null if host memory has no adjoint.
@@ -132,8 +140,15 @@ public:
   /// Memory of CUDA's is copied to and from the host, a strip at a time.
   class copier {
   public:
-    virtual void copy(pointer_pair buffer, char *host, const strip &,
+    /// The shadow of \p host is its tangent, in forward mode.
+    virtual void copy(pointer_pair buffer, pointer_pair host, const strip &,
                       bool is_arrival) = 0;
+    /// The same if the library is given the buffer itself, and only derivatives
+    /// pass through the host.
+    virtual void lend(pointer_pair buffer, char *tangent, const strip &,
+                      bool is_arrival) = 0;
+    /// Comes before the library may write a buffer that it is lent.
+    virtual void expect(pointer_pair buffer, const strip &) = 0;
     /// Reverses the last copy, with the adjoint of its host side at \p host.
     virtual void reverse_copy(char *host, bool is_arrival) = 0;
 

@@ -6,7 +6,17 @@
 #include "clad/Libraries/Messages/MpiTraffic.h"
 #include "clad/Libraries/Messages/MpiTypes.h"
 
+/// Open MPI and MPICH have this, if they are recent.
+// NOLINTNEXTLINE(readability-identifier-naming,readability-redundant-declaration)
+extern "C" [[gnu::weak]] int MPIX_Query_cuda_support();
+
 namespace clad::detail {
+
+inline bool is_cuda_aware() {
+  static const bool answer =
+      MPIX_Query_cuda_support && MPIX_Query_cuda_support();
+  return answer;
+}
 
 class mpi_buffers {
 public:
@@ -40,6 +50,8 @@ protected:
 
   message_log &log_ = message_log::current();
   mpi_traffic &traffic_ = mpi_traffic::of(log_);
+  /// Whether MPI can take memory of CUDA's, and we need not read it ourselves.
+  bool may_lend_ = is_cuda_aware();
 
 private:
   message_side side(const void *buffer, message_end end,
@@ -71,7 +83,7 @@ private:
     // Reals that are sent as integers must get their NaNs too.
     if (log_.has_failed() && end.elements.is_uniform() && !type.is_reversed())
       whole = whole.seen_as(end.elements);
-    message_side made(log_, buffer, end, place, std::move(whole));
+    message_side made(log_, buffer, end, place, std::move(whole), may_lend_);
     made.parts = std::move(reals);
     return made;
   }

@@ -1,7 +1,9 @@
 //===- MpiCalls.h - MPI, as generated code calls it -------------*- C++ -*-===//
 //
 // A receive is reversed where it was completed: it sends its buffer's adjoint
-// back. A send is reversed where it was started: it waits for that adjoint.
+// back. A send is reversed where it was started: it waits for that adjoint. A
+// tangent is sent where the send starts, and awaited where the receive
+// completes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -52,7 +54,7 @@ public:
   int recv(void *buffer, int count, MPI_Datatype type, int peer, int tag,
            MPI_Comm comm, MPI_Status *status) {
     MPI_Status found;
-    if (peer == MPI_ANY_SOURCE) {
+    if (peer == MPI_ANY_SOURCE || (tag == MPI_ANY_TAG && log_.is_forward)) {
       if (int error = probe(peer, tag, comm, &found))
         return error;
       peer = found.MPI_SOURCE;
@@ -220,6 +222,12 @@ private:
       if (number == 0)
         sent.greeting = tally.id = mpi_greetings::get().greet(stream);
     }
+    if (log_.is_forward) {
+      if (number >= 0)
+        traffic_.outbox.answer(stream, {-traffic_.sent[stream].id}, number,
+                               sent.side.tangents());
+      return sent;
+    }
     log_.on_reverse(
         [=, &traffic = traffic_, side = std::move(logged)]() mutable {
           packed_reals terms;
@@ -298,6 +306,9 @@ private:
     if (peer == MPI_ANY_SOURCE && tag == MPI_ANY_TAG)
       log_.fail("a receive that cannot look first takes any tag from any "
                 "source; name one of them");
+    if (tag == MPI_ANY_TAG && peer != MPI_PROC_NULL && log_.is_forward)
+      give_up(
+          "in forward mode, only MPI_Recv can take MPI_ANY_TAG; name the tag");
     check_tag(tag);
     mpi_type type(handle);
     receive &r = traffic_.receives.emplace_back(
@@ -320,7 +331,9 @@ private:
     return traffic_.received.count(stream);
   }
 
-  int complete(receive &r, int error, MPI_Status &status) {
+  void match(receive &r, int error, MPI_Status &status) {
+    if (std::exchange(r.is_matched, true))
+      return;
     int bytes = 0;
     if (!checked(error))
       MPI_Get_count(&status, MPI_BYTE, &bytes);
@@ -332,10 +345,54 @@ private:
     r.stream.tag = status.MPI_TAG;
     r.is_reversed =
         r.is_reversed && r.side.shape.bytes() && is_greeted(r.stream);
+  }
+
+  /// Messages are numbered in the order in which their receives were posted. An
+  /// earlier receive that could take this message has been matched already.
+  packed_reals await_tangents(receive &r) {
+    for (receive &earlier : traffic_.receives) {
+      const mpi_stream &s = earlier.stream;
+      if (earlier.number < 0 && s.comm == r.stream.comm &&
+          s.tag == r.stream.tag &&
+          (s.peer == r.stream.peer || s.peer == MPI_ANY_SOURCE)) {
+        look_at(earlier);
+        if (earlier.is_reversed && s.peer == r.stream.peer)
+          earlier.number = traffic_.received[s].messages++;
+      }
+      if (&earlier == &r)
+        break;
+    }
+    packed_reals tangents = mpi_inbox::get().await(
+        r.stream, -traffic_.received[r.stream].id, r.number);
+    if (!tangents.empty() && r.side.shape.reals() &&
+        tangents.size() != r.side.shape.reals())
+      log_.fail("the two ends of a message hold different types");
+    return tangents;
+  }
+
+  /// Matches \p r, and leaves its request for the user to complete.
+  void look_at(receive &r) {
+    for (auto [request, posted] : traffic_.posted) {
+      MPI_Status status;
+      for (int is_done = posted != &r || r.is_matched; !is_done;)
+        if (int error = MPI_Request_get_status(request, &is_done, &status);
+            is_done)
+          match(r, error, status);
+    }
+  }
+
+  int complete(receive &r, int error, MPI_Status &status) {
+    match(r, error, status);
+    if (log_.is_forward)
+      r.side.set_tangents(r.is_reversed ? await_tangents(r) : packed_reals());
     if (traffic_.posted.empty())
       mpi_greetings::get().stop_listening(&traffic_);
     r.side.arrive();
     r.side.close();
+    if (log_.is_forward) {
+      traffic_.receives.remove_if([&](receive &other) { return &other == &r; });
+      return error;
+    }
     log_.on_reverse([&r, &traffic = traffic_] {
       packed_reals seeds = r.side.take();
       if (r.is_reversed)
@@ -370,19 +427,24 @@ private:
     std::vector<MPI_Status> found(before.size() + 1);
     statuses = statuses == ignored ? found.data() : statuses;
     int error = checked(call(statuses));
+    std::vector<std::pair<receive *, MPI_Status *>> done;
     for (int i = 0; i < count; ++i) {
       if (requests[i] != MPI_REQUEST_NULL)
         continue;
       if (auto posted = traffic_.posted.extract(before[i]))
-        complete(
-            *posted.mapped(), error,
-            statuses[indices ? std::find(indices,
-                                         indices + (listed ? *listed : 1), i) -
-                                   indices
-                             : i]);
+        done.emplace_back(
+            posted.mapped(),
+            &statuses[indices ? std::find(indices,
+                                          indices + (listed ? *listed : 1), i) -
+                                    indices
+                              : i]);
       else
         traffic_.staged.extract(before[i]);
     }
+    for (auto [r, status] : done)
+      match(*r, error, *status);
+    for (auto [r, status] : done)
+      complete(*r, error, *status);
     return error;
   }
 };

@@ -1,4 +1,4 @@
-//===- MpiCollectives.h - Collectives, and their transposes -----*- C++ -*-===//
+//===- MpiCollectives.h - Collectives, and their derivatives ----*- C++ -*-===//
 
 #ifndef CLAD_LIBRARIES_MESSAGES_MPICOLLECTIVES_H
 #define CLAD_LIBRARIES_MESSAGES_MPICOLLECTIVES_H
@@ -23,7 +23,7 @@ struct mpi_group {
   int rank = 0, size = 0, is_inter = 0;
 };
 
-/// Turns the adjoint of a reduction's result into that of one rank's input.
+/// Multiplies by the slopes of a reduction's result in one rank's input.
 class mpi_reduction {
 public:
   mpi_reduction(mpi_group group, MPI_Op op, const mpi_type &type,
@@ -47,7 +47,6 @@ public:
     }
   }
 
-  /// \p seeds are the same on all ranks.
   void apply(packed_reals &seeds, message_log &log) const {
     if (!is_known_) {
       if (std::any_of(seeds.begin(), seeds.end(),
@@ -134,6 +133,10 @@ public:
           MPI_Reduce(is_root ? MPI_IN_PLACE : own.data(),
                      is_root ? own.data() : nullptr, length(own), MPI_DOUBLE,
                      MPI_SUM, root, comm);
+        },
+        [=](const sides &, packed_reals &tangents, packed_reals &given) {
+          packed_reals &own = is_root ? given : tangents;
+          MPI_Bcast(own.data(), length(own), MPI_DOUBLE, root, comm);
         });
   }
 
@@ -237,8 +240,9 @@ private:
     /// Whether the library is told that, and finds what is sent in the other.
     bool is_in_place = false;
   };
-  using transpose = std::function<void(const sides &, packed_reals &seeds,
-                                       packed_reals &sums)>;
+  /// Takes the derivatives of one side to those of the other.
+  using exchange = std::function<void(const sides &, packed_reals &of_received,
+                                      packed_reals &of_sent)>;
 
   /// A buffer as the user gives it.
   struct argument {
@@ -269,7 +273,7 @@ private:
   }
 
   int run(sides s, mpi_group group, const mpi_type &type,
-          const library_call &primal, transpose back) {
+          const library_call &primal, exchange back, const exchange &ahead) {
     if (group.is_inter && type.is_reversed())
       log_.fail("a collective of floating-point values or bytes is on an "
                 "intercommunicator");
@@ -279,13 +283,21 @@ private:
     s.received.expect();
     int status = checked(primal(s.is_in_place ? MPI_IN_PLACE : s.sent.host(),
                                 s.received.host()));
-    s.received.arrive();
-    s.sent.close();
-    s.received.close();
     if (group.is_inter || !type.is_reversed() || status != MPI_SUCCESS)
       back = nullptr;
     if (back)
-      traffic_.will_reverse(group.comm);
+      traffic_.will_derive(group.comm);
+    if (back && log_.is_forward && traffic_.has_all(group.comm)) {
+      packed_reals tangents(s.received.shape.reals()),
+          given = s.sent.tangents();
+      ahead(s, tangents, given);
+      s.received.set_tangents(std::move(tangents));
+    }
+    s.received.arrive();
+    s.sent.close();
+    s.received.close();
+    if (log_.is_forward)
+      return status;
     log_.on_reverse([s = std::move(s), back = std::move(back), group,
                      &traffic = traffic_]() mutable {
       bool is_reversed = back && traffic.has_all(group.comm);
@@ -302,6 +314,7 @@ private:
                 const library_call &primal) {
     mpi_group group(comm);
     mpi_type type(handle);
+    may_lend_ &= op == MPI_SUM;
     sides s = {message_side(from), message_side(to), from == MPI_IN_PLACE};
     if (!group.is_inter) {
       s.sent = s.is_in_place ? target(to, type, {{0, count}})
@@ -329,6 +342,18 @@ private:
           else
             MPI_Bcast(sums.data(), length(sums), MPI_DOUBLE, root, comm);
           (*slopes)->apply(sums, log);
+        },
+        [&](const sides &, packed_reals &tangents, packed_reals &given) {
+          (*slopes)->apply(given, log_);
+          if (log_.has_failed())
+            given.assign(given.size(),
+                         std::numeric_limits<double>::quiet_NaN());
+          if (root == everyone)
+            MPI_Allreduce(given.data(), tangents.data(), length(given),
+                          MPI_DOUBLE, MPI_SUM, comm);
+          else
+            MPI_Reduce(given.data(), tangents.data(), length(given), MPI_DOUBLE,
+                       MPI_SUM, root, comm);
         });
   }
 
@@ -351,18 +376,29 @@ private:
       if (receives && s.is_in_place && !is_all)
         s.received.make_room(target(to.buffer, type, to.by_rank(group)));
     }
-    return run(std::move(s), group, type, primal,
-               [=](const sides &both, packed_reals &seeds, packed_reals &sums) {
-                 const int *parts = both.received.parts.data();
-                 if (is_all)
-                   MPI_Reduce_scatter(seeds.data(), sums.data(), parts,
-                                      MPI_DOUBLE, MPI_SUM, comm);
-                 else
-                   MPI_Scatterv(seeds.data(), parts,
-                                starts_of(both.received).data(), MPI_DOUBLE,
-                                sums.data(), length(sums), MPI_DOUBLE, root,
-                                comm);
-               });
+    return run(
+        std::move(s), group, type, primal,
+        [=](const sides &both, packed_reals &seeds, packed_reals &sums) {
+          const int *parts = both.received.parts.data();
+          if (is_all)
+            MPI_Reduce_scatter(seeds.data(), sums.data(), parts, MPI_DOUBLE,
+                               MPI_SUM, comm);
+          else
+            MPI_Scatterv(seeds.data(), parts, starts_of(both.received).data(),
+                         MPI_DOUBLE, sums.data(), length(sums), MPI_DOUBLE,
+                         root, comm);
+        },
+        [=](const sides &both, packed_reals &tangents, packed_reals &given) {
+          const int *parts = both.received.parts.data();
+          if (is_all)
+            MPI_Allgatherv(given.data(), length(given), MPI_DOUBLE,
+                           tangents.data(), parts,
+                           starts_of(both.received).data(), MPI_DOUBLE, comm);
+          else
+            MPI_Gatherv(given.data(), length(given), MPI_DOUBLE,
+                        tangents.data(), parts, starts_of(both.received).data(),
+                        MPI_DOUBLE, root, comm);
+        });
   }
 
   int scattering(argument from, argument to, int root, MPI_Comm comm,
@@ -379,13 +415,18 @@ private:
       s.sent.make_room(source(from.buffer, type, from.by_rank(group)));
     if (!group.is_inter && !keeps_own)
       s.received = target(to.buffer, mpi_type(to.type), {{0, to.count}});
-    return run(std::move(s), group, type, primal,
-               [=](const sides &both, packed_reals &seeds, packed_reals &sums) {
-                 MPI_Gatherv(seeds.data(), length(seeds), MPI_DOUBLE,
-                             sums.data(), both.sent.parts.data(),
-                             starts_of(both.sent).data(), MPI_DOUBLE, root,
-                             comm);
-               });
+    return run(
+        std::move(s), group, type, primal,
+        [=](const sides &both, packed_reals &seeds, packed_reals &sums) {
+          MPI_Gatherv(seeds.data(), length(seeds), MPI_DOUBLE, sums.data(),
+                      both.sent.parts.data(), starts_of(both.sent).data(),
+                      MPI_DOUBLE, root, comm);
+        },
+        [=](const sides &both, packed_reals &tangents, packed_reals &given) {
+          MPI_Scatterv(given.data(), both.sent.parts.data(),
+                       starts_of(both.sent).data(), MPI_DOUBLE, tangents.data(),
+                       length(tangents), MPI_DOUBLE, root, comm);
+        });
   }
 
   int transposition(argument from, argument to, MPI_Comm comm,
@@ -400,13 +441,20 @@ private:
                              : source(from.buffer, mpi_type(from.type),
                                       from.by_rank(group));
     }
-    return run(std::move(s), group, type, primal,
-               [=](const sides &both, packed_reals &seeds, packed_reals &sums) {
-                 MPI_Alltoallv(seeds.data(), both.received.parts.data(),
-                               starts_of(both.received).data(), MPI_DOUBLE,
-                               sums.data(), both.sent.parts.data(),
-                               starts_of(both.sent).data(), MPI_DOUBLE, comm);
-               });
+    return run(
+        std::move(s), group, type, primal,
+        [=](const sides &both, packed_reals &seeds, packed_reals &sums) {
+          MPI_Alltoallv(seeds.data(), both.received.parts.data(),
+                        starts_of(both.received).data(), MPI_DOUBLE,
+                        sums.data(), both.sent.parts.data(),
+                        starts_of(both.sent).data(), MPI_DOUBLE, comm);
+        },
+        [=](const sides &both, packed_reals &tangents, packed_reals &given) {
+          MPI_Alltoallv(given.data(), both.sent.parts.data(),
+                        starts_of(both.sent).data(), MPI_DOUBLE,
+                        tangents.data(), both.received.parts.data(),
+                        starts_of(both.received).data(), MPI_DOUBLE, comm);
+        });
   }
 };
 

@@ -1,10 +1,12 @@
-//===- MpiMailbox.h - Adjoints on their way back to a sender ----*- C++ -*-===//
+//===- MpiMailbox.h - Derivatives on their way to a peer --------*- C++ -*-===//
 //
 // They travel on the primal's communicator, since making another would take
 // all its ranks, under the largest tag. Each names the message that it answers
 // by the serial of its stream, and by its number in that. Both ends can count
 // that, as messages do not overtake each other. Each also says how many the
 // receiver counted, so that the sender can tell that they agree.
+//
+// A tangent travels in the same way from the sender, with the serial negated.
 //
 // Sending never waits. So the reverse sweep only waits where the primal's
 // receiver did, with the roles exchanged, and cannot deadlock if that did not.
@@ -68,7 +70,7 @@ public:
     packed_reals words(count);
     MPI_Mrecv(words.data(), count, MPI_DOUBLE, &message, MPI_STATUS_IGNORE);
     auto last = [&](int i) { return static_cast<long long>(words[count - i]); };
-    answers &own = arrived_[last(3)];
+    answers &own = arrived_[{comm, peer, last(3)}];
     long long number = last(2);
     own.total = last(1);
     words.resize(count - 3);
@@ -81,8 +83,9 @@ public:
     constexpr double grace_seconds = 1;
     mpi_patience patience;
     for (double last_hope = MPI_Wtime();; collect(stream.comm, stream.peer)) {
-      if (std::lock_guard<std::mutex> lock(mutex_); arrived_.count(id))
-        return arrived_[id].total;
+      if (std::lock_guard<std::mutex> lock(mutex_);
+          arrived_.count(key_of(stream, id)))
+        return arrived_[key_of(stream, id)].total;
       double now = MPI_Wtime();
       if (!mpi_greetings::get().is_ignored(id))
         last_hope = now;
@@ -96,24 +99,29 @@ public:
                      long long number) {
     for (;; collect(stream.comm, stream.peer)) {
       std::lock_guard<std::mutex> lock(mutex_);
-      if (auto found = arrived_[id].terms.extract(number))
+      if (auto found = arrived_[key_of(stream, id)].terms.extract(number))
         return std::move(found.mapped());
     }
   }
 
-  void close(mpi_greetings::serial id) {
+  void close(const mpi_stream &stream, mpi_greetings::serial id) {
     std::lock_guard<std::mutex> lock(mutex_);
-    arrived_.erase(id);
+    arrived_.erase(key_of(stream, id));
   }
 
 private:
+  using key = std::tuple<MPI_Comm, int, mpi_greetings::serial>;
+  static key key_of(const mpi_stream &stream, mpi_greetings::serial id) {
+    return {stream.comm, stream.peer, id};
+  }
+
   struct answers {
     long long total = 0;
     std::map<long long, packed_reals> terms;
   };
 
   std::mutex mutex_;
-  std::map<mpi_greetings::serial, answers> arrived_;
+  std::map<key, answers> arrived_;
 };
 
 class mpi_outbox {
@@ -125,17 +133,31 @@ public:
 
   void answer(const mpi_stream &stream, mpi_tally received, long long number,
               packed_reals seeds) {
-    for (int is_done = 1; is_done && !leaving_.empty();) {
-      MPI_Test(&leaving_.front().first, &is_done, MPI_STATUS_IGNORE);
-      if (is_done)
-        leaving_.pop_front();
-    }
+    is_empty();
     seeds.insert(seeds.end(), {double(received.id), double(number),
                                double(received.messages)});
     auto &[request, words] =
         leaving_.emplace_back(MPI_REQUEST_NULL, std::move(seeds));
     MPI_Isend(words.data(), static_cast<int>(words.size()), MPI_DOUBLE,
               stream.peer, adjoint_tag(), stream.comm, &request);
+  }
+
+  /// Forgets what has been delivered.
+  bool is_empty() {
+    for (int is_done = 1; is_done && !leaving_.empty();) {
+      MPI_Test(&leaving_.front().first, &is_done, MPI_STATUS_IGNORE);
+      if (is_done)
+        leaving_.pop_front();
+    }
+    return leaving_.empty();
+  }
+
+  /// Gives up waiting, and gives what MPI may yet read.
+  auto abandon() {
+    for (auto &[request, words] : leaving_)
+      if (request != MPI_REQUEST_NULL)
+        MPI_Request_free(&request);
+    return std::exchange(leaving_, {});
   }
 
   void flush() {

@@ -14,7 +14,9 @@ struct mpi_traffic : message_library {
     message_side side;
     mpi_stream stream;
     bool is_reversed;
-    long long number = 0;
+    long long number = -1;
+    /// Whether the stream and the length of its message are known.
+    bool is_matched = false;
   };
 
   /// A communicator that has collectives to reverse. Its ranks first tell each
@@ -30,12 +32,16 @@ struct mpi_traffic : message_library {
   mpi_traffic(const mpi_traffic &) = delete;
   mpi_traffic &operator=(const mpi_traffic &) = delete;
   ~mpi_traffic() override {
-    if (!has_turned)
+    if (log.is_forward)
+      deliver_tangents();
+    else if (!has_turned)
       abandon();
     for (auto &[stream, tally] : sent) {
       mpi_greetings::get().close(tally.id);
-      mpi_inbox::get().close(tally.id);
+      mpi_inbox::get().close(stream, tally.id);
     }
+    for (auto &[stream, tally] : received)
+      mpi_inbox::get().close(stream, -tally.id);
     outbox.flush();
     for (auto &[request, r] : posted)
       keep_for_ever(r->side);
@@ -59,10 +65,11 @@ struct mpi_traffic : message_library {
     for (auto &[request, r] : posted)
       r->is_reversed = false;
     for (receive &r : receives)
-      if (r.is_reversed)
+      if (r.is_reversed && !log.is_forward)
         r.number = received[r.stream].messages++;
     for (meeting &m : meetings)
-      attend(m);
+      if (!m.has_all)
+        attend(m);
     if (!posted.empty() || !staged.empty())
       log.fail("it returns before it has waited for all its requests");
   }
@@ -92,12 +99,14 @@ struct mpi_traffic : message_library {
     return number < total ? inbox.await(stream, id, number) : packed_reals();
   }
 
-  void will_reverse(MPI_Comm comm) {
+  void will_derive(MPI_Comm comm) {
     if (find_meeting(comm) == meetings.end())
       meetings.push_back({comm});
+    if (meeting &m = *find_meeting(comm); log.is_forward && !m.has_all)
+      attend(m);
   }
 
-  /// Whether all ranks of \p comm will reverse its collectives.
+  /// Whether all ranks of \p comm will pass the derivatives of its collectives.
   bool has_all(MPI_Comm comm) {
     meeting &m = *find_meeting(comm);
     mpi_patience patience;
@@ -111,8 +120,8 @@ struct mpi_traffic : message_library {
   }
 
   message_log &log;
-  /// In the order in which they were posted.
-  std::deque<receive> receives;
+  /// In the order in which they were posted. Forward mode keeps only open ones.
+  std::list<receive> receives;
   /// The streams that have been greeted.
   std::map<mpi_stream, mpi_tally> sent, received;
   /// Requests under way: receives, and sends from a copy on the host. Several
@@ -134,9 +143,20 @@ private:
   }
 
   void attend(meeting &m) const {
-    m.has_all = std::make_unique<int>(has_turned);
+    m.has_all = std::make_unique<int>(has_turned || log.is_forward);
     MPI_Iallreduce(MPI_IN_PLACE, m.has_all.get(), 1, MPI_INT, MPI_MIN, m.comm,
                    &m.request);
+  }
+
+  /// Waits until the tangents have been taken, unless plain code got a message.
+  void deliver_tangents() {
+    mpi_greetings::get().stop_listening(this);
+    while (!outbox.is_empty())
+      if (!has_turned ||
+          std::any_of(sent.begin(), sent.end(), [](auto &stream) {
+            return mpi_greetings::get().is_ignored(stream.second.id);
+          }))
+        keep_for_ever(outbox.abandon());
   }
 
   /// Tells the ranks that would wait for the reverse sweep. It waits for none

@@ -157,7 +157,10 @@ private:
     group->before_primal();
     ncclResult_t status = checked(primal());
     group->after_primal(status == ncclSuccess);
-    log_.on_reverse([group] { group->reverse(); });
+    if (log_.is_forward)
+      group->push_tangents();
+    else
+      log_.on_reverse([group] { group->reverse(); });
     return status;
   }
 

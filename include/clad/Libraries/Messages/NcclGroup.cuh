@@ -24,7 +24,7 @@ struct nccl_operation {
     std::size_t bytes = 0;
     pointer_pair pointer;
     cell_layout layout = {1, {}};
-    /// Packed, while the call is reversed.
+    /// Its adjoint or its tangent, packed, while that is passed.
     char *adjoint = nullptr;
   };
 
@@ -100,14 +100,43 @@ struct nccl_operation {
     }
   }
 
+  ncclResult_t gather_inputs() const {
+    return inputs ? ncclAllGather(input, inputs, sent.bytes / cell().bytes,
+                                  type, comm, stream)
+                  : ncclSuccess;
+  }
+
+  /// Queues the call that takes the tangents in sent.adjoint, times any slopes,
+  /// to received.adjoint.
+  ncclResult_t push_tangents() const {
+    const char *from = sent.adjoint;
+    char *to = received.adjoint;
+    ncclRedOp_t sum = op == ncclAvg ? op : ncclSum;
+    switch (kind) {
+    case kind_type::all_reduce:
+      return ncclAllReduce(from, to, count, type, sum, comm, stream);
+    case kind_type::reduce:
+      return ncclReduce(from, to, count, type, sum, peer, comm, stream);
+    case kind_type::reduce_scatter:
+      return ncclReduceScatter(from, to, count, type, sum, comm, stream);
+    case kind_type::broadcast:
+      return ncclBroadcast(from, to, count, type, peer, comm, stream);
+    case kind_type::all_gather:
+      return ncclAllGather(from, to, count, type, comm, stream);
+    case kind_type::send:
+      return ncclSend(from, count, type, peer, comm, stream);
+    case kind_type::recv:
+      break;
+    }
+    return ncclRecv(to, count, type, peer, comm, stream);
+  }
+
   /// Queues the call that takes received.adjoint to sent.adjoint.
   ncclResult_t transpose() const {
     const char *seeds = received.adjoint;
     char *sums = sent.adjoint;
-    if (inputs)
-      if (ncclResult_t status = ncclAllGather(
-              input, inputs, sent.bytes / cell().bytes, type, comm, stream))
-        return status;
+    if (ncclResult_t status = gather_inputs())
+      return status;
     switch (kind) {
     case kind_type::all_reduce:
       return ncclAllReduce(seeds, sums, count, type,
@@ -163,6 +192,8 @@ public:
   void before_primal() {
     device_guard guard;
     for (nccl_operation &op : operations_) {
+      if (log_.is_forward)
+        is_ready_ &= allocate_derivatives(op);
       carry(op, op.sent, /*is_arrival=*/false);
       if (op.is_reversed() && !op.is_linear() &&
           allocate(op, op.input, op.sent.bytes))
@@ -171,42 +202,53 @@ public:
                                        op.stream));
     }
     for (nccl_operation &op : operations_)
-      if (transfer *arrival = carry(op, op.received, /*is_arrival=*/true))
+      if (transfer *arrival = log_.is_forward
+                                  ? nullptr
+                                  : carry(op, op.received, /*is_arrival=*/true))
         arrivals_.push_back(arrival);
     enter_streams();
   }
 
   void after_primal(bool has_run) {
     device_guard guard;
-    has_run_ = has_run;
+    is_ready_ &= has_run;
     for (transfer *arrival : arrivals_)
       program_.check(arrival->keep_delivery());
+  }
+
+  void push_tangents() {
+    device_guard guard;
+    if (is_ready_)
+      exchange(&nccl_operation::gather_inputs);
+    for (nccl_operation &op : operations_)
+      if (is_ready_ && op.inputs)
+        program_.check(apply_slopes(op));
+    if (is_ready_)
+      exchange(&nccl_operation::push_tangents);
+    for (nccl_operation &op : operations_) {
+      carry(op, op.received, /*is_arrival=*/true);
+      release(op);
+    }
+    program_.hand_back_managed_memory();
   }
 
   void reverse() {
     device_guard guard;
     std::reverse(operations_.begin(), operations_.end());
-    bool is_ready = has_run_;
+
     for (nccl_operation &op : operations_) {
-      if (op.is_reversed())
-        is_ready &= allocate(op, op.received.adjoint, op.received.bytes) &&
-                    allocate(op, op.sent.adjoint, op.sent.bytes) &&
-                    allocate(op, op.inputs,
-                             op.is_linear() ? 0 : op.sent.bytes * op.size);
+      is_ready_ &= allocate_derivatives(op);
       if (op.received.bytes)
         log_.reverse_copy(op.received.adjoint, /*is_arrival=*/true);
     }
-    if (is_ready)
-      exchange();
+    if (is_ready_)
+      exchange(&nccl_operation::transpose);
     for (nccl_operation &op : operations_) {
-      if (is_ready && op.is_reversed() && op.has_slopes())
+      if (is_ready_ && op.is_reversed() && op.has_slopes())
         program_.check(apply_slopes(op));
       if (op.sent.bytes)
         log_.reverse_copy(op.sent.adjoint, /*is_arrival=*/false);
-      for (char **block :
-           {&op.sent.adjoint, &op.received.adjoint, &op.input, &op.inputs})
-        if (*block)
-          context_.memory.release(*block);
+      release(op);
     }
     program_.hand_back_managed_memory();
   }
@@ -214,13 +256,14 @@ public:
 private:
   transfer *carry(const nccl_operation &op, const nccl_operation::side &s,
                   bool is_arrival) {
-    static char other_rank[2];
+
     if (!s.bytes)
       return nullptr;
     device_guard guard;
     select_device(op.stream.device);
-    return log_.carry(s.pointer, other_rank, {0, s.bytes, 0}, op.stream,
-                      s.layout, is_arrival, transfer::carrier::library);
+    return log_.carry(s.pointer, {nullptr, s.adjoint}, {0, s.bytes, 0},
+                      op.stream, s.layout, is_arrival,
+                      transfer::carrier::library);
   }
 
   /// Zeroed, and leaves the operation's stream current.
@@ -230,23 +273,37 @@ private:
             program_.check(context_.memory.allocate_zeroed(block, bytes)));
   }
 
+  bool allocate_derivatives(nccl_operation &op) {
+    return !op.is_reversed() ||
+           (allocate(op, op.received.adjoint, op.received.bytes) &&
+            allocate(op, op.sent.adjoint, op.sent.bytes) &&
+            allocate(op, op.inputs,
+                     op.is_linear() ? 0 : op.sent.bytes * op.size));
+  }
+  void release(nccl_operation &op) {
+    for (char **block :
+         {&op.sent.adjoint, &op.received.adjoint, &op.input, &op.inputs})
+      if (*block)
+        context_.memory.release(*block);
+  }
+
   /// The calls must be able to run at the same time, each after our own work.
   void enter_streams() {
     for (const nccl_operation &op : operations_)
       program_.check(context_.streams.before_primal(op.stream));
   }
 
-  void exchange() {
+  void exchange(ncclResult_t (nccl_operation::*call)() const) {
     constexpr int nan_byte = 0xff;
     for (const nccl_operation &op : operations_)
-      if (log_.has_failed() && op.received.adjoint &&
+      if (const auto &given = log_.is_forward ? op.sent : op.received;
+          log_.has_failed() && given.adjoint &&
           context_.streams.before_own(op.stream) == cudaSuccess)
-        cudaMemsetAsync(op.received.adjoint, nan_byte, op.received.bytes,
-                        op.stream);
+        cudaMemsetAsync(given.adjoint, nan_byte, given.bytes, op.stream);
     enter_streams();
     bool has_failed = ncclGroupStart();
     for (const nccl_operation &op : operations_)
-      has_failed |= op.is_reversed() && op.transpose();
+      has_failed |= op.is_reversed() && (op.*call)();
     if (ncclGroupEnd() || has_failed)
       log_.fail("a call of NCCL failed");
   }
@@ -274,11 +331,11 @@ private:
   }
 
   device_message_log &log_;
-  reverse_program &program_;
+  program_call &program_;
   program_context &context_;
   std::vector<nccl_operation> operations_;
   std::vector<transfer *> arrivals_;
-  bool has_run_ = false;
+  bool is_ready_ = true;
 };
 
 } // namespace clad::detail

@@ -3,7 +3,7 @@
 // primal:  received = f(sent), where f is linear and spans the ranks
 // adjoint: d_sent += transpose(f)(d_received); d_received = 0
 //
-// Adjoints cross as packed doubles, whatever the primal's type.
+// Adjoints and tangents cross as packed doubles, whatever the primal's type.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,15 +27,19 @@ public:
   explicit message_side(const void *primal = nullptr)
       : pointer_(primal, nullptr), host_(pointer_.primal) {}
 
-  /// \p place is the log's word on where its adjoint has moved to.
+  /// \p place is the log's word on where its adjoint has moved to. A library to
+  /// which we \p may_lend memory of CUDA's is given the buffer itself.
   message_side(message_log &log, const void *primal, const message_end &end,
-               char *message_log::*place, message_shape cells)
+               char *message_log::*place, message_shape cells, bool may_lend)
       : shape(std::move(cells)), log_(&log), pointer_(primal, end.shadow),
         place_(place), host_(pointer_.primal), is_undone_(end.is_undone) {
     if (shape.bytes())
       copier_ = log.copier_for(pointer_.primal + shape.strips()[0].offset);
-    if (copier_)
+    is_lent_ = copier_ && may_lend;
+    if (is_staged())
       staging_ = allocate(host_, shape);
+    if (log.is_forward)
+      tangents_ = find_adjoint(tangent_);
   }
 
   message_shape shape;
@@ -44,7 +48,7 @@ public:
 
   /// What to give the library.
   char *host() const { return host_; }
-  bool is_staged() const { return copier_; }
+  bool is_staged() const { return copier_ && !is_lent_; }
 
   /// It lies within \p whole, and the library will look for it there.
   void share(const message_side &whole) {
@@ -54,7 +58,7 @@ public:
 
   /// The library may also touch the rest of \p whole, and leaves that as it is.
   void make_room(const message_side &whole) {
-    if (copier_)
+    if (is_staged())
       staging_ = allocate(host_, whole.shape);
   }
 
@@ -63,6 +67,9 @@ public:
 
   /// Before the library writes it, and after.
   void expect() {
+    for (const strip &s : shape.strips())
+      if (is_lent_)
+        copier_->expect(pointer_ + s.offset, s);
     if (!is_undone_ || copier_)
       return;
     undone_ = shape;
@@ -76,14 +83,26 @@ public:
   /// The library is done with it.
   void close() { staging_.reset(); }
 
-  packed_reals values() const {
-    packed_reals found;
-    shape.update_reals(host_, [&](auto value) {
-      found.push_back(static_cast<double>(value));
-      return false;
-    });
+  /// Of what has departed.
+  packed_reals tangents() const {
+    packed_reals found =
+        tangent_ ? values_at(tangent_) : packed_reals(shape.reals());
+    if (log_ && log_->has_failed())
+      found.assign(found.size(), std::numeric_limits<double>::quiet_NaN());
     return found;
   }
+  /// Of what is to arrive. Those that are missing are 0.
+  void set_tangents(packed_reals given) {
+    given.resize(shape.reals());
+    const double *next = given.data();
+    if (tangent_)
+      shape.update_reals(tangent_, [&](auto &tangent) {
+        tangent = static_cast<std::decay_t<decltype(tangent)>>(*next++);
+        return true;
+      });
+  }
+
+  packed_reals values() const { return values_at(host_); }
 
   /// Reverses the arrival: gives the adjoint, and zeroes it.
   packed_reals take() {
@@ -125,6 +144,15 @@ public:
   }
 
 private:
+  packed_reals values_at(char *base) const {
+    packed_reals found;
+    shape.update_reals(base, [&](auto value) {
+      found.push_back(static_cast<double>(value));
+      return false;
+    });
+    return found;
+  }
+
   /// Zeroed host memory, in which \p base stands for the buffer's address.
   static std::shared_ptr<void> allocate(char *&base,
                                         const message_shape &cells) {
@@ -151,9 +179,13 @@ private:
   }
 
   void copy(bool is_arrival) {
-    for (const strip &s : shape.strips())
-      if (copier_)
-        copier_->copy(pointer_ + s.offset, host_ + s.offset, s, is_arrival);
+    for (const strip &s : shape.strips()) {
+      pointer_pair on_host = pointer_pair(host_, tangent_) + s.offset;
+      if (is_lent_)
+        copier_->lend(pointer_ + s.offset, on_host.shadow, s, is_arrival);
+      else if (copier_)
+        copier_->copy(pointer_ + s.offset, on_host, s, is_arrival);
+    }
   }
   void reverse_copy(char *adjoint, bool is_arrival) {
     for (auto s = shape.strips().rbegin();
@@ -165,9 +197,9 @@ private:
   pointer_pair pointer_;
   char *message_log::*place_ = nullptr;
   message_log::copier *copier_ = nullptr;
-  char *host_;
-  std::shared_ptr<void> staging_;
-  bool is_undone_ = false;
+  char *host_, *tangent_ = nullptr;
+  std::shared_ptr<void> staging_, tangents_;
+  bool is_undone_ = false, is_lent_ = false;
   message_shape undone_;
   std::vector<char> old_;
 };

@@ -13,6 +13,8 @@
 
 namespace clad::detail {
 
+class open_log;
+
 /// One call of a derivative, in either mode. A status is a cudaError_t.
 class host_program {
 public:
@@ -30,8 +32,19 @@ public:
   /// A listed parameter. The primal is null if that is a number.
   virtual void bind(any_pointer primal, any_pointer shadow) = 0;
 
+  virtual int launch(const launched_kernel &kernel, const launch_shape &shape,
+                     std::initializer_list<kernel_argument> arguments) = 0;
+  virtual int copy(transfer_side to, transfer_side from, std::size_t width,
+                   std::size_t height, unsigned kind, queue q,
+                   cell_layout layout, bool is_undone) = 0;
   virtual int fill(transfer_side to, int byte, std::size_t width,
                    std::size_t height, queue q) = 0;
+
+  /// The primal has allocated memory, or failed to.
+  virtual void *adopt(unsigned long long address, int status,
+                      bool is_private) = 0;
+  /// The primal has registered memory that is not the caller's.
+  virtual void registered(any_pointer block) = 0;
   virtual int release(any_pointer block, cudaError_t (*free)(void *)) = 0;
   virtual int release(any_pointer block, void *stream) = 0;
   virtual int destroy(void *stream) = 0;
@@ -40,6 +53,13 @@ public:
   /// lead to the host's memory.
   virtual void *adjoint_of(any_pointer primal) = 0;
   virtual void *host_adjoint_of(any_pointer primal) = 0;
+  /// The derivative itself, for code that may touch all of the allocation.
+  virtual void *derivative_of(any_pointer primal, any_pointer shadow) = 0;
+  virtual void clear_adjoint(any_pointer block, std::size_t bytes) = 0;
+
+  /// Host code, or a library, is about to write where \p place leads.
+  virtual void host_writes(any_pointer place) = 0;
+  virtual void host_writes_all() = 0;
   /// Host code reads or has written memory that may have another name. A loop
   /// also gives its first, second and last access, of so many \p bytes each.
   virtual void host_uses(pointer_pair place, unsigned flows, bool writes) = 0;
@@ -47,9 +67,19 @@ public:
                          any_pointer first, any_pointer second,
                          any_pointer last, std::size_t bytes) = 0;
 
-  /// The derivative of an operand of a rule, until finish_rule().
+  // A call that has a rule; see Rules.cuh.
+  virtual void begin_rule(std::initializer_list<rule_operand> operands,
+                          declared_call call = {}) = 0;
+  /// The derivative of an operand of that call, or of another, until
+  /// finish_rule().
+  virtual void *rule_derivative(std::size_t operand, any_pointer shadow) = 0;
   virtual void *rule_derivative(const rule_operand &operand) = 0;
   virtual void finish_rule() = 0;
+  /// Nothing more is wanted of that call.
+  virtual void close_rule() = 0;
+
+  /// For a library that has steps of its own.
+  virtual open_log &log() = 0;
   /// Ends the forward sweep of listed objects that have got other buffers.
   virtual void finish_owners(owners &changed) = 0;
 
@@ -59,26 +89,10 @@ public:
 
 class device_program : public host_program {
 public:
-  virtual int launch(const launched_kernel &kernel, const launch_shape &shape,
-                     std::initializer_list<kernel_argument> arguments) = 0;
-  virtual int copy(transfer_side to, transfer_side from, std::size_t width,
-                   std::size_t height, unsigned kind, queue q,
-                   cell_layout layout, bool is_undone) = 0;
-
-  /// The primal has allocated memory, or failed to.
-  virtual void *adopt(unsigned long long address, int status,
-                      bool is_private) = 0;
-  /// The primal has registered memory that is not the caller's.
-  virtual void registered(any_pointer block) = 0;
   /// A block of the host's heap, which an exception would leak.
   virtual void hold(any_pointer block, void (*free)(void *)) = 0;
   virtual void drop(any_pointer block) = 0;
   virtual void expect_adjoint(any_pointer block, std::size_t bytes) = 0;
-  virtual void clear_adjoint(any_pointer block, std::size_t bytes) = 0;
-
-  /// Host code, or a library, is about to write where \p place leads.
-  virtual void host_writes(any_pointer place) = 0;
-  virtual void host_writes_all() = 0;
   /// Host code is about to touch the adjoint of where \p place leads.
   virtual void host_waits(any_pointer place) = 0;
 
@@ -86,14 +100,11 @@ public:
   virtual int start_sum(bool is_float) = 0;
   virtual double finish_sum() = 0;
 
-  // A call that has a rule; see Rules.cuh.
-  virtual void begin_rule(std::initializer_list<rule_operand> operands) = 0;
+  /// Comes after a call that has a rule.
   virtual void end_rule() = 0;
   /// Gets the last call's buffers ready. Returns whether its pullback can run.
   virtual bool reverse_rule() = 0;
   virtual void *rule_primal(std::size_t operand) = 0;
-  virtual void *rule_adjoint(std::size_t operand, any_pointer shadow) = 0;
-  virtual void end_reverse_of_rule() = 0;
 
   /// Ends the forward sweep.
   virtual void turn() = 0;
@@ -105,13 +116,6 @@ public:
 
 class tangent_program : public host_program {
 public:
-  virtual int launch(const launched_kernel &kernel, const launch_shape &shape,
-                     std::initializer_list<tangent_argument> arguments) = 0;
-  virtual int copy(transfer_side to, transfer_side from, std::size_t width,
-                   std::size_t height, unsigned kind, queue q) = 0;
-  virtual void *adopt(unsigned long long address, int status) = 0;
-  virtual void clear(any_pointer block, std::size_t bytes) = 0;
-
   /// Sets the tangent of the input, which may be in any kind of memory.
   template <class T> void seed(void *element, T tangent) {
     write(element, &tangent, sizeof tangent);

@@ -1,29 +1,26 @@
-//===- Kernels.cuh - Launches, and their adjoints ---------------*- C++ -*-===//
+//===- Kernels.cuh - Launches, and their derivatives ------------*- C++ -*-===//
 
 #ifndef CLAD_RUNTIME_HOST_KERNELS_CUH
 #define CLAD_RUNTIME_HOST_KERNELS_CUH
 
-#include "clad/Runtime/Host/History.cuh"
 #include "clad/Runtime/Host/Launched.cuh"
-#include "clad/Runtime/Host/Routines.cuh"
 #include "clad/Runtime/Host/Tables.cuh"
 
 namespace clad::detail {
 
-class kernel_launch : public step {
+class kernel_launch : public stream_step {
 public:
   kernel_launch(program_context &context, const variable_table &variables,
                 const launched_kernel &kernel, const launch_shape &shape,
                 std::initializer_list<kernel_argument> arguments)
-      : step({static_cast<cudaStream_t>(shape.stream), current_device()}),
-        context_(context), variables_(variables), kernel_(kernel),
-        shape_(shape), arguments_(arguments) {}
+      : stream_step(context, {static_cast<cudaStream_t>(shape.stream),
+                              current_device()}),
+        variables_(variables), kernel_(kernel), shape_(shape),
+        arguments_(arguments) {}
 
   /// Launches the user's kernel. The accesses may have moved its buffers.
-  cudaError_t launch_primal(bool is_repeated = false) {
+  cudaError_t launch_primal() {
     std::vector<unsigned long long> words = moved_arguments();
-    if (routine_)
-      return routine_->run(words.data(), stream, is_repeated);
     if (captures_ || summary_.sums_exactly)
       return launch_twin();
     std::vector<char> block(kernel_.starts[kernel_.parameters]);
@@ -40,7 +37,7 @@ public:
   }
 
   /// Finds out what it touches, before it runs.
-  cudaError_t survey(unsigned fingerprint, history &log, table_reader &tables) {
+  cudaError_t survey(unsigned fingerprint, table_reader &tables) {
     const loaded_kernel *loaded = nullptr;
     if (find_kernel(kernel_.gradient, stream.device, loaded) != cudaSuccess)
       return survey_unseen();
@@ -61,7 +58,7 @@ public:
         if (use.flags & plan::use::hidden)
           CLAD_DETAIL_TRY(survey_hidden(use));
         else if (use.depth == 0 && (use.flags & ~plan::use::of_address))
-          CLAD_DETAIL_TRY(survey_root(use, log, tables));
+          CLAD_DETAIL_TRY(survey_root(use, tables));
       return cudaSuccess;
     }));
 
@@ -69,7 +66,7 @@ public:
       return refuse(name_check::problem);
 
     for (long long i : summary_.selected)
-      is_active_ |= arguments_[i].sum >= 0;
+      is_active_ |= arguments_[i].is_varied_number();
     for (const reach &r : reached_)
       is_active_ |= r.owner->is_varied && r.pointer.shadow;
     for (access &a : accesses) {
@@ -80,8 +77,7 @@ public:
         return refuse("uses a buffer that belongs to another device, to which "
                       "its own has no peer access");
     }
-    if (!routine_)
-      choose_captures();
+    choose_captures();
     for (const reach &r : reached_) {
       if (!is_active_ || !r.pointer.shadow)
         continue;
@@ -94,9 +90,24 @@ public:
     return cudaSuccess;
   }
 
-  cudaError_t repeat() override {
-    return summary_.prints ? launch_twin()
-                           : launch_primal(/*is_repeated=*/true);
+  log_status repeat() override {
+    return summary_.prints ? launch_twin() : launch_primal();
+  }
+
+  bool is_active() const { return is_active_; }
+  /// Runs the tangent kernel, in place of the primal.
+  cudaError_t launch_tangent() {
+    for (const reach &r : reached_)
+      if (r.is_found)
+        CLAD_DETAIL_TRY(context_.settle(*r.owner->parent));
+    std::vector<unsigned long long> words = moved_arguments();
+    for (long long i : summary_.selected)
+      if (arguments_[i].is_pointer)
+        CLAD_DETAIL_TRY(add_adjoint(arguments_[i], words));
+    for (long long i : summary_.selected)
+      if (!arguments_[i].is_pointer)
+        words.push_back(kernel_argument(arguments_[i].tangent).bits);
+    return launch_derivative(words);
   }
 
   bool has_seed() const override {
@@ -121,7 +132,7 @@ public:
     return ranges;
   }
 
-  cudaError_t reverse() override {
+  log_status reverse() override {
     std::vector<unsigned long long> words = moved_arguments();
     if (auto numbers = std::count_if(
             summary_.selected.begin(), summary_.selected.end(),
@@ -129,52 +140,30 @@ public:
       CLAD_DETAIL_TRY(context_.sums.reserve(numbers));
     for (long long i : summary_.selected) {
       const kernel_argument &argument = arguments_[i];
-      char *adjoint = nullptr;
-      if (!argument.is_pointer)
-        adjoint = static_cast<char *>(context_.sums.cell_of(argument.sum));
+      if (argument.is_pointer)
+        CLAD_DETAIL_TRY(add_adjoint(argument, words));
       else
-        CLAD_DETAIL_TRY(device_adjoint(argument.owner, argument.pointer,
-                                       argument.range, adjoint));
-      words.push_back(reinterpret_cast<unsigned long long>(adjoint));
+        words.push_back(reinterpret_cast<unsigned long long>(
+            context_.sums.cell_of(argument.sum)));
       // The launcher would find no allocation behind a pointer that was freed.
       if (argument.owner && argument.owner->parent->is_gone &&
           !place_of(argument.owner))
         words[i] = words.back();
     }
-    CLAD_DETAIL_TRY(routine_ ? reverse_routine(words) : reverse_kernel(words));
-    for (stand_in &s : stand_ins_) {
-      if (s.shift)
-        CLAD_DETAIL_TRY(context_.download(address(s.range.begin) + s.shift,
-                                          s.memory, s.range.size()));
-      context_.memory.release(s.memory);
-    }
-    return cudaSuccess;
+    return launch_derivative(words);
   }
 
 private:
-  /// \p words are the arguments, and then the selected ones' adjoints.
-  cudaError_t reverse_routine(const std::vector<unsigned long long> &words) {
-    std::vector<char *> adjoints(arguments_.size());
-    const unsigned long long *word = &words[arguments_.size()];
-    for (long long i : summary_.selected) {
-      const kernel_argument &a = arguments_[i];
-      if (a.sum >= 0 || (a.owner && a.owner->is_varied))
-        adjoints[i] = reinterpret_cast<char *>(*word);
-      ++word;
-    }
-    context_.memory.narrow_sums.doubt();
-    // A routine may wait for its stream, and other threads wait meanwhile.
-    if (context_.passes_messages)
-      CLAD_DETAIL_TRY(context_.streams.synchronize());
-    CLAD_DETAIL_TRY(context_.streams.before_own(stream));
-    return launch_order::get().run(
-        stream.device, stream, false, listed_adjoints(), [&] {
-          return routine_->reverse(words.data(), adjoints.data(), stream,
-                                   context_);
-        });
+  cudaError_t add_adjoint(const kernel_argument &a,
+                          std::vector<unsigned long long> &words) {
+    char *adjoint = nullptr;
+    CLAD_DETAIL_TRY(device_adjoint(a.owner, a.pointer, a.range, adjoint));
+    words.push_back(reinterpret_cast<unsigned long long>(adjoint));
+    return cudaSuccess;
   }
 
-  cudaError_t reverse_kernel(std::vector<unsigned long long> &words) {
+  /// \p words are the arguments, and then the selected ones' derivatives.
+  cudaError_t launch_derivative(std::vector<unsigned long long> &words) {
     std::vector<void *> variables;
     for (long long id : summary_.scratch) {
       char *adjoint = nullptr;
@@ -185,11 +174,22 @@ private:
     }
     CLAD_DETAIL_TRY(fill_tables());
     std::vector<void *> addresses = addresses_of(words);
-    CLAD_DETAIL_TRY(context_.streams.before_own(stream));
-    return context_.launch(kernel_.gradient, shape_.grid, shape_.block,
-                           shape_.shared_bytes, stream, addresses.data(),
-                           addresses.size(), variables.data(),
-                           &context_.memory.narrow_sums);
+    // Tangents are ordered as the user has ordered the primal.
+    bool is_forward = context_.is_forward;
+    CLAD_DETAIL_TRY(is_forward ? context_.streams.before_primal(stream)
+                               : context_.streams.before_own(stream));
+    addresses.push_back(nullptr);
+    CLAD_DETAIL_TRY(context_.launch(
+        kernel_.gradient, shape_.grid, shape_.block, shape_.shared_bytes,
+        stream, addresses.data(), words.size(), variables.data(),
+        is_forward ? nullptr : &context_.memory.narrow_sums));
+    for (stand_in &s : stand_ins_) {
+      if (s.shift)
+        CLAD_DETAIL_TRY(context_.download(address(s.range.begin) + s.shift,
+                                          s.memory, s.range.size()));
+      context_.memory.release(s.memory);
+    }
+    return cudaSuccess;
   }
 
   /// A pointer whose adjoint the gradient uses.
@@ -407,7 +407,7 @@ private:
     is_repeatable = false;
     find_owners(nullptr);
     for (const kernel_argument &a : arguments_) {
-      if (a.sum >= 0 || (a.owner && a.owner->is_varied))
+      if (a.is_varied_number() || (a.owner && a.owner->is_varied))
         return refuse(
             "has no gradient, as its launch is hidden from the "
             "device pass; use Thrust in place of CUB's device-wide algorithms");
@@ -431,22 +431,24 @@ private:
     return cudaSuccess;
   }
 
-  cudaError_t survey_root(const plan::use &use, history &log,
-                          table_reader &tables) {
+  cudaError_t survey_root(const plan::use &use, table_reader &tables) {
     bool is_variable = use.source < 0;
     buffer *owner = is_variable ? variables_.find(use.source, stream.device)
                                 : arguments_[use.source].owner;
     if (!owner && is_variable) {
       bool is_written = use.flags & plan::use::written;
       is_repeatable &= !is_written;
-      if ((use.flags & plan::use::followed) ||
-          (is_written && (use.flags & (plan::use::needed | plan::use::active))))
+      bool is_lost =
+          (use.flags & plan::use::followed) ||
+          (is_written && (use.flags & (plan::use::needed | plan::use::active)));
+      if (context_.is_forward ? use.flags & plan::use::active : is_lost)
         return refuse("uses a variable that the host cannot name; declare it "
                       "outside any function");
       return cudaSuccess;
     }
     if (!owner)
-      return arguments_[use.source].pointer.primal
+      return arguments_[use.source].pointer.primal &&
+                     (!context_.is_forward || (use.flags & plan::use::active))
                  ? refuse("is given a pointer that lies in no allocation of "
                           "CUDA's")
                  : cudaSuccess;
@@ -459,7 +461,7 @@ private:
     if (!(use.flags & plan::use::followed))
       return cudaSuccess;
     std::set<buffer *> seen;
-    return follow(use.source, 1, r, log, tables, seen);
+    return follow(use.source, 1, r, tables, seen);
   }
 
   /// The kernel finds \p pointer by itself, and may go anywhere from there.
@@ -494,8 +496,7 @@ private:
 
   /// Notes what the pointers in \p table lead to, which are \p depth away.
   cudaError_t follow(long long source, long long depth, const reach &table,
-                     history &log, table_reader &tables,
-                     std::set<buffer *> &seen) {
+                     table_reader &tables, std::set<buffer *> &seen) {
     pointer_pair start = table.pointer;
     std::ptrdiff_t first = address(table.range.begin) - start.primal,
                    last = address(table.range.end) - start.primal;
@@ -512,8 +513,8 @@ private:
     if (first >= last)
       return cudaSuccess;
     const std::vector<table_reader::entry> *entries = nullptr;
-    CLAD_DETAIL_TRY(tables.read(log.latest(*table.owner), start + first,
-                                last - first, table.inside(), entries));
+    CLAD_DETAIL_TRY(tables.read(*table.owner, start + first, last - first,
+                                table.inside(), entries));
     for (const table_reader::entry &e : *entries) {
       long long offset = e.cell - start.primal,
                 flags = flags_of(source, depth, offset);
@@ -528,7 +529,7 @@ private:
                            : arguments_[source].flows) >>
                    flow::beyond);
       if ((flags & plan::use::followed) && seen.insert(r.owner).second)
-        CLAD_DETAIL_TRY(follow(source, 2, r, log, tables, seen));
+        CLAD_DETAIL_TRY(follow(source, 2, r, tables, seen));
     }
     return cudaSuccess;
   }
@@ -540,7 +541,7 @@ private:
     if (!owner)
       return cudaSuccess;
     CLAD_DETAIL_TRY(context_.buffers.adjoint_of(owner, pointer, adjoint));
-    bool is_pinned = owner->parent->kind == cudaMemoryTypeHost;
+    bool is_pinned = owner->parent->kind == memory_kind::pinned;
     std::ptrdiff_t shift = adjoint ? adjoint - pointer.primal : 0;
     char *inside = nearest_in(range, pointer.primal) + shift;
     if (adjoint &&
@@ -592,7 +593,7 @@ private:
           r.table, r.cell, byte_range::at(r.cell.primal, sizeof cell), cell));
       CLAD_DETAIL_TRY(device_adjoint(r.owner, r.settled(), r.range, shadow));
       if (std::exchange(r.table->outermost().links[cell], shadow) == shadow &&
-          r.table->parent->kind == cudaMemoryTypeDevice && r.cell.shadow)
+          r.table->parent->kind == memory_kind::device && r.cell.shadow)
         continue;
       CLAD_DETAIL_TRY(
           context_.streams.on(device_of(cell), [&](cudaStream_t own) {
@@ -603,10 +604,9 @@ private:
     return cudaSuccess;
   }
 
-  program_context &context_;
   const variable_table &variables_;
   const launched_kernel &kernel_;
-  const library_routine *routine_ = routine_for(kernel_.primal);
+
   launch_shape shape_;
   std::vector<kernel_argument> arguments_;
   kernel_summary summary_;

@@ -3,8 +3,11 @@
 #ifndef CLAD_RUNTIME_HOST_OPERANDS_CUH
 #define CLAD_RUNTIME_HOST_OPERANDS_CUH
 
+#include "clad/Differentiator/Effects.h"
 #include "clad/Runtime/Host/Cells.h"
 #include "clad/Runtime/Launch/Launch.cuh"
+
+#include <functional>
 
 namespace clad::detail {
 
@@ -36,6 +39,8 @@ struct kernel_argument {
   unsigned long long bits = 0;
   /// The number of the sum that takes a number's adjoint, if any.
   int sum = -1;
+  /// A number's tangent, in forward mode.
+  double tangent = 0;
   unsigned char flows = 0;
   bool is_pointer = false;
   /// Whether the pointer is one byte less than the user's.
@@ -57,24 +62,13 @@ struct kernel_argument {
                   "a launch cannot take so wide a number");
     std::memcpy(&bits, &number, sizeof number);
   }
-};
-
-/// The same in forward mode, where a number comes with its tangent.
-struct tangent_argument {
-  unsigned long long bits = 0;
-  pointer_pair pointer;
-  double tangent = 0;
-  unsigned flows = 0;
-  bool is_pointer = false;
-
-  tangent_argument(const volatile void *primal, const volatile void *shadow,
-                   unsigned flows = 0)
-      : bits(reinterpret_cast<unsigned long long>(primal)),
-        pointer(primal, shadow), flows(flows), is_pointer(true) {}
   template <class T,
             std::enable_if_t<std::is_arithmetic_v<T> || is_narrow<T>, int> = 0>
-  tangent_argument(T number, double tangent)
-      : bits(kernel_argument(number).bits), tangent(tangent) {}
+  kernel_argument(T number, double slope) : kernel_argument(number) {
+    tangent = slope;
+  }
+
+  bool is_varied_number() const { return sum >= 0 || tangent != 0; }
 };
 
 /// One side of a transfer, as generated code gives it.
@@ -100,7 +94,7 @@ struct queue {
       : is_async(true), stream(static_cast<cudaStream_t>(stream)) {}
 };
 
-/// A pointer or a reference that the call takes.
+/// An argument of a call that has a rule.
 struct rule_operand {
   enum use : unsigned {
     /// By the call.
@@ -115,7 +109,11 @@ struct rule_operand {
     /// It may hold floating-point values.
     real = 32,
     /// It is what a `_reverse_forw` leaves for the pullback.
-    state = 64
+    state = 64,
+    /// It is a number that may have a derivative.
+    varied = 128,
+    /// It is a handle that may lead to buffers.
+    descriptor = 256
   };
   struct member {
     std::size_t offset;
@@ -123,7 +121,7 @@ struct rule_operand {
   };
 
   pointer_pair pointer;
-  unsigned uses = 0;
+  unsigned uses = 0, flows = 0;
   /// If it leads to one object of the host: its type, and its buffers.
   cell_layout object = {};
   std::vector<member> members = {};
@@ -142,6 +140,33 @@ struct rule_operand {
     if (pointer.is_listed())
       std::memcpy(&held.shadow, pointer.shadow + offset, sizeof held.shadow);
     return {held.primal, held.shadow ? held.shadow : held.primal};
+  }
+};
+
+/// A call whose rule says what it touches.
+struct declared_call {
+  std::function<void(effects &)> describe;
+  /// Takes a pointer for each argument, which counts if that is a pointer.
+  std::function<void(void *const *)> repeat;
+
+  declared_call() = default;
+  template <class Describe, class Call, class... A>
+  declared_call(Describe describe, Call call, A... arguments)
+      : describe([=](effects &e) { describe(&e, arguments...); }),
+        repeat(repeater(std::index_sequence_for<A...>(), call, arguments...)) {}
+
+private:
+  template <class T> static T moved(T argument, [[maybe_unused]] void *place) {
+    if constexpr (std::is_pointer_v<T>)
+      return (T)place;
+    else
+      return argument;
+  }
+  template <std::size_t... I, class Call, class... A>
+  static auto repeater(std::index_sequence<I...>, Call call, A... arguments) {
+    return [=]([[maybe_unused]] void *const *places) {
+      call(moved(arguments, places[I])...);
+    };
   }
 };
 

@@ -10,7 +10,6 @@
 #include "clad/Runtime/Launch/Allocations.cuh"
 
 #include <cstdint>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -49,35 +48,16 @@ public:
     return cudaSuccess;
   }
 
-  std::size_t budget() {
-    std::lock_guard<std::mutex> lock(mutex_);
-    return budget_;
-  }
-  void set_budget(std::size_t bytes) {
-    std::lock_guard<std::mutex> lock(mutex_);
-    budget_ = bytes;
-  }
-
 private:
-  pool_table() {
-    if (const char *bytes = std::getenv("CLAD_MEMORY_BUDGET"))
-      budget_ = std::strtoull(bytes, nullptr, 10);
-  }
+  pool_table() = default;
 
   std::mutex mutex_;
   std::map<int, cudaMemPool_t> pools_;
-  std::size_t budget_ = 0;
 };
 
 } // namespace detail
 
-/// Sets the most device memory that a later call of a host function's gradient
-/// may take for adjoints and saved buffers; 0 restores the default.
-inline void set_memory_budget(std::size_t bytes) {
-  detail::pool_table::get().set_budget(bytes);
-}
-
-/// Gives back the device memory that such calls keep for the next.
+/// Gives back the device memory that calls of derivatives keep for the next.
 inline cudaError_t release_memory() { return detail::pool_table::get().trim(); }
 
 } // namespace clad

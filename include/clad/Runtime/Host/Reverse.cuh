@@ -1,26 +1,20 @@
 //===- Reverse.cuh - One call of a host program's gradient ------*- C++ -*-===//
 //
-// Generated code tells this class of each step, and later has it reverse them
-// one by one. The primal always runs to its end as the user wrote it. After a
-// failure of ours nothing more is logged or reversed, and finish() says why.
+// It logs the steps, and generated code later has it reverse them one by one.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_HOST_REVERSE_CUH
 #define CLAD_RUNTIME_HOST_REVERSE_CUH
 
-#include "clad/Runtime/Host/Interface.cuh"
-#include "clad/Runtime/Host/Kernels.cuh"
-#include "clad/Runtime/Host/Outputs.cuh"
-#include "clad/Runtime/Host/Rules.cuh"
+#include "clad/Runtime/Host/Call.cuh"
 
 namespace clad::detail {
 
-class reverse_program final : public device_program {
+class reverse_program final : public common_program<device_program> {
 public:
   reverse_program(const char *name, bool undoes, unsigned fingerprint)
-      : name_(name), undoes_(undoes), fingerprint_(fingerprint),
-        log_(context_, undoes) {}
+      : common_program(name, undoes, fingerprint), undoes_(undoes) {}
 
   /// An exception may have ended the call.
   ~reverse_program() override {
@@ -28,126 +22,25 @@ public:
       clean_up(/*is_abandoned=*/true);
   }
 
-  template <class T> void load_kernels() {
-    context_.launch = launch_gradient<T>;
-    context_.mover = find_mover<T>;
-    context_.sifter = reinterpret_cast<const void *>(sift_changes<T>);
-  }
-  void declare(long long id, const void *symbol, std::size_t bytes,
-               bool is_managed, unsigned flows) override {
-    variables_.declare(id, symbol, bytes, is_managed, flows);
-  }
-
   int launch(const launched_kernel &kernel, const launch_shape &shape,
              std::initializer_list<kernel_argument> arguments) override {
     auto s = std::make_unique<kernel_launch>(context_, variables_, kernel,
                                              shape, arguments);
     kernel_launch &l = *s;
-    return run(
+    return log_step(
         std::move(s), kernel.gradient.name,
-        [&] { return l.survey(fingerprint_, log_, tables_); },
+        [&] { return l.survey(fingerprint_, tables_); },
         [&] { return l.launch_primal(); });
   }
 
-  int copy(transfer_side to, transfer_side from, std::size_t width,
-           std::size_t height, unsigned kind, queue q, cell_layout layout,
-           bool is_undone) override {
-    return run_transfer(
-        std::make_unique<transfer>(context_, to, from, 0, width, height,
-                                   lane::of(q.stream), std::move(layout)),
-        "cudaMemcpy", is_undone, [&] {
-          return copy_rows({to.pointer.primal, to.pitch},
-                           {from.pointer.primal, from.pitch}, width, height, q,
-                           static_cast<cudaMemcpyKind>(kind));
-        });
-  }
-
-  int fill(transfer_side to, int byte, std::size_t width, std::size_t height,
-           queue q) override {
-    return run_transfer(
-        std::make_unique<transfer>(context_, to, transfer_side(), byte, width,
-                                   height, lane::of(q.stream), cell_layout()),
-        "cudaMemset", false, [&] {
-          return fill_rows({to.pointer.primal, to.pitch}, byte, width, height,
-                           q);
-        });
-  }
-
-  /// Logs a copy between a buffer and a message. Null if there is no gradient.
-  /// One to or from the host is made here, and is over on return.
-  transfer *carry(transfer_side to, transfer_side from, std::size_t width,
-                  std::size_t height, lane stream, cell_layout layout,
-                  transfer::carrier moved_by) {
-    auto s = std::make_unique<transfer>(context_, to, from, 0, width, height,
-                                        stream, std::move(layout));
-    transfer *logged = s.get();
-    s->moved_by = moved_by;
-    context_.passes_messages = true;
-    run_transfer(std::move(s), "the copy of a message", false, [&] {
-      if (moved_by == transfer::carrier::library)
-        return cudaSuccess;
-      CLAD_DETAIL_TRY(copy_rows({to.pointer.primal, to.pitch},
-                                {from.pointer.primal, from.pitch}, width,
-                                height, stream.handle));
-      return cudaStreamSynchronize(stream);
-    });
-    return has_failed_ ? nullptr : logged;
-  }
-
-  /// For the libraries that pass messages.
-  program_context &context() { return context_; }
-  bool has_failed() const { return has_failed_; }
-
-  /// Host code is about to go on, after kernels of our own.
-  void hand_back_managed_memory() {
-    if (kernels_claim_managed_memory())
-      wait();
-  }
-
-  /// Of our own work.
-  bool check(cudaError_t status) {
-    if (status != cudaSuccess && !std::exchange(has_failed_, true))
-      explain(status);
-    return status == cudaSuccess;
-  }
-
-  void *address_of_symbol(const volatile void *symbol) override {
-    void *address = nullptr;
-    cudaGetSymbolAddress(&address, static_cast<const void *>(
-                                       pointer_pair(symbol, nullptr).primal));
-    return address;
-  }
-
-  void *adopt(unsigned long long address, int status,
-              bool is_private) override {
-    auto *pointer = reinterpret_cast<void *>(address);
-    note(static_cast<cudaError_t>(status), "an allocation");
-    if (allocation extent = allocation_if_any(pointer);
-        status == cudaSuccess && extent.bytes) {
-      known_allocation &a = context_.buffers.add(extent.base, extent.bytes);
-      a.is_new = a.is_undefined = true;
-      a.is_private = is_private;
-      pageable_page_ = 0;
-    }
-    return pointer;
-  }
-
-  void registered(const volatile void *pointer) override {
-    if (known_allocation *a =
-            context_.buffers.find(pointer_pair(pointer, nullptr).primal))
-      a->is_local = true;
-    pageable_page_ = 0;
-  }
-
-  int release(const volatile void *pointer,
-              cudaError_t (*free)(void *)) override {
-    return release(pointer_pair(pointer, nullptr).primal, free, {});
-  }
-  int release(const volatile void *pointer, void *stream) override {
-    return release(pointer_pair(pointer, nullptr).primal, cudaFree, stream);
-  }
-  int destroy(void *stream) override {
-    return context_.streams.destroy(static_cast<cudaStream_t>(stream));
+  transfer *run(std::unique_ptr<transfer> s, const char *what, queue,
+                bool is_undone, const primal_work &primal,
+                cudaError_t &status) override {
+    transfer &t = *s;
+    status = log_step(
+        std::move(s), what,
+        [&] { return t.survey(log_.has_checkpoints(), is_undone); }, primal);
+    return has_failed_ ? nullptr : &t;
   }
 
   void hold(const volatile void *block, void (*free)(void *)) override {
@@ -157,68 +50,41 @@ public:
     held_.erase(pointer_pair(block, nullptr).primal);
   }
 
-  void bind(const volatile void *primal, const volatile void *shadow) override {
-    if (primal && primal == shadow)
-      check(context_.refuse("a primal is passed as its own adjoint; give the "
-                            "adjoint memory of its own"));
-    listed_.emplace_back(primal, shadow);
-  }
-
   void finish_owners(owners &changed) override {
     start();
     changed.move_seeds(program_adjoints(
         context_, has_failed_, [this](cudaError_t status) { check(status); }));
   }
 
-  void begin_rule(std::initializer_list<rule_operand> operands) override {
+  void begin_rule(std::initializer_list<rule_operand> operands,
+                  declared_call call) override {
     device_guard guard;
-    calls_.emplace_back(context_, log_, operands);
-    if (start())
-      check(calls_.back().begin());
-    pageable_page_ = 0;
+    if (survey_rule(operands, std::move(call)))
+      check(calls_.back().begin(log_));
   }
   void end_rule() override {
     device_guard guard;
     if (!has_failed_)
-      check(calls_.back().end());
+      check(calls_.back().end(log_));
   }
   bool reverse_rule() override {
     reverse();
     reverse();
-    wait();
-    return !has_failed_;
+    device_guard guard;
+    return !has_failed_ && calls_.back().is_active() &&
+           check(calls_.back().start_deriving());
   }
   void *rule_primal(std::size_t operand) override {
     return calls_.back().primal(operand);
   }
-  void *rule_adjoint(std::size_t operand,
-                     const volatile void *shadow) override {
-    return rule_derivative(calls_.back().operand(operand, shadow));
-  }
-  void *rule_derivative(const rule_operand &operand) override {
-    device_guard guard;
-    start();
-    void *derivative = derivatives_.of(operand, [&](pointer_pair pointer) {
-      char *adjoint = nullptr;
-      check(context_.buffers.whole_adjoint_of(pointer, adjoint));
-      return adjoint;
-    });
-    wait();
-    return derivative;
-  }
-  void finish_rule() override {
-    check(cudaDeviceSynchronize());
-    context_.memory.narrow_sums.doubt();
-    derivatives_.finish();
-  }
-  void end_reverse_of_rule() override {
+  void close_rule() override {
     reverse();
     calls_.pop_back();
   }
 
   void host_writes(const volatile void *pointer) override {
     char *address = pointer_pair(pointer, nullptr).primal;
-    if (undoes_ && !start())
+    if (is_in_declared_call() || (undoes_ && !start()))
       return;
     if (known_allocation *a = undoes_ ? find_unless_pageable(address)
                                       : context_.buffers.known(address)) {
@@ -229,17 +95,9 @@ public:
   }
   void host_writes_all() override {
     for (known_allocation &a : context_.buffers.allocations)
-      if (!a.is_freed && (a.is_new || !a.buffers.empty()))
+      if (!is_in_declared_call() && !a.is_freed &&
+          (a.is_new || !a.buffers.empty()))
         disturb(a);
-  }
-
-  void host_uses(pointer_pair place, unsigned flows, bool writes) override {
-    check_name(place, flows, writes);
-  }
-  void host_uses(pointer_pair place, unsigned flows, bool writes,
-                 any_pointer first, any_pointer second, any_pointer last,
-                 std::size_t bytes) override {
-    check_name(place, flows, writes, first, second, last, bytes);
   }
 
   void host_waits(const volatile void *pointer) override {
@@ -253,11 +111,11 @@ public:
     pointer_pair own(pointer, pointer);
     known_allocation *a =
         own.primal && start() ? find_unless_pageable(own.primal) : nullptr;
-    if (!own.primal || (a && a->kind == cudaMemoryTypeDevice))
+    if (!own.primal || (a && a->kind == memory_kind::device))
       return own.primal;
     if (!a)
       return host_adjoint_of(pointer);
-    if (a->kind != cudaMemoryTypeManaged)
+    if (a->kind != memory_kind::managed)
       return context_.buffers.pinned_adjoint_of(*a, own.primal);
     device_guard guard;
     char *adjoint = nullptr;
@@ -267,16 +125,10 @@ public:
                ? adjoint
                : host_adjoint_of(pointer);
   }
-  void *host_adjoint_of(const volatile void *pointer) override {
-    return context_.buffers.host.adjoint_of(pointer);
-  }
+
   void expect_adjoint(const volatile void *block, std::size_t bytes) override {
     if (block)
       context_.buffers.host.note_block(block, bytes);
-  }
-  void clear_adjoint(const volatile void *block, std::size_t bytes) override {
-    if (block)
-      context_.buffers.host.clear(block, bytes);
   }
 
   int start_sum(bool is_float) override {
@@ -297,7 +149,8 @@ public:
     if (context_.streams.devices().empty() || has_failed_)
       return;
     device_guard guard;
-    if (check(settle_found_pointers()))
+    settle_found_pointers();
+    if (!has_failed_)
       check(log_.turn());
     // The primal's last kernels may be running too, on any stream.
     if (kernels_claim_managed_memory())
@@ -324,77 +177,14 @@ public:
   }
 
 private:
-  template <class... Access>
-  void check_name(pointer_pair place, Access... access) {
-    if (place.is_listed())
-      place =
-          context_.buffers.plain(context_.buffers.known(place.primal), place);
-    if (!context_.names.host_uses(place, access...) && !has_failed_)
-      check(context_.refuse(std::string("host code ") + name_check::problem));
-  }
-
-  void report(cudaError_t status, const std::string &message) {
-    if (status_ == cudaSuccess)
-      status_ = status;
-    std::fprintf(stderr, "clad: %s: %s\n", name_, message.c_str());
-  }
-
-  /// Of a call that the primal makes, and may well deal with.
-  void note(cudaError_t status, const char *what) {
-    if (status != cudaSuccess && status_ == cudaSuccess)
-      report(status,
-             std::string(what) + " failed: " + cudaGetErrorString(status));
-  }
-
-  void explain(cudaError_t status) {
-    // Host code goes on without being told to wait.
-    context_.streams.synchronize();
-    // The primal must not take this error for its own.
-    cudaGetLastError();
-    std::string cause =
-        context_.cause.empty() ? cudaGetErrorString(status) : context_.cause;
-    if (status == over_budget) {
-      std::size_t budget = context_.memory.budget();
-      cause =
-          (budget ? "the memory budget of " + std::to_string(budget) + " bytes"
-                  : "half of the device's free memory") +
-          " is too small for the adjoints and the buffers that must be kept; "
-          "see clad::set_memory_budget";
-      status = cudaErrorMemoryAllocation;
-    }
-    report(status, "there is no gradient: " + cause);
-  }
-
-  /// Gets the current device ready, when it is first needed.
-  bool start() {
-    int device = current_device();
-    if (has_failed_ || !context_.streams.add_device(device))
-      return !has_failed_;
-    check(variables_.locate(context_.buffers, device));
-    for (pointer_pair pointer : std::exchange(listed_, {})) {
-      if (known_allocation *a = context_.buffers.find(pointer.primal))
-        context_.buffers.bind(*a, pointer);
-      else
-        context_.buffers.note_adjoint(pointer.shadow);
-    }
-    return !has_failed_;
-  }
-
-  cudaError_t settle_found_pointers() {
-    for (known_allocation &a : context_.buffers.allocations)
-      if (!a.roots.settle([&](pointer_pair pointer) {
-            context_.buffers.expect_adjoint(*a.whole, pointer);
-          }))
-        return context_.refuse(
-            "a kernel finds a pointer that may lead into a listed buffer, or "
-            "past its end in the same allocation; fill the table in the "
-            "function, or list it with a table of adjoints");
-    return cudaSuccess;
+  /// Such a call is a step, which has said what it writes.
+  bool is_in_declared_call() const {
+    return !calls_.empty() && calls_.back().is_running();
   }
 
   template <class Survey, class Primal>
-  int run(std::unique_ptr<step> s, const char *what, Survey survey,
-          Primal primal) {
+  cudaError_t log_step(std::unique_ptr<stream_step> s, const char *what,
+                       Survey survey, Primal primal) {
     device_guard guard;
     start();
     if (!has_failed_ && check(context_.streams.before_primal(s->stream)) &&
@@ -409,16 +199,7 @@ private:
     return status;
   }
 
-  template <class Primal>
-  int run_transfer(std::unique_ptr<transfer> s, const char *what,
-                   bool is_undone, Primal primal) {
-    transfer &t = *s;
-    return run(
-        std::move(s), what,
-        [&] { return t.survey(log_.has_checkpoints(), is_undone); }, primal);
-  }
-
-  int release(char *pointer, cudaError_t (*free)(void *), queue q) {
+  int free_block(char *pointer, cudaError_t (*free)(void *), queue q) override {
     device_guard guard;
     lane stream = lane::of(q.stream);
     known_allocation *a = undoes_ && start() ? context_.buffers.find(pointer)
@@ -432,7 +213,7 @@ private:
       // Memory that the reverse sweep finds by its address must stay until
       // then.
       if (free != cudaHostUnregister &&
-          (is_fixed || a->kind != cudaMemoryTypeDevice)) {
+          (is_fixed || a->kind != memory_kind::device)) {
         late_frees_.emplace_back(pointer, free);
         return q.is_async ? cudaSuccess : cudaDeviceSynchronize();
       }
@@ -483,22 +264,6 @@ private:
       wait();
   }
 
-  void wait() { check(context_.streams.synchronize()); }
-
-  /// Host loops ask again and again about the same few pages.
-  known_allocation *find_unless_pageable(const char *pointer) {
-    constexpr std::uintptr_t page_bytes = 4096;
-    known_allocation *a = context_.buffers.known(pointer);
-    std::uintptr_t page =
-        reinterpret_cast<std::uintptr_t>(pointer) / page_bytes;
-    if (a || page == pageable_page_)
-      return a;
-    a = context_.buffers.find(pointer);
-    if (!a)
-      pageable_page_ = page;
-    return a;
-  }
-
   void clean_up(bool is_abandoned) {
     device_guard guard;
     is_finished_ = true;
@@ -509,28 +274,16 @@ private:
       free(pointer);
     for (known_allocation &a : context_.buffers.allocations)
       if (a.is_new && !a.is_freed && (a.is_private ? is_abandoned : undoes_))
-        a.kind == cudaMemoryTypeHost ? cudaFreeHost(a.base) : cudaFree(a.base);
+        a.kind == memory_kind::pinned ? cudaFreeHost(a.base) : cudaFree(a.base);
     for (auto [block, free] : held_)
       if (is_abandoned)
         free(block);
   }
 
-  const char *name_;
   bool undoes_;
-  unsigned fingerprint_;
-  program_context context_;
-  variable_table variables_;
-  table_reader tables_{context_};
-  history log_;
-  std::deque<ruled_call> calls_;
-  rule_derivatives derivatives_;
-  /// The listed parameters, until CUDA is first used.
-  std::vector<pointer_pair> listed_;
   std::vector<std::pair<void *, cudaError_t (*)(void *)>> late_frees_;
   std::map<void *, void (*)(void *)> held_;
-  std::uintptr_t pageable_page_ = 0;
-  cudaError_t status_ = cudaSuccess;
-  bool has_failed_ = false, is_reversing_ = false, is_finished_ = false;
+  bool is_reversing_ = false, is_finished_ = false;
 };
 
 template <class T>

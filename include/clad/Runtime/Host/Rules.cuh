@@ -1,9 +1,10 @@
 //===- Rules.cuh - Calls whose custom derivatives use the GPU ---*- C++ -*-===//
 //
-// Such a function and its rules run as they were written, on streams that we do
-// not know, so the device is idle before and after each. A pullback gets the
-// addresses that the call got. The log therefore brings the contents of those
-// buffers back home, as it does for memory that kernels find through tables.
+// Such a function and its rules run as they were written. If its `_effects`
+// names the buffers that are arguments, they may be copies in the log's own
+// memory. Any other buffer is a whole allocation, whose contents the log brings
+// back home, as it does for memory that kernels find through tables. Unless a
+// stream is named, the device is idle before and after each run.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,144 +12,172 @@
 #define CLAD_RUNTIME_HOST_RULES_CUH
 
 #include "clad/Runtime/Host/Context.cuh"
-#include "clad/Runtime/Host/History.cuh"
+#include "clad/Runtime/Host/RuleObjects.cuh"
+#include "clad/Runtime/Log/History.h"
 
-#include <functional>
+#include <optional>
 
 namespace clad::detail {
 
-/// Bytes that are aligned for any object.
-class object_copy {
+/// In reverse mode, a call is three steps of the log. In the order of their
+/// reverses: the last fetches the results that the pullback reads, and the
+/// middle one, which writes them, the inputs. The first keeps those and the
+/// adjoints until the pullback has returned.
+class ruled_call final : public effects {
 public:
-  object_copy(const char *object, std::size_t bytes)
-      : words_((bytes + sizeof(word) - 1) / sizeof(word)) {
-    std::memcpy(data(), object, bytes);
+  ruled_call(program_context &context, std::vector<rule_operand> operands,
+             declared_call call)
+      : context_(context), operands_(std::move(operands)),
+        call_(std::move(call)) {}
+  ruled_call(const ruled_call &) = delete;
+  ruled_call &operator=(const ruled_call &) = delete;
+  ~ruled_call() {
+    if (current == this)
+      current = outer_;
+    for (auto &[b, use] : buffers_)
+      if (use.pinned)
+        cudaFreeHost(use.pinned);
   }
-  char *data() { return reinterpret_cast<char *>(words_.data()); }
 
-private:
-  struct alignas(64) word {
-    char bytes[64];
-  };
-  std::vector<word> words_;
-};
+  /// Whether the function is running in the forward sweep, and has said what it
+  /// writes.
+  bool is_running() const { return is_running_; }
+  /// Whether a derivative may pass through it.
+  bool is_active() const { return is_active_; }
+  bool is_deriving() const { return current == this; }
 
-/// Generated code leaves out of an adjoint or a tangent the pointers that the
-/// runtime finds by their addresses, and the sizes. A rule gets complete ones.
-class rule_derivatives {
-public:
-  /// \p find gives the derivative of a buffer.
-  template <class Find> void *of(const rule_operand &operand, Find find) {
-    pointer_pair pointer = operand.pointer;
-    if (!operand.object.bytes) {
-      if (!pointer.primal ||
-          !(operand.is(rule_operand::real) || pointer.shadow))
-        return nullptr;
-      return find(
-          {pointer.primal, pointer.shadow ? pointer.shadow : pointer.primal});
+  /// Finds out what it touches, before it runs.
+  cudaError_t survey() {
+    if (call_.describe)
+      call_.describe(*this);
+    else
+      assume_effects();
+    lane_ = has_stream_ ? lane::of(static_cast<cudaStream_t>(stream_))
+                        : context_.streams.current();
+    CLAD_DETAIL_TRY(has_stream_ ? context_.streams.before_primal(lane_)
+                                : cudaDeviceSynchronize());
+    is_active_ = !call_.describe;
+    for (const rule_operand &operand : operands_) {
+      originals_.push_back(operand.pointer.primal);
+      is_active_ |= operand.is(rule_operand::varied) ||
+                    (operand.object.bytes && operand.is(rule_operand::real) &&
+                     operand.pointer.shadow);
+      if (known_allocation *a =
+              operand.object.bytes
+                  ? context_.buffers.find(operand.pointer.primal)
+                  : nullptr;
+          a && a->kind == memory_kind::device)
+        return context_.refuse(
+            "a custom derivative takes a reference, or a pointer to pointers, "
+            "that leads to device memory; pass the buffers themselves");
     }
-    if (operand.members.empty() && pointer.is_listed())
-      return pointer.shadow;
-    object &made = objects_.emplace_back(
-        object{{pointer.primal, operand.object.bytes},
-               pointer.is_listed() ? pointer.shadow : nullptr,
-               operand.object});
-    copy_numbers(made.copy.data(), made.home, made.layout);
-    for (rule_operand::member m : operand.members)
-      if (pointer_pair held = operand.member_at(m.offset);
-          m.is_real && held.primal) {
-        void *derivative = find(held);
-        std::memcpy(made.copy.data() + m.offset, &derivative,
-                    sizeof derivative);
-      }
-    return made.copy.data();
+    for (region &r : regions_)
+      CLAD_DETAIL_TRY(survey(r));
+    if (!context_.names.end_step())
+      return context_.refuse(std::string("a call that has a rule ") +
+                             name_check::problem);
+    for (region &r : regions_)
+      if (r.owner)
+        note_use(r);
+    return cudaSuccess;
   }
 
-  /// The rule has returned.
-  void finish() {
-    for (; !objects_.empty(); objects_.pop_back())
-      if (object &last = objects_.back(); last.home)
-        copy_numbers(last.home, last.copy.data(), last.layout);
-  }
-
-private:
-  struct object {
-    object_copy copy;
-    char *home;
-    cell_layout layout;
-  };
-
-  /// Clears them if \p from is null.
-  static void copy_numbers(char *to, const char *from,
-                           const cell_layout &layout) {
-    for (const cell_run &run : layout.runs)
-      if (run.kind != 'p' && from)
-        std::memcpy(to + run.offset, from + run.offset, run.count * run.bytes);
-      else if (run.kind != 'p')
-        std::memset(to + run.offset, 0, run.count * run.bytes);
-  }
-
-  std::vector<object> objects_;
-};
-
-/// One call, which is three steps of the log. In the order of their reverses:
-/// the last fetches the outputs that the pullback reads, and the middle one,
-/// which writes them, the inputs. The first keeps the adjoints until the
-/// pullback has returned.
-class ruled_call {
-public:
-  ruled_call(program_context &context, history &log,
-             std::vector<rule_operand> operands)
-      : context_(context), log_(log), operands_(std::move(operands)) {}
-
-  /// Comes before the call.
-  cudaError_t begin() {
-    CLAD_DETAIL_TRY(cudaDeviceSynchronize());
-    for (const rule_operand &operand : operands_)
-      CLAD_DETAIL_TRY(survey(operand));
+  /// Logs it, before it runs.
+  cudaError_t begin(history &log) {
     for (rule_operand &operand : operands_)
       if (!operand.is(rule_operand::state))
         keep(operand);
-
-    auto first = std::make_unique<part>(context_.streams.current());
-    auto middle = std::make_unique<part>(context_.streams.current());
+    keep_pageable(needed | (is_repeatable_ ? read | written : 0));
+    auto first = std::make_unique<part>(*this),
+         middle = std::make_unique<part>(*this);
     for (auto &[b, use] : buffers_) {
-      if (use.needs_old && use.needs_new)
+      if (b->is_fixed && use.needs_old && use.needs_new)
         return context_.refuse(
             "a pullback reads an output and an overwritten input that lie in "
             "one allocation; allocate them separately");
-      first->touch(*b);
+      use.goes_home = b->is_fixed && use.needs_new;
       access &a = middle->touch(*b);
+      a.reads = use.is_read;
       a.writes = use.is_written;
-      a.needs = use.is_read && !use.needs_new;
-      a.clobbers = use.is_clobbered || use.needs_new;
+      a.needs = first->touch(*b).needs = use.is_needed && !use.goes_home;
+      a.clobbers = use.is_clobbered || use.goes_home;
     }
-    middle->on_reverse = [this] { return move_outputs(/*is_aside=*/false); };
-    CLAD_DETAIL_TRY(append(std::move(first)));
-    CLAD_DETAIL_TRY(append(std::move(middle)));
-    return context_.streams.synchronize();
+    middle->is_repeatable = is_repeatable_;
+    if (is_active_)
+      middle->on_reverse = &ruled_call::fetch_inputs;
+    CLAD_DETAIL_TRY(append(log, std::move(first)));
+    CLAD_DETAIL_TRY(append(log, std::move(middle)));
+    is_running_ = static_cast<bool>(call_.describe);
+    return enter(/*is_primal=*/true);
   }
 
   /// Comes after it.
-  cudaError_t end() {
-    CLAD_DETAIL_TRY(cudaDeviceSynchronize());
+  cudaError_t end(history &log) {
+    is_running_ = false;
+    CLAD_DETAIL_TRY(leave());
     for (rule_operand &operand : operands_)
       if (operand.is(rule_operand::state))
         keep(operand);
-    auto last = std::make_unique<part>(context_.streams.current());
+    keep_pageable(result_needed);
+    auto last = std::make_unique<part>(*this);
     for (auto &[b, use] : buffers_)
       if (use.needs_new)
         last->touch(*b).needs = true;
-    last->on_reverse = [this] { return move_outputs(/*is_aside=*/true); };
-    return append(std::move(last));
+    if (is_active_)
+      last->on_reverse = &ruled_call::fetch_results;
+    return append(log, std::move(last));
   }
 
-  char *primal(std::size_t number) const {
-    return operands_[number].pointer.primal;
+  /// Comes before a pullback or a pushforward.
+  cudaError_t start_deriving() {
+    bool is_forward = context_.is_forward;
+    for (region &r : regions_)
+      if (r.owner && call_.describe)
+        CLAD_DETAIL_TRY(make_derivative(r));
+    context_.memory.narrow_sums.doubt();
+    CLAD_DETAIL_TRY(enter(is_forward));
+    outer_ = std::exchange(current, this);
+    if (is_forward || !has_stream_ || listed_.empty())
+      return cudaSuccess;
+    // The pullback may wait for its stream, and other threads wait meanwhile.
+    if (context_.passes_messages)
+      CLAD_DETAIL_TRY(context_.streams.synchronize());
+    lock_ = launch_order::get().hold();
+    return order_updates();
   }
 
-  /// Operand \p number as the pullback takes it, with the \p shadow that it has
-  /// now. Each half of a recursive function has locals of its own.
+  cudaError_t finish_deriving() {
+    current = outer_;
+    if (auto lock = std::move(lock_))
+      CLAD_DETAIL_TRY(order_updates());
+    CLAD_DETAIL_TRY(leave());
+    for (auto &[b, use] : buffers_) {
+      if (use.aside)
+        context_.memory.release(use.aside);
+      if (!use.pinned)
+        continue;
+      CLAD_DETAIL_TRY(context_.streams.synchronize());
+      std::memcpy(context_.buffers.pinned_adjoint_of(*b->parent, b->base),
+                  use.pinned, b->bytes);
+    }
+    return failure_ ? context_.refuse(failure_) : cudaSuccess;
+  }
+
+  /// Operand \p number, as the pullback is to see it.
+  char *primal(std::size_t number) {
+    char *pointer = operands_[number].pointer.primal;
+    region *r = operands_[number].object.bytes ? nullptr : region_at(pointer);
+    if (!r || !r->is_movable || !r->has(needed | result_needed))
+      return pointer;
+    if (!r->owner)
+      return r->copy ? r->copy->data() : pointer;
+    const buffer_use &use = buffers_[r->owner];
+    char *place = r->has(result_needed) ? use.aside : use.place;
+    return place ? place + (pointer - r->owner->base) : pointer;
+  }
+
+  /// Operand \p number, with the \p shadow that it has now. Each half of a
+  /// recursive function has locals of its own.
   rule_operand operand(std::size_t number, const volatile void *shadow) const {
     rule_operand found = operands_[number];
     if (shadow != found.pointer.shadow || originals_[number] != shadow)
@@ -159,70 +188,267 @@ public:
     return found;
   }
 
-private:
-  struct part : step {
-    explicit part(lane stream) : step(stream) { is_repeatable = false; }
-    cudaError_t repeat() override { return cudaErrorNotSupported; }
-    bool has_seed() const override { return static_cast<bool>(on_reverse); }
-    cudaError_t reverse() override { return on_reverse(); }
-    std::vector<byte_range> listed_adjoints() const override { return {}; }
+  /// The derivative of a buffer, if the effects decide that.
+  std::optional<char *> derivative(pointer_pair pointer) {
+    if (!call_.describe)
+      return std::nullopt;
+    region *r = region_at(pointer.primal);
+    if (!r || !r->has_derivative())
+      return nullptr;
+    return r->owner ? std::optional(r->derivative) : std::nullopt;
+  }
 
-    std::function<cudaError_t()> on_reverse;
+  bool is_varied(const void *pointer) override {
+    region *r = region_at(pointer);
+    return r && may_vary(*r);
+  }
+
+private:
+  struct region {
+    pointer_pair pointer;
+    /// 0 if it is not known.
+    std::size_t bytes;
+    unsigned uses, flows = 0;
+    bool is_real = true, is_clobbered = false;
+    /// Whether it is an argument, and whether no argument even holds it.
+    bool is_movable = false, is_hidden = false;
+    /// Whether the pullback would read host memory that has changed.
+    bool is_lost = false;
+    bool is_varied = false;
+    buffer *owner = nullptr;
+    std::optional<object_copy> copy = {};
+    char *derivative = nullptr;
+
+    bool has(unsigned any) const { return uses & any; }
+    bool has_derivative() const {
+      return is_real && (is_varied || has(written));
+    }
+    byte_range range() const {
+      return bytes ? byte_range::at(pointer.primal, bytes)
+                   : byte_range{0, byte_range::unbounded};
+    }
   };
 
   struct buffer_use {
-    bool is_written = false, is_read = false, is_clobbered = false;
+    bool is_read = false, is_written = false, is_needed = false,
+         is_clobbered = false;
     bool needs_old = false, needs_new = false;
-    /// Holds the results while the inputs are computed again.
-    char *aside = nullptr;
+    /// Whether the pullback must find the results in the user's memory.
+    bool goes_home = false;
+    /// Where the inputs are, and the results while those are computed again.
+    char *place = nullptr, *aside = nullptr;
+    /// Stands in for the adjoint of pinned memory, which kernels cannot reach.
+    char *pinned = nullptr;
   };
 
-  cudaError_t append(std::unique_ptr<part> s) {
-    CLAD_DETAIL_TRY(log_.before(*s));
-    log_.after(std::move(s));
+  struct part final : stream_step {
+    explicit part(ruled_call &call)
+        : stream_step(call.context_, call.lane_), call(call) {}
+    log_status repeat() override { return call.repeat(*this); }
+    bool has_seed() const override { return on_reverse; }
+    log_status reverse() override { return (call.*on_reverse)(*this); }
+
+    using step::moved;
+    ruled_call &call;
+    cudaError_t (ruled_call::*on_reverse)(part &) = nullptr;
+  };
+
+  static cudaError_t append(history &log, std::unique_ptr<part> s) {
+    CLAD_DETAIL_TRY(log.before(*s));
+    log.after(std::move(s));
     return cudaSuccess;
   }
 
-  cudaError_t survey(const rule_operand &operand) {
-    originals_.push_back(operand.pointer.primal);
-    if (operand.is(rule_operand::state))
-      return cudaSuccess;
-    if (known_allocation *a = context_.buffers.find(operand.pointer.primal);
-        operand.object.bytes && a && a->kind == cudaMemoryTypeDevice)
+  cudaError_t enter(bool is_primal) {
+    if (!has_stream_)
+      return context_.streams.synchronize();
+    return is_primal ? context_.streams.before_primal(lane_)
+                     : context_.streams.before_own(lane_);
+  }
+  cudaError_t leave() const {
+    return has_stream_ ? cudaSuccess : cudaDeviceSynchronize();
+  }
+  cudaError_t order_updates() const {
+    return launch_order::get().run(lane_.device, lane_, false, listed_,
+                                   [] { return cudaSuccess; });
+  }
+
+  region *region_at(const volatile void *pointer) {
+    for (region &r : regions_)
+      if (r.pointer.primal == pointer)
+        return &r;
+    return nullptr;
+  }
+
+  static region region_of(const rule_operand &operand, pointer_pair pointer,
+                          bool is_real) {
+    region r = {pointer, 0, 0,
+                operand.flows >> (operand.object.bytes ? flow::beyond : 0),
+                is_real};
+    r.is_lost =
+        is_real && operand.is(rule_operand::read | rule_operand::overwritten);
+    return r;
+  }
+
+  /// From what the compiler has seen of the function and of its pullback.
+  void assume_effects() {
+    for (const rule_operand &operand : operands_) {
+      if (operand.is(rule_operand::state))
+        continue;
+      operand.for_each_buffer([&](pointer_pair pointer, bool is_real) {
+        if (!pointer.primal)
+          return;
+        region &r = regions_.emplace_back(region_of(operand, pointer, is_real));
+        bool is_output =
+            operand.is(rule_operand::written | rule_operand::output);
+        r.uses = (is_output ? 0 : read) |
+                 (operand.is(rule_operand::written) ? written : 0);
+        if (operand.is(rule_operand::read))
+          r.uses |= is_output ? result_needed : needed;
+        r.is_clobbered = operand.is(rule_operand::clobbered);
+        if (!r.pointer.shadow)
+          r.pointer.shadow = pointer.primal;
+      });
+    }
+  }
+
+  void add(const volatile void *buffer, std::size_t bytes,
+           unsigned uses) override {
+    if (region *known = region_at(buffer)) {
+      known->bytes = std::max(known->bytes, bytes);
+      known->uses |= uses;
+      return;
+    }
+    if (!buffer || !bytes)
+      return;
+    region r = {{buffer, buffer},
+                bytes,
+                uses,
+                flow::outside | flow::varied | flow::useful | flow::active};
+    r.is_hidden = true;
+    for (const rule_operand &operand : operands_)
+      operand.for_each_buffer([&](pointer_pair pointer, bool is_real) {
+        if (pointer.primal != buffer)
+          return;
+        bool is_movable =
+            !operand.object.bytes && (r.is_hidden || r.is_movable);
+        if (r.is_hidden || !r.pointer.shadow)
+          r = region_of(operand, pointer, is_real);
+        r.is_movable = is_movable;
+      });
+    r.bytes = bytes;
+    r.uses = uses;
+    regions_.push_back(std::move(r));
+  }
+
+  void *find_derivative(const volatile void *buffer) override {
+    region *r = region_at(buffer);
+    return r ? r->derivative : nullptr;
+  }
+
+  bool may_vary(const region &r) {
+    if (!r.is_real || !r.pointer.shadow)
+      return false;
+    known_allocation *a = context_.buffers.find(r.pointer.primal);
+    bool varies = !a || r.pointer.is_listed() ||
+                  a->kind != memory_kind::device ||
+                  (r.is_hidden && a->roots.has_listed());
+    if (a)
+      buffer_list::for_each_in(*a, r.range(),
+                               [&](buffer &b) { varies |= b.is_varied; });
+    return varies;
+  }
+
+  cudaError_t survey(region &r) {
+    buffer_table &buffers = context_.buffers;
+    known_allocation *a = buffers.find(r.pointer.primal);
+    r.is_varied = may_vary(r);
+    is_active_ |= r.is_varied;
+    if (r.is_hidden &&
+        (!a ||
+         std::none_of(operands_.begin(), operands_.end(), [](auto &operand) {
+           return operand.is(rule_operand::descriptor);
+         })))
       return context_.refuse(
-          "a custom derivative takes a reference, or a pointer to pointers, "
-          "that leads to device memory; pass the buffers themselves");
-    bool is_lost = false;
-    operand.for_each_buffer([&](pointer_pair pointer, bool is_real) {
-      known_allocation *a = context_.buffers.find(pointer.primal);
-      if (!a) {
-        is_lost |= pointer.primal && is_real &&
-                   operand.is(rule_operand::read | rule_operand::overwritten);
-        return;
-      }
-      buffer *b = &context_.buffers.fix(*a);
-      buffer_use &use = buffers_[b];
-      use.is_written |= operand.is(rule_operand::written);
-      use.is_read |= operand.is(rule_operand::read);
-      use.is_clobbered |= operand.is(rule_operand::clobbered);
-      if (operand.is(rule_operand::read | rule_operand::written))
-        (operand.is(rule_operand::output) ? use.needs_new : use.needs_old) =
-            true;
-      if (!is_real)
-        return;
-      if (!pointer.shadow)
-        pointer.shadow = pointer.primal;
-      byte_range anywhere = {0, byte_range::unbounded};
-      context_.buffers.bind(*a, pointer,
-                            {anywhere, operand.is(rule_operand::written)
-                                           ? anywhere
-                                           : byte_range()});
-      context_.buffers.expect_adjoint(*b, pointer);
-      b->is_varied |= operand.is(rule_operand::written);
-    });
-    if (is_lost)
-      return context_.refuse("a pullback reads host memory that is overwritten "
-                             "by then; pass its call a copy");
+          "an '_effects' names memory that is no argument of the call, nor a "
+          "buffer of CUDA's behind one of its descriptors");
+    if (!a) {
+      constexpr std::size_t most_copied = 4096;
+      is_repeatable_ &=
+          r.is_movable && (r.bytes <= most_copied || r.has(needed));
+      return r.is_lost && !r.is_movable
+                 ? context_.refuse("a pullback reads host memory that is "
+                                   "overwritten by then; pass its call a copy")
+                 : cudaSuccess;
+    }
+    if (r.bytes && !a->range().holds(r.range()))
+      return context_.refuse(
+          "an '_effects' names a buffer that is longer than its allocation");
+    footprint used = {r.has(read) ? r.range() : byte_range(),
+                      r.has(written) ? r.range() : byte_range()};
+    pointer_pair name = buffers.plain(a, r.pointer);
+    if (r.is_hidden) {
+      a->roots.note_found(r.pointer.primal, r.has(written));
+      name.shadow = a->roots.has_listed() && !a->roots.is_root(name.primal)
+                        ? nullptr
+                        : a->roots.with_shadow(name.primal).shadow;
+    } else if (r.is_real) {
+      buffers.bind(*a, r.pointer, used);
+    }
+    context_.names.add(used, name, r.flows, a->range());
+    // The function may read memory that is not the device's on the host.
+    r.is_movable &= a->kind == memory_kind::device;
+    r.owner = r.is_movable ? &buffers.cover(*a, r.range()) : &buffers.fix(*a);
+    return cudaSuccess;
+  }
+
+  void note_use(region &r) {
+    r.owner = &r.owner->outermost();
+    if (!is_active_)
+      r.uses &= read | written;
+    buffer_use &use = buffers_[r.owner];
+    use.is_read |= r.has(read);
+    use.is_written |= r.has(written);
+    use.is_needed |= r.has(needed);
+    use.is_clobbered |= r.is_clobbered;
+    use.needs_old |= r.has(needed) && r.has(written);
+    use.needs_new |= r.has(result_needed);
+    if (r.has(written) && context_.is_forward)
+      r.owner->note_write();
+    if (!is_active_ || !r.has_derivative())
+      return;
+    r.owner->is_varied |= r.has(written) || r.pointer.is_listed();
+    if (!r.is_hidden)
+      context_.buffers.expect_adjoint(*r.owner, r.pointer);
+  }
+
+  cudaError_t make_derivative(region &r) {
+    if (!r.has_derivative())
+      return cudaSuccess;
+    known_allocation &a = *r.owner->parent;
+    if (r.is_hidden)
+      CLAD_DETAIL_TRY(context_.settle(a));
+    pointer_pair pointer = r.is_hidden ? a.roots.with_shadow(r.pointer.primal)
+                                       : context_.buffers.plain(&a, r.pointer);
+    if (!pointer.shadow)
+      pointer.shadow = pointer.primal;
+    CLAD_DETAIL_TRY(
+        context_.buffers.adjoint_of(r.owner, pointer, r.derivative));
+    if (pointer.is_listed()) {
+      listed_.push_back(byte_range::at(r.derivative, r.bytes));
+      if (a.kind == memory_kind::device && !context_.buffers.find(r.derivative))
+        return context_.refuse(
+            "a rule needs an adjoint that the device cannot reach; put it in "
+            "the same kind of memory as its primal");
+    } else if (a.kind == memory_kind::pinned) {
+      char *&pinned = buffers_[r.owner].pinned;
+      std::ptrdiff_t offset = pointer.primal - r.owner->base;
+      CLAD_DETAIL_TRY(context_.streams.synchronize());
+      if (!pinned)
+        CLAD_DETAIL_TRY(cudaMallocHost(&pinned, r.owner->bytes));
+      std::memcpy(pinned, r.derivative - offset, r.owner->bytes);
+      r.derivative = pinned + offset;
+    }
     return cudaSuccess;
   }
 
@@ -233,32 +459,72 @@ private:
           copies_.emplace_back(operand.pointer.primal, operand.object.bytes)
               .data();
   }
+  void keep_pageable(unsigned uses) {
+    for (region &r : regions_)
+      if (!r.owner && r.is_movable && r.has(uses))
+        r.copy.emplace(r.pointer.primal, r.bytes);
+  }
 
-  cudaError_t move_outputs(bool is_aside) {
-    for (auto &[b, use] : buffers_) {
-      if (!use.needs_new)
-        continue;
-      if (is_aside)
+  cudaError_t repeat(part &s) {
+    std::vector<void *> places;
+    std::vector<object_copy> scratch;
+    for (const rule_operand &operand : operands_) {
+      char *place = operand.pointer.primal;
+      region *r = operand.object.bytes ? nullptr : region_at(place);
+      if (r && r->owner)
+        place = s.moved(r->owner, place);
+      else if (r)
+        place = r->copy->data();
+      if (std::size_t bytes = !r         ? operand.object.bytes
+                              : r->owner ? 0
+                                         : r->bytes;
+          bytes && place)
+        place = scratch.emplace_back(place, bytes).data();
+      places.push_back(place);
+    }
+    CLAD_DETAIL_TRY(enter(/*is_primal=*/false));
+    is_replay_ = true;
+    outer_ = std::exchange(current, this);
+    call_.repeat(places.data());
+    current = outer_;
+    is_replay_ = false;
+    return failure_ ? context_.refuse(failure_) : leave();
+  }
+
+  cudaError_t fetch_results(part &s) {
+    for (access &a : s.accesses) {
+      buffer &b = *a.target;
+      char *&aside = buffers_[&b].aside;
+      CLAD_DETAIL_TRY(context_.backend.allocate(aside, b));
+      CLAD_DETAIL_TRY(context_.backend.copy(aside, a.place, b));
+    }
+    return cudaSuccess;
+  }
+
+  cudaError_t fetch_inputs(part &s) {
+    for (access &a : s.accesses) {
+      buffer_use &use = buffers_[a.target];
+      use.place = a.place;
+      if (use.goes_home)
         CLAD_DETAIL_TRY(
-            context_.memory.allocate(use.aside, b->bytes, b->parent->device));
-      char *to = is_aside ? use.aside : b->base,
-           *from = is_aside ? b->base : use.aside;
-      CLAD_DETAIL_TRY(context_.streams.on(
-          b->parent->device, [&, bytes = b->bytes](cudaStream_t stream) {
-            return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
-          }));
-      if (!is_aside)
-        context_.memory.release(use.aside);
+            context_.backend.copy(a.target->base, use.aside, *a.target));
     }
     return cudaSuccess;
   }
 
   program_context &context_;
-  history &log_;
   std::vector<rule_operand> operands_;
+  declared_call call_;
+  lane lane_ = {};
   std::vector<const char *> originals_;
   std::vector<object_copy> copies_;
+  std::vector<region> regions_;
   std::map<buffer *, buffer_use> buffers_;
+  /// The caller's adjoints, which other threads may be updating.
+  std::vector<byte_range> listed_;
+  std::unique_lock<std::recursive_mutex> lock_;
+  effects *outer_ = nullptr;
+  bool is_active_ = false, is_running_ = false;
 };
 
 } // namespace clad::detail

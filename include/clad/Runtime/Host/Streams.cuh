@@ -33,6 +33,8 @@ public:
 
   /// The stream that was used last.
   lane current() const { return current_; }
+  /// Counts the pieces of our own work.
+  unsigned long long epoch() const { return epoch_; }
   /// In the order in which they were first used.
   const std::vector<int> &devices() const { return devices_; }
 
@@ -115,8 +117,8 @@ private:
     return cudaStreamWaitEvent(later, event, 0);
   }
 
-  /// Counts the pieces of our own work. The last went to own_.
   unsigned long long epoch_ = 0;
+  /// The last piece of our own work went to own_.
   lane own_ = {}, current_ = {};
   /// For each stream of the primal, the epoch that it has waited for.
   std::map<lane, unsigned long long> seen_;

@@ -1,7 +1,8 @@
-//===- Transfers.cuh - Copies and fills, and their adjoints -----*- C++ -*-===//
+//===- Transfers.cuh - Copies, fills and their derivatives ------*- C++ -*-===//
 //
 // primal:  to = from
 // adjoint: d_from += d_to; d_to = 0
+// tangent: d_to = d_from
 //
 //===----------------------------------------------------------------------===//
 
@@ -9,7 +10,6 @@
 #define CLAD_RUNTIME_HOST_TRANSFERS_CUH
 
 #include "clad/Runtime/Host/Context.cuh"
-#include "clad/Runtime/Host/Steps.cuh"
 
 namespace clad::detail {
 
@@ -117,12 +117,12 @@ inline cudaError_t fill_rows(rows to, int byte, std::size_t width,
 }
 
 /// A copy, or a fill if it has no source.
-class transfer : public step {
+class transfer : public stream_step {
 public:
   transfer(program_context &context, transfer_side to, transfer_side from,
            int byte, std::size_t width, std::size_t height, lane stream,
            cell_layout layout)
-      : step(stream), context_(context), to_(to), from_(from), byte_(byte),
+      : stream_step(context, stream), to_(to), from_(from), byte_(byte),
         width_(width), height_(height), layout_(std::move(layout)) {}
 
   /// Who moves the data.
@@ -130,7 +130,9 @@ public:
     program,
     /// The program, to or from a message that waits on the host.
     staging,
-    /// A library, to or from another rank. That side has no memory.
+    /// A library, to or from another rank. That side has no memory, and its
+    /// derivatives are on the host, or else on the device.
+    lent,
     library
   };
   carrier moved_by = carrier::program;
@@ -172,7 +174,8 @@ public:
     }
     access &a = touch(*target);
     a.writes = true;
-    a.writes_all = target != source && width_ * height_ == target->bytes;
+    a.writes_all =
+        !is_silent && target != source && width_ * height_ == target->bytes;
     target->is_varied |= is_varied;
     context_.buffers.expect_adjoint(*target, to_.pointer);
     bind_pointers();
@@ -182,7 +185,7 @@ public:
       is_repeatable =
           may_be_repeated && (moved_by != carrier::program ||
                               4 * width_ * height_ <= target->bytes);
-      if (is_repeatable && moved_by != carrier::library)
+      if (is_repeatable && moved_by <= carrier::staging)
         keep(from_);
     }
     return cudaSuccess;
@@ -192,8 +195,10 @@ public:
   cudaError_t keep_delivery() {
     if (!is_repeatable || !to_.owner)
       return cudaSuccess;
-    kept_.resize(width_);
-    return context_.download(kept_.data(), to_.pointer.primal, width_);
+    kept_.resize(width_ * height_);
+    CLAD_DETAIL_TRY(
+        copy({kept_.data(), width_}, {to_.pointer.primal, to_.pitch}));
+    return context_.streams.synchronize();
   }
 
   void move_adjoints_to(void *d_to, void *d_from) {
@@ -209,7 +214,38 @@ public:
     }
   }
 
-  cudaError_t repeat() override {
+  /// Comes after the primal, which was given \p q.
+  cudaError_t push_tangents(queue q) {
+    if (!width_ || !height_ || !to_.pointer.shadow)
+      return cudaSuccess;
+    bool has_source = buffer_table::has_adjoint(from_.owner, from_.pointer);
+    if (!has_source && !buffer_table::has_adjoint(to_.owner, to_.pointer))
+      return cudaSuccess;
+    rows d_to = {nullptr, to_.pitch}, d_from = {nullptr, from_.pitch};
+    CLAD_DETAIL_TRY(
+        context_.buffers.adjoint_of(to_.owner, to_.pointer, d_to.start));
+    if (has_source)
+      CLAD_DETAIL_TRY(context_.buffers.adjoint_of(from_.owner, from_.pointer,
+                                                  d_from.start));
+    CLAD_DETAIL_TRY(context_.streams.before_primal(stream));
+    if (has_source)
+      return copy_rows(d_to, d_from, width_, height_, q);
+    if (!is_of_cuda(d_to)) {
+      clear_on_host(d_to);
+      return cudaSuccess;
+    }
+    CLAD_DETAIL_TRY(fill_rows(d_to, 0, width_, height_, q));
+    // A copy to the host is over when it returns, and a fill need not be.
+    bool is_for_host =
+        !to_.owner || to_.owner->parent->kind != memory_kind::device;
+    return (!q.is_async && is_for_host) || kernels_claim_managed_memory()
+               ? cudaStreamSynchronize(stream)
+               : cudaSuccess;
+  }
+
+  log_status repeat() override {
+    if (is_silent)
+      return cudaSuccess;
     rows to = {moved(to_.owner, to_.pointer.primal), to_.pitch};
     if (!from_.pointer.primal)
       return fill(to, byte_);
@@ -224,7 +260,7 @@ public:
                            buffer_table::has_adjoint(to_.owner, to_.pointer));
   }
 
-  cudaError_t reverse() override {
+  log_status reverse() override {
     if (is_undone())
       for (std::size_t row = 0; row < height_; ++row)
         std::memcpy(to_.pointer.primal + row * to_.pitch, &kept_[row * width_],
@@ -276,11 +312,15 @@ private:
       return fill_rows(to, byte, width_, height_, own);
     });
   }
+  void clear_on_host(rows to) const {
+    for (std::size_t row = 0; row < height_; ++row)
+      std::memset(to.start + row * to.pitch, 0, width_);
+  }
   bool is_undone() const { return !to_.owner && !kept_.empty(); }
 
   /// Whether its adjoint is device memory of ours.
   static bool is_supplied(const transfer_side &side) {
-    return side.owner && side.owner->parent->kind == cudaMemoryTypeDevice &&
+    return side.owner && side.owner->parent->kind == memory_kind::device &&
            side.pointer.shadow == side.pointer.primal;
   }
 
@@ -315,7 +355,7 @@ private:
         continue;
       to_.owner->has_copied_pointers = true;
       if (!from_.pointer.shadow ||
-          (from_.owner && from_.owner->parent->kind != cudaMemoryTypeHost))
+          (from_.owner && from_.owner->parent->kind != memory_kind::pinned))
         continue;
       char *shadows = nullptr;
       context_.buffers.adjoint_of(from_.owner, from_.pointer, shadows);
@@ -342,8 +382,7 @@ private:
     if (!layout_.bytes && to_is_cuda)
       return fill(d_to, 0);
     if (!layout_.bytes) {
-      for (std::size_t row = 0; row < height_; ++row)
-        std::memset(d_to.start + row * d_to.pitch, 0, width_);
+      clear_on_host(d_to);
       return cudaSuccess;
     }
     int device = device_of(d_from.start);
@@ -407,7 +446,6 @@ private:
     return cudaSuccess;
   }
 
-  program_context &context_;
   transfer_side to_, from_;
   int byte_;
   std::size_t width_, height_;

@@ -15,8 +15,7 @@ namespace clad::detail {
 /// The blocks of one call. They come and go in the order of our own work.
 class workspace {
 public:
-  explicit workspace(stream_order &streams)
-      : streams_(streams), budget_(pool_table::get().budget()) {}
+  explicit workspace(stream_order &streams) : streams_(streams) {}
   workspace(const workspace &) = delete;
   workspace &operator=(const workspace &) = delete;
   ~workspace() { release_all(); }
@@ -80,26 +79,11 @@ public:
     return cudaMemPoolSetAccess(pool, &grant, 1);
   }
 
-  /// What the user has set, or 0.
-  std::size_t budget() const { return budget_; }
-
-  /// The reverse sweep will need an adjoint of this size, until it is
-  /// forgotten.
-  void expect_adjoint(std::size_t bytes) {
-    expected_ += bytes;
-    reserved_ = std::max(reserved_, expected_);
-  }
-  void forget_adjoint(std::size_t bytes) { expected_ -= bytes; }
-  bool has_room_for_adjoints() const {
-    return !budget_ || reserved_ <= budget_;
-  }
-
-  /// The most bytes that saved buffers may take.
-  std::size_t limit() {
-    while (!budget_ && measured_ < streams_.devices().size())
+  /// What was free on the devices in use, when that was first asked.
+  std::size_t available() {
+    while (measured_ < streams_.devices().size())
       available_ += measure(streams_.devices()[measured_++]);
-    std::size_t total = budget_ ? budget_ : available_;
-    return (total - std::min(total, reserved_)) / (budget_ ? 1 : 2);
+    return available_;
   }
 
 private:
@@ -135,7 +119,7 @@ private:
   };
   std::map<char *, origin> blocks_;
   std::set<std::pair<int, int>> shared_;
-  std::size_t budget_, available_ = 0, expected_ = 0, reserved_ = 0;
+  std::size_t available_ = 0;
   /// How many devices available_ counts.
   std::size_t measured_ = 0;
 };

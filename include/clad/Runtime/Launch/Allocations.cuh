@@ -8,18 +8,13 @@
 #ifndef CLAD_RUNTIME_LAUNCH_ALLOCATIONS_CUH
 #define CLAD_RUNTIME_LAUNCH_ALLOCATIONS_CUH
 
+#include "clad/Runtime/Status.h"
+
 #include <cerrno>
 #include <cstddef>
 #include <cuda_runtime.h>
 #include <map>
 #include <mutex>
-
-/// Returns the status of a CUDA call from the enclosing function, if it failed.
-#define CLAD_DETAIL_TRY(call)                                                  \
-  do {                                                                         \
-    if (cudaError_t clad_status = (call))                                      \
-      return clad_status;                                                      \
-  } while (false)
 
 namespace clad::detail {
 

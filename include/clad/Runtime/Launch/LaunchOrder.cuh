@@ -44,13 +44,18 @@ public:
     return order;
   }
 
+  /// Keeps other threads from queueing such work.
+  std::unique_lock<std::recursive_mutex> hold() {
+    return std::unique_lock(mutex_);
+  }
+
   /// Calls \p enqueue, which gives \p stream work that updates \p addresses.
   template <class Enqueue>
   cudaError_t run(int device, cudaStream_t stream, bool is_captured,
                   const ranges &addresses, Enqueue enqueue) {
     if (addresses.empty())
       return enqueue();
-    std::lock_guard<std::mutex> lock(mutex_);
+    auto lock = hold();
     work w = {device, stream, addresses};
     CLAD_DETAIL_TRY(is_captured ? join_graphs(w) : join_stream(w));
     for (lane &other : lanes_)
@@ -235,7 +240,7 @@ private:
     return cudaSuccess;
   }
 
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;
   std::list<lane> lanes_;
 };
 

@@ -1,0 +1,219 @@
+//===- Versions.h - Past contents of buffers --------------------*- C++ -*-===//
+//
+// Each write of a buffer starts a new version of it. A version is *used* by a
+// step if running the step again would read it, or if the step's adjoint does;
+// then it is also *needed*. It lives at home, in the user's own memory, until
+// it is overwritten, and then in a slot of ours if it is worth keeping.
+//
+// A checkpoint at step t promises that the steps from t on can run again. For
+// each buffer it holds the first version that is used from t on, as a write may
+// leave any part of the old contents. So opening one costs nothing until those
+// are overwritten, and a buffer that is only read is never copied.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CLAD_RUNTIME_LOG_VERSIONS_H
+#define CLAD_RUNTIME_LOG_VERSIONS_H
+
+#include "clad/Runtime/Log/Buffers.h"
+
+#include <climits>
+
+namespace clad::detail {
+
+/// The number of a step.
+using moment = long long;
+constexpr moment no_moment = LLONG_MAX;
+
+struct version {
+  buffer *owner;
+  /// A checkpoint before this can compute it, and a later one must hold it.
+  moment since = 0;
+  /// The version that its step wrote a part of, and the one that starts from
+  /// it.
+  version *base = nullptr, *successor = nullptr;
+  /// The first used one among this and its successors.
+  version *goal = nullptr;
+  moment first_use = no_moment, first_need = no_moment, last_use = -1;
+  /// The step that overwrote it.
+  moment end = no_moment;
+  /// It is fresh memory, or it must last until the call is over.
+  bool is_undefined = false, is_result = false;
+  char *slot = nullptr;
+  /// The slot has only the elements that its first use read.
+  bool is_sparse = false;
+
+  bool is_at_home() const { return owner->at_home == this; }
+  bool is_there() const { return slot || is_at_home() || is_undefined; }
+};
+
+class version_store {
+public:
+  explicit version_store(log_backend &memory) : memory_(memory) {}
+
+  /// In ascending order.
+  std::vector<moment> checkpoints;
+  /// The last step that is yet to be reversed.
+  moment cursor = no_moment - 1;
+  /// The step that is running again, if any. Later ones count on what is there.
+  moment position = no_moment;
+  /// Whether needed versions are kept even if they could be computed again.
+  bool is_caching = true;
+  /// The checkpoint from which steps are running again, if any.
+  moment origin = no_moment;
+  /// How far apart checkpoints are, relative to the first ones.
+  double spacing = 1;
+
+  std::size_t used() const { return used_; }
+  std::size_t room() const {
+    return memory_.limit() - std::min(memory_.limit(), used_);
+  }
+
+  bool must_keep(const version &v) const {
+    if (v.is_result)
+      return true;
+    if (v.first_use > cursor || v.is_undefined)
+      return false;
+    return is_held(v) ||
+           (v.first_need <= cursor &&
+            (checkpoints.empty() || checkpoints.front() >= v.since));
+  }
+  bool is_held(const version &v) const {
+    auto holder =
+        std::lower_bound(checkpoints.begin(), checkpoints.end(), v.since);
+    return holder != checkpoints.end() && *holder <= v.last_use;
+  }
+  bool is_worth_keeping(const version &v) const {
+    return must_keep(v) ||
+           (is_caching && v.first_need <= cursor && !v.is_undefined);
+  }
+
+  /// A slot for the first step that uses \p v to fill, if there is room.
+  char *offer_slot(version &v) {
+    fill_slot(v, nullptr);
+    v.is_sparse = v.slot;
+    return v.slot;
+  }
+
+  void hand_over(version &from, version &to) {
+    to.slot = std::exchange(from.slot, nullptr);
+    slotted_.push_back(&to);
+  }
+
+  void drop(version &v) {
+    if (!v.slot)
+      return;
+    v.is_sparse = false;
+    memory_.release(v.slot, *v.owner);
+    used_ -= v.owner->bytes;
+  }
+
+  /// Drops all that can be computed again, and that no step ahead counts on.
+  void shed() {
+    for (version *v : slotted_)
+      if (std::max(v->last_use, v->successor ? v->end : -1) < position &&
+          !must_keep(*v))
+        drop(*v);
+    std::sort(slotted_.begin(), slotted_.end());
+    slotted_.erase(std::unique(slotted_.begin(), slotted_.end()),
+                   slotted_.end());
+    slotted_.erase(std::remove_if(slotted_.begin(), slotted_.end(),
+                                  [](version *v) { return !v->slot; }),
+                   slotted_.end());
+  }
+
+  /// Drops every second checkpoint, if there are two.
+  bool thin() {
+    if (checkpoints.size() < 2)
+      return false;
+    for (std::size_t i = 0; i < checkpoints.size(); i += 2)
+      checkpoints[i / 2] = checkpoints[i];
+    checkpoints.resize((checkpoints.size() + 1) / 2);
+    spacing *= 2;
+    shed();
+    return true;
+  }
+
+  /// Gives up something that only saves time. False if there is nothing.
+  bool relieve() {
+    std::size_t before = used();
+    bool was_caching = std::exchange(is_caching, false);
+    shed();
+    if (was_caching || used() < before)
+      return true;
+    if (origin == no_moment)
+      return thin();
+    // The checkpoint that steps are running from must stay.
+    if (checkpoints.back() > origin)
+      checkpoints.pop_back();
+    else if (checkpoints.size() > 2)
+      checkpoints.erase(checkpoints.end() - 2);
+    else
+      return false;
+    shed();
+    return true;
+  }
+
+  /// Gives \p v a slot. If it \p is_optional, only as long as that is worth it.
+  log_status make_slot(version &v, const char *source,
+                       bool is_optional = false) {
+    while (!is_optional || is_worth_keeping(v)) {
+      log_status status = fill_slot(v, source);
+      bool is_full = status.is(log_status::over_budget);
+      if ((!is_full && !status.is(log_status::no_memory)) ||
+          !(relieve() || (is_full && memory_.stretch())))
+        return status;
+    }
+    return log_status();
+  }
+
+  /// The home of \p b is about to be written.
+  log_status vacate(buffer &b) {
+    if (version *v = b.at_home;
+        v && v->is_sparse &&
+        (v->first_use != v->last_use || v->is_result || is_held(*v)))
+      drop(*v);
+    if (b.at_home && !b.at_home->slot)
+      CLAD_DETAIL_TRY(make_slot(*b.at_home, b.base, /*is_optional=*/true));
+    b.at_home = nullptr;
+    return log_status();
+  }
+
+  /// Where a step can read \p v.
+  log_status locate(version &v, char *&place) {
+    buffer &b = *v.owner;
+    if (!v.is_there())
+      return log_status::over_budget;
+    if (b.is_fixed && !v.is_at_home()) {
+      CLAD_DETAIL_TRY(vacate(b));
+      if (v.slot)
+        CLAD_DETAIL_TRY(memory_.bring_home(b, v.slot));
+      b.at_home = &v;
+    }
+    if (!v.slot && !v.is_at_home())
+      CLAD_DETAIL_TRY(make_slot(v, nullptr));
+    place = v.is_at_home() ? b.base : v.slot;
+    return log_status();
+  }
+
+private:
+  /// Gives \p v a slot with the contents of \p source, or with any.
+  log_status fill_slot(version &v, const char *source) {
+    const buffer &b = *v.owner;
+    if (b.bytes > room())
+      return log_status::over_budget;
+    CLAD_DETAIL_TRY(memory_.allocate(v.slot, b));
+    used_ += b.bytes;
+    slotted_.push_back(&v);
+    return source ? memory_.copy(v.slot, source, b) : log_status();
+  }
+
+  log_backend &memory_;
+  /// All that have slots, and some that have had.
+  std::vector<version *> slotted_;
+  std::size_t used_ = 0;
+};
+
+} // namespace clad::detail
+
+#endif // CLAD_RUNTIME_LOG_VERSIONS_H

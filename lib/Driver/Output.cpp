@@ -1,0 +1,127 @@
+//===- Output.cpp - Runs the pipeline, and has its result written ---------===//
+
+#include "Driver/Output.h"
+
+#include "Differentiator/Forward.h"
+#include "Driver/Pipeline.h"
+#include "Driver/Remarks.h"
+#include "Emit/Emit.h"
+#include "Host/ParallelLoops.h"
+
+namespace clad {
+
+using namespace ir;
+
+std::optional<GradientSource> writeGradient(const GradientRequest &Request,
+                                            const Options &Opts,
+                                            Diagnostics &Diags,
+                                            const LaunchFacts &Known) {
+  PassRunner Passes(Opts, Diags);
+  Passes.Selected = Request.Selected;
+  Passes.AdjointOnly = Request.AdjointOnly;
+  Passes.Launch = Known;
+  Function &Primal = *Request.Primal;
+  // The host pass only shows the gradient of a kernel.
+  bool IsShown =
+      Primal.IsKernel && Request.Side == CompilerPass::HostAfterDevice;
+  Function *General = IsShown ? nullptr : reversePipeline(Primal, Passes);
+  Function *Tuned = Primal.IsKernel
+                        ? reversePipeline(Primal, Passes, /*IsTuned=*/true,
+                                          /*WantsLarge=*/!IsShown)
+                        : nullptr;
+  if (Diags.hasErrors())
+    return std::nullopt;
+
+  emit::Preamble Before;
+  Function &Shown = *(Tuned ? Tuned : General);
+  Function *Large = Passes.Large.Kernel;
+  Shown.Name = Request.Name;
+  if (Primal.isOnDevice() && !IsShown)
+    remarkOn(Shown, nullptr, Opts, Diags);
+  if (Large)
+    remarkOn(*Large, &Passes.Large, Opts, Diags);
+  // The analyses do not see through what this leaves.
+  for (Function *Kernel : {General, Tuned, Large})
+    if (Kernel && Kernel->IsKernel)
+      Passes.run(Pass::SumExactly, *Kernel);
+  std::string Rest;
+  if (Tuned && General) {
+    Ownership &Owners = *Passes.Reversed.Owners;
+    General->Name = Request.Name + "_general";
+    Rest = emit::planOf(
+        Request.Name + "_plan", Shown, *General, Request.Selected,
+        Passes.Launch, Owners.conditions(), Owners.indices(),
+        Primal.Original ? emit::summaryOf(Passes.Launch, Request.Selected)
+                        : std::vector<int64_t>(),
+        Large ? &Passes.Large : nullptr);
+    if (!Large)
+      Rest += emit::stubOf(Shown, "_large");
+    Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
+  }
+  std::string Readable = writeParallelLoops(Shown, Request, true, Passes);
+  if (Diags.hasErrors())
+    return std::nullopt;
+  Readable += emit::definitionsOf(Shown, "", Before);
+  if (Large) {
+    Large->Name = Request.Name + "_large";
+    Readable += "\n" + emit::definitionsOf(*Large, "_large", Before);
+  }
+  return GradientSource{Before.text() + Readable + Rest, Readable, Readable};
+}
+
+/// What the launcher needs of the tangent \p Tuned and its twin \p General.
+static std::string planFor(Function &Tuned, Function &General,
+                           const GradientRequest &Request, LaunchFacts Launch) {
+  Launch.IsForward = true;
+  std::vector<bool> ByAddress = Request.Selected;
+  std::vector<int64_t> Summary;
+  if (Tuned.Original) {
+    for (unsigned I = 0; I < ByAddress.size(); ++I)
+      ByAddress[I] = ByAddress[I] && Tuned.Body->Args[I]->Ty->isPointer();
+    Launch.Uses.addGradient(General, ByAddress);
+    Summary = emit::summaryOf(Launch, Request.Selected);
+  }
+  return emit::planOf(Request.Name + "_plan", Tuned, General, ByAddress, Launch,
+                      {}, Indices(Tuned), Summary);
+}
+
+std::optional<GradientSource> writeTangent(const GradientRequest &Request,
+                                           PassRunner &Passes) {
+  Function &F = *Request.Primal;
+  Function *General = finishTangent(F, Passes);
+  F.Name = Request.Name;
+  std::string Readable = writeParallelLoops(F, Request, false, Passes);
+  if (Passes.Diags.hasErrors())
+    return std::nullopt;
+
+  emit::Preamble Before;
+  std::string Rest;
+  if (General) {
+    General->Name = Request.Name + "_general";
+    Rest = planFor(F, *General, Request, Passes.Launch) +
+           emit::stubOf(F, "_large");
+    Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
+  }
+  Readable += emit::definitionsOf(F, "", Before);
+  if (F.UsesDevice) {
+    Before.Used.erase("device_program");
+    Before.Labels += "using device_program = clad::detail::tangent_program;\n";
+  }
+  return GradientSource{Before.text() + Readable + Rest, Readable, Readable};
+}
+
+std::optional<GradientSource> writeLaunchedTangent(GradientRequest Request,
+                                                   const Options &Opts,
+                                                   Diagnostics &Diags,
+                                                   const LaunchFacts &Known) {
+  Request.Primal = cloneProgram(*Request.Primal);
+  PassRunner Passes(Opts, Diags);
+  Passes.Launch = Known;
+  Passes.IsStep = true;
+  prepareTangent(*Request.Primal, Passes);
+  if (!Diags.hasErrors())
+    pushTangents(*Request.Primal, {Request.Selected}, Passes.Launch, Diags);
+  return writeTangent(Request, Passes);
+}
+
+} // namespace clad
