@@ -8,7 +8,9 @@
 function(clad_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "USES_CLANG" "" "SOURCES;LIBS")
   add_library(${name} STATIC ${ARG_SOURCES})
-  set_target_properties(${name} PROPERTIES ${CLAD_PLUGIN_PROPERTIES})
+  # Most of the time for one file goes to the headers and templates that all use.
+  set_target_properties(${name} PROPERTIES ${CLAD_PLUGIN_PROPERTIES}
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
   target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib")
   target_link_libraries(${name} PUBLIC CladLLVMHeaders ${ARG_LIBS})
   if(ARG_USES_CLANG)

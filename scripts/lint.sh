@@ -28,14 +28,17 @@ each() {
 # fragments, or wrong on purpose.
 programs() {
   files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/kernels/*.cu'
-  files 'test/*.cu' 'test/*.cpp' ':!test/kernels'  ':!test/distributed' |
+  files 'test/*.cu' 'test/*.cpp' ':!test/kernels' ':!test/distributed' \
+    ':!test/kokkos' |
     xargs -r -d '\n' grep -l '%run\|GRADCHECK_GRADIENT'
 }
 
 git rev-parse --git-dir >/dev/null || exit 2
 
-each clang-format --dry-run --Werror {} \
-  < <(files '*.h' '*.cpp' '*.cu' '*.cuh')
+echo "lint: clang-format"
+files '*.h' '*.cpp' '*.cu' '*.cuh' |
+  xargs -r -d '\n' -n 100 -P "${JOBS:-$(nproc)}" clang-format --dry-run --Werror ||
+  failed+=(clang-format)
 each shellcheck {} < <(files '*.sh' .ci/run)
 if command -v actionlint >/dev/null; then
   each actionlint {} < <(files '.github/workflows/*.yml')

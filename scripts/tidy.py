@@ -25,7 +25,11 @@ def flags_by_source(build: Path) -> dict[Path, Flags]:
     found = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         command = shlex.split(entry["command"])
-        found[Path(entry["file"]).resolve()] = tuple(command[1 : command.index("-o")])
+        sources = [Path(entry["file"])]
+        if sources[0].parent.name == "Unity":
+            sources = list(map(Path, re.findall(r'#include "(.*)"', sources[0].read_text())))
+        for source in sources:
+            found[source.resolve()] = tuple(command[1 : command.index("-o")])
     return found
 
 
@@ -74,11 +78,16 @@ def main() -> int:
         source = Path(name).resolve()
         groups[source.parent, known.get(source, ())].append(source)
 
+    def check(source: Path) -> subprocess.CompletedProcess[str]:
+        if source in known:
+            return tidy(source, "--", *known[source])
+        return tidy("-p", options.build, source)
+
     status = 0
     with ThreadPoolExecutor(options.jobs) as pool:
         lists = pool.map(suspects, groups.values(), [flags for _, flags in groups])
         alone = [source for sources in lists for source in sources]
-        for result in pool.map(lambda source: tidy("-p", options.build, source), alone):
+        for result in pool.map(check, alone):
             if result.returncode:
                 print(result.stdout + result.stderr, end="", flush=True)
                 status = 1

@@ -13,7 +13,7 @@ namespace clad {
 using namespace ir;
 
 namespace {
-enum Flow : int64_t { Outside = 1, Varied = 2, Useful = 4, Active = 8 };
+enum FlowBit : int64_t { Outside = 1, Varied = 2, Useful = 4, Active = 8 };
 constexpr unsigned BitsBeyond = 4;
 } // namespace
 

@@ -26,6 +26,8 @@
 
 namespace clad::ir {
 
+inline constexpr int64_t WarpSize = 32;
+
 class Block;
 class Function;
 class Module;

@@ -24,7 +24,7 @@ namespace clad {
 using namespace ir;
 namespace {
 
-constexpr int64_t WarpSize = 32, LargestBlock = 1024;
+constexpr int64_t LargestBlock = 1024;
 
 /// Sums of the elements of one shared array, between barriers.
 class Tree {

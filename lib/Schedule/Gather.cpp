@@ -31,7 +31,7 @@ namespace clad {
 using namespace ir;
 namespace {
 
-constexpr unsigned MostUpdates = 32;
+constexpr unsigned MostGathered = 32;
 /// Beyond this for each term, handing it over is cheaper than computing it.
 constexpr double MostCostOfTerm = 64;
 
@@ -273,7 +273,7 @@ private:
         return Sample.valueOf(A->operand(0)) < Sample.valueOf(B->operand(0));
       });
       Op *Centre = Updates[Updates.size() / 2];
-      if (Updates.size() > MostUpdates || !isComputable(Centre->operand(0)))
+      if (Updates.size() > MostGathered || !isComputable(Centre->operand(0)))
         continue;
       for (Op *O : Updates) {
         if (std::optional<Reach> To =

@@ -28,7 +28,7 @@ using namespace ir;
 namespace {
 
 /// The most updates of one array that are compared with each other.
-constexpr unsigned MostUpdates = 64;
+constexpr unsigned MostHandedOver = 64;
 /// With more shared memory for a thread, fewer threads would be resident.
 constexpr unsigned MostRows = 8;
 constexpr uint64_t PointerBytes = 8;
@@ -82,9 +82,9 @@ bool canBeHanded(Op &O, const PointsTo &Mem, const Uniformity &Uniform,
          (Uniform.of(Element) & Uniformity::Blocks);
 }
 
-class Gatherer {
+class NeighbourGatherer {
 public:
-  explicit Gatherer(Function &Kernel)
+  explicit NeighbourGatherer(Function &Kernel)
       : Kernel(Kernel), Mem(Kernel), Uniform(Kernel, Mem), Sample(Uniform) {}
 
   void run() {
@@ -134,7 +134,7 @@ private:
         Scope = Scope->Parent->Parent;
       auto &Updates =
           Found[{Scope, Objects.find_first(), accessedType(O)->Canonical}];
-      if (Updates.size() < MostUpdates)
+      if (Updates.size() < MostHandedOver)
         Updates.push_back({&O});
     });
     return Found;
@@ -294,7 +294,7 @@ void unrollNeighbourhoods(Function &Kernel) {
 
 void gatherNeighbours(Function &Kernel) {
   if (Kernel.HasDistinctArguments)
-    Gatherer(Kernel).run();
+    NeighbourGatherer(Kernel).run();
 }
 
 } // namespace clad

@@ -26,8 +26,6 @@ namespace clad {
 using namespace ir;
 namespace {
 
-constexpr int64_t WarpSize = 32;
-
 class Rotation {
 public:
   Rotation(Op &For, const PointsTo &Mem, const Uniformity &Uniform)

@@ -35,8 +35,6 @@ struct Coarsening {
   bool AreAdjacent = false;
 };
 
-constexpr int64_t WarpSize = 32;
-
 /// Which values differ between the threads that are joined, and what follows.
 class Differences {
 public:

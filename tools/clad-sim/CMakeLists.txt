@@ -102,6 +102,8 @@ function(clad_sim_library target output library prefix)
   add_dependencies(clad-sim ${target})
 endfunction()
 
+set_target_properties(CladSimSupport CladSimCore PROPERTIES UNITY_BUILD ON)
+
 add_executable(clad-sim Launcher.cpp)
 target_link_libraries(clad-sim PRIVATE CladSimSupport)
 target_compile_definitions(clad-sim PRIVATE

@@ -18,10 +18,14 @@ add_library(clad MODULE
   VersionCheck.cpp)
 set_source_files_properties(Plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS CLAD_VERSION="${PROJECT_VERSION}")
-set_target_properties(clad PROPERTIES PREFIX "" ${CLAD_PLUGIN_PROPERTIES})
+set_target_properties(clad PROPERTIES PREFIX "" UNITY_BUILD ON
+  ${CLAD_PLUGIN_PROPERTIES})
 target_precompile_headers(clad REUSE_FROM CladPrecompiledClang)
+# These use the names of LLVM's IR, and the others those of Clang's.
+set_source_files_properties(Bitcode.cpp ManagedLowering.cpp OverlapFolding.cpp
+  RegisterLimit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(VersionCheck.cpp PROPERTIES
-  SKIP_PRECOMPILE_HEADERS ON)
+  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(clad PRIVATE CladExport CladFrontend CladDriver)
 
 # So that another Clang can load it far enough to run VersionCheck.cpp.

@@ -184,7 +184,7 @@ private:
 
   template <class Survey, class Primal>
   cudaError_t log_step(std::unique_ptr<stream_step> s, const char *what,
-                       Survey survey, Primal primal) {
+                       Survey survey, const Primal &primal) {
     device_guard guard;
     start();
     if (!has_failed_ && check(context_.streams.before_primal(s->stream)) &&
