@@ -93,7 +93,7 @@ if bundle:
     config.substitutions += [
         (r"\bnot +%run\b", f"{record} fail"),
         (r"%run\b", f"{record} pass"),
-        (r"(\bnot +(--crash +)?)?%sim\b", "echo"),
+        (r"(\bnot +(--crash +)?)?%sim\b", "true"),
         (r"(\bnot +)?\bFileCheck\b", discard),
     ]
 else:

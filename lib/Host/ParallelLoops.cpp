@@ -253,6 +253,12 @@ private:
     Effects Does = Mem.effectsOf(O);
     // What is known to be harmless writes only what it is given.
     bool IsExact = O.IsInert;
+    if (IsExact && !O.TouchesDerivatives) {
+      Does = {};
+      for (auto [V, Effect] : llvm::zip(O.operands(), O.Effects))
+        if (mayAccess(Effect))
+          (mayWrite(Effect) ? Does.Writes : Does.Reads) |= Mem.targets(V);
+    }
     ObjectSet Touched = Does.Reads | Does.Writes;
     if (mayFollowLoop(O, Does.Writes)) {
       if (isAccess(O))

@@ -130,4 +130,5 @@ int main(int argc, char **argv) {
          2);
   // CHECK: 0 failures
   std::fprintf(stderr, "%d failures\n", failures);
+  return failures;
 }
