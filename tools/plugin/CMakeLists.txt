@@ -13,6 +13,7 @@ add_library(clad MODULE
   ManagedLowering.cpp
   OverlapFolding.cpp
   Plugin.cpp
+  Predefines.cpp
   RegisterLimit.cpp
   Thunks.cpp
   VersionCheck.cpp)

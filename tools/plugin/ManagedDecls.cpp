@@ -3,6 +3,7 @@
 #include "ManagedDecls.h"
 
 #include "ManagedLowering.h"
+#include "Predefines.h"
 
 #include "clang/AST/ASTConsumer.h"
 #include "clang/AST/Attr.h"
@@ -154,14 +155,9 @@ void ManagedChecker::HandleTranslationUnit(ASTContext &Ctx) {
     CI.getCodeGenOpts().DisableLLVMPasses = false;
 }
 
-/// After the -include of CUDA's headers, which define the macro, and before any
-/// of the user's.
 void redefineMacro(Preprocessor &PP, const std::string &Replacement) {
-  std::string Text = PP.getPredefines();
-  size_t Wrapper = Text.find("__clang_cuda_runtime_wrapper.h");
-  Text.insert(Wrapper == std::string::npos ? 0 : Text.find('\n', Wrapper) + 1,
-              "#undef __managed__\n#define __managed__ " + Replacement + "\n");
-  PP.setPredefines(std::move(Text));
+  predefineAfterCuda(PP, "#undef __managed__\n#define __managed__ " +
+                             Replacement + "\n");
 }
 
 /// In a file that has been preprocessed, the macro is gone already.

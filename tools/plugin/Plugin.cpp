@@ -7,6 +7,7 @@
 #include "HeaderShield.h"
 #include "LeanRuntime.h"
 #include "ManagedDecls.h"
+#include "Predefines.h"
 
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendPluginRegistry.h"
@@ -115,6 +116,7 @@ class CladAction : public PluginASTAction {
     if (CI.getLangOpts().CUDA && !CI.getLangOpts().HIP) {
       Consumers.push_back(enableManagedVariables(CI));
       Consumers.push_back(trimRuntime(CI));
+      defineCacheHints(PP);
     }
     Consumers.push_back(createConsumer(CI, Chosen));
     if (!Chosen.BitcodeFiles.empty())

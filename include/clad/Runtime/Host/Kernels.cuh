@@ -103,7 +103,7 @@ public:
     std::vector<unsigned long long> words = moved_arguments();
     for (long long i : summary_.selected)
       if (arguments_[i].is_pointer)
-        CLAD_DETAIL_TRY(add_adjoint(arguments_[i], words));
+        CLAD_DETAIL_TRY(add_adjoint(i, words));
     for (long long i : summary_.selected)
       if (!arguments_[i].is_pointer)
         words.push_back(kernel_argument(arguments_[i].tangent).bits);
@@ -141,7 +141,7 @@ public:
     for (long long i : summary_.selected) {
       const kernel_argument &argument = arguments_[i];
       if (argument.is_pointer)
-        CLAD_DETAIL_TRY(add_adjoint(argument, words));
+        CLAD_DETAIL_TRY(add_adjoint(i, words));
       else
         words.push_back(reinterpret_cast<unsigned long long>(
             context_.sums.cell_of(argument.sum)));
@@ -154,10 +154,12 @@ public:
   }
 
 private:
-  cudaError_t add_adjoint(const kernel_argument &a,
+  cudaError_t add_adjoint(long long position,
                           std::vector<unsigned long long> &words) {
+    const kernel_argument &a = arguments_[position];
     char *adjoint = nullptr;
-    CLAD_DETAIL_TRY(device_adjoint(a.owner, a.pointer, a.range, adjoint));
+    CLAD_DETAIL_TRY(device_adjoint(a.owner, a.pointer, a.range, adjoint,
+                                   flags_of(position, 0) & plan::use::active));
     words.push_back(reinterpret_cast<unsigned long long>(adjoint));
     return cudaSuccess;
   }
@@ -536,7 +538,8 @@ private:
 
   /// The adjoint at \p pointer, where a kernel can reach that of \p range.
   cudaError_t device_adjoint(buffer *owner, pointer_pair pointer,
-                             byte_range range, char *&adjoint) {
+                             byte_range range, char *&adjoint,
+                             bool is_used = true) {
     adjoint = pointer.shadow;
     if (!owner)
       return cudaSuccess;
@@ -544,8 +547,10 @@ private:
     bool is_pinned = owner->parent->kind == memory_kind::pinned;
     std::ptrdiff_t shift = adjoint ? adjoint - pointer.primal : 0;
     char *inside = nearest_in(range, pointer.primal) + shift;
+    // A stand-in that nothing uses would come back over those of its
+    // neighbours.
     if (adjoint &&
-        ((!pointer.is_listed() && !is_pinned) ||
+        (!is_used || (!pointer.is_listed() && !is_pinned) ||
          context_.buffers.find(inside) || context_.buffers.find(inside - 1)))
       return cudaSuccess;
     if (adjoint &&

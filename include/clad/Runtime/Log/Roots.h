@@ -106,12 +106,13 @@ private:
     return r.second.shadow - r.first;
   }
 
-  /// Whether the adjoint of \p r has room for the whole allocation, and nothing
-  /// contradicts that it is meant for it.
+  /// Whether the adjoint of \p r lies in an allocation that is laid out as this
+  /// one, and nothing contradicts that it is meant for all of it.
   bool is_mirrored_by(const named_root &r) const {
     return has_one_shift() && adjoints.empty() &&
-           r.second.room.clipped(extent_ + shift_of(r)).size() ==
-               extent_.size();
+           r.second.room.holds(extent_ + shift_of(r)) &&
+           (is_start(r.first) ||
+            r.second.room.begin == extent_.begin + shift_of(r));
   }
 
   char *deduce(char *pointer, bool is_written) const {
