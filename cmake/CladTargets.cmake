@@ -11,7 +11,8 @@ function(clad_add_library name)
   # Most of the time for one file goes to the headers and templates that all use.
   set_target_properties(${name} PROPERTIES ${CLAD_PLUGIN_PROPERTIES}
     UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
-  target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib")
+  target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib"
+    "${PROJECT_SOURCE_DIR}/include")
   target_link_libraries(${name} PUBLIC CladLLVMHeaders ${ARG_LIBS})
   if(ARG_USES_CLANG)
     target_precompile_headers(${name} REUSE_FROM CladPrecompiledClang)

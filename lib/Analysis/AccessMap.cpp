@@ -24,7 +24,7 @@ static bool holdsOnEntry(Op &While, const CounterTest &T, Indices &Index) {
   });
 }
 
-static std::vector<Guard> guardsAt(Op &O, Indices &Index) {
+std::vector<Guard> guardsAt(Op &O, Indices &Index) {
   std::vector<Guard> Found = Index.guardsOf(factsAt(O));
   for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp()) {
     if (Outer->is(Opcode::For))
@@ -37,6 +37,30 @@ static std::vector<Guard> guardsAt(Op &O, Indices &Index) {
                            !T.Bound->Ty->IsSigned});
   }
   return Found;
+}
+
+bool runsWhenever(Op &O, Op &Other, Indices &Index) {
+  Facts Known = factsAt(Other);
+  std::vector<Guard> Guards = guardsAt(Other, Index);
+  auto IsImplied = [&](const Guard &G) {
+    return llvm::is_contained(Guards, G);
+  };
+  for (Op *Inner = &O; Op *Outer = Inner->parentOp(); Inner = Outer) {
+    if (Inner->Parent->encloses(Other.Parent))
+      break;
+    if (!Outer->is(Opcode::If)) {
+      if (!Outer->is(Opcode::For) || !IsImplied(Index.guardOf(*Outer)))
+        return false;
+      continue;
+    }
+    bool Truth = Inner->Parent == Outer->Regions[0];
+    std::optional<std::vector<Guard>> Own =
+        Index.guardsOf(Outer->operand(0), Truth);
+    if (!llvm::is_contained(Known, std::pair(Outer->operand(0), Truth)) &&
+        !(Own && llvm::all_of(*Own, IsImplied)))
+      return false;
+  }
+  return true;
 }
 
 std::vector<Access> mapAccesses(Function &Kernel, const PointsTo &Mem,

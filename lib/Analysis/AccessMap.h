@@ -21,6 +21,13 @@ struct Access {
   std::vector<Guard> Guards = {};
 };
 
+/// What the branches and loops around \p O say whenever it runs.
+std::vector<Guard> guardsAt(ir::Op &O, Indices &Index);
+
+/// Whether the branches and loops around \p O let through each thread and
+/// iteration that gets to \p Other.
+bool runsWhenever(ir::Op &O, ir::Op &Other, Indices &Index);
+
 /// The accesses of \p Kernel and its callees, in program order.
 std::vector<Access> mapAccesses(ir::Function &Kernel, const PointsTo &Mem,
                                 Indices &Index);

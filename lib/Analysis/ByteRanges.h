@@ -1,13 +1,4 @@
 //===- ByteRanges.h - The bytes that each argument of a kernel touches ----===//
-//
-// An address is bounded in interval arithmetic, which the launcher carries out.
-// A guard bounds a whole sum, such as `blockIdx.x * blockDim.x + threadIdx.x`,
-// so each such sum is first taken out of the address as one factor.
-//
-// Sums and products are taken not to overflow. What is divided, shifted, masked
-// or clamped may have wrapped around.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef CLAD_ANALYSIS_BYTERANGES_H
 #define CLAD_ANALYSIS_BYTERANGES_H

@@ -3,10 +3,14 @@ clad_add_library(CladAnalysis
     AccessMap.cpp
     Activity.cpp
     ArgumentAliasing.cpp
+    Bounds.cpp
     ByteRanges.cpp
     Clobbers.cpp
+    Conditions.cpp
     Control.cpp
     Cost.cpp
+    Coverage.cpp
+    Domain.cpp
     ElementTypes.cpp
     FixedPoint.cpp
     Formulas.cpp

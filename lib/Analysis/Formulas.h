@@ -26,6 +26,7 @@ public:
     Dimension,
     Coordinate,
     PowerOfTwo,
+    Count,
     Divide,
     Either,
     Add,
@@ -51,7 +52,7 @@ public:
   static constexpr int64_t Far = int64_t{1} << 61;
   static constexpr Formula Nothing = 0, Everything = 1;
   /// clad::detail::plan::max_formulas.
-  static constexpr size_t Capacity = 512;
+  static constexpr size_t Capacity = 768;
 
   Formulas();
 
@@ -65,6 +66,13 @@ public:
   Formula of(const Polynomial &P, llvm::function_ref<Formula(unsigned)> Leaf);
   /// \p P, which must be known at launch.
   Formula of(const Polynomial &P, const Indices &Index);
+  /// All that one of \p Spans holds: a formula, plus a number from the first to
+  /// the second.
+  Formula hull(const std::map<Formula, std::pair<int64_t, int64_t>> &Spans);
+  /// Whether \p F is the same in every launch.
+  bool isConstant(Formula F) const;
+  /// Formula \p F of \p From.
+  Formula copy(Formula F, const Formulas &From);
 
 private:
   std::optional<int64_t> asConstant(Formula F) const;

@@ -1,50 +1,90 @@
-//===- Injectivity.h - Proves that an address tells who computed it -------===//
+//===- Injectivity.h - Which runs of some accesses can meet ---------------===//
 //
-// An address is a sum of digits (thread coordinates, iterations) times strides.
-// If each stride exceeds what the smaller ones can add up to, the address
-// determines every digit. Strides and extents usually depend on arguments and
-// on the launch's shape, so the proof ends in conditions for the launcher.
+// Two runs meet if they touch the same byte. An address is split at one of its
+// strides, as `stride * high + low`. If all values of `low` lie within one
+// stride, runs that meet agree on both parts, and each is split in turn. What
+// is left is a variable on which they agree, or two ranges that keep them
+// apart. A number is also agreed on if its quotient and its remainder are.
 //
-// A guarded sum such as `x = blockIdx.x * blockDim.x + threadIdx.x; x < nx` is
-// a digit of its own, with the extent nx. Once it is known, it is taken apart
-// in the same way. So is a number whose quotient and remainder are both known.
+// Strides and ranges usually depend on the arguments and the shape of the
+// launch, so a proof ends in conditions for the launcher.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_ANALYSIS_INJECTIVITY_H
 #define CLAD_ANALYSIS_INJECTIVITY_H
 
-#include "Analysis/Indices.h"
+#include "Analysis/Bounds.h"
+#include "Analysis/Conditions.h"
 
 namespace clad {
 
-/// A value in [0, extent) that moves an address by a stride.
-struct Digit {
-  Polynomial Stride;
-  /// The extent is the least of these fractions, rounded up. None is no bound.
-  std::set<std::pair<Polynomial, Polynomial>> Bounds;
-
-  bool operator<(const Digit &Other) const {
-    return std::tie(Stride, Bounds) < std::tie(Other.Stride, Other.Bounds);
-  }
+/// The bytes that an access touches, and when.
+struct AccessSite {
+  Polynomial Address;
+  int64_t Size;
+  std::vector<Guard> Guards;
 };
 
-/// What the launcher must check, in variables that it can compute.
-struct LaunchConditions {
-  std::set<std::vector<Digit>> Injectivity;
-  /// Pairs of a number and its divisor.
-  std::set<std::pair<Polynomial, Polynomial>> Divisible;
+/// The addresses of one kernel. Its answers stay true while operations move, if
+/// they keep their branches and loops.
+class AccessModel {
+public:
+  explicit AccessModel(ir::Function &Kernel)
+      : Index(Kernel), Values(Kernel, Index, Code) {}
 
-  void add(const LaunchConditions &Other);
+  /// Whether the runs that are compared have the same value of a variable. It
+  /// is asked of no division, and of none that is known at launch.
+  using Sameness = llvm::function_ref<bool(unsigned)>;
+
+  AccessSite siteOf(ir::Op &Access);
+  std::vector<AccessSite> sitesOf(llvm::ArrayRef<ir::Op *> Accesses);
+
+  /// The conditions under which a run of \p Targets meets another, or one of \p
+  /// Others, only if they agree on all \p Wanted variables. All must go to one
+  /// object.
+  std::optional<Conditions> proveAgreement(llvm::ArrayRef<AccessSite> Targets,
+                                           llvm::ArrayRef<AccessSite> Others,
+                                           llvm::ArrayRef<unsigned> Wanted,
+                                           Sameness IsSame);
+  /// Those under which it meets none of \p Others.
+  std::optional<Conditions> proveApart(llvm::ArrayRef<AccessSite> Targets,
+                                       llvm::ArrayRef<AccessSite> Others,
+                                       Sameness IsSame);
+
+  /// Whether a thread has one value of the variable \p Number throughout.
+  bool isFixedInThread(unsigned Number) const;
+
+  /// A condition on polynomials that are known at launch.
+  Condition condition(Condition::KindType Kind, const Polynomial &X,
+                      const Polynomial &Y);
+  /// The sample for accesses with these \p Guards.
+  SampleLaunch &sampleFor(llvm::ArrayRef<Guard> Guards);
+
+  /// \p P with each `i / n * n + i % n` put together again.
+  Polynomial recomposed(Polynomial P);
+  /// \p P with divisions taken to be exact where a vector's width makes that
+  /// likely. Adds what that \p Needs.
+  Polynomial withExactDivisions(const Polynomial &P, Conditions &Needs);
+
+  /// The address of \p Site without the iterations of loops over a remainder.
+  Polynomial withShortTails(const AccessSite &Site, Conditions &Needs);
+
+  Indices Index;
+  Formulas Code;
+  Bounds Values;
+
+private:
+  std::optional<Conditions>
+  prove(llvm::ArrayRef<AccessSite> Targets, llvm::ArrayRef<AccessSite> Others,
+        std::optional<llvm::ArrayRef<unsigned>> Wanted, Sameness IsSame);
+
+  std::map<unsigned, SampleLaunch> Samples;
 };
 
-/// Finds the conditions under which two runs of \p Accesses that touch the same
-/// byte agree on all \p Wanted variables, given that they agree on those that
-/// satisfy \p IsFixed. It gives up on conditions that launches seldom meet.
-std::optional<LaunchConditions>
-proveOneToOne(Indices &Index, llvm::ArrayRef<ir::Op *> Accesses,
-              llvm::ArrayRef<unsigned> Wanted,
-              llvm::function_ref<bool(unsigned)> IsFixed);
+/// \p Sites, with those made one that lie side by side and have the same
+/// guards.
+std::vector<AccessSite> joined(llvm::ArrayRef<AccessSite> Sites);
 
 } // namespace clad
 

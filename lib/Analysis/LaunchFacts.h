@@ -5,6 +5,7 @@
 
 #include "Analysis/Activity.h"
 #include "Analysis/ByteRanges.h"
+#include "Analysis/Coverage.h"
 #include "Analysis/KernelUses.h"
 
 namespace clad {
@@ -21,6 +22,11 @@ struct LaunchFacts {
   /// is more exact, describe() finds it.
   ByteRanges Ranges;
   bool HasRanges = false;
+  /// Under the option `backward`: how much of each argument it is sure to read.
+  bool IsBackward = false;
+  std::map<unsigned, Coverage> Reads;
+  /// Whether the launcher may time its variants.
+  bool MayTry = false;
   /// Whether it has adjoints whose addresses it loads.
   bool LoadsAdjoints = false;
   /// Whether what stands for its adjoints are tangents.

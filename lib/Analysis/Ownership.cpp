@@ -12,9 +12,10 @@ using namespace ir;
 
 Ownership::Ownership(Function &Entry, const PointsTo &Mem, const Activity &Act,
                      const Options &Opts)
-    : Entry(Entry), Mem(Mem), Opts(Opts), Uniform(Entry, Mem), Index(Entry) {
+    : Entry(Entry), Mem(Mem), Opts(Opts), Uniform(Entry, Mem) {
   if (!Entry.isOnDevice())
     return;
+  Model.emplace(Entry);
   for (bool IsAfter : {false, true})
     findPhases(*Entry.Body, {nullptr}, IsAfter);
   for (Function *F : Entry.reachable()) {
@@ -69,31 +70,18 @@ void Ownership::findUpdates(Block &B) {
   }
 }
 
-bool Ownership::isFixed(
-    unsigned Number,
-    llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf) const {
-  const IndexVariable &V = Index[Number];
-  auto Part = [&](unsigned Inner) { return isFixed(Inner, Leaf); };
-  if (V.Kind == IndexVariable::Quotient || V.Kind == IndexVariable::Remainder)
-    return V.Dividend.allVariables(Part) && V.Divisor.allVariables(Part);
-  return Index.isKnownAtLaunch(Number) || Leaf(V, Number);
-}
-
-bool Ownership::prove(
-    llvm::ArrayRef<Op *> Group, llvm::ArrayRef<unsigned> Wanted,
-    llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf) {
-  const ObjectSet &Object = Mem.targets(Group[0]->operand(0));
+bool Ownership::prove(llvm::ArrayRef<Op *> Targets, llvm::ArrayRef<Op *> Others,
+                      llvm::ArrayRef<unsigned> Wanted,
+                      AccessModel::Sameness IsSame) {
+  const ObjectSet &Object = Mem.targets(Targets[0]->operand(0));
   if (!Entry.HasDistinctArguments || Object.count() != 1 ||
-      llvm::any_of(Group, [&](Op *O) {
+      llvm::any_of(llvm::concat<Op *const>(Targets, Others), [&](Op *O) {
         return !Phases.contains(O) || Mem.targets(O->operand(0)) != Object;
       }))
     return false;
-  std::optional<LaunchConditions> Found =
-      proveOneToOne(Index, Group, Wanted,
-                    [&](unsigned Number) { return isFixed(Number, Leaf); });
-  if (Found)
-    Conditions.add(*Found);
-  return Found.has_value();
+  std::optional<Conditions> Found = Model->proveAgreement(
+      Model->sitesOf(Targets), Model->sitesOf(Others), Wanted, IsSame);
+  return Found && Needs.add(*Found, Model->Code);
 }
 
 /// Whether \p V has one value in each phase that lies within one iteration.
@@ -118,11 +106,18 @@ bool Ownership::isOwned(Op &Access) {
   // Nothing orders the blocks, so global memory has a single phase.
   bool IsShared = Mem[Id].Where == Space::Shared;
   Phase Own = IsShared ? Phases[&Access] : Phase();
-  auto [Answer, IsNew] = Answers.try_emplace({Id, Access.Code, Own}, false);
+  // Accesses at fixed distances from each other get one answer.
+  Indices &Index = Model->Index;
+  auto FamilyOf = [&](Op &O) {
+    return Index.varyingPart(Index.expand(O.operand(0)));
+  };
+  Polynomial Family = FamilyOf(Access);
+  auto [Answer, IsNew] =
+      Answers.try_emplace({Id, Access.Code, Own, Family}, false);
   if (!IsNew)
     return Answer->second;
 
-  std::vector<Op *> Group;
+  std::vector<Op *> Group, Targets, Others;
   bool InOneIteration = true;
   for (Op *O : Accesses.lookup(Id)) {
     auto It = Phases.find(O);
@@ -132,12 +127,14 @@ bool Ownership::isOwned(Op &Access) {
           llvm::set_intersection(It->second[1], Own[1]).empty())))
       continue;
     Group.push_back(O);
+    (FamilyOf(*O) == Family ? Targets : Others).push_back(O);
     InOneIteration &= It != Phases.end() && It->second == Own;
   }
-  if (Group.empty())
+  if (Targets.empty())
     return false;
   static constexpr unsigned Coordinates[] = {0, 1, 2, 3, 4, 5};
-  auto IsCommon = [&](const IndexVariable &V, unsigned Number) {
+  auto IsCommon = [&](unsigned Number) {
+    const IndexVariable &V = Index[Number];
     if (V.Kind == IndexVariable::Coordinate)
       return IsShared && Number >= 3;
     unsigned Differs = Uniform.of(V.Source);
@@ -154,8 +151,9 @@ bool Ownership::isOwned(Op &Access) {
     return !(Differs & Uniformity::WithinBlock) &&
            changesOnlyAcrossBarriers(V.Source);
   };
-  return Answer->second = prove(
-             Group, llvm::ArrayRef(Coordinates, IsShared ? 3 : 6), IsCommon);
+  return Answer->second =
+             prove(Targets, Others,
+                   llvm::ArrayRef(Coordinates, IsShared ? 3 : 6), IsCommon);
 }
 
 /// Lanes may well agree on such a pointer, and atomics on shared memory that
@@ -196,8 +194,10 @@ bool Ownership::hasIndependentIterations(Op &L) {
         return O.isCollective() || O.is(Opcode::Call) || O.is(Opcode::Allocate);
       }))
     return false;
-  unsigned Trip = Index.expand(Loop(L).iteration()).Terms.begin()->first[0];
-  auto IsInvariant = [&](const IndexVariable &V, unsigned Number) {
+  Indices &Index = Model->Index;
+  unsigned Trip = *Index.expand(Loop(L).iteration()).asVariable();
+  auto IsInvariant = [&](unsigned Number) {
+    const IndexVariable &V = Index[Number];
     if (V.Kind == IndexVariable::Coordinate)
       return true;
     // No loop encloses one that is reversed iteration by iteration, but another
@@ -206,7 +206,7 @@ bool Ownership::hasIndependentIterations(Op &L) {
       return Number != Trip && V.Source->Owner->encloses(L.Parent);
     return isInvariant(V.Source, L);
   };
-  LaunchConditions Before = Conditions;
+  LaunchConditions Before = Needs;
   for (unsigned Id : Does.Writes) {
     if (Mem[Id].Kind == MemoryObject::Local && !isInvariant(Mem[Id].Root, L))
       continue;
@@ -223,8 +223,8 @@ bool Ownership::hasIndependentIterations(Op &L) {
         IsOpaque |= Mem.effectsOf(O).Writes.intersects(Aliases);
       }
     });
-    if (IsOpaque || !(OnlySums || prove(Group, Trip, IsInvariant))) {
-      Conditions = Before;
+    if (IsOpaque || !(OnlySums || prove(Group, {}, Trip, IsInvariant))) {
+      Needs = Before;
       return false;
     }
   }

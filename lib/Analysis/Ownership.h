@@ -33,8 +33,8 @@ public:
   /// iterations writes. The answer holds under conditions().
   bool hasIndependentIterations(ir::Op &L);
 
-  const LaunchConditions &conditions() const { return Conditions; }
-  const Indices &indices() const { return Index; }
+  const LaunchConditions &conditions() const { return Needs; }
+
   const Uniformity &uniformity() const { return Uniform; }
 
 private:
@@ -46,24 +46,22 @@ private:
   Barriers findPhases(ir::Block &B, Barriers Nearest, bool IsAfter);
   void findUpdates(ir::Block &B);
   bool isOwned(ir::Op &Access);
-  bool
-  isFixed(unsigned Number,
-          llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf) const;
-  bool prove(llvm::ArrayRef<ir::Op *> Group, llvm::ArrayRef<unsigned> Wanted,
-             llvm::function_ref<bool(const IndexVariable &, unsigned)> Leaf);
+
+  bool prove(llvm::ArrayRef<ir::Op *> Targets, llvm::ArrayRef<ir::Op *> Others,
+             llvm::ArrayRef<unsigned> Wanted, AccessModel::Sameness IsSame);
 
   ir::Function &Entry;
   const PointsTo &Mem;
   const Options &Opts;
   Uniformity Uniform;
-  Indices Index;
-  LaunchConditions Conditions;
+  std::optional<AccessModel> Model;
+  LaunchConditions Needs;
   /// For each object, the stores and the active loads that may touch it.
   llvm::DenseMap<unsigned, std::vector<ir::Op *>> Accesses;
   llvm::DenseMap<ir::Op *, Phase> Phases;
   /// The loads and stores that are parts of one update.
   llvm::DenseSet<ir::Op *> Updates;
-  std::map<std::tuple<unsigned, ir::Opcode, Phase>, bool> Answers;
+  std::map<std::tuple<unsigned, ir::Opcode, Phase, Polynomial>, bool> Answers;
 };
 
 } // namespace clad

@@ -60,6 +60,45 @@ Polynomial::dividedBy(const Polynomial &Divisor) const {
   return Quotient;
 }
 
+Polynomial Polynomial::partIn(llvm::function_ref<bool(unsigned)> Test) const {
+  Polynomial Part;
+  for (const auto &Term : Terms)
+    if (llvm::all_of(Term.first, Test))
+      Part.Terms.insert(Term);
+  return Part;
+}
+
+int64_t Polynomial::constant() const {
+  auto Found = Terms.find({});
+  return Found == Terms.end() ? 0 : Found->second;
+}
+
+std::optional<unsigned> Polynomial::asVariable() const {
+  if (Terms.size() != 1)
+    return std::nullopt;
+  const auto &[Factors, Coefficient] = *Terms.begin();
+  return Factors.size() == 1 && Coefficient == 1 ? std::optional(Factors[0])
+                                                 : std::nullopt;
+}
+
+Polynomial
+Polynomial::substitute(llvm::function_ref<Polynomial(unsigned)> New) const {
+  Polynomial Sum;
+  for (const auto &[Factors, Coefficient] : Terms) {
+    Polynomial Product = Coefficient;
+    for (unsigned Number : Factors)
+      Product = Product * New(Number);
+    Sum = Sum + Product;
+  }
+  return Sum;
+}
+
+Polynomial Polynomial::substitute(unsigned Number,
+                                  const Polynomial &New) const {
+  return substitute(
+      [&](unsigned Other) { return Other == Number ? New : variable(Other); });
+}
+
 Polynomial Polynomial::operator+(const Polynomial &Other) const {
   Polynomial Sum = *this;
   for (const auto &[M, Coefficient] : Other.Terms)
@@ -87,7 +126,7 @@ std::optional<Polynomial> Expander::arithmetic(Op &O) {
   case Opcode::Add:
     return Operand(0) + Operand(1);
   case Opcode::Sub:
-    return Operand(0) - Operand(1);
+    return simplified(Operand(0) - Operand(1));
   case Opcode::Mul:
     return Operand(0) * Operand(1);
   case Opcode::Neg:

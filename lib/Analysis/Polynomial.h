@@ -30,6 +30,18 @@ public:
   /// divisor is a single term.
   std::optional<Polynomial> dividedBy(const Polynomial &Divisor) const;
 
+  bool uses(unsigned Number) const {
+    return !allVariables([&](unsigned Other) { return Other != Number; });
+  }
+  /// The terms whose variables all satisfy \p Test, and the constant.
+  Polynomial partIn(llvm::function_ref<bool(unsigned)> Test) const;
+  int64_t constant() const;
+  /// The number of the variable that this is, if it is one.
+  std::optional<unsigned> asVariable() const;
+  /// This with what \p New gives in place of each variable.
+  Polynomial substitute(llvm::function_ref<Polynomial(unsigned)> New) const;
+  Polynomial substitute(unsigned Number, const Polynomial &New) const;
+
   Polynomial operator+(const Polynomial &Other) const;
   Polynomial operator-(const Polynomial &Other) const {
     return *this + Other * -1;
@@ -37,6 +49,9 @@ public:
   Polynomial operator*(const Polynomial &Other) const;
   bool operator==(const Polynomial &Other) const {
     return Terms == Other.Terms;
+  }
+  bool operator!=(const Polynomial &Other) const {
+    return Terms != Other.Terms;
   }
   bool operator<(const Polynomial &Other) const { return Terms < Other.Terms; }
 };
@@ -51,6 +66,10 @@ protected:
   /// What to make of a value that is no sum or product. By default, a variable
   /// of its own.
   virtual Polynomial leaf(ir::Value *V);
+  /// Another way to write \p Difference, if a better one is known.
+  virtual Polynomial simplified(const Polynomial &Difference) {
+    return Difference;
+  }
 
 private:
   std::optional<Polynomial> arithmetic(ir::Op &O);

@@ -6,10 +6,12 @@ clad_add_library(CladCanonicalize
     Exits.cpp
     FixShape.cpp
     ForwardMemory.cpp
+    ForwardRows.cpp
     IndirectCalls.cpp
     Inline.cpp
     Limits.cpp
     Loops.cpp
     PromoteLocals.cpp
     Simplify.cpp
+    Slice.cpp
   LIBS CladAnalysis)

@@ -140,7 +140,7 @@ private:
       return O.erase();
     if (O.is(Opcode::Exchange) && !isLive(O.result())) {
       O.Code = Opcode::Store;
-      O.Imm = 0;
+      O.Imm = O.kind<Sharing>() == Sharing::Owned ? O.Imm : 0;
       O.Results.clear();
     } else if (O.isLoop()) {
       for (unsigned I = Loop(O).size(); I-- > 0;)

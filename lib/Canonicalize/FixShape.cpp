@@ -1,7 +1,7 @@
 //===- FixShape.cpp - Specialises a kernel to the shape of its launches ---===//
 
 #include "Canonicalize/Passes.h"
-#include "Schedule/LargeLaunches.h"
+#include "Schedule/Variants.h"
 
 namespace clad {
 using namespace ir;

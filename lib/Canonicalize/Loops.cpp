@@ -184,7 +184,11 @@ bool dependsOn(Value *V, Value *Variable, unsigned Depth = 0) {
 }
 
 bool shouldUnroll(Op &O) {
-  constexpr uint64_t MostIterations = 8, MostOps = 256;
+  constexpr uint64_t MostIterations = 8;
+  // A kernel's local array is slow unless it becomes values.
+  uint64_t MostOps = O.function()->IsKernel && !isInLoop(O) ? 1024
+                     : O.function()->IsKernel               ? 512
+                                                            : 256;
   std::optional<uint64_t> Iterations = constantIterations(O);
   if (!Iterations || *Iterations > MostIterations || O.Unroll == 1 ||
       O.IsReversed || *Iterations * sizeOf(*O.Regions[0]) > MostOps ||

@@ -2,6 +2,7 @@ clad_add_library(CladDifferentiator
   SOURCES
     Adjoints.cpp
     AliasWatch.cpp
+    Backward.cpp
     CustomRules/Bodies.cpp
     CustomRules/Checks.cpp
     CustomRules/HostOperation.cpp
@@ -29,6 +30,7 @@ clad_add_library(CladDifferentiator
     Storage/LoopForms.cpp
     Storage/Preaccumulation.cpp
     Storage/Pressure.cpp
+    Storage/RescaledSums.cpp
     Storage/Segments.cpp
     Storage/Storage.cpp
     Storage/Undo.cpp

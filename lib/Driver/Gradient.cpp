@@ -3,6 +3,7 @@
 #include "Driver/Gradient.h"
 
 #include "Canonicalize/Passes.h"
+#include "Differentiator/Backward.h"
 #include "Differentiator/Shadows.h"
 #include "Driver/Output.h"
 #include "Driver/Pipeline.h"
@@ -53,6 +54,9 @@ static void addRanges(Function &Kernel, LaunchFacts &Facts,
   Passes.run({Pass::CleanUp, Pass::RaiseLoops, Pass::CleanUp}, Copy);
   Facts.Ranges = findByteRanges(Copy);
   Facts.HasRanges = true;
+  Facts.IsBackward = Passes.Opts.Backward;
+  if (Facts.IsBackward)
+    Facts.Reads = countReads(Copy, Passes.Selected);
 }
 
 namespace {
@@ -100,7 +104,11 @@ public:
     if (Source && OnDevice)
       Text = Source->Definitions;
     else
-      Text = empty("") + empty("_general") + empty("_large") +
+      Text = llvm::join(llvm::map_range(VariantSuffixes,
+                                        [&](llvm::StringRef Suffix) {
+                                          return empty(Suffix);
+                                        }),
+                        "") +
              emit::planOf(Name + "_plan", K.Facts.Ranges,
                           OnDevice ? emit::summaryOf(K.Facts, {})
                                    : std::vector<int64_t>());
@@ -118,8 +126,8 @@ private:
     Facts.AreDistinct = false;
   }
 
-  std::string empty(const char *Suffix) const {
-    return emit::emptyKernel(K.Kernel->Label, Name + Suffix);
+  std::string empty(llvm::StringRef Suffix) const {
+    return emit::emptyKernel(K.Kernel->Label, Name + Suffix.str());
   }
 
   std::optional<GradientSource> differentiate(const std::vector<bool> &Selected,
@@ -223,6 +231,7 @@ std::optional<GradientSource> generateGradient(const GradientRequest &Asked,
   if (Primal.isOnDevice()) {
     LaunchFacts Facts;
     PassRunner Passes(Opts, Diags);
+    Passes.Selected = Request.Selected;
     if (Primal.IsKernel && Request.Side != CompilerPass::HostAfterDevice)
       addRanges(Primal, Facts, Passes);
     return writeGradient(Request, Opts, Diags, Facts);
@@ -253,9 +262,8 @@ std::string generateKernelStubs(const GradientRequest &Request) {
   for (auto [I, Param] : llvm::enumerate(Primal.Body->Args))
     if (Request.Selected[I])
       Stub.addParam(adjointParameterType(Primal.module(), Param), "");
-  return emit::stubOf(Stub) + emit::stubOf(Stub, "_general") +
-         emit::stubOf(Stub, "_large") +
-         "__device__ clad::detail::kernel_plan " + Request.Name + "_plan;\n";
+  return emit::stubsOf(Stub, 0) + "__device__ clad::detail::kernel_plan " +
+         Request.Name + "_plan;\n";
 }
 
 } // namespace clad

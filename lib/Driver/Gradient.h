@@ -46,9 +46,9 @@ struct GradientRequest {
 ///
 /// with the types that ir::spell gives. An adjoint is a pointer: of the
 /// parameter's type without const if that is a pointer, else to its type.
-/// For a kernel, the four parts of a clad::detail::kernel_entry:
+/// For a kernel, the parts of a clad::detail::kernel_entry:
 ///
-///   __global__ void Name(...), Name_general(...), Name_large(...);
+///   __global__ void Name(...), and one for each of VariantSuffixes;
 ///   __device__ clad::detail::kernel_plan Name_plan;
 ///
 /// Each pass defines its own side only. The other gets empty stand-ins.

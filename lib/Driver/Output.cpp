@@ -25,46 +25,48 @@ std::optional<GradientSource> writeGradient(const GradientRequest &Request,
   bool IsShown =
       Primal.IsKernel && Request.Side == CompilerPass::HostAfterDevice;
   Function *General = IsShown ? nullptr : reversePipeline(Primal, Passes);
+  std::vector<Variant> Variants = {Passes.Current};
   Function *Tuned = Primal.IsKernel
                         ? reversePipeline(Primal, Passes, /*IsTuned=*/true,
-                                          /*WantsLarge=*/!IsShown)
+                                          /*WantsAlternatives=*/!IsShown)
                         : nullptr;
   if (Diags.hasErrors())
     return std::nullopt;
 
   emit::Preamble Before;
   Function &Shown = *(Tuned ? Tuned : General);
-  Function *Large = Passes.Large.Kernel;
+
   Shown.Name = Request.Name;
   if (Primal.isOnDevice() && !IsShown)
     remarkOn(Shown, nullptr, Opts, Diags);
-  if (Large)
-    remarkOn(*Large, &Passes.Large, Opts, Diags);
+  for (const Variant &Other : Passes.Alternatives)
+    remarkOn(*Other.Kernel, &Other, Opts, Diags);
+  Variants.push_back(Passes.Current);
+  llvm::append_range(Variants, Passes.Alternatives);
   // The analyses do not see through what this leaves.
-  for (Function *Kernel : {General, Tuned, Large})
-    if (Kernel && Kernel->IsKernel)
-      Passes.run(Pass::SumExactly, *Kernel);
+  for (const Variant &Each : Variants)
+    if (Each.Kernel && Primal.IsKernel)
+      Passes.run(Pass::SumExactly, *Each.Kernel);
   std::string Rest;
   if (Tuned && General) {
-    Ownership &Owners = *Passes.Reversed.Owners;
     General->Name = Request.Name + "_general";
-    Rest = emit::planOf(
-        Request.Name + "_plan", Shown, *General, Request.Selected,
-        Passes.Launch, Owners.conditions(), Owners.indices(),
-        Primal.Original ? emit::summaryOf(Passes.Launch, Request.Selected)
-                        : std::vector<int64_t>(),
-        Large ? &Passes.Large : nullptr);
-    if (!Large)
-      Rest += emit::stubOf(Shown, "_large");
+    Passes.Launch.MayTry = Opts.Trials && !Opts.Deterministic;
+    Rest = emit::planOf(Request.Name + "_plan", Variants, Request.Selected,
+                        Passes.Launch,
+                        Primal.Original
+                            ? emit::summaryOf(Passes.Launch, Request.Selected)
+                            : std::vector<int64_t>()) +
+           emit::stubsOf(Shown, Variants.size());
     Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
   }
   std::string Readable = writeParallelLoops(Shown, Request, true, Passes);
   if (Diags.hasErrors())
     return std::nullopt;
   Readable += emit::definitionsOf(Shown, "", Before);
-  if (Large) {
-    Large->Name = Request.Name + "_large";
-    Readable += "\n" + emit::definitionsOf(*Large, "_large", Before);
+  for (auto [Other, Suffix] :
+       llvm::zip(Passes.Alternatives, llvm::drop_begin(VariantSuffixes, 2))) {
+    Other.Kernel->Name = Request.Name + Suffix.str();
+    Readable += "\n" + emit::definitionsOf(*Other.Kernel, Suffix, Before);
   }
   return GradientSource{Before.text() + Readable + Rest, Readable, Readable};
 }
@@ -81,8 +83,11 @@ static std::string planFor(Function &Tuned, Function &General,
     Launch.Uses.addGradient(General, ByAddress);
     Summary = emit::summaryOf(Launch, Request.Selected);
   }
-  return emit::planOf(Request.Name + "_plan", Tuned, General, ByAddress, Launch,
-                      {}, Indices(Tuned), Summary);
+  std::vector<Variant> Variants(2);
+  Variants[0].Kernel = &General;
+  Variants[1].Kernel = &Tuned;
+  return emit::planOf(Request.Name + "_plan", Variants, ByAddress, Launch,
+                      Summary);
 }
 
 std::optional<GradientSource> writeTangent(const GradientRequest &Request,
@@ -98,8 +103,7 @@ std::optional<GradientSource> writeTangent(const GradientRequest &Request,
   std::string Rest;
   if (General) {
     General->Name = Request.Name + "_general";
-    Rest = planFor(F, *General, Request, Passes.Launch) +
-           emit::stubOf(F, "_large");
+    Rest = planFor(F, *General, Request, Passes.Launch) + emit::stubsOf(F, 2);
     Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
   }
   Readable += emit::definitionsOf(F, "", Before);

@@ -2,9 +2,11 @@
 
 #include "Driver/PassRunner.h"
 
+#include "Canonicalize/ForwardRows.h"
 #include "Canonicalize/IndirectCalls.h"
 #include "Canonicalize/Limits.h"
 #include "Canonicalize/Passes.h"
+#include "Differentiator/Backward.h"
 #include "Differentiator/CustomRules/Sites.h"
 #include "Differentiator/InKernel.h"
 #include "Differentiator/Inputs.h"

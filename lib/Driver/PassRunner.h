@@ -4,7 +4,7 @@
 #define CLAD_DRIVER_PASSRUNNER_H
 
 #include "Differentiator/ReverseMode.h"
-#include "Schedule/LargeLaunches.h"
+#include "Schedule/Variants.h"
 
 namespace clad {
 
@@ -48,7 +48,9 @@ public:
   LaunchFacts Launch;
   ReversedFunction Reversed;
   std::vector<Checkpoint> Checkpoints;
-  LargeKernel Large;
+  /// The variant that is being made, and the alternatives that are finished.
+  Variant Current;
+  std::vector<Variant> Alternatives;
 
 private:
   /// Whether terms may be grouped by the lanes that happen to run together, or

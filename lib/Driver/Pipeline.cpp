@@ -12,6 +12,8 @@
 #include "Driver/Refusals.h"
 #include "Host/ParallelLoops.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace clad {
 
 using namespace ir;
@@ -88,10 +90,15 @@ Function *finishTangent(Function &F, PassRunner &Passes) {
 
 // --- Scheduling a gradient ---------------------------------------------------
 
-static void sumUpdates(Function &F, PassRunner &Passes) {
-  Passes.run({Pass::WidenNarrowSums, Pass::CleanUp, Pass::UnrollNeighbourhoods,
-              Pass::SumInRegisters},
-             F);
+/// Leaves as few updates as a thread can make by itself.
+static void sumUpdates(Function &F, PassRunner &Passes, bool Unrolls = true) {
+  Passes.run(Pass::CleanUp, F);
+  if (Unrolls)
+    Passes.run(Pass::UnrollNeighbourhoods, F);
+  Passes.run({Pass::SumInRegisters, Pass::MarkFirstAndLast}, F);
+  if (Passes.run(Pass::FuseUpdates, F))
+    Passes.run({Pass::CleanUp, Pass::MarkFirstAndLast}, F);
+  Passes.run({Pass::KeepBackwardContract, Pass::WidenNarrowSums}, F);
 }
 
 static void shareOutWork(Function &F, PassRunner &Passes) {
@@ -115,42 +122,98 @@ static void finishKernel(Function &F, PassRunner &Passes, bool HandsOver) {
     Passes.run(Pass::GatherNeighbours, F);
   Passes.run({Pass::LoopOverBlocks, Pass::LoopOverLookups,
               Pass::ReplicateAdjoints, Pass::StaggerIterations,
-              Pass::JoinWarpSums, Pass::ShareTables},
+              Pass::KeepLanesInStep, Pass::JoinWarpSums, Pass::ShareTables,
+              Pass::JoinVectors},
              F);
 }
 
-/// Sets `Passes.Large`, if one of its passes applies.
-static void scheduleLarge(Function &Kernel, PassRunner &Passes) {
-  // The threads that pay for a second launch.
-  constexpr int64_t LaunchThreads = 1 << 23;
-  if (Passes.Diags.hasErrors() || !mayHaveLargeKernel(Kernel, Passes.Opts))
-    return;
-  Function &F = *cloneFunction(Kernel);
-  LargeKernel &Large = Passes.Large;
-  Large.Shape = guessBlockShape(F);
-  for (auto [Extent, Fixed] : llvm::zip(Large.Shape, Passes.Shape))
+static void assumeShape(Function &F, PassRunner &Passes) {
+  Passes.Current.Shape = guessBlockShape(F);
+  for (auto [Extent, Fixed] : llvm::zip(Passes.Current.Shape, Passes.Shape))
     Fixed = Extent = Fixed ? Fixed : Extent;
-
-  sumUpdates(F, Passes);
   Passes.run({Pass::FixShape, Pass::CleanUp}, F);
-  bool CachesRows = Passes.run(Pass::CacheRows, F);
+}
+
+// Each of these makes an alternative of a copy of the tuned kernel, or returns
+// false.
+
+/// The updates of \p F have not been summed yet.
+static bool withOwners(Function &F, PassRunner &Passes) {
+  sumUpdates(F, Passes, /*Unrolls=*/false);
+  Passes.run({Pass::LowerOwnedUpdates, Pass::CleanUp}, F);
+  if (!Passes.run(Pass::SplitOffOwners, F))
+    return false;
+  Passes.run({Pass::CleanUp, Pass::UngateLoops, Pass::CleanUp},
+             *Passes.Current.Owners);
+  shareOutWork(F, Passes);
+  finishKernel(F, Passes, /*HandsOver=*/true);
+  return Passes.run(Pass::AttachOwners, F);
+}
+
+template <Pass Caching> static bool withRows(Function &F, PassRunner &Passes) {
+  assumeShape(F, Passes);
+  if (!Passes.run(Caching, F))
+    return false;
+  shareOutWork(F, Passes);
+  finishKernel(F, Passes, /*HandsOver=*/true);
+  return true;
+}
+
+static bool withSharedWork(Function &F, PassRunner &Passes) {
+  assumeShape(F, Passes);
+  bool Filters = Passes.run(Pass::TransposeFilters, F);
   shareOutWork(F, Passes);
   Passes.run({Pass::FixShape, Pass::CleanUp}, F);
-  bool Gathers = !CachesRows && Passes.run(Pass::GatherStencils, F);
-  if (Large.ClearsLater)
-    Large.LeastThreads = LaunchThreads;
+  bool Gathers = Passes.run(Pass::GatherStencils, F);
   bool Colours = Passes.run(Pass::ColourConflicts, F);
   if (Colours)
     Passes.run(Pass::LowerOwnedUpdates, F);
-  bool Coarsens =
-      !CachesRows && !Gathers && Passes.run(Pass::CoarsenThreads, F);
-  if (!CachesRows && !Gathers && !Colours && !Coarsens)
-    return;
+  bool Coarsens = !Filters && !Gathers && Passes.run(Pass::CoarsenThreads, F);
+  if (!Filters && !Gathers && !Colours && !Coarsens)
+    return false;
   Passes.run(Pass::CleanUp, F);
   finishKernel(F, Passes, /*HandsOver=*/!Gathers && !Coarsens);
+  return true;
+}
+
+static bool withFewRegisters(Function &F, PassRunner &Passes) {
+  return Passes.run(Pass::LimitRegisters, F);
+}
+
+/// Keeps the alternative that \p Make makes of \p Kernel, if there is room for
+/// it.
+static bool tryAlternative(Function &Kernel, PassRunner &Passes,
+                           bool Make(Function &, PassRunner &)) {
+  if (Passes.Alternatives.size() + 2 == VariantSuffixes.size() ||
+      Passes.Diags.hasErrors() || !mayHaveAlternatives(Kernel))
+    return false;
+  llvm::SaveAndRestore Tuned(Passes.Current);
+  llvm::SaveAndRestore Shape(Passes.Shape);
+  // The launcher has checked what the tuned kernel needs.
+  Passes.Current.Needs = {};
+  Passes.Current.Kernel = cloneFunction(Kernel);
+  if (!Make(*Passes.Current.Kernel, Passes))
+    return false;
   if (Passes.Opts.AssumeLarge)
-    Large.LeastThreads = 0;
-  Large.Kernel = &F;
+    Passes.Current.LeastThreads = 0;
+  Passes.Alternatives.push_back(Passes.Current);
+  return true;
+}
+
+static void schedule(Function &F, PassRunner &Passes, bool WantsAlternatives) {
+  auto Try = [&](auto Make) {
+    return WantsAlternatives && tryAlternative(F, Passes, Make);
+  };
+  Try(withOwners);
+  sumUpdates(F, Passes);
+  if (Try(withRows<Pass::CacheRows>))
+    Try(withRows<Pass::CacheShortRows>);
+  else
+    Try(withSharedWork);
+  shareOutWork(F, Passes);
+  if (F.IsKernel)
+    finishKernel(F, Passes, /*HandsOver=*/true);
+  Try(withFewRegisters);
 }
 
 // --- Reverse mode ------------------------------------------------------------
@@ -164,21 +227,27 @@ static Function &differentiate(Function &F, PassRunner &Passes) {
 }
 
 Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
-                          bool WantsLarge) {
+                          bool WantsAlternatives) {
   const Options &Opts = Passes.Opts;
   Diagnostics &Diags = Passes.Diags;
   if (Diags.hasErrors())
     return nullptr;
   Function &F = *cloneProgram(Primal);
   F.HasDistinctArguments = IsTuned;
+  Passes.Current = {};
   if (IsTuned)
     for (auto [Position, Constant] : Passes.Launch.Constants)
       F.Body->Args[Position]->replaceWith(Constant);
   Passes.IsStep = F.Original;
   canonicalize(F, Passes);
   Passes.run({Pass::UnrollArrayLoops, Pass::CleanUp}, F);
+  if (IsTuned)
+    Passes.run(Pass::CheckBackward, F);
   if (!F.UsesDevice && Passes.run(Pass::PromoteLoopElements, F))
     Passes.run({Pass::KeepLastIterations, Pass::CleanUp}, F);
+  for (Pass Next : {Pass::ForwardRows, Pass::SeparateRescaledSums})
+    if (F.isOnDevice() && Passes.run(Next, F))
+      Passes.run(Pass::CleanUp, F);
   defineKinks(F, Passes);
   if (F.isOnDevice() && Passes.run(Pass::RecomputeWinners, F))
     Passes.run(Pass::CleanUp, F);
@@ -204,12 +273,10 @@ Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
     llvm::copy(Passes.Launch.Shape, Passes.Shape.begin());
     Passes.run(Pass::FixShape, *G);
   }
-  if (WantsLarge)
-    scheduleLarge(*G, Passes);
-  sumUpdates(*G, Passes);
-  shareOutWork(*G, Passes);
-  if (F.IsKernel)
-    finishKernel(*G, Passes, /*HandsOver=*/true);
+  Passes.Current.Kernel = G;
+  if (!Diags.hasErrors())
+    Passes.Current.Needs.merge(Passes.Reversed.Owners->conditions());
+  schedule(*G, Passes, WantsAlternatives);
   if (F.IsInKernel) {
     checkGradientInKernel(*G, Opts, Diags);
     Passes.run({Pass::PairSinCos, Pass::MarkCrowded}, *G);

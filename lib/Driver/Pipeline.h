@@ -20,10 +20,11 @@ void prepareTangent(ir::Function &F, PassRunner &Passes);
 ir::Function *finishTangent(ir::Function &F, PassRunner &Passes);
 
 /// The gradient of a prepared primal. That of a kernel \p IsTuned if it may
-/// assume what launches usually meet. `Passes.Large` is then the kernel for
-/// large launches, if one is wanted and there is any.
+/// assume what launches usually meet. `Passes.Current` describes it, and
+/// `Passes.Alternatives` has the others, if they are wanted.
 ir::Function *reversePipeline(ir::Function &Primal, PassRunner &Passes,
-                              bool IsTuned = false, bool WantsLarge = false);
+                              bool IsTuned = false,
+                              bool WantsAlternatives = false);
 
 } // namespace clad
 

@@ -14,20 +14,14 @@ namespace {
 
 class Remarker {
 public:
-  Remarker(Function &Kernel, const LargeKernel *Large, const Options &Opts,
+  Remarker(Function &Kernel, const Variant *Large, const Options &Opts,
            Diagnostics &Diags)
       : Kernel(Kernel), Mem(Kernel), Large(Large), Opts(Opts), Diags(Diags) {}
 
   void run() {
-    if (Large && Large->Joined > 1)
-      passed(Kernel.Loc,
-             "each thread does the work of " + llvm::Twine(Large->Joined));
-    if (Large && Large->ClearsLater)
-      passed(Kernel.Loc, "each element gathers its terms, and a second launch "
-                         "clears the seeds");
-    if (Large && Large->AtLeast)
-      passed(Kernel.Loc,
-             "long rows stay in registers between the passes over them");
+    for (const std::string &Decision :
+         Large ? Large->Decisions : std::vector<std::string>())
+      passed(Kernel.Loc, Decision);
     Kernel.walkAll([&](Op &O) {
       if (!isFallback(O))
         visit(O);
@@ -189,14 +183,14 @@ private:
 
   Function &Kernel;
   PointsTo Mem;
-  const LargeKernel *Large;
+  const Variant *Large;
   const Options &Opts;
   Diagnostics &Diags;
 };
 
 } // namespace
 
-void remarkOn(Function &Kernel, const LargeKernel *Large, const Options &Opts,
+void remarkOn(Function &Kernel, const Variant *Large, const Options &Opts,
               Diagnostics &Diags) {
   if (Opts.RemarksPassed || Opts.RemarksMissed)
     Remarker(Kernel, Large, Opts, Diags).run();

@@ -11,8 +11,8 @@ namespace clad {
 
 /// Reports how the finished \p Kernel makes each update and what it stores, and
 /// what kept it from a faster way. \p Large is null for the tuned kernel.
-void remarkOn(ir::Function &Kernel, const LargeKernel *Large,
-              const Options &Opts, Diagnostics &Diags);
+void remarkOn(ir::Function &Kernel, const Variant *Large, const Options &Opts,
+              Diagnostics &Diags);
 
 } // namespace clad
 

@@ -6,7 +6,7 @@
 #include "Analysis/Injectivity.h"
 #include "Analysis/LaunchFacts.h"
 #include "Emit/Expressions.h"
-#include "Schedule/LargeLaunches.h"
+#include "Schedule/Variants.h"
 
 namespace clad::emit {
 
@@ -24,17 +24,18 @@ struct Preamble {
 std::string definitionsOf(ir::Function &Entry, llvm::StringRef Suffix,
                           Preamble &Before, bool IsPrimal = false);
 
-/// A kernel with the signature of the gradient \p Kernel, and an empty body.
-/// Its name gets \p Suffix.
-std::string stubOf(ir::Function &Kernel, llvm::StringRef Suffix = "");
+/// The variants from number \p First on, with the signature of the gradient \p
+/// Kernel and empty bodies.
+std::string stubsOf(ir::Function &Kernel, unsigned First);
+/// The plan and the kernels of the gradient \p Name, as a
+/// clad::detail::kernel_entry lists them.
+std::string addressesOf(llvm::StringRef Name);
 
 /// The definition of the clad::detail::kernel_plan named \p Name. \p Summary
 /// follows its code.
-std::string planOf(llvm::StringRef Name, ir::Function &Tuned,
-                   ir::Function &General, const std::vector<bool> &Selected,
-                   const LaunchFacts &Facts, const LaunchConditions &Conditions,
-                   const Indices &Index, llvm::ArrayRef<int64_t> Summary = {},
-                   const LargeKernel *Large = nullptr);
+std::string planOf(llvm::StringRef Name, llvm::ArrayRef<Variant> Variants,
+                   const std::vector<bool> &Selected, const LaunchFacts &Facts,
+                   llvm::ArrayRef<int64_t> Summary);
 /// The same for a launched kernel that has no gradient.
 std::string planOf(llvm::StringRef Name, const ByteRanges &Ranges,
                    llvm::ArrayRef<int64_t> Summary);

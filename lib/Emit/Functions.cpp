@@ -64,6 +64,17 @@ bool isCopy(const Parameter &Info) { return Info.IsByValue && !Info.IsAdjoint; }
 std::string boundsForOccupancy(Function &Kernel, bool IsLarge) {
   constexpr unsigned RegisterFile = 65536, MostBlocks = 16, FitsAnyBlock = 72;
   auto Has = [&](auto Test) { return Kernel.any(Test); };
+  auto Within = [&](unsigned Limit, unsigned Threads) {
+    return llvm::formatv("{0}, {1}", Threads,
+                         std::clamp<unsigned>(RegisterFile / Limit /
+                                                  llvm::alignTo(Threads, 32),
+                                              1, MostBlocks))
+        .str();
+  };
+  if (unsigned Limit = Kernel.MostRegisters)
+    return Within(Limit, Kernel.MaxThreads
+                             ? Kernel.MaxThreads
+                             : llvm::alignDown(RegisterFile / Limit, 128));
   if (Has([](Op &O) { return O.is(Opcode::Alloca) || O.is(Opcode::Call); }))
     return "";
   unsigned Peak = peakRegisters(Kernel);
@@ -83,11 +94,7 @@ std::string boundsForOccupancy(Function &Kernel, bool IsLarge) {
   unsigned Needed = IsBrief ? Peak / 2 : Peak * 2 / 3;
   for (unsigned Limit : {40, 64, 96, 128, 168})
     if (IsLarge && Needed > 32 && Needed <= Limit)
-      return llvm::formatv(
-          "{0}, {1}", Kernel.MaxThreads,
-          std::clamp<unsigned>(RegisterFile / Limit /
-                                   llvm::alignTo(Kernel.MaxThreads, 32),
-                               1, MostBlocks));
+      return Within(Limit, Kernel.MaxThreads);
   return "";
 }
 
@@ -197,7 +204,9 @@ void declareShared(Function &Kernel, Writer &Body) {
 class ProgramWriter {
 public:
   ProgramWriter(Function &Entry, llvm::StringRef Suffix, bool IsPrimal)
-      : Entry(Entry), Functions(Entry.reachable()), IsLarge(Suffix == "_large"),
+      : Entry(Entry), Functions(Entry.reachable()),
+        IsLarge(
+            llvm::is_contained(llvm::drop_begin(VariantSuffixes, 2), Suffix)),
         IsPrimal(IsPrimal) {
     Context.OnDevice = Entry.isOnDevice();
     Context.InKernel = Entry.IsInKernel;
@@ -358,7 +367,7 @@ std::string definitionsOf(Function &Entry, llvm::StringRef Suffix,
   return Text;
 }
 
-std::string stubOf(Function &Kernel, llvm::StringRef Suffix) {
+static std::string stubOf(Function &Kernel, llvm::StringRef Suffix) {
   std::string Name = Kernel.Name + Suffix.str();
   if (Kernel.Original)
     return emptyKernel(Kernel.Label, Name);
@@ -367,6 +376,20 @@ std::string stubOf(Function &Kernel, llvm::StringRef Suffix) {
     Params.push_back(spell(isCopy(Info) ? Param->Ty->Element : Param->Ty));
   Params.emplace_back("clad::detail::launch_context");
   return signature("__global__ void " + Name, Params) + " {}\n";
+}
+
+std::string stubsOf(Function &Kernel, unsigned First) {
+  std::string Text;
+  for (llvm::StringRef Suffix : llvm::drop_begin(VariantSuffixes, First))
+    Text += stubOf(Kernel, Suffix);
+  return Text;
+}
+
+std::string addressesOf(llvm::StringRef Name) {
+  std::string Text = "&" + Name.str() + "_plan, {";
+  for (llvm::StringRef Suffix : VariantSuffixes)
+    Text += ("(const void *)" + Name + Suffix + ", ").str();
+  return Text + "}";
 }
 
 std::string Preamble::text() const {

@@ -62,12 +62,11 @@ std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
   return llvm::formatv(
       "const unsigned starts[] = {{{0}{1}}, places[] = {{{2}0};\n"
       "const clad::detail::launched_kernel kernel = {{\n"
-      "    {{\"{3}\", (const void *){4}, (const void *){4}_general, "
-      "&{4}_plan, (const void *){4}_large},\n"
+      "    {{\"{3}\", {7}},\n"
       "    (const void *)&{5}, (const void *){4}_twin, {6}, starts, "
       "places};\n",
       Starts, Start, Places, Kernel.Name, Name, Kernel.Original->Spelling,
-      Original.Params.size());
+      Original.Params.size(), addressesOf(Name));
 }
 
 std::string declarerOf(llvm::ArrayRef<std::string> Labels,

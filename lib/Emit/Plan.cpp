@@ -2,6 +2,7 @@
 
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
+#include "Emit/Statements.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -30,25 +31,30 @@ bool isRecursive(Function &Entry) {
 
 std::vector<Op *> hooksOf(Function &Kernel, Role Hook) {
   std::vector<Op *> Found;
-  // Each was put in front of the one before.
-  for (Op &O : llvm::reverse(Kernel.Body->Ops))
+  Kernel.Body->walk([&](Op &O) {
     if (O.Role == Hook)
       Found.push_back(&O);
+  });
+  // Each was put in front of the one before.
+  std::reverse(Found.begin(), Found.end());
   return Found;
 }
 
-std::string needsOf(Function &Kernel) {
+std::string needsOf(const Variant &Own) {
+  Function &Kernel = *Own.Kernel;
   SharedLayout Layout(Kernel);
   bool UsesDepth = Kernel.any(
       [](Op &O) { return O.is(Opcode::Geometry) && O.Imm % 6 == 2; });
   auto IsExact = [](Op &O) { return O.Role == Role::ExactSum; };
   // Whatever follows the loop over blocks adds up what that has summed.
   bool Sums = false;
-  for (Op *O = Kernel.Body->yield()->previous();
-       O && !Sums &&
-       !(O->is(Opcode::For) && O->operand(2)->Def &&
-         O->operand(2)->Def->Role == Role::BlockRange);
-       O = O->previous())
+  std::vector<Op *> Ranges = hooksOf(Kernel, Role::BlockRange);
+  Op *Blocks = nullptr;
+  Kernel.Body->walk([&](Op &O) {
+    if (O.is(Opcode::For) && llvm::is_contained(Ranges, O.operand(2)->Def))
+      Blocks = &O;
+  });
+  for (Op *O = Blocks ? Blocks->next() : nullptr; O && !Sums; O = O->next())
     Sums = O->any([&](Op &Inner) {
       return Inner.is(Opcode::Accumulate) || IsExact(Inner);
     });
@@ -59,14 +65,14 @@ std::string needsOf(Function &Kernel) {
   });
   bool HasWideTwin =
       Kernel.any([](Op &O) { return O.Role == Role::WideShared; });
-  return "{" + llvm::toStringRef(contains(Kernel, Opcode::Push)).str() + ", " +
-         std::to_string(Layout.ExtraBytes) + ", " +
-         std::to_string(HasWideTwin ? 3 : Layout.MirrorsDynamic) + ", " +
-         llvm::toStringRef(!hooksOf(Kernel, Role::BlockRange).empty()).str() +
-         ", " + std::to_string(Room) + ", " +
-         llvm::toStringRef(!UsesDepth && !Room).str() + ", " +
-         llvm::toStringRef(Sums).str() + ", " +
-         llvm::toStringRef(Kernel.any(IsExact)).str() + "}";
+  return llvm::formatv("{{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}, "
+                       "{10}, {11}, {12}, {13}, {14}}",
+                       contains(Kernel, Opcode::Push), Layout.ExtraBytes,
+                       HasWideTwin ? 3 : Layout.MirrorsDynamic,
+                       Blocks != nullptr, Room, !UsesDepth && !Room, Sums,
+                       Kernel.any(IsExact), Own.LeastThreads, Own.Joined,
+                       Own.JoinedAxis, Own.NeedsWholeRows, Own.HasSecondLaunch,
+                       Own.HasOwners, Own.IsGuess);
 }
 
 /// The first two parts of a plan's code, and their length.
@@ -113,11 +119,11 @@ int64_t bitsOf(const Value &Constant) {
 class Assembler {
 public:
   Assembler(Function &Kernel, const std::vector<bool> &Selected,
-            const LaunchFacts &Facts, const Indices &Index)
-      : Kernel(Kernel), Selected(Selected), Facts(Facts), Index(&Index),
+            const LaunchFacts &Facts)
+      : Kernel(Kernel), Selected(Selected), Facts(Facts),
         Code(Facts.Ranges.Code) {}
 
-  /// What all three kernels need.
+  /// What all variants need.
   void addEssentials(Function &General) {
     // A host program passes an adjoint in place of a buffer that is gone.
     if (!Kernel.Original && !Facts.IsForward)
@@ -126,6 +132,8 @@ public:
       add("distinct");
     if (Facts.IsForward)
       add("tangents");
+    if (Facts.IsBackward)
+      add("backward");
     if (Facts.LoadsAdjoints)
       add("loads_adjoints");
     for (const LaunchFacts::Name &Name : Facts.ScratchAdjoints) {
@@ -145,6 +153,9 @@ public:
              static_cast<int64_t>(
                  Kernel.Body->Args[adjointOf(I)]->Ty->Element->Size)});
     addFlows();
+    for (unsigned I = 0; I < Selected.size() && Facts.IsBackward; ++I)
+      if (Selected[I] && isBuffer(I))
+        numberOf({nullptr, {I, 0}});
   }
 
   void addFlows() {
@@ -161,50 +172,33 @@ public:
                      F.MustDiffer + 2 * F.IsDropped});
   }
 
-  void addWideSums(Function &Variant) {
-    Variant.Body->walk([&](Op &O) {
-      if (O.Role != Role::Wide)
-        return;
-
-      add("wide", {Variant.HasDistinctArguments, O.Data[0], O.Data[1], O.Imm,
-                   O.Ty->IsBfloat});
-    });
+  void addReads() {
+    for (const auto &[Position, Bytes] : Facts.Reads)
+      addCoverage(adjointOf(Position), Bytes);
   }
 
-  /// What sends a launch to the general kernel, or refuses it.
-  void addChecks(const LaunchConditions &Conditions) {
+  void addVariant(unsigned Number, const Variant &Own) {
+    add("variant", {Number});
     for (auto [Axis, Extent] : llvm::enumerate(Facts.Shape))
+      if (Extent && Number == 1)
+        add("dimension_is", {static_cast<int64_t>(Axis), Extent});
+    for (auto [Axis, Extent] : llvm::enumerate(Own.Shape))
       if (Extent)
         add("dimension_is", {static_cast<int64_t>(Axis), Extent});
     for (auto [Position, Constant] : Facts.Constants)
-      add("argument_is", {Position, static_cast<int64_t>(Constant->Ty->Size),
-                          bitsOf(*Constant)});
-
-    addCopies(Kernel);
-    for (const auto &[Number, Divisor] : Conditions.Divisible)
-      combine("divisible", Number, Divisor);
-    for (const std::vector<Digit> &Digits : Conditions.Injectivity) {
-      std::vector<int64_t> Operands = {static_cast<int64_t>(Digits.size())};
-      for (const Digit &D : Digits)
-        Operands.insert(Operands.end(),
-                        {Code.of(D.Stride, *Index), extentOf(D)});
-      add("one_to_one", Operands);
-    }
+      if (Number == 1)
+        add("argument_is", {Position, static_cast<int64_t>(Constant->Ty->Size),
+                            bitsOf(*Constant)});
+    addConditions(Own.Needs);
+    addAlignments(*Own.Kernel);
+    addCopies(*Own.Kernel);
+    for (Op *O : hooksOf(*Own.Kernel, Role::Wide))
+      add("wide", {O->Data[0], O->Data[1], O->Imm, O->Ty->IsBfloat});
+    for (unsigned Adjoint : Own.ChangedSeeds)
+      add("changes_seed", {Adjoint});
+    for (const auto &[Adjoint, Bytes] : Own.Assigned)
+      addCoverage(Adjoint, Bytes);
   }
-
-  void addLarge(const LargeKernel &Large) {
-    add("large");
-    addCopies(*Large.Kernel);
-    for (auto [Axis, Extent] : llvm::enumerate(Large.Shape))
-      if (Extent)
-        add("dimension_is", {static_cast<int64_t>(Axis), Extent});
-    Index = Large.Index.get();
-    if (Large.AtLeast)
-      combine("at_least", Large.AtLeast->first, Large.AtLeast->second);
-  }
-
-  /// Sends every launch to the general kernel.
-  void addRefusal() { combine("divisible", 1, 0); }
 
   /// Whether a plan has room for it, and for \p More words.
   bool fits(size_t More) const {
@@ -225,10 +219,42 @@ private:
     Words += 1 + Operands.size();
   }
 
-  void addCopies(Function &Variant) {
-    for (Op *Hook : hooksOf(Variant, Role::Replica))
+  void addCoverage(int64_t Adjoint, const Coverage &Bytes) {
+    add("covers", {Adjoint, Code.copy(Bytes.Bytes, Bytes.Needs.Code),
+                   static_cast<int64_t>(Bytes.Needs.All.size())});
+    addConditions(Bytes.Needs);
+  }
+
+  void addAlignments(Function &Own) {
+    PointsTo Mem(Own);
+    std::map<int64_t, int64_t> Widths;
+    int64_t Bytes = 0;
+    Own.Body->walk([&](Op &O) {
+      if (!isLane(O) || O.kind<Sharing>() == Sharing::Neighbouring)
+        return;
+      Bytes += static_cast<int64_t>(accessedType(O)->Size);
+      if (O.IsJoined)
+        return;
+      for (unsigned Id : Mem.targets(O.operand(0))) {
+        // A twin of floats is aligned as the adjoint that it is for.
+        Op *Twin = Mem[Id].Root->Def;
+        int64_t Position = !Twin                      ? Mem[Id].Root->position()
+                           : Twin->Role == Role::Wide ? Twin->Data[0]
+                                                      : -1;
+        if (Position >= static_cast<int64_t>(Selected.size()))
+          Widths[Position] =
+              std::max(Widths[Position], Twin ? Bytes / 2 : Bytes);
+      }
+      Bytes = 0;
+    });
+    for (auto [Position, Width] : Widths)
+      add("aligned", {Position, Width});
+  }
+
+  void addCopies(Function &Own) {
+    for (Op *Hook : hooksOf(Own, Role::Replica))
       add("replicable", {Hook->Imm, static_cast<int64_t>(Hook->Ty->Size)});
-    for (Op *Hook : hooksOf(Variant, Role::OpenTable))
+    for (Op *Hook : hooksOf(Own, Role::OpenTable))
       add("table", {Hook->Imm});
   }
 
@@ -260,9 +286,9 @@ private:
     LaunchFacts::Use U =
         Row == Facts.Pointers.end() ? LaunchFacts::Use() : Row->second;
     // A tangent may be its own primal, if that is only read.
-    auto IsNeeded = [&](unsigned Variant) {
+    auto IsNeeded = [&](unsigned Which) {
       return Facts.IsForward ? U.IsWritten && !Kernel.Original
-                             : Needed[Variant].count(Place) != 0;
+                             : Needed[Which].count(Place) != 0;
     };
     add("pointer",
         {Position, Offset,
@@ -272,26 +298,20 @@ private:
              64 * IsNeeded(1)});
   }
 
-  void combine(llvm::StringRef Instruction, const Polynomial &A,
-               const Polynomial &B) {
-    add(Instruction, {Code.of(A, *Index), Code.of(B, *Index)});
-  }
-
-  Formula extentOf(const Digit &D) {
-    std::optional<Formula> Least;
-    for (const auto &[Limit, Step] : D.Bounds) {
-      Formula Whole = Code.of(Limit, *Index);
-      Formula Bound =
-          Code.make(Formulas::Divide, Whole, Code.of(Step, *Index), 1);
-      Least = Least ? Code.make(Formulas::Minimum, *Least, Bound) : Bound;
+  void addConditions(const LaunchConditions &Needs) {
+    for (const Condition &C : Needs.All) {
+      std::vector<int64_t> Operands = {C.Kind,
+                                       static_cast<int64_t>(C.Operands.size())};
+      for (Formula F : C.Operands)
+        Operands.push_back(Code.copy(F, Needs.Code));
+      add("holds", Operands);
     }
-    return Least.value_or(Formulas::Everything);
   }
 
   Function &Kernel;
   const std::vector<bool> &Selected;
   const LaunchFacts &Facts;
-  const Indices *Index;
+
   Formulas Code;
   std::string Text;
   size_t Words = 0;
@@ -302,43 +322,46 @@ private:
 
 } // namespace
 
-std::string planOf(llvm::StringRef Name, Function &Tuned, Function &General,
+std::string planOf(llvm::StringRef Name, llvm::ArrayRef<Variant> Variants,
                    const std::vector<bool> &Selected, const LaunchFacts &Facts,
-                   const LaunchConditions &Conditions, const Indices &Index,
-                   llvm::ArrayRef<int64_t> Summary, const LargeKernel *Large) {
-  Assembler Essential(Tuned, Selected, Facts, Index);
-  Essential.addEssentials(General);
-  Essential.addWideSums(Tuned);
-  Essential.addWideSums(General);
-  Assembler Whole = Essential;
-  Whole.addChecks(Conditions);
-  std::string OfLarge = "{}";
-  if (Large) {
-    Whole.addLarge(*Large);
-    OfLarge = llvm::formatv("{{{0}, {1}, {2}, {3}, {4}, {5}}",
-                            needsOf(*Large->Kernel), Large->LeastThreads,
-                            Large->Joined, Large->JoinedAxis,
-                            Large->NeedsWholeRows, Large->ClearsLater);
-  }
-  Essential.addRefusal();
-  auto [Code, Words] = (Whole.fits(Summary.size()) ? Whole : Essential).code();
-  std::string Variables;
+                   llvm::ArrayRef<int64_t> Summary) {
+  Function &General = *Variants[0].Kernel;
+  std::optional<Assembler> Whole(std::in_place, *Variants[1].Kernel, Selected,
+                                 Facts);
+  Whole->addEssentials(General);
+  // What a plan has no room for is left out.
+  auto AddIfItFits = [&](auto Add) {
+    Assembler Larger = *Whole;
+    Add(Larger);
+    bool Fits = Larger.fits(Summary.size());
+    if (Fits)
+      Whole.emplace(Larger);
+    return Fits;
+  };
+  AddIfItFits([](Assembler &Plan) { Plan.addReads(); });
+  Whole->addVariant(0, Variants[0]);
+  std::string Needs = needsOf(Variants[0]), Variables;
+  for (unsigned I = 1; I < Variants.size() && AddIfItFits([&](Assembler &Plan) {
+                         Plan.addVariant(I, Variants[I]);
+                       });
+       ++I)
+    Needs += ",\n    " + needsOf(Variants[I]);
   for (const Global *Var : Facts.NamedVariables)
     Variables += "&" + Var->Spelling + ", ";
-  return "__device__ clad::detail::kernel_plan " + Name.str() + " = {" +
-         needsOf(Tuned) + ", " + needsOf(General) + ", " +
-         llvm::toStringRef(contains(General, Opcode::GridBarrier)).str() +
-         ", " + llvm::toStringRef(isRecursive(General)).str() + ", " +
-         std::to_string(Words + 1) + ", {" + Variables + "}, {" + Code +
-         afterCode(Summary) + "}, " + OfLarge + "};\n";
+  auto [Code, Words] = Whole->code();
+  return llvm::formatv("__device__ clad::detail::kernel_plan {0} = {{\n    "
+                       "{{{1}}, {2}, {3}, {4}, {5}, {{{6}}, {{{7}{8}}};\n",
+                       Name, Needs, contains(General, Opcode::GridBarrier),
+                       isRecursive(General), Facts.MayTry, Words + 1, Variables,
+                       Code, afterCode(Summary));
 }
 
 std::string planOf(llvm::StringRef Name, const ByteRanges &Ranges,
                    llvm::ArrayRef<int64_t> Summary) {
   auto [Code, Words] = rangesOf(Ranges.Code, Ranges);
   return "__device__ clad::detail::kernel_plan " + Name.str() +
-         " = {{}, {}, false, false, " + std::to_string(Words + 1) + ", {}, {" +
-         Code + afterCode(Summary) + "}, {}};\n";
+         " = {{}, false, false, false, " + std::to_string(Words + 1) +
+         ", {}, {" + Code + afterCode(Summary) + "}};\n";
 }
 
 } // namespace clad::emit

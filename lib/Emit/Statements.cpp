@@ -16,6 +16,10 @@ static bool isRead(const Op &O) {
   return O.isPure() || (O.is(Opcode::Load) && !O.IsVolatile);
 }
 
+bool isLane(Op &O) {
+  return O.IsJoined || (O.previous() && O.previous()->IsJoined);
+}
+
 Statements::Statements(Function &F) {
   F.Body->walk([&](Op &O) {
     if (O.is(Opcode::While))
@@ -98,7 +102,7 @@ void Statements::findCondition(Op &While) {
 bool Statements::isStatement(Op &O) const {
   if (O.is(Opcode::Yield) || Inline.contains(&O))
     return false;
-  return !(isRead(O) || O.is(Opcode::Alloca)) ||
+  return isLane(O) || !(isRead(O) || O.is(Opcode::Alloca)) ||
          llvm::any_of(O.Results, [&](Value *V) { return isUsed(V); });
 }
 
@@ -117,7 +121,7 @@ bool Statements::shouldInline(Op &O) {
   // A value that only goes into a variable of the same name needs no other.
   bool IsHandedOn =
       Users[V].size() == 1 && Handovers.contains({V, Users[V][0]});
-  if (O.IsEarly || (!V->Name.empty() && !IsHandedOn))
+  if (O.IsEarly || isLane(O) || (!V->Name.empty() && !IsHandedOn))
     return false;
   if (O.is(Opcode::Neg) && Users[V].size() > 1)
     return Users[V].size() <= 4;

@@ -49,6 +49,9 @@ private:
   llvm::DenseMap<ir::Value *, ir::Value *> Carriers;
 };
 
+/// Whether \p O is one of several accesses that are written as one.
+bool isLane(ir::Op &O);
+
 } // namespace clad::emit
 
 #endif // CLAD_EMIT_STATEMENTS_H

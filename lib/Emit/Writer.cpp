@@ -3,6 +3,7 @@
 #include "Emit/Writer.h"
 
 #include "Analysis/Control.h"
+#include "Analysis/PointsTo.h"
 #include "Analysis/Polynomial.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -331,6 +332,18 @@ void Writer::writeUpdate(Op &O) {
   line(Update.Text + ";");
 }
 
+void Writer::writeLane(Op &O) {
+  if (Joined.empty())
+    Joined.push_back(Exprs.pointerTo(O.operand(0), accessedType(O)));
+  Joined.push_back(O.is(Opcode::Load) ? declareResults(O)
+                                      : Exprs.of(O.operand(1)).Text);
+  const char *Name = O.is(Opcode::Load)    ? "load_vector"
+                     : O.is(Opcode::Store) ? "store_vector"
+                                           : "add_vector";
+  if (!O.IsJoined)
+    line(Exprs.helper(Name, std::exchange(Joined, {})).Text + ";");
+}
+
 void Writer::writeAtomic(Op &O) {
   const Type *Ty = O.result()->Ty;
   // CUDA has its 64-bit atomics for `long long` only.
@@ -399,6 +412,8 @@ Code Writer::collective(Op &O) {
 }
 
 void Writer::write(Op &O) {
+  if (isLane(O) && O.kind<Sharing>() != Sharing::Neighbouring)
+    return writeLane(O);
   if (O.isCollective())
     return O.Results.empty() ? line(collective(O).Text + ";")
                              : define(O.result(), collective(O));

@@ -60,6 +60,7 @@ private:
   void openFor(ir::Op &O);
   void writeCall(ir::Op &O);
   void writeUpdate(ir::Op &O);
+  void writeLane(ir::Op &O);
   void writeAtomic(ir::Op &O);
   Code collective(ir::Op &O);
   Code shuffle(ir::Op &O);

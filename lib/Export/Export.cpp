@@ -2,6 +2,8 @@
 
 #include "Export/Export.h"
 
+#include "Schedule/Variants.h"
+
 #include "Export/Interface.h"
 #include "Export/Portable.h"
 #include "Export/Prelude.h"
@@ -203,7 +205,7 @@ void FileExporter::addKernel(const Interface &Face, StringRef Name, Piece &To,
     StringRef Suffix = W.Text;
     if (!llvm::is_contained({"::", ".", "->"}, std::exchange(Before, W.Text)) &&
         Suffix.consume_front(Name) &&
-        llvm::is_contained({"", "_general", "_large", "_plan"}, Suffix))
+        (Suffix == "_plan" || llvm::is_contained(VariantSuffixes, Suffix)))
       Changes.replace(W, Symbol + Suffix.str());
   }
   To.Parts[Piece::DeviceCode] = inNamespace(

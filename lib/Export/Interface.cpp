@@ -2,6 +2,8 @@
 
 #include "Export/Interface.h"
 
+#include "Emit/Emit.h"
+
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
 #include "llvm/ADT/StringExtras.h"
@@ -50,6 +52,7 @@ static std::string nameOf(const FunctionDecl &F, const Request &R,
   }
   return Name + Generated.str() +
          (R.has(Request::AdjointOnly) ? "_adjoint_only" : "") +
+         (R.has(Request::Backward) ? "_backward" : "") +
          (R.has(Request::Deterministic) ? "_deterministic" : "");
 }
 
@@ -240,14 +243,14 @@ std::string Interface::launcher(StringRef Code, StringRef Kernel) const {
       "cudaStream_t __stream,\n    {1}) {{\n{2}"
       "  void *__arguments[] = {{{3}};\n"
       "  return ::clad::detail::launch_gradient(\n"
-      "      {{\"{0}\", (const void *){4}, (const void *){4}_general,\n"
-      "       &{4}_plan, (const void *){4}_large},\n"
+      "      {{\"{0}\", {4}},\n"
       "      __grid, __block, __shared_bytes, __stream, __arguments, {5});\n}\n"
       "cudaError_t {0}(dim3 __grid, dim3 __block, {1}) {{\n"
       "  return ::{6}(__grid, __block, size_t(0), cudaStream_t(), {7});\n}\n",
       Name, declarations(), Prepare,
-      list(Passed, "::clad::detail::address_of(", ")"), Code + "::" + Kernel,
-      Passed.size(), qualifiedName("::"), list(Parameters, "", "")));
+      list(Passed, "::clad::detail::address_of(", ")"),
+      emit::addressesOf((Code + "::" + Kernel).str()), Passed.size(),
+      qualifiedName("::"), list(Parameters, "", "")));
 }
 
 } // namespace clad::exporter

@@ -290,6 +290,10 @@ static void checkOptions(const Request &R, Diagnostics &Diags) {
           {Mode::Gradient, Mode::Error, Mode::Hessian, Mode::HessianProduct},
           R.Kind))
     Refuse("adjoint_only", "is for reverse mode");
+  if (R.has(Request::Backward) &&
+      (R.Kind != Mode::Gradient ||
+       (R.Function && !R.Function->hasAttr<CUDAGlobalAttr>())))
+    Refuse("backward", "is for the gradient of a kernel");
   for (auto [Enable, Name] : {std::pair{Request::EnableTBR, "tbr"},
                               {Request::EnableVA, "va"},
                               {Request::EnableUA, "ua"}})

@@ -24,7 +24,8 @@ struct Request {
     EnableVA = 1U << 13,
     EnableUA = 1U << 15,
     Immediate = 1U << 18,
-    Deterministic = 1U << 19
+    Deterministic = 1U << 19,
+    Backward = 1U << 20
   };
 
   Mode Kind = Mode::Gradient;

@@ -252,6 +252,19 @@ Values Builder::cloneBody(Block &From, ValueMap &Map) {
   return Yielded;
 }
 
+Value *termOf(Op &Update) {
+  Value *V = Update.operand(1);
+  if (!V->Ty->isNarrow())
+    return V;
+  Op *Rounding = V->definedBy(Opcode::Convert);
+  return Builder(&Update).convert(Rounding ? Rounding->operand(0) : V,
+                                  Update.module().realTy(32));
+}
+
+void setTerm(Op &Update, Value *Term) {
+  Update.setOperand(1, Builder(&Update).convert(Term, Update.operand(1)->Ty));
+}
+
 Value *addIfResult(Op &If, Value *Then, Value *Else, llvm::StringRef Name) {
   If.Regions[0]->yield()->addOperand(Then);
   If.Regions[1]->yield()->addOperand(Else);

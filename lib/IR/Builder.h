@@ -113,6 +113,11 @@ private:
 /// Gives the External or step \p O one more operand, and returns its text.
 std::string appendOperand(Op &O, Value *V, Effect Does = Effect::None);
 
+/// What the Accumulate \p Update adds, before it was rounded to a narrow real.
+Value *termOf(Op &Update);
+/// Has it add \p Term, which has the same type.
+void setTerm(Op &Update, Value *Term);
+
 /// Gives \p If one more result, from a value of each branch.
 Value *addIfResult(Op &If, Value *Then, Value *Else, llvm::StringRef Name = "");
 

@@ -94,6 +94,48 @@ Value *operandOf(Value *V, Opcode Code) {
   return O ? O->operand(0) : nullptr;
 }
 
+/// A number that is `Source << Shift & Mask`.
+struct Bits {
+  Value *Source;
+  int64_t Shift;
+  uint64_t Mask;
+};
+
+Bits bitsOf(Value *V) {
+  uint64_t All = llvm::maskTrailingOnes<uint64_t>(V->Ty->bits());
+  Op *O = V->Def;
+  if (!O || !O->isPure() || !O->numOperands())
+    return {V, 0, All};
+  const Type *From = O->operand(0)->Ty;
+  Value *By = O->numOperands() == 2 ? O->operand(1) : nullptr;
+  bool Shifts = (O->is(Opcode::Shl) || O->is(Opcode::Shr)) &&
+                By->isConstant() && By->Int >= 0 && By->Int < V->Ty->bits();
+  if (!From->isInt() || From->IsSigned || From->Size > 8 ||
+      !(Shifts || O->is(Opcode::Convert) ||
+        (O->is(Opcode::And) && By->isConstant())))
+    return {V, 0, All};
+  auto [Source, Shift, Mask] = bitsOf(O->operand(0));
+  if (O->is(Opcode::Shl))
+    return {Source, Shift + By->Int, Mask << By->Int & All};
+  if (O->is(Opcode::Shr))
+    return {Source, Shift - By->Int, Mask >> By->Int};
+  return {Source, Shift, Mask & (By ? By->Int : All)};
+}
+
+/// A bit-field is stored and loaded byte by byte.
+Value *foldJoinedBits(Op &O) {
+  const Type *Ty = O.result()->Ty;
+  if (!O.is(Opcode::Or) || Ty->IsSigned || Ty->Size > 8)
+    return nullptr;
+  Bits A = bitsOf(O.operand(0)), B = bitsOf(O.operand(1));
+  if (A.Source != B.Source || A.Shift || B.Shift)
+    return nullptr;
+  Builder Build(&O);
+  return Build.both(
+      Build.convert(A.Source, Ty),
+      O.module().constant(Ty, static_cast<int64_t>(A.Mask | B.Mask)));
+}
+
 Value *foldLogic(Op &O, Value *A, Value *B) {
   bool IsAnd = O.is(Opcode::And);
   if (A->isConstant())
@@ -103,7 +145,7 @@ Value *foldLogic(Op &O, Value *A, Value *B) {
   if (A == B)
     return A;
   if (!A->Ty->isBool())
-    return nullptr;
+    return foldJoinedBits(O);
   if (B->is(1))
     return IsAnd ? A : B;
   if (operandOf(A, Opcode::Not) == B || operandOf(B, Opcode::Not) == A)

@@ -351,6 +351,8 @@ public:
   bool HasDistinctArguments = false;
   /// From `__launch_bounds__`, or 0.
   unsigned MaxThreads = 0;
+  /// The registers that a thread should make do with, or 0 for any number.
+  unsigned MostRegisters = 0;
   /// Of a launched kernel: an identifier that is the same in every pass over
   /// the file, and the kernel as the user wrote it.
   std::string Label;

@@ -29,6 +29,7 @@ llvm::ArrayRef<llvm::StringRef> kindNames(Opcode Code) {
       {Opcode::Vote, {"all", "any", "ballot", "match", "active"}},
       {Opcode::Accumulate, Sharings},
       {Opcode::Exchange, Sharings},
+      {Opcode::Store, Sharings},
       {Opcode::For, comparisonNames()},
       {Opcode::Iterations, comparisonNames()}};
   auto It = Table.find(Code);

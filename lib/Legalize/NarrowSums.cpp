@@ -104,7 +104,8 @@ private:
       for (unsigned Id : Objects)
         if (Entry.Original && Mem[Id].IsAdjoint)
           Wanted.set(Id);
-      if (!O->is(Opcode::Accumulate))
+      if (!O->is(Opcode::Accumulate) ||
+          (O->IsFirst && O->IsLast && isFinal(Mem[Objects.find_first()])))
         continue;
       auto Meets = [&](Op *Other) {
         return Addresses.mayTouch(*Other, O->operand(0), accessedType(*O));
@@ -339,14 +340,19 @@ private:
     Op *Step = Pointer->Def;
     if (isStartOf(Pointer, Object))
       return Twin;
+    auto Base = [&] {
+      Value *Wide = rebased(B, Step->operand(0), Object, Twin);
+      return Step->Ty->Align < 8 || Object.Where != Space::Global
+                 ? Wide
+                 : B.index(Wide, M.constant(M.intTy(), 0), Vector);
+    };
     if (Step && Step->is(Opcode::Index))
-      return B.index(rebased(B, Step->operand(0), Object, Twin),
-                     Step->operand(1), doubled(Step->Ty));
+      return B.index(Base(), Step->operand(1), doubled(Step->Ty));
     if (Step && Step->is(Opcode::Field) &&
         Step->Ty->Fields[Step->Imm].Offset % 2 == 0)
       return B.index(
-          rebased(B, Step->operand(0), Object, Twin),
-          M.constant(M.intTy(), Step->Ty->Fields[Step->Imm].Offset / 2), Float);
+          Base(), M.constant(M.intTy(), Step->Ty->Fields[Step->Imm].Offset / 2),
+          Float);
     return B.index(Twin, B.distance(Pointer, startOf(B, Object)), M.intTy(16));
   }
 
@@ -360,13 +366,6 @@ private:
     }
     Builder B(&O);
     return rebased(B, O.operand(0), Object, Twin);
-  }
-
-  /// What \p Update adds, before it was rounded.
-  Value *termOf(Op &Update) {
-    Op *Rounding = Update.operand(1)->definedBy(Opcode::Convert);
-    return Builder(&Update).convert(
-        Rounding ? Rounding->operand(0) : Update.operand(1), Float);
   }
 
   void redirect(Op &O, Value *Wide) {
@@ -398,14 +397,19 @@ private:
            spell(accessedType(O)) + " *)$0";
   }
 
+  static Value *loadFor(Op &Update) {
+    Value *Old = Builder(&Update).load(Update.operand(0), accessedType(Update));
+    Old->Def->IsFirst = Update.IsFirst;
+    return Old;
+  }
+
   void lowerAccumulate(Op &O) {
     Builder B(&O);
     const Type *Ty = accessedType(O);
     Value *Element = O.operand(0), *Term = termOf(O);
     if (O.kind<Sharing>() == Sharing::Owned)
-      B.store(
-          Element,
-          B.convert(B.add(B.convert(B.load(Element, Ty), Float), Term), Ty));
+      B.store(Element,
+              B.convert(B.add(B.convert(loadFor(O), Float), Term), Ty));
     else
       B.inert(callOn(O, "add_narrow") + ", $1)", {Element, Term}, nullptr,
               {Effect::ReadWrite, Effect::None});
@@ -420,7 +424,7 @@ private:
                                    {O.operand(0), O.operand(1)}, Ty,
                                    {Effect::ReadWrite, Effect::None})
                                ->result());
-    Value *Old = B.load(O.operand(0), Ty);
+    Value *Old = loadFor(O);
     B.store(O.operand(0), O.operand(1));
     O.replaceWith(Old);
   }
@@ -429,6 +433,8 @@ private:
   Module &M;
   PointsTo Mem;
   const Type *Float;
+  /// It says that a pointer into a twin is aligned as a vector.
+  const Type *Vector = M.createRecord("::float4", 16, 16);
   std::vector<Op *> Accesses;
   llvm::DenseMap<std::pair<const MemoryObject *, const Type *>, Value *> Twins;
   llvm::DenseMap<Value *, Value *> Sums;

@@ -1,19 +1,27 @@
 clad_add_library(CladSchedule
   SOURCES
+    Backward.cpp
     Broadcast.cpp
     ConflictColouring.cpp
     Contention.cpp
     Cooperation.cpp
+    Filters.cpp
+    FirstAndLast.cpp
+    FuseUpdates.cpp
     Gather.cpp
     GatherIterations.cpp
     Interchange.cpp
+    Lockstep.cpp
     MemoryOrder.cpp
     Neighbours.cpp
     OverwrittenIterations.cpp
+    Owners.cpp
     RegisterCaching.cpp
     RemoveBarriers.cpp
     Rotate.cpp
     Sums.cpp
     ThreadCoarsening.cpp
+    Variants.cpp
+    Vectors.cpp
     ZeroGuards.cpp
   LIBS CladCanonicalize)

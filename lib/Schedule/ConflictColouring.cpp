@@ -1,6 +1,6 @@
 //===- ConflictColouring.cpp - Plain updates of shared memory -------------===//
 
-#include "Schedule/LargeLaunches.h"
+#include "Schedule/Variants.h"
 
 #include "Analysis/Control.h"
 #include "Analysis/Overlap.h"

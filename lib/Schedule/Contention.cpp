@@ -38,13 +38,13 @@ static llvm::SmallVector<Op *> blockSumsOf(Function &Kernel) {
   return Sums;
 }
 
-bool canLoopOverBlocks(Function &Kernel) {
+bool canLoopOverBlocks(Function &Kernel, bool MayWait) {
   // Code that we cannot see may read blockIdx for itself.
   bool CanLoop = Kernel.HasDistinctArguments &&
                  Kernel.reachable().size() == 1 &&
-                 SharedLayout(Kernel).Variables.empty();
+                 (MayWait || SharedLayout(Kernel).Variables.empty());
   Kernel.Body->walk([&](Op &O) {
-    CanLoop &= !O.isBarrier() &&
+    CanLoop &= (MayWait ? !O.is(Opcode::GridBarrier) : !O.isBarrier()) &&
                (!O.is(Opcode::External) || (O.IsPure && O.numOperands()) ||
                 llvm::is_contained({Role::Room, Role::HandOver, Role::Lane,
                                     Role::SecondLaunch},
@@ -54,6 +54,24 @@ bool canLoopOverBlocks(Function &Kernel) {
            Address Element = decompose(Sum->operand(0));
            return Element.Offset && !Element.Root->Def;
          });
+}
+
+/// Ends \p Body with the adjoints of shared memory as a block finds them.
+static void startAfresh(Function &Kernel, Block &Body) {
+  SharedLayout Layout(Kernel);
+  if (Layout.Variables.empty())
+    return;
+  Builder B(&Body, Kernel.Loc);
+  B.create(Opcode::Barrier);
+  for (Value *V : Layout.Variables)
+    if (V->Var->IsAdjoint)
+      B.inert("clad::detail::clear_together((void *)$0, " +
+                  (V->Var->IsDynamic ? "launch.shared_bytes - " +
+                                           std::to_string(Layout.ExtraBytes)
+                                     : std::to_string(V->Var->Ty->Size)) +
+                  ")",
+              V, nullptr, Effect::Write);
+  B.create(Opcode::Barrier);
 }
 
 Op &putInBlockLoop(Function &Kernel) {
@@ -79,6 +97,7 @@ Op &putInBlockLoop(Function &Kernel) {
       O.replaceWith(O.kind<Geometry>() == Geometry::BlockX ? Each.variable()
                                                            : Blocks);
   });
+  startAfresh(Kernel, *Each.body());
   for (Op *Sum : Sums) {
     Value *V = Sum->operand(1);
     unsigned I = Each.add(B.constantLike(V, 0), "total");
@@ -286,7 +305,7 @@ void staggerIterations(Function &Kernel) {
 
 static void joinIn(Block &B, Overlap &Elements) {
   // The values wait in registers.
-  constexpr unsigned Fewest = 3, MostBytes = 64;
+  constexpr unsigned Fewest = 2, MostBytes = 64;
   llvm::SmallVector<Op *> Group;
   auto Close = [&] {
     if (Group.size() >= Fewest) {

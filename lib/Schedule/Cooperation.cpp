@@ -44,16 +44,6 @@ bool mayBeLocal(const Op &O, const PointsTo &Mem) {
          });
 }
 
-Value *liftOut(Value *V, Block *From, Block *To) {
-  for (; From != To; From = From->Parent->Parent) {
-    Op &If = *From->Parent;
-    Value *Zero = If.module().constant(V->Ty, 0);
-    bool InThen = From == If.Regions[0];
-    V = addIfResult(If, InThen ? V : Zero, InThen ? Zero : V, V->Name);
-  }
-  return V;
-}
-
 void addUnlessZero(Builder &B, Value *Element, Value *Sum) {
   Op *If = B.createIf(B.binary(Opcode::Ne, Sum, B.constantLike(Sum, 0)));
   Builder(If->Regions[0], B.Loc)
@@ -71,21 +61,19 @@ Value *pin(Builder &B, Value *V) {
   return Pin->result();
 }
 
+Value *secondLaunch(Builder &B) {
+  Op *Hook = B.inert("launch.is_second", {}, B.module().boolTy());
+  Hook->Role = Role::SecondLaunch;
+  Hook->IsPure = true;
+  return Hook->result();
+}
+
 Value *laneOf(Builder &B) {
   Op *Hook =
       B.inert("clad::detail::lane_id()", {}, B.module().intTy(32, false));
   Hook->Role = Role::Lane;
   Hook->IsPure = true;
   return Hook->result();
-}
-
-Value *computeAgain(Value *V, Builder &B, ValueMap &Map, const Op *Within) {
-  if (V->Def && !Map.contains(V) && !(Within && isInvariant(V, *Within))) {
-    for (Value *Operand : V->Def->operands())
-      computeAgain(Operand, B, Map, Within);
-    B.clone(*V->Def, Map);
-  }
-  return Map(V);
 }
 
 } // namespace clad

@@ -5,7 +5,7 @@
 
 #include "Analysis/PointsTo.h"
 #include "Analysis/Uniformity.h"
-#include "IR/Builder.h"
+#include "Canonicalize/Slice.h"
 
 namespace clad {
 
@@ -19,10 +19,6 @@ ObjectSet examinedBy(ir::Op &O, const PointsTo &Mem);
 /// Whether \p O is an access that may be to a thread's own memory.
 bool mayBeLocal(const ir::Op &O, const PointsTo &Mem);
 
-/// Makes \p V, which is visible in \p From, visible at the end of \p To. It is
-/// 0 there unless \p From ran. Only branches may lie between the two blocks.
-ir::Value *liftOut(ir::Value *V, ir::Block *From, ir::Block *To);
-
 /// Adds \p Sum to \p Element unless it is 0, in which case the element need not
 /// exist.
 void addUnlessZero(ir::Builder &B, ir::Value *Element, ir::Value *Sum);
@@ -33,16 +29,15 @@ ir::Value *along(ir::Builder &B, ir::Geometry First, unsigned Axis);
 /// \p V, of 4 or 8 bytes, in a form that the compiler cannot look through.
 ir::Value *pin(ir::Builder &B, ir::Value *V);
 
+/// Whether this is the second of two launches.
+ir::Value *secondLaunch(ir::Builder &B);
+
 /// The thread's place in its warp.
 ir::Value *laneOf(ir::Builder &B);
 
-/// Copies the pure operations that make \p V, as far as \p Map lacks them. With
-/// \p Within, only those inside that.
-ir::Value *computeAgain(ir::Value *V, ir::Builder &B, ir::ValueMap &Map,
-                        const ir::Op *Within = nullptr);
-
-/// Whether each block of \p Kernel could do the work of several.
-bool canLoopOverBlocks(ir::Function &Kernel);
+/// Whether each block of \p Kernel could do the work of several. \p MayWait
+/// allows the barriers that one with shared memory then needs.
+bool canLoopOverBlocks(ir::Function &Kernel, bool MayWait = false);
 /// Makes it so, and returns the loop. The launcher then shrinks the grid.
 ir::Op &putInBlockLoop(ir::Function &Kernel);
 

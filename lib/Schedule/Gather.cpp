@@ -16,7 +16,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Schedule/LargeLaunches.h"
+#include "Schedule/Variants.h"
 
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
@@ -411,10 +411,7 @@ private:
 
   /// Returns the block that the first launch runs.
   Block *clearInSecondLaunch(Block &Old, Builder &B) {
-    Op *Hook = B.inert("launch.is_second", {}, B.module().boolTy());
-    Hook->Role = Role::SecondLaunch;
-    Hook->IsPure = true;
-    Op *If = B.createIf(Hook->result());
+    Op *If = B.createIf(secondLaunch(B));
     Builder Inside(If->Regions[0], B.Loc);
     ValueMap Map;
     originsOf(Clears.getArrayRef())
@@ -449,12 +446,17 @@ private:
 
 } // namespace
 
-bool gatherStencils(Function &Kernel, const BlockShape &Shape,
-                    bool &ClearsLater) {
-  StencilGatherer Pass(Kernel, Shape);
+bool gatherStencils(Function &Kernel, Variant &Large) {
+  // The threads that pay for a second launch.
+  constexpr int64_t LaunchThreads = 1 << 20;
+  StencilGatherer Pass(Kernel, Large.Shape);
   if (!Pass.plan())
     return false;
-  ClearsLater = Pass.apply();
+  Large.HasSecondLaunch = Pass.apply();
+  Large.LeastThreads = Large.HasSecondLaunch ? LaunchThreads : 0;
+  Large.Decisions.push_back(
+      std::string("each element gathers its terms") +
+      (Large.HasSecondLaunch ? ", and a second launch clears the seeds" : ""));
   return true;
 }
 

@@ -50,7 +50,7 @@ enum Input : unsigned {
 };
 
 /// The updates of a loop that are summed along one axis, and what they need.
-struct Slice {
+struct AxisSums {
   unsigned Axis;
   llvm::SetVector<Op *> Updates = {};
   llvm::DenseSet<Op *> Ops = {};
@@ -98,14 +98,14 @@ public:
       if ((Inputs & (Iteration | Private | 1 << Axis)) != Iteration ||
           (Axis && !HasRows))
         return;
-      Slice Larger = Slices[Axis];
+      AxisSums Larger = Slices[Axis];
       Larger.Updates.insert(&O);
       if (need(O.operand(1), Larger) && needBranchesOf(O, Larger))
         Slices[Axis] = Larger;
     });
     // A loop that merely sums a tile ends a reduction, and has few iterations.
-    llvm::erase_if(Slices, [](const Slice &S) { return !S.Varies; });
-    for (const Slice &S : Slices)
+    llvm::erase_if(Slices, [](const AxisSums &S) { return !S.Varies; });
+    for (const AxisSums &S : Slices)
       for (Value *V : S.Free)
         stageFor(V);
     std::optional<uint64_t> Count = constantIterations(For);
@@ -134,7 +134,7 @@ public:
     for (auto [R, V] : llvm::zip_equal(Staged, Lifted))
       B.store(cellOf(R, B, 0, B.geometry(Geometry::ThreadX)), V);
     B.create(Opcode::Barrier);
-    for (const Slice &S : Slices)
+    for (const AxisSums &S : Slices)
       sum(S, B);
     B.create(Opcode::Barrier);
     dropUpdatesIf(Fits);
@@ -195,13 +195,13 @@ private:
     return Inputs[V] = Bits;
   }
 
-  bool needBranchesOf(Op &O, Slice &S) {
+  bool needBranchesOf(Op &O, AxisSums &S) {
     Op *If = O.parentOp();
     return If == &For || !S.Ops.insert(If).second ||
            (need(If->operand(0), S) && needBranchesOf(*If, S));
   }
 
-  bool need(Value *V, Slice &S) {
+  bool need(Value *V, AxisSums &S) {
     bool IsIteration = V == L.iteration() || V == L.variable();
     S.Varies |= IsIteration;
     if (IsIteration || !S.Needed.insert(V).second)
@@ -270,7 +270,7 @@ private:
 
   /// The block's extent, in a launch that fits.
   Value *extent(Builder &B, unsigned Axis) const {
-    bool IsFixed = Fixed && llvm::any_of(Slices, [&](const Slice &S) {
+    bool IsFixed = Fixed && llvm::any_of(Slices, [&](const AxisSums &S) {
                      return S.Axis == Axis;
                    });
     return IsFixed ? Fixed : along(B, Geometry::BlockDimX, Axis);
@@ -279,7 +279,7 @@ private:
   /// Whether at least half the threads get an iteration.
   Value *fits(Builder &B) const {
     Value *Fits = M.boolean(true);
-    for (const Slice &S : Slices) {
+    for (const AxisSums &S : Slices) {
       Value *Extent = along(B, Geometry::BlockDimX, S.Axis);
       if (Fixed) {
         Fits = B.both(Fits, B.binary(Opcode::Eq, Extent, Fixed));
@@ -342,7 +342,7 @@ private:
   using Parts = llvm::SmallMapVector<Op *, Value *, 4>;
 
   /// Copies what \p S needs of \p From, and gives what its updates would add.
-  static Parts copy(Block &From, const Slice &S, Builder &B, ValueMap &Map) {
+  static Parts copy(Block &From, const AxisSums &S, Builder &B, ValueMap &Map) {
     Parts Found;
     for (Op &O : From.Ops) {
       if (S.Updates.contains(&O))
@@ -372,7 +372,8 @@ private:
   }
 
   /// The thread that the one at \p Mine stands in for, in this \p Step.
-  Value *stagger(const Slice &S, Builder &B, Value *Step, Value *Mine) const {
+  Value *stagger(const AxisSums &S, Builder &B, Value *Step,
+                 Value *Mine) const {
     constexpr int64_t Vector = 4, Banks = 32;
     if (!Fixed || !S.CrossesFloatRows)
       return B.binary(Opcode::Xor, Step, Mine);
@@ -385,7 +386,7 @@ private:
         B.both(Step, Number(Vector - 1)));
   }
 
-  void sum(const Slice &S, Builder &B) {
+  void sum(const AxisSums &S, Builder &B) {
     Value *Mine = along(B, Geometry::ThreadX, S.Axis);
     Value *Extent = extent(B, S.Axis), *Taken = B.convert(Mine, Iterations->Ty);
     Builder PerIteration = B;
@@ -442,7 +443,7 @@ private:
     // It seldom runs, but a local array stays in registers only by unrolling.
     if (!For.any([&](Op &O) { return mayBeLocal(O, Mem); }))
       Old->Unroll = 1;
-    for (const Slice &S : Slices)
+    for (const AxisSums &S : Slices)
       for (Op *Update : S.Updates)
         Update->erase();
     Op *New = Builder(If->Regions[0]).clone(For, Map = ValueMap());
@@ -461,7 +462,7 @@ private:
   Op *Site = nullptr;
   ObjectSet Written;
   llvm::DenseMap<Value *, unsigned> Inputs;
-  std::vector<Slice> Slices;
+  std::vector<AxisSums> Slices;
   std::vector<Record> Staged;
   llvm::DenseMap<const Type *, Value *> Arrays;
   uint64_t RecordBytes = 0;

@@ -11,6 +11,14 @@ namespace clad {
 /// turn, and marks those that a whole block makes as Sharing::Block.
 void sumInRegisters(ir::Function &Entry);
 
+/// Where several loops add to one row, leaves all the terms to the last.
+/// Returns whether there were any.
+bool fuseUpdates(ir::Function &Kernel);
+
+/// Brings together the accesses to one aligned vector, which are then made as
+/// one.
+void joinVectors(ir::Function &Kernel, bool JoinsSums);
+
 /// Makes each block of a kernel that ends in block sums do the work of several,
 /// so that it sums once for all of them. The launcher then shrinks the grid.
 void loopOverBlocks(ir::Function &Kernel);
@@ -57,6 +65,9 @@ void shareTables(ir::Function &Kernel);
 /// shared elements, starts each thread at another iteration, so that they
 /// seldom meet.
 void staggerIterations(ir::Function &Kernel);
+
+/// Has the lanes of a warp come to the warp sums of a loop together.
+void keepLanesInStep(ir::Function &Kernel);
 
 /// Brings together the warp sums for elements at fixed distances from each
 /// other.

@@ -13,7 +13,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Schedule/LargeLaunches.h"
+#include "Schedule/Variants.h"
 
 #include "Analysis/Control.h"
 #include "Analysis/Uniformity.h"
@@ -27,6 +27,7 @@ using namespace ir;
 namespace {
 
 constexpr uint64_t RowBytes = 96 * 4, SumBytes = 64 * 4;
+/// In elements of one array.
 constexpr int64_t Longest = 32, Shortest = 8;
 
 /// The elements, one for each iteration, that some accesses have in common.
@@ -45,14 +46,13 @@ public:
       : Kernel(Kernel), M(Kernel.module()), Mem(Kernel), Uniform(Kernel, Mem),
         Index(Index) {}
 
-  bool plan() {
+  bool plan(bool AreShort) {
     findLoops();
     if (Loops.size() < 2)
       return false;
     for (Op &O : Kernel.Body->Ops)
       Examined |= examinedBy(O, Mem);
-    std::map<std::tuple<Value *, Polynomial, Opcode, const Type *>, size_t>
-        Seen;
+    std::map<std::tuple<Value *, Polynomial, bool, const Type *>, size_t> Seen;
     for (Op *For : Loops) {
       for (Op &O : For->Regions[0]->Ops) {
         if (!canBeKept(O, *For))
@@ -60,7 +60,7 @@ public:
         Value *Element = O.operand(0);
         auto [It, IsNew] =
             Seen.try_emplace({decompose(Element).Root, Index.expand(Element),
-                              O.Code, accessedType(O)},
+                              O.is(Opcode::Accumulate), accessedType(O)},
                              Rows.size());
         if (IsNew)
           Rows.push_back({{&O}, !(Uniform.of(Element) & Uniformity::Blocks)});
@@ -69,36 +69,42 @@ public:
           Rows[It->second].Accesses.push_back(&O);
       }
     }
-    // The cache serves a row that is only read again, at less cost in
-    // registers.
+    // The cache holds what all blocks read, and a lone sum need not wait.
+    llvm::erase_if(Rows, [&](Row &R) {
+      return R.IsCommonToBlocks ? !R.isSum() || !CanLoop
+                                : R.isSum() && R.Accesses.size() == 1;
+    });
     if (llvm::none_of(Rows, [](Row &R) {
-          return !R.IsCommonToBlocks && R.isSum() && R.Accesses.size() > 1;
+          return R.IsCommonToBlocks || R.Accesses.size() > 1;
         }))
       return false;
     uint64_t Own = 0, Common = 0;
-    llvm::erase_if(Rows, [&](Row &R) {
-      // The cache holds what all blocks read, and a lone sum need not wait.
-      if (R.IsCommonToBlocks ? !R.isSum() || !CanLoop
-                             : R.isSum() && R.Accesses.size() == 1)
-        return true;
-      (R.IsCommonToBlocks ? Common : Own) += accessedType(R.first())->Size;
-      return false;
-    });
+    int64_t Width = 1;
+    std::map<Value *, int64_t> Lanes;
+    for (Row &R : Rows) {
+      (R.IsCommonToBlocks ? Common : Own) +=
+          std::max<uint64_t>(accessedType(R.first())->Size, 4);
+      Width = std::max(Width, ++Lanes[decompose(R.first().operand(0)).Root]);
+    }
     // A row that a whole block shares has fewer elements for each thread.
     Value *Step = Loops[0]->operand(2);
-    Length =
-        Step->isConstant() && Step->Int <= 2 * Longest ? Longest : Longest / 2;
+    Length = (Step->isConstant() && Step->Int <= 2 * WarpSize * Width
+                  ? Longest
+                  : Longest / 2) /
+             Width;
     while (Own * Length > RowBytes)
       Length /= 2;
+    bool Pays = Length * Width >= Shortest;
+    Length /= AreShort ? 4 : 1;
     if (Common * Length > SumBytes)
       llvm::erase_if(Rows, [](Row &R) { return R.IsCommonToBlocks; });
-    return Length >= Shortest;
+    return Pays && Length > 0;
   }
 
   /// With fewer iterations than this, the registers would mostly be idle.
   std::pair<Polynomial, Polynomial> condition() {
     return {Index.expand(Loops[0]->operand(1)),
-            Index.expand(Loops[0]->operand(2)) * (Length / 4 + 1)};
+            Index.expand(Loops[0]->operand(2)) * (Length / 4) + 1};
   }
 
   void apply() {
@@ -108,9 +114,9 @@ public:
           Top.allocaOf(M.arrayOf(accessedType(R.first()), Length),
                        decompose(R.first().operand(0)).Root->Name + "_row");
       R.Array->Def->Imm = R.isSum();
-      if (!R.isSum())
-        fill(R);
     }
+    for (Op *For : Loops)
+      fill(*For);
     llvm::SmallVector<Op *> Late;
     for (Row &R : Rows)
       if (Op *Flush = R.isSum() ? flush(R) : nullptr; R.IsCommonToBlocks)
@@ -126,7 +132,7 @@ public:
 private:
   /// The most loops outside of others that pass over the same range.
   void findLoops() {
-    constexpr unsigned MostOps = 120;
+    constexpr unsigned MostOps = 600;
     std::map<std::array<Polynomial, 3>, std::vector<Op *>> Ranges;
     Kernel.Body->walk([&](Op &O) {
       if (!O.is(Opcode::For) || O.kind<Opcode>() != Opcode::Lt || isInLoop(O) ||
@@ -164,7 +170,7 @@ private:
 
   bool canBeKept(Op &O, Op &For) {
     if (!isAccess(O) || O.IsVolatile || !accessedType(O)->isReal() ||
-        accessedType(O)->Size < 4 || isInvariant(O.operand(0), For) ||
+        isInvariant(O.operand(0), For) ||
         !Mem.isIn(O.operand(0), Space::Global) ||
         !isComputable(O.operand(0), For))
       return false;
@@ -172,26 +178,8 @@ private:
     if (O.is(Opcode::Accumulate))
       return O.kind<Sharing>() != Sharing::Block &&
              !Objects.intersects(Examined);
-    if (O.is(Opcode::Load))
-      return !Objects.intersects(Mem.total().Writes);
-    // A seed can be loaded ahead if no other iteration or operation touches it.
-    Polynomial Element = Index.expand(O.operand(0));
-    unsigned Trip = Index.expand(Loop(For).iteration()).Terms.begin()->first[0];
-    Polynomial Stride = 0;
-    for (const auto &[Term, Coefficient] : Element.Terms)
-      if (llvm::any_of(Term, [&](unsigned Number) {
-            return Number == Trip ||
-                   (Index[Number].Kind > IndexVariable::Trip &&
-                    !isInvariant(Index[Number].Source, For));
-          }))
-        Stride.addTerm(Term, Coefficient);
-    return O.is(Opcode::Exchange) && O.kind<Sharing>() == Sharing::Owned &&
-           Stride == Polynomial::variable(Trip) * Index.expand(For.operand(2)) *
-                         static_cast<int64_t>(accessedType(O)->Size) &&
-           !For.any([&](Op &Other) {
-             return &Other != &O && isAccess(Other) &&
-                    Mem.targets(Other.operand(0)).intersects(Objects);
-           });
+    return O.IsFirst ||
+           (O.is(Opcode::Load) && !Objects.intersects(Mem.total().Writes));
   }
 
   /// Whether the load \p Earlier has been made whenever \p Later is.
@@ -202,7 +190,7 @@ private:
       if (Fact == Known.end() || Fact->second != (O->Parent == If->Regions[0]))
         return false;
     }
-    return Later.is(Opcode::Load);
+    return true;
   }
 
   /// Builds an unrolled loop over the first iterations of \p For. \p B moves
@@ -231,17 +219,26 @@ private:
     return B.index(R.Array, Trip, R.Array->Ty->Element->Element);
   }
 
-  void fill(const Row &R) {
-    Op &For = *R.first().parentOp();
-    const Type *Ty = accessedType(R.first());
+  /// Loads the rows that \p For is the first to read. An iteration that is not
+  /// made loads the first one's elements, since a branch would wait for each.
+  void fill(Op &For) {
     Builder B(&For);
     ValueMap Map;
-    Value *IsMade = unrolled(For, B, Map).second;
-    Value *Element = computeAgain(R.first().operand(0), B, Map);
-    Value *V = B.guarded(
-        IsMade, [&](Builder &In) { return In.load(Element, Ty); },
-        M.constant(Ty, 0));
-    B.store(slotOf(R, B, Map(Loop(For).iteration())), V);
+    B.moveToEnd(B.createIf(B.binary(Opcode::Lt, For.operand(0), For.operand(1)))
+                    ->Regions[0]);
+    Value *IsMade = unrolled(For, B, Map).second,
+          *Slot = Map(Loop(For).iteration());
+    Map[Loop(For).iteration()] =
+        B.select(IsMade, Slot, B.constantLike(Slot, 0));
+    Map[Loop(For).variable()] =
+        B.select(IsMade, Map(Loop(For).variable()), For.operand(0));
+    for (const Row &R : Rows) {
+      if (R.isSum() || R.first().parentOp() != &For)
+        continue;
+      Value *V = B.load(computeAgain(R.first().operand(0), B, Map),
+                        accessedType(R.first()));
+      B.store(slotOf(R, B, Slot), V);
+    }
   }
 
   Op *flush(const Row &R) {
@@ -262,7 +259,13 @@ private:
         return llvm::is_contained(Each.Accesses, O);
       });
       if (R == Rows.end()) {
-        B.clone(*O, Map);
+        Op *Copy = B.clone(*O, Map);
+        // An atomic does not wait for its element, as a load in each branch
+        // would.
+        if (Copy->is(Opcode::Accumulate) &&
+            Copy->kind<Sharing>() == Sharing::Owned &&
+            Mem.isIn(O->operand(0), Space::Global))
+          Copy->setKind(Sharing::Scattered);
         continue;
       }
       Value *Slot = slotOf(*R, B, Map(Old.iteration()));
@@ -338,13 +341,18 @@ private:
 
 } // namespace
 
-bool cacheRowsInRegisters(Function &Kernel, LargeKernel &Large) {
-  Large.Index = std::make_unique<Indices>(Kernel);
-  RowKeeper Pass(Kernel, *Large.Index);
-  Pass.CanLoop = canLoopOverBlocks(Kernel);
-  if (!Pass.plan())
+bool cacheRowsInRegisters(Function &Kernel, Variant &Large, bool AreShort) {
+  AccessModel Model(Kernel);
+  RowKeeper Pass(Kernel, Model.Index);
+  Pass.CanLoop = canLoopOverBlocks(Kernel, /*MayWait=*/true);
+  if (!Pass.plan(AreShort))
     return false;
-  Large.AtLeast = Pass.condition();
+  auto [Bound, Least] = Pass.condition();
+  Large.Needs.add({Model.condition(detail::plan::at_least, Bound, Least)},
+                  Model.Code);
+  Large.Decisions.push_back(
+      std::string(AreShort ? "short" : "long") +
+      " rows stay in registers between the passes over them");
   Pass.apply();
   return true;
 }

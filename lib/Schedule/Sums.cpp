@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Control.h"
+#include "Analysis/Overlap.h"
 #include "Analysis/SharedLayout.h"
 #include "Analysis/Uniformity.h"
 
@@ -117,7 +118,8 @@ private:
       auto *Same =
           llvm::find_if(Open, [&](Op *A) { return addToTheSame(*A, *O); });
       if (Same != Open.end()) {
-        O->setOperand(1, Builder(O).add((*Same)->operand(1), O->operand(1)));
+        Value *Earlier = termOf(**Same);
+        setTerm(*O, Builder(O).add(Earlier, termOf(*O)));
         if (Lifted.contains(O) && !Lifted.contains(*Same))
           Lifted.erase(O);
         (*Same)->erase();
@@ -131,18 +133,18 @@ private:
 
   /// Moves \p A from the top level of a region of \p Outer to just after it.
   void lift(Op &A, Op &Outer) {
-    Value *V = A.operand(1), *Zero = A.module().constant(V->Ty, 0);
+    Value *V = termOf(A), *Zero = A.module().constant(V->Ty, 0), *Sum = nullptr;
     if (Outer.is(Opcode::If)) {
       bool InThen = A.Parent == Outer.Regions[0];
-      A.setOperand(
-          1, addIfResult(Outer, InThen ? V : Zero, InThen ? Zero : V, "sum"));
+      Sum = addIfResult(Outer, InThen ? V : Zero, InThen ? Zero : V, "sum");
     } else {
       Loop L(Outer);
       unsigned I = L.add(Zero, "sum");
       L.setNext(I, Builder(&A).add(L.current(I), V));
-      A.setOperand(1, L.final(I));
+      Sum = L.final(I);
     }
     A.moveBefore(Outer.next());
+    setTerm(A, Sum);
     Lifted.insert(&A);
     if (Targets[&A] == &Outer)
       Targets.erase(&A);
@@ -165,7 +167,7 @@ private:
           A->kind<Sharing>() >= Sharing::Neighbouring)
         continue;
       Builder Build(A);
-      Value *Sum = A->operand(1);
+      Value *Sum = termOf(*A);
       Op *If = Build.createIf(
           Build.binary(Opcode::Ne, Sum, Build.constantLike(Sum, 0)));
       A->moveBefore(If->Regions[0]->yield());
@@ -191,7 +193,33 @@ private:
 
 } // namespace
 
-void sumInRegisters(Function &Entry) { Summer(Entry).run(); }
+/// The reverse of `*p += v` takes the seed and puts it back, which only reads
+/// it.
+static void keepSeeds(Function &Entry) {
+  constexpr unsigned Reach = 200;
+  PointsTo Mem(Entry);
+  Overlap Elements(Mem);
+  Entry.walkAll([&](Op &O) {
+    Op *Take = O.is(Opcode::Accumulate)
+                   ? O.operand(1)->definedBy(Opcode::Exchange)
+                   : nullptr;
+    if (!Take || Take->Parent != O.Parent || Take->operand(0) != O.operand(0) ||
+        !Take->operand(1)->is(0) || Take->kind<Sharing>() != Sharing::Owned)
+      return;
+    unsigned Passed = 0;
+    for (Op *Between = Take->next(); Between != &O; Between = Between->next())
+      if (++Passed > Reach ||
+          (!Between->isPure() && Elements.conflict(O, *Between)))
+        return;
+    Take->replaceWith(Builder(Take).load(O.operand(0), accessedType(O)));
+    O.erase();
+  });
+}
+
+void sumInRegisters(Function &Entry) {
+  keepSeeds(Entry);
+  Summer(Entry).run();
+}
 
 void lowerOwnedUpdates(Function &Entry) {
   for (Function *F : Entry.reachable())
@@ -202,6 +230,7 @@ void lowerOwnedUpdates(Function &Entry) {
         return;
       Builder B(&O);
       Value *V = O.operand(1), *Old = B.load(O.operand(0), V->Ty);
+      Old->Def->IsFirst = O.IsFirst;
       B.store(O.operand(0), Adds ? B.add(Old, V) : V);
       O.replaceWith(Adds ? Values() : Values{Old});
     });

@@ -12,7 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Schedule/LargeLaunches.h"
+#include "Schedule/Variants.h"
 
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
@@ -421,7 +421,7 @@ static void coarsen(Function &Kernel, const Coarsening &How) {
 }
 
 /// Whether \p How leaves whole warps, if the shape is known.
-static bool fitsShape(const Coarsening &How, const LargeKernel &Large) {
+static bool fitsShape(const Coarsening &How, const Variant &Large) {
   const BlockShape &S = Large.Shape;
   int64_t Row = S[0] * (How.Axis == 2 ? S[1] : 1);
   bool KeepsWarps =
@@ -442,7 +442,7 @@ static bool starvesOfWarps(Function &Kernel, unsigned Count) {
          Bytes * Count > MostBytesAThread * Kernel.MaxThreads;
 }
 
-bool coarsenThreads(Function &Kernel, LargeKernel &Large) {
+bool coarsenThreads(Function &Kernel, Variant &Large) {
   constexpr double LeastGain = 0.3;
   constexpr unsigned MostRegistersInUse = 160;
   // The threads that keep a large card busy.
@@ -474,20 +474,12 @@ bool coarsenThreads(Function &Kernel, LargeKernel &Large) {
     Apply(Kernel).MaxThreads /= Count;
     Large.JoinedAxis = Axis;
     Large.Joined = Count;
+    Large.Decisions.push_back("each thread does the work of " +
+                              std::to_string(Count));
     Large.LeastThreads = 2 * BusyThreads * Count;
     return true;
   }
   return false;
-}
-
-bool mayHaveLargeKernel(Function &Kernel, const Options &Opts) {
-  constexpr unsigned MostOps = 1500;
-  // The launcher widens the adjoints of narrow reals for the other two only.
-  return (Opts.Rows || Opts.Gather || Opts.Join) &&
-         sizeOf(*Kernel.Body) <= MostOps && !Kernel.any([](Op &O) {
-           return O.is(Opcode::Call) || O.is(Opcode::GridBarrier) ||
-                  (isAccess(O) && accessedType(O)->isNarrow());
-         });
 }
 
 } // namespace clad

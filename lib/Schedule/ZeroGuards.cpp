@@ -91,6 +91,8 @@ static bool findGated(Op &For, llvm::DenseSet<Value *> &Gated) {
 }
 
 static Value *needsGates(Builder &B, Value *V) {
+  if (V->Ty->isNarrow())
+    V = B.convert(V, B.module().realTy(32));
   Op *Test = B.inert("clad::detail::needs_gates($0)", V, B.module().boolTy());
   Test->IsPure = true;
   return Test->result();

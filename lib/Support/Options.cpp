@@ -16,7 +16,7 @@ bool Options::parse(llvm::StringRef Flag) {
                               {"-fdeterministic", &Deterministic}})
     if (Flag == Name)
       return *Switch = true;
-  const std::array<std::pair<llvm::StringRef, bool *>, 17> Switches = {{
+  const std::array<std::pair<llvm::StringRef, bool *>, 20> Switches = {{
       {"-fno-ownership", &Ownership},
       {"-fno-sums", &Sums},
       {"-fno-gather", &Gather},
@@ -34,6 +34,9 @@ bool Options::parse(llvm::StringRef Flag) {
       {"-fno-fusion", &Fusion},
       {"-fno-schedule", &Schedule},
       {"-fno-specialise", &Specialise},
+      {"-fno-vectors", &Vectors},
+      {"-fno-owners", &Owners},
+      {"-fno-trials", &Trials},
   }};
   bool Known = false;
   for (auto [Name, Switch] : Switches) {

@@ -46,6 +46,14 @@ struct Options {
   /// Using what a host program knows of its launches: constant shapes and
   /// arguments, and distinct allocations.
   bool Specialise = true;
+  /// Loads, stores and atomics as wide as the primal's vectors.
+  bool Vectors = true;
+  /// A launch of its own in which each element sums its terms.
+  bool Owners = true;
+  /// Timing the kernels that suit a launch, in its first few calls.
+  bool Trials = true;
+  /// The contract of clad::opts::backward. No flag sets it.
+  bool Backward = false;
   /// Use the kernel for large launches whatever their size, to test it.
   bool AssumeLarge = false;
   /// The same bits in every run. Not an optimisation: `-fplain` leaves it.

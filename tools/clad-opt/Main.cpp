@@ -23,6 +23,7 @@ function in the given order, and prints the result.
   --block=<x,y,z>   the extents of a kernel's block
   --tuned           take a kernel's arguments not to overlap
   --adjoint-only    of a gradient that leaves primal memory as it was
+  --backward        the same, with the contract of clad::opts::backward
   -fplain, -fno-<optimisation>, -fdeterministic, -fdump-ir[=<pass>]
                     as for the plugin
 
@@ -54,6 +55,8 @@ llvm::Expected<Command> parseCommand(llvm::ArrayRef<const char *> Words) {
       C.IsTuned = true;
     else if (Word == "--adjoint-only")
       C.AdjointOnly = true;
+    else if (Word == "--backward")
+      C.AdjointOnly = C.Opts.Backward = true;
     else if (Word == "--help")
       C.Help = true;
     else if (C.Input.empty() && (Word == "-" || !Word.starts_with("-")))
@@ -84,7 +87,7 @@ llvm::Error configure(PassRunner &Passes, ir::Function &F, const Command &C) {
   }
   C.Block.split(Extents, ',', 2, /*KeepEmpty=*/false);
   for (auto [Text, Extent, Assumed] :
-       llvm::zip(Extents, Passes.Shape, Passes.Large.Shape)) {
+       llvm::zip(Extents, Passes.Shape, Passes.Current.Shape)) {
     if (Text.getAsInteger(10, Extent) || Extent < 0)
       return llvm::createStringError("'" + Text + "' is no extent");
     Assumed = Extent;

@@ -10,6 +10,8 @@
 
 #include "Entry.h"
 
+#include "Emit/Emit.h"
+
 #include "Frontend/Report.h"
 #include "HostDeviceConsistency.h"
 #include "IR/ParallelLoop.h"
@@ -136,6 +138,7 @@ differentiate(Program &P, const FunctionDecl &F, DerivativeRequest &Asked,
     return std::nullopt;
   Options Passes = S.Chosen.Passes;
   Passes.Deterministic |= E.Request.has(Request::Deterministic);
+  Passes.Backward = E.Request.has(Request::Backward);
   return generateDerivative(Asked, Passes, Diags);
 }
 
@@ -208,12 +211,13 @@ std::string defineEntry(const Entry &E, Session &S) {
     return Empty;
   }
   const FunctionDecl &F = R.definition();
-  DerivativeRequest Asked{{primalOf(P, F, R, *Chosen), Chosen->Selected,
-                           Chosen->Name, R.has(Request::AdjointOnly), S.Side,
-                           E.Function->getNameAsString()},
-                          R.Kind,
-                          R.order(),
-                          Chosen->Inputs};
+  DerivativeRequest Asked{
+      {primalOf(P, F, R, *Chosen), Chosen->Selected, Chosen->Name,
+       R.has(Request::AdjointOnly) || R.has(Request::Backward), S.Side,
+       E.Function->getNameAsString()},
+      R.Kind,
+      R.order(),
+      Chosen->Inputs};
   Asked.Selected.resize(Asked.Primal->Params.size());
   std::string Stubs =
       IsKernel && !IsDevicePass ? generateDerivativeStubs(Asked) : "";
@@ -252,10 +256,7 @@ std::string defineEntry(const Entry &E, Session &S) {
   if (S.Export)
     S.Export->add(E, P, *Chosen, Definitions, Source && Source->UsesDevice);
   if (IsKernel) {
-    Addresses += llvm::formatv(
-        ", (const void *){0}::{1}, (const void "
-        "*){0}::{1}_general, &{0}::{1}_plan, (const void *){0}::{1}_large",
-        Namespace, Asked.Name);
+    Addresses += ", " + emit::addressesOf(Namespace + "::" + Asked.Name);
   } else if (IsCompiledHere) {
     Thunks Callers(F, R, *Chosen, Asked, P);
     if (!E.IsInKernel)

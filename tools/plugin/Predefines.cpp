@@ -3,6 +3,7 @@
 #include "Predefines.h"
 
 #include "clang/Lex/Preprocessor.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace clad::plugin {
 
@@ -15,51 +16,59 @@ void predefineAfterCuda(clang::Preprocessor &PP, const std::string &Text) {
 }
 
 // They are templates, so the overloads in CUDA's headers and a program's own
-// come first. A value moves as one to two words, whatever its type.
-static constexpr const char *CacheHints = R"(
+// come first. A value moves as one or two words, whatever its type. No macro
+// may help, as none is expanded in a file that has been preprocessed.
+static constexpr const char *MovedType = R"(
 # 1 "<cache hints>" 3
 template <class __T> struct __clad_moved {
   typedef __T __type;
   static_assert(sizeof(__T) <= 16 && sizeof(__T) == alignof(__T),
                 "a cache hint needs a scalar or a vector type");
 };
-#define __CLAD_MOVE(__asm_of) \
-  unsigned short __h = 0; unsigned __r = 0; unsigned long long __l[2] = {}; \
-  void *__bits = sizeof(__T) < 4 ? (void *)&__h \
-                 : sizeof(__T) == 4 ? (void *)&__r : (void *)__l; \
-  __builtin_memcpy(__bits, &__v, sizeof __v); \
-  if (sizeof __v == 1) { __asm_of("u8", "%0", "%1", "+h"(__h)); } \
-  if (sizeof __v == 2) { __asm_of("u16", "%0", "%1", "+h"(__h)); } \
-  if (sizeof __v == 4) { __asm_of("u32", "%0", "%1", "+r"(__r)); } \
-  if (sizeof __v == 8) { __asm_of("u64", "%0", "%1", "+l"(__l[0])); } \
-  if (sizeof __v == 16) { \
-    __asm_of("v2.u64", "{%0, %1}", "%2", "+l"(__l[0]), "+l"(__l[1])); }
 )";
 
 static std::string hintedAccess(const std::string &Verb,
                                 const std::string &Hint) {
+  struct Width {
+    const char *Bytes, *Type, *Value, *Address, *Words;
+  };
+  static constexpr Width Widths[] = {
+      {"1", "u8", "%0", "[%1]", R"("+h"(__h))"},
+      {"2", "u16", "%0", "[%1]", R"("+h"(__h))"},
+      {"4", "u32", "%0", "[%1]", R"("+r"(__r))"},
+      {"8", "u64", "%0", "[%1]", R"("+l"(__l[0]))"},
+      {"16", "v2.u64", "{%0, %1}", "[%2]", R"("+l"(__l[0]), "+l"(__l[1]))"}};
   bool Loads = Verb == "ld";
-  return "#define __CLAD_ASM(__t, __x, __a, ...) __asm__ volatile(\"" + Verb +
-         ".global." + Hint + ".\" __t " +
-         (Loads ? R"(" " __x ", [" __a "];")" : R"(" [" __a "], " __x ";")") +
-         " : __VA_ARGS__ : \"l\"(__p) : \"memory\")\n"
-         "template <class __T> __attribute__((device, always_inline)) inline " +
-         (Loads ? "typename __clad_moved<__T>::__type __" : "void __") + Verb +
-         Hint +
-         (Loads ? "(const __T *__p) { __T __v = {}; __CLAD_MOVE(__CLAD_ASM) "
-                  "__builtin_memcpy(&__v, __bits, sizeof __v); return __v; }"
-                : "(__T *__p, typename __clad_moved<__T>::__type __v) { "
-                  "__CLAD_MOVE(__CLAD_ASM) }") +
-         "\n#undef __CLAD_ASM\n";
+  std::string Text =
+      "template <class __T> __attribute__((device, always_inline)) inline " +
+      (Loads ? "typename __clad_moved<__T>::__type __ld" + Hint +
+                   "(const __T *__p) { __T __v = {};"
+             : "void __st" + Hint +
+                   "(__T *__p, typename __clad_moved<__T>::__type __v) {") +
+      R"(
+  unsigned short __h = 0; unsigned __r = 0; unsigned long long __l[2] = {};
+  void *__bits = sizeof(__T) < 4 ? (void *)&__h
+                 : sizeof(__T) == 4 ? (void *)&__r : (void *)__l;
+  __builtin_memcpy(__bits, &__v, sizeof __v);)";
+  for (const Width &W : Widths)
+    Text +=
+        llvm::formatv(R"(
+  if (sizeof __v == {0})
+    __asm__ volatile("{1}.global.{2}.{3} {4}, {5};" : {6} : "l"(__p) : "memory");)",
+                      W.Bytes, Verb, Hint, W.Type, Loads ? W.Value : W.Address,
+                      Loads ? W.Address : W.Value, W.Words);
+  if (Loads)
+    Text += "__builtin_memcpy(&__v, __bits, sizeof __v); return __v;";
+  return Text + "}\n";
 }
 
 void defineCacheHints(clang::Preprocessor &PP) {
-  std::string Text = CacheHints;
+  std::string Text = MovedType;
   for (const char *Hint : {"ca", "cg", "cs", "lu", "cv"})
     Text += hintedAccess("ld", Hint);
   for (const char *Hint : {"wb", "cg", "cs", "wt"})
     Text += hintedAccess("st", Hint);
-  predefineAfterCuda(PP, Text + "#undef __CLAD_MOVE\n# 1 \"<built-in>\"\n");
+  predefineAfterCuda(PP, Text + "# 1 \"<built-in>\"\n");
 }
 
 } // namespace clad::plugin

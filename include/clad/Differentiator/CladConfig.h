@@ -55,6 +55,10 @@ enum opts : unsigned {
 
   /// Give the same bits in every run, whatever the order of threads.
   deterministic = 1U << 19,
+
+  /// As a framework's backward: the kernel has run, seeds stay as they are, and
+  /// the adjoints of its inputs are assigned.
+  backward = 1U << 20,
 };
 
 } // namespace clad

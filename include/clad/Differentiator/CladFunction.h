@@ -3,6 +3,7 @@
 #ifndef CLAD_DIFFERENTIATOR_CLADFUNCTION_H
 #define CLAD_DIFFERENTIATOR_CLADFUNCTION_H
 
+#include "clad/Differentiator/ArrayRef.h"
 #include "clad/Differentiator/Modes.h"
 #include "clad/Runtime/AdjointLock.h"
 #include "clad/Runtime/Runtime.h"
@@ -35,7 +36,17 @@ namespace detail {
 using status_t = cudaError_t;
 
 inline kernel_entry kernel_of(const gradient_info &info) {
-  return {info.name, info.tuned, info.general, info.plan, info.large};
+  kernel_entry entry = {info.name, info.plan, {}};
+  std::copy(info.kernels, info.kernels + variant_count, entry.kernels);
+  return entry;
+}
+
+/// The bytes of an adjoint that comes with its size, and otherwise 0.
+template <class A> std::size_t bytes_of(const A &adjoint) {
+  if constexpr (is_array<A>)
+    return adjoint.size() * sizeof *adjoint.data();
+  else
+    return 0;
 }
 #else
 using status_t = int;
@@ -265,8 +276,10 @@ public:
     void *addresses[sizeof...(P) + sizeof...(A)] = {address_of(arguments)...};
     for (unsigned i = 0; i < bound.count; ++i)
       addresses[sizeof...(P) + i] = &bound.pointers[i];
+    const std::size_t sizes[] = {never<P>..., bytes_of(adjoints)...};
     return launch_gradient(kernel_of(info), grid, block, shared_bytes, stream,
-                           addresses, sizeof...(P) + sizeof...(A));
+                           addresses, sizeof...(P) + sizeof...(A),
+                           {nullptr, nullptr, sizes});
   }
   template <class... A, typename base::template if_launch_takes<A...> = 0>
   cudaError_t execute_kernel(dim3 grid, dim3 block, P... arguments,

@@ -25,9 +25,9 @@ public:
     detail::kernel_entry &entry = found->entry;
     entry.name = found->name.c_str();
     entry.loaded = &found->kernel;
-    CLAD_DETAIL_TRY(find(library, name, entry.tuned));
-    CLAD_DETAIL_TRY(find(library, name + "_general", entry.general));
-    CLAD_DETAIL_TRY(find(library, name + "_large", entry.large));
+    const void **kernel = entry.kernels;
+    for (const char *suffix : {"_general", "", "_large", "_other"})
+      CLAD_DETAIL_TRY(find(library, name + suffix, *kernel++));
     CLAD_DETAIL_TRY(cudaGetDevice(&found->device));
     CLAD_DETAIL_TRY(
         detail::read_attributes(entry, found->device, found->kernel));
@@ -59,7 +59,7 @@ public:
     std::size_t position = 0;
     for (std::size_t given : {sizeof(A)..., sizeof(detail::launch_context)}) {
       std::size_t offset = 0, bytes = 0;
-      if (cudaFuncGetParamInfo(entry.general, position++, &offset, &bytes) ||
+      if (cudaFuncGetParamInfo(entry.kernels[0], position++, &offset, &bytes) ||
           bytes != given)
         return refuse(entry.name, "the arguments do not fit its parameters");
     }

@@ -12,7 +12,7 @@ namespace clad::detail {
 
 template cudaError_t launch_gradient<>(const kernel_entry &, dim3, dim3,
                                        std::size_t, cudaStream_t, void **,
-                                       unsigned, void *const *, wide_sums *);
+                                       unsigned, launch_extras);
 template running<device_program> start_gradient<>(const char *, bool, unsigned);
 template running<tangent_program> start_tangent<>(const char *, unsigned);
 

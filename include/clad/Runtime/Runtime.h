@@ -23,6 +23,7 @@
 #include "clad/Runtime/Device/SharedAdjoints.cuh"
 #include "clad/Runtime/Device/Shuffles.cuh"
 #include "clad/Runtime/Device/Updates.cuh"
+#include "clad/Runtime/Device/Vectors.cuh"
 #include "clad/Runtime/Host/Pools.cuh"
 #include "clad/Runtime/Launch/Launch.cuh"
 

@@ -2,7 +2,7 @@
 
 #include "Differentiator/CustomRules/Checks.h"
 
-#include "Analysis/Indices.h"
+#include "Analysis/AccessMap.h"
 #include "Differentiator/CustomRules/PullbackForm.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -106,8 +106,7 @@ const char *whyNotInOneLaunch(Function &Kernel, const PointsTo &Mem,
         return true;
       return Read->is(Opcode::Load) && Write->is(Opcode::Store) &&
              Where.expand(Pointer) == Where.expand(Other) &&
-             llvm::includes(Where.constraintsAt(*Read),
-                            Where.constraintsAt(*Write));
+             runsWhenever(*Write, *Read, Where);
     };
     if (!llvm::all_of(Writes, IsOwn))
       return "its pullback reads elements that other threads of the kernel "

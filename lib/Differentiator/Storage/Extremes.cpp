@@ -11,6 +11,9 @@
 // that equal the winner, as the first would have. Its tests need
 // only the final value, so its reverse needs no tape either.
 //
+// Where other loops pass over the same row, the second loop finds the winner
+// too. Its terms can then join theirs.
+//
 // This is sound if the loop writes nothing, and a candidate follows from the
 // integers of its own iteration and from values outside the loop.
 //
@@ -20,6 +23,7 @@
 
 #include "Analysis/Control.h"
 #include "Analysis/PointsTo.h"
+#include "Canonicalize/Passes.h"
 #include "IR/Slopes.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -54,7 +58,25 @@ public:
   /// The running best in each loop of the nest.
   llvm::ArrayRef<Value *> bests() const { return Bests.getArrayRef(); }
 
-  void apply() {
+  /// Whether it searches a row that another loop reads as well.
+  bool sharesRow(const PointsTo &Mem) const {
+    auto IsReadElsewhere = [&](Op *Load) {
+      return Load->is(Opcode::Load) &&
+             Mem.isIn(Load->operand(0), Space::Global) &&
+             O.function()->any([&](Op &Other) {
+               return Other.is(Opcode::Load) && isInLoop(Other) &&
+                      !L.body()->encloses(Other.Parent) &&
+                      Mem.targets(Other.operand(0)) ==
+                          Mem.targets(Load->operand(0));
+             });
+    };
+    return Nest.size() == 1 && !isInLoop(O) && Noted.empty() &&
+           llvm::all_of(Choices,
+                        [](Op *Choice) { return Choice->is(Opcode::Math); }) &&
+           llvm::any_of(Steps, IsReadElsewhere);
+  }
+
+  void apply(bool SharesRow) {
     Module &M = O.module();
     Builder After(O.next());
     Value *Old = L.final(Carried), *Best = O.addResult(Old->Ty, Old->Name);
@@ -80,25 +102,38 @@ public:
                           Value *Stays = B.both(Kept, B.invert(beats(B, Kink)));
                           return B.binary(Opcode::Or, Stays, ties(B, Kink));
                         });
+    Search Ties(*Second, Carried);
+    Ties.qualifies();
+    auto IsLaterTie = [&](Builder &B, Op &Kink) {
+      Value *IsLater = M.boolean(false);
+      for (Op *N : llvm::reverse(Nest))
+        IsLater = follows(B, *N, Copies(positionIn(*N)), Winner(positionIn(*N)),
+                          IsLater);
+      IsLater = B.binary(Opcode::Or, B.invert(Found), IsLater);
+      return B.both(IsLater, Ties.ties(B, Kink, Best));
+    };
+    if (SharesRow) {
+      auto Take = [&](Builder &B, Op &Kink, Value *Kept) {
+        Value *Wins = B.both(Found, B.binary(Opcode::Eq, positionIn(*Second),
+                                             Winner(positionIn(O))));
+        return choose(B, Wins, IsLaterTie(B, Kink), Ties.Candidate, Kept);
+      };
+      return Old->replaceWith(
+          withSlopeOf(After, Best,
+                      Ties.carry(*Second, Carried, L.initial(Carried), "shared",
+                                 nullptr, Take)));
+    }
     Value *Slope = After.guarded(
         Found, [&](Builder &Again) { return recompute(Again, Winner); },
         L.initial(Carried));
-
     Op *If = After.createIf(Tied);
     Second->moveBefore(If->Regions[0]->yield());
     Second->Unroll = 1;
-    Search Ties(*Second, Carried);
-    Ties.qualifies();
     Value *Shared = Ties.carry(
         *Second, Carried, Slope, "shared", nullptr,
         [&](Builder &B, Op &Kink, Value *Kept) {
-          Value *IsLater = M.boolean(false);
-          for (Op *N : llvm::reverse(Nest))
-            IsLater = follows(B, *N, Copies(positionIn(*N)),
-                              Winner(positionIn(*N)), IsLater);
-          IsLater = B.binary(Opcode::Or, B.invert(Found), IsLater);
           return B.guarded(
-              B.both(IsLater, Ties.ties(B, Kink, Best)),
+              IsLaterTie(B, Kink),
               [&](Builder &Rare) {
                 return choose(Rare, M.boolean(false), M.boolean(true),
                               Ties.recompute(Rare, ValueMap()), Kept);
@@ -263,11 +298,45 @@ private:
   llvm::SetVector<Value *> Noted;
 };
 
+/// `fmax(fmax(best, a), b)` becomes `fmax(best, fmax(a, b))`, which has one
+/// candidate.
+void joinCandidates(Loop L, unsigned Carried) {
+  Op *Last = L.next(Carried)->Def;
+  if (!Last || !isMath(*Last, {"fmax", "fmin"}) || Last->Parent != L.body())
+    return;
+  Values Candidates;
+  std::function<bool(Value *)> Reaches = [&](Value *V) {
+    constexpr unsigned MostCandidates = 64;
+    Op *Step = V->Def;
+    if (!Step || !isMath(*Step, {Last->Text}) || Step->Parent != L.body() ||
+        Candidates.size() == MostCandidates)
+      return V == L.current(Carried);
+    Op *Second = Step->operand(1)->Def;
+    bool IsSecond = Step->operand(1) == L.current(Carried) ||
+                    (Step->operand(0) != L.current(Carried) && Second &&
+                     isMath(*Second, {Last->Text}));
+    Candidates.push_back(Step->operand(!IsSecond));
+    return Reaches(Step->operand(IsSecond));
+  };
+  if (!Reaches(Last->result()) || Candidates.size() < 2)
+    return;
+  Builder B(Last);
+  Value *Best = Candidates.pop_back_val();
+  for (Value *V : llvm::reverse(Candidates))
+    Best = B.math(Last->Text, {Best, V}, Last->Spelling);
+  Last->setOperands({L.current(Carried), Best});
+}
+
 } // namespace
 
 void recomputeWinners(Function &Entry) {
+  Entry.walkAll([](Op &O) {
+    for (unsigned I = 0; O.isLoop() && I < Loop(O).size(); ++I)
+      joinCandidates(Loop(O), I);
+  });
+  eliminateDeadCode(Entry);
   PointsTo Mem(Entry);
-  std::vector<std::pair<Op *, unsigned>> Searches;
+  std::vector<std::tuple<Op *, unsigned, bool>> Searches;
   llvm::DenseSet<Value *> Covered;
   Entry.walkAll([&](Op &O) {
     if (!O.isLoop() || !Loop(O).size() || !Mem.effectsOf(O).isRepeatable() ||
@@ -279,14 +348,14 @@ void recomputeWinners(Function &Entry) {
       if (Search S(O, I);
           !Covered.contains(Loop(O).current(I)) && S.qualifies()) {
         Covered.insert_range(S.bests());
-        Searches.emplace_back(&O, I);
+        Searches.emplace_back(&O, I, Entry.IsKernel && S.sharesRow(Mem));
       }
     }
   });
   // The candidate of an outer search may be the result of an inner one.
-  for (auto [O, I] : llvm::reverse(Searches))
+  for (auto [O, I, SharesRow] : llvm::reverse(Searches))
     if (Search S(*O, I); S.qualifies())
-      S.apply();
+      S.apply(SharesRow);
 }
 
 } // namespace clad

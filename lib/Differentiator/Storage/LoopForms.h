@@ -19,6 +19,10 @@ void keepLastIterations(ir::Function &Entry);
 /// winner, computed again after the loop.
 void recomputeWinners(ir::Function &Entry);
 
+/// Where a loop rescales a sum by its running maximum, finds the maximum first.
+/// Without \p KeepsValues, the sum may be rounded otherwise.
+bool separateRescaledSums(ir::Function &Entry, bool KeepsValues);
+
 } // namespace clad
 
 #endif // CLAD_DIFFERENTIATOR_STORAGE_LOOPFORMS_H

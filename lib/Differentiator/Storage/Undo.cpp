@@ -9,6 +9,7 @@
 #include "Differentiator/Inputs.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace clad {
 using namespace ir;
@@ -57,6 +58,51 @@ static bool requestCopy(Function &Kernel, Value *Element, const PointsTo &Mem,
   return true;
 }
 
+/// The memory from which anything is loaded that the kernel of \p S needs for
+/// more than its own results.
+static ObjectSet neededObjects(Sweeps &S, const PointsTo &Mem) {
+  llvm::SetVector<Op *> Ops;
+  llvm::SetVector<Value *> Needed;
+  llvm::DenseMap<Value *, Values> Sources;
+  std::vector<Op *> Writes;
+  ObjectSet Objects;
+  S.Reverse->walk([&](Op &O) { Needed.insert_range(O.operands()); });
+  S.Entry->Body->walk([&](Op &O) {
+    forEachEdge(O,
+                [&](Value *From, Value *To) { Sources[To].push_back(From); });
+    if (O.is(Opcode::Store) && !O.operand(1)->Ty->isPointer() &&
+        !Mem.targets(O.operand(0)).empty())
+      Writes.push_back(&O);
+    else if (O.Regions.empty() && !O.isPure() && !O.is(Opcode::Yield) &&
+             !O.is(Opcode::Shuffle) && (!O.is(Opcode::Load) || O.IsVolatile))
+      Ops.insert(&O);
+  });
+  for (size_t NextOp = 0, NextValue = 0;
+       NextOp < Ops.size() || NextValue < Needed.size();) {
+    for (; NextValue < Needed.size(); ++NextValue) {
+      Value *V = Needed[NextValue];
+      Needed.insert_range(Sources.lookup(V));
+      if (Op *Def = V->Def ? V->Def : V->Owner ? V->Owner->Parent : nullptr)
+        Ops.insert(Def);
+    }
+    for (; NextOp < Ops.size(); ++NextOp) {
+      Op &O = *Ops[NextOp];
+      if (Op *Outer = O.parentOp())
+        Ops.insert(Outer);
+      Values Inputs =
+          O.is(Opcode::While) ? Values{Loop(O).current(0)} : O.operands();
+      Needed.insert_range(llvm::ArrayRef(Inputs).take_front(
+          O.is(Opcode::For) ? 3 : Inputs.size()));
+      if (O.Regions.empty() && !O.isPure())
+        Objects |= Mem.aliasesOf(Mem.effectsOf(O).Reads);
+    }
+    for (Op *Write : Writes)
+      if (Mem.targets(Write->operand(0)).intersects(Objects))
+        Ops.insert(Write);
+  }
+  return Objects;
+}
+
 void preserveCallerMemory(Sweeps &S, const PointsTo &Mem, Ownership &Owners,
                           LaunchFacts &Launch, Diagnostics &Diags) {
   Clobbers Order(*S.Entry, Mem, S.Fused);
@@ -69,6 +115,9 @@ void preserveCallerMemory(Sweeps &S, const PointsTo &Mem, Ownership &Owners,
         if (Mem[Id].isOutside() && (O.Results.empty() || O.numOperands() > 1))
           Diags.report(Diag::CannotRestore, O.Loc);
   });
+  std::optional<ObjectSet> Needed;
+  if (S.Entry->IsKernel && S.Halves.empty())
+    Needed = neededObjects(S, Mem);
   auto IsInside = [](const MemoryObject &O) { return !O.isOutside(); };
   auto IsOutside = [](const MemoryObject &O) { return O.isOutside(); };
   for (const Sweeps::Write &W : S.Writes) {
@@ -92,7 +141,7 @@ void preserveCallerMemory(Sweeps &S, const PointsTo &Mem, Ownership &Owners,
            (Mem[Id].IsVisible ||
             (S.Entry->IsKernel && !S.Entry->HasDistinctArguments))))
         Names.set(Id);
-    bool IsRead = Order.isReadAfter(O, Names);
+    bool IsRead = Order.isReadAfter(O, Needed ? Names & *Needed : Names);
     if (!IsRead && Mem.allTargets(Element, IsOutside) && !O.is(Opcode::Free) &&
         (O.Results.empty() || !Used.contains(O.result())))
       O.erase();

@@ -102,6 +102,25 @@ template <class T> __device__ __forceinline__ void warp_add(T *cell, T value) {
     atomic_add(cell, value);
 }
 
+/// The largest among the lanes that are here.
+template <class T> __device__ __forceinline__ T warp_max(T own) {
+  unsigned here = __activemask(), larger = here;
+  T most;
+  do
+    most = __shfl_sync(here, own, __ffs(larger) - 1);
+  while ((larger = __ballot_sync(here, own > most)));
+  return most;
+}
+
+/// \p own unless it is 0, and then that of a lane here whose own is not.
+template <class T> __device__ __forceinline__ T own_or_other(T own) {
+  unsigned here = __activemask(), some = __ballot_sync(here, own != 0);
+  if (!some)
+    return 0;
+  T other = __shfl_sync(here, own, __ffs(some) - 1);
+  return own ? own : other;
+}
+
 /// Keeps one of two values, and adds to it the other's from the lane \p bit
 /// away.
 template <class T>
@@ -147,14 +166,18 @@ __device__ __forceinline__ void warp_add(T *a, T for_a, T *b, Rest... rest) {
   unzip(cells, values, a, for_a, b, rest...);
   // All of this is folded.
   int distances[count];
-  bool is_even = true;
+  bool is_even = true, has_any = false;
 #pragma unroll
   for (unsigned i = 0; i < count; ++i) {
     distances[i] = cells[i] - a;
     is_even &= distances[i] == int(i) * int(b - a);
+    has_any |= values[i] != 0;
   }
+  unsigned here = __activemask();
+  if (!__any_sync(here, has_any))
+    return;
   int is_common = 0;
-  if (__activemask() == all_lanes)
+  if (here == all_lanes)
     __match_all_sync(all_lanes, reinterpret_cast<unsigned long long>(a),
                      &is_common);
   if (!is_common) {

@@ -26,8 +26,8 @@ struct program_context {
   /// Instances of templates with kernels, which only a file with a request
   /// should compile.
   cudaError_t (*launch)(const kernel_entry &, dim3, dim3, std::size_t,
-                        cudaStream_t, void **, unsigned, void *const *,
-                        wide_sums *) = nullptr;
+                        cudaStream_t, void **, unsigned,
+                        launch_extras) = nullptr;
   const void *(*mover)(unsigned bytes, char kind) = nullptr;
 
   cudaError_t refuse(std::string why) { return backend.refuse(std::move(why)); }

@@ -183,8 +183,9 @@ private:
     addresses.push_back(nullptr);
     CLAD_DETAIL_TRY(context_.launch(
         kernel_.gradient, shape_.grid, shape_.block, shape_.shared_bytes,
-        stream, addresses.data(), words.size(), variables.data(),
-        is_forward ? nullptr : &context_.memory.narrow_sums));
+        stream, addresses.data(), words.size(),
+        {variables.data(),
+         is_forward ? nullptr : &context_.memory.narrow_sums}));
     for (stand_in &s : stand_ins_) {
       if (s.shift)
         CLAD_DETAIL_TRY(context_.download(address(s.range.begin) + s.shift,

@@ -4,9 +4,10 @@
 #define CLAD_RUNTIME_LAUNCH_LAUNCH_CUH
 
 #include "clad/Runtime/Launch/ArenaPool.cuh"
-#include "clad/Runtime/Launch/LaunchCheck.cuh"
+#include "clad/Runtime/Launch/Backward.cuh"
 #include "clad/Runtime/Launch/Mirrors.cuh"
 #include "clad/Runtime/Launch/TableChoice.cuh"
+#include "clad/Runtime/Launch/Trials.cuh"
 #include "clad/Runtime/Launch/WatchSetup.cuh"
 #include "clad/Runtime/Launch/WideSums.cuh"
 
@@ -24,14 +25,13 @@ namespace clad::detail {
 
 struct loaded_kernel;
 
-/// The gradient of a kernel is three kernels. The tuned and the large one
-/// assume what the plan says. The general one assumes nothing, and launches
-/// wherever the primal does.
+/// The gradient of a kernel is several kernels. The general one assumes
+/// nothing, and launches wherever the primal does. The others assume what the
+/// plan says.
 struct kernel_entry {
   const char *name;
-  const void *tuned, *general;
   const void *plan; ///< The symbol of a kernel_plan.
-  const void *large;
+  const void *kernels[variant_count];
   /// Stands in for the plan of kernels that were loaded at run time.
   const loaded_kernel *loaded = nullptr;
 };
@@ -39,7 +39,7 @@ struct kernel_entry {
 /// What is read from a device once for each gradient.
 struct loaded_kernel {
   kernel_plan plan;
-  cudaFuncAttributes tuned, general, large;
+  cudaFuncAttributes attributes[variant_count];
   int shared_limit; ///< For a block that opts in.
   int processors;
   /// Of the device, if the plan holds addresses, which a reset makes void.
@@ -48,9 +48,9 @@ struct loaded_kernel {
 
 inline cudaError_t read_attributes(const kernel_entry &entry, int device,
                                    loaded_kernel &kernel) {
-  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.tuned, entry.tuned));
-  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.general, entry.general));
-  CLAD_DETAIL_TRY(cudaFuncGetAttributes(&kernel.large, entry.large));
+  for (unsigned i = 0; i < variant_count; ++i)
+    CLAD_DETAIL_TRY(
+        cudaFuncGetAttributes(&kernel.attributes[i], entry.kernels[i]));
   CLAD_DETAIL_TRY(cudaDeviceGetAttribute(
       &kernel.shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
   return cudaDeviceGetAttribute(&kernel.processors,
@@ -175,8 +175,8 @@ inline bool has_room(const loaded_kernel &kernel, const void *function,
           blocks <= 1.0 * resident * kernel.processors);
 }
 
-/// Divides \p block as the large kernel needs, if it can be.
-inline bool join_threads(const large_kernel &large, dim3 &block) {
+/// Divides \p block as a variant needs, if it can be.
+inline bool join_threads(const kernel_needs &large, dim3 &block) {
   constexpr unsigned warp = 32;
   unsigned *extents[] = {&block.x, &block.y, &block.z};
   unsigned row = large.joined_axis == 2 ? block.x * block.y : block.x;
@@ -190,46 +190,94 @@ inline bool join_threads(const large_kernel &large, dim3 &block) {
          0;
 }
 
-/// One of the three kernels, and how it is launched.
+/// One of the variants, and how it is launched.
 struct chosen_kernel {
+  unsigned number;
   const void *function;
   const cudaFuncAttributes *attributes;
   const kernel_needs *needs;
-  /// Null for the general one.
-  const launch_check::variant *assumed;
   dim3 block;
   std::size_t dynamic = 0;
+  bool may_use_tables = true;
 };
 
-inline chosen_kernel choose_kernel(const kernel_entry &entry,
-                                   const loaded_kernel &kernel,
-                                   const launch_check &check, dim3 grid,
-                                   dim3 block, std::size_t shared_bytes,
-                                   launch_context &context) {
-  const kernel_plan &plan = kernel.plan;
-  double blocks = 1.0 * grid.x * grid.y * grid.z;
+/// The ways to run a launch, the likeliest to be fastest first.
+inline std::vector<chosen_kernel>
+find_ways(const kernel_entry &entry, const loaded_kernel &kernel,
+          const launch_check &check, dim3 grid, dim3 block,
+          std::size_t shared_bytes, launch_context &context) {
+  double blocks = 1.0 * grid.x * grid.y * grid.z,
+         threads = blocks * block.x * block.y * block.z;
+  auto variant = [&](unsigned number) {
+    return chosen_kernel{number, entry.kernels[number],
+                         &kernel.attributes[number],
+                         &kernel.plan.variants[number], block};
+  };
   auto fits = [&](chosen_kernel &k) {
     k.dynamic = lay_out_shared(*k.needs, shared_bytes, block, context);
     return has_room(kernel, k.function, *k.attributes, blocks,
                     1.0 * k.block.x * k.block.y * k.block.z, k.dynamic);
   };
-  chosen_kernel k = {entry.large, &kernel.large, &plan.large.needs,
-                     &check.large, block};
-  // It counts the threads along an axis in 32 bits.
-  if (check.large.suits && 1.0 * grid.x * block.x <= INT_MAX &&
-      blocks * block.x * block.y * block.z >=
-          double(plan.large.least_threads) &&
-      join_threads(plan.large, k.block) && fits(k))
-    return k;
-  k = {entry.tuned, &kernel.tuned, &plan.tuned, &check.tuned, block};
-  if (check.tuned.suits && fits(k))
-    return k;
-  k = {entry.general, &kernel.general, &plan.general, nullptr, block};
-  context.shared_is_spilled = !fits(k) && context.shared_bytes;
+  std::vector<chosen_kernel> ways;
+  auto consider = [&](chosen_kernel k) {
+    // An alternative counts the threads along an axis in 32 bits.
+    if (check.variants[k.number].suits &&
+        (k.number == tuned_kernel || 1.0 * grid.x * block.x <= INT_MAX) &&
+        threads >= double(k.needs->least_threads) &&
+        join_threads(*k.needs, k.block) && fits(k))
+      ways.push_back(k);
+  };
+  for (bool is_guess : {false, true}) {
+    for (unsigned number = tuned_kernel + 1; number < variant_count; ++number)
+      if (kernel.plan.variants[number].is_guess == is_guess)
+        consider(variant(number));
+    if (!is_guess)
+      consider(variant(tuned_kernel));
+  }
+  for (std::size_t i = 0, count = ways.size(); i < count; ++i) {
+    if (check.variants[ways[i].number].tables.empty() ||
+        threads < least_threads_for_tables)
+      continue;
+    ways.push_back(ways[i]);
+    ways.back().may_use_tables = false;
+  }
+  if (!ways.empty())
+    return ways;
+  chosen_kernel general = variant(general_kernel);
+  context.shared_is_spilled = !fits(general) && context.shared_bytes;
   if (context.shared_is_spilled)
-    k.dynamic = shared_bytes;
-  return k;
+    general.dynamic = shared_bytes;
+  return {general};
 }
+
+/// What the launches have in common for which one of \p ways is the fastest.
+inline trial::likeness likeness_of(const kernel_entry &entry, int device,
+                                   const launch_check &check,
+                                   const std::vector<chosen_kernel> &ways,
+                                   dim3 block, double threads) {
+  long long numbers = 1;
+  double bytes = 1;
+  for (const chosen_kernel &k : ways)
+    numbers = numbers * variant_count + k.number;
+  for (const launch_check::buffer &b : check.buffers)
+    bytes +=
+        b.primal.touched.is_bounded() ? double(b.primal.touched.size()) : 0;
+  return {reinterpret_cast<long long>(entry.kernels[tuned_kernel]),
+          device,
+          numbers,
+          (block.x * 2048LL + block.y) * 2048 + block.z,
+          std::ilogb(threads),
+          std::ilogb(bytes)};
+}
+
+/// What few launches have.
+struct launch_extras {
+  /// Of a host program, which keeps them between launches.
+  void *const *scratch_adjoints = nullptr;
+  wide_sums *kept_sums = nullptr;
+  /// By the position of an argument: the bytes of an adjoint, or 0.
+  const std::size_t *sizes = nullptr;
+};
 
 /// Gives each block of \p k several of the \p grid's, and shrinks that to
 /// match.
@@ -307,8 +355,7 @@ template <class = void>
 cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                             std::size_t shared_bytes, cudaStream_t stream,
                             void **arguments, unsigned count,
-                            void *const *scratch_adjoints = nullptr,
-                            wide_sums *kept_sums = nullptr) {
+                            launch_extras extras = {}) {
   capture_scope capture(stream);
   int device = 0;
   CLAD_DETAIL_TRY(cudaGetDevice(&device));
@@ -323,11 +370,27 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   launch_context context = {};
   double blocks = 1.0 * grid.x * grid.y * grid.z;
   double threads = 1.0 * block.x * block.y * block.z;
-  chosen_kernel chosen =
-      choose_kernel(entry, *kernel, check, grid, block, shared_bytes, context);
-  bool tuned = chosen.assumed;
+  std::vector<chosen_kernel> ways =
+      find_ways(entry, *kernel, check, grid, block, shared_bytes, context);
+  // Below this, the events would take longer than the kernel.
+  constexpr double least_timed_threads = 1 << 14;
+  trial call;
+  if (plan.may_try && ways.size() > 1 &&
+      blocks * threads >= least_timed_threads)
+    call.begin(likeness_of(entry, device, check, ways, block, blocks * threads),
+               ways.size(), device, blocks * threads, !capture.is_active(),
+               stream);
+  chosen_kernel chosen = ways[call.way];
+  const launch_check::variant &assumed = check.variants[chosen.number];
+  bool tuned = chosen.number != general_kernel;
+  lay_out_shared(*chosen.needs, shared_bytes, block, context);
   check.keep_adjoints_out_of(tuned ? plan::needed_by_tuned
                                    : plan::needed_by_general);
+  assigned_adjoints inputs;
+  if (check.is_backward && !check.error)
+    check.error = inputs.find(check, assumed, extras.sizes);
+  for (byte_range range : inputs.zeroed())
+    check.updated.push_back(range);
   if (check.error) {
     std::fprintf(stderr, "clad: cannot launch %s: %s\n", entry.name,
                  check.error);
@@ -337,22 +400,24 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   if (plan.is_recursive && !capture.is_active())
     CLAD_DETAIL_TRY(enlarge_stack(device, kernel->processors));
 
-  mirrors scratch(stream), stand_ins(stream);
-  CLAD_DETAIL_TRY(scratch.supply_adjoints(check, scratch_adjoints, context));
+  mirrors scratch(stream), stand_ins(stream), seeds(stream);
+  CLAD_DETAIL_TRY(
+      scratch.supply_adjoints(check, extras.scratch_adjoints, context));
   CLAD_DETAIL_TRY(stand_ins.replace_arguments(
       check, tuned ? plan::copied_for_tuned : plan::copied_for_general));
+  CLAD_DETAIL_TRY(seeds.replace_seeds(check, assumed, arguments));
   watch_setup watch(stream);
   CLAD_DETAIL_TRY(watch.supply(check, stand_ins, context));
-  wide_sums own_sums, &sums = kept_sums ? *kept_sums : own_sums;
-  CLAD_DETAIL_TRY(sums.supply(check, tuned, arguments, stream, context));
+  wide_sums own_sums, &sums = extras.kept_sums ? *extras.kept_sums : own_sums;
+  CLAD_DETAIL_TRY(sums.supply(check, assumed, arguments, stream, context));
 
   std::vector<void *> all(arguments, arguments + count);
   all.push_back(&context);
   replicas copies;
-  for (unsigned i = 0; tuned && i < chosen.assumed->replicable.size(); ++i) {
-    auto [position, real_bytes] = chosen.assumed->replicable[i];
-    const std::vector<unsigned> &tables = chosen.assumed->tables;
-    if (std::count(tables.begin(), tables.end(), i))
+  for (unsigned i = 0; i < assumed.replicable.size(); ++i) {
+    auto [position, real_bytes] = assumed.replicable[i];
+    const std::vector<unsigned> &tables = assumed.tables;
+    if (chosen.may_use_tables && std::count(tables.begin(), tables.end(), i))
       consider_table(*static_cast<char **>(all[position]), blocks * threads,
                      threads * stack_for_tables(*chosen.needs,
                                                 *chosen.attributes,
@@ -361,6 +426,9 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
     if (!context.tables[i].bytes && !capture.is_active())
       copies.consider(i, &all[position], real_bytes, blocks * threads);
   }
+  const unsigned extents[] = {block.x, block.y, block.z,
+                              grid.x,  grid.y,  grid.z};
+  std::copy(std::begin(extents), std::end(extents), context.extents);
   context.blocks = grid.x;
   context.span = context.stack = 1;
   CLAD_DETAIL_TRY(share_out_blocks(chosen, kernel->processors, grid, context));
@@ -376,16 +444,27 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   auto launch = [&](const arena &memory, char *room) {
     context.memory = memory;
     copies.redirect(room, context);
-    CLAD_DETAIL_TRY(start());
-    context.is_second =
-        chosen.function == entry.large && plan.large.clears_later;
+    CLAD_DETAIL_TRY(inputs.zero(stream));
+    // Owners share out their work among any number of threads.
+    constexpr int owner_threads = 128, owner_blocks = 64;
+    CLAD_DETAIL_TRY(
+        chosen.needs->has_owners
+            ? cudaLaunchKernel(chosen.function,
+                               owner_blocks * kernel->processors,
+                               std::min(owner_threads,
+                                        chosen.attributes->maxThreadsPerBlock),
+                               all.data(), chosen.dynamic, stream)
+            : start());
+    context.is_second = chosen.needs->has_second_launch;
     if (context.is_second)
       CLAD_DETAIL_TRY(start());
     if (chosen.needs->has_exact_sums)
       CLAD_DETAIL_TRY(settle_sums(chosen.function, all.data(), context,
                                   kernel->processors, stream));
     CLAD_DETAIL_TRY(sums.fold());
-    return copies.fold(room, stream);
+    CLAD_DETAIL_TRY(copies.fold(room, stream));
+    call.end(stream);
+    return cudaSuccess;
   };
   bool wants_arena = chosen.needs->uses_tape || chosen.needs->has_exact_sums ||
                      context.shared_is_spilled;
@@ -404,8 +483,7 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
 #ifdef CLAD_DETAIL_IS_COMPILED
 extern template cudaError_t launch_gradient<>(const kernel_entry &, dim3, dim3,
                                               std::size_t, cudaStream_t,
-                                              void **, unsigned, void *const *,
-                                              wide_sums *);
+                                              void **, unsigned, launch_extras);
 #endif
 
 } // namespace clad::detail

@@ -7,6 +7,7 @@
 #include "clad/Runtime/Launch/Ranges.h"
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace clad::detail {
@@ -70,15 +71,21 @@ public:
     /// Of the primal's pointer, among the arguments. A variable has none.
     void *place;
     bool has_scratch = false;
+    /// The position of its adjoint among the arguments, if it has one.
+    long long position = -1;
   };
 
   struct variant {
     /// Whether all that this kernel assumes is true.
-    bool suits;
-    /// The position of each replicable adjoint, and the size of its reals.
+    bool suits = false; /// The position of each replicable adjoint, and the
+                        /// size of its reals.
     std::vector<std::pair<unsigned, unsigned>> replicable = {};
     /// The numbers of those among them that may go into shared memory.
     std::vector<unsigned> tables = {};
+    std::vector<plan::wide_sum> wide_sums = {};
+    /// By the position of an adjoint; see plan::covers and plan::changes_seed.
+    std::map<long long, long long> covered = {};
+    std::vector<long long> changed_seeds = {};
   };
 
   /// The primal's pointer and what it touches, or null and a variable's size.
@@ -88,11 +95,15 @@ public:
   };
 
   std::vector<buffer> buffers;
-  variant tuned = {true}, large = {false};
+  variant variants[variant_count];
+  /// Of a backward: what the primal is sure to read, and the adjoints of
+  /// values.
+  bool is_backward = false;
+  variant primal;
+  std::vector<byte_range> values;
   /// Why there can be no gradient, if that is so.
   const char *error = nullptr;
   std::vector<scratch_need> scratch;
-  std::vector<plan::wide_sum> wide_sums;
   /// The addresses of the adjoints that the launch may update.
   std::vector<byte_range> updated;
   /// Where the general kernel must watch its accesses, and their least size.
@@ -125,7 +136,29 @@ public:
 
 private:
   long long operand() { return *next_++; }
-  long long formula() { return ranges_.value(operand()).high; }
+  bool next_condition() {
+    auto kind = static_cast<plan::condition>(operand());
+    long long count = operand();
+    const long long *formulas = std::exchange(next_, next_ + count);
+    return is_met(kind, count,
+                  [&](long long i) { return ranges_.value(formulas[i]); });
+  }
+
+  void add_coverage() {
+    long long position = operand(), bytes = ranges_.value(operand()).low;
+    for (long long count = operand(); count > 0; --count) {
+      ++next_;
+      bytes = next_condition() ? bytes : 0;
+    }
+    current_->covered[position] = bytes;
+  }
+
+  void add_alignment() {
+    long long position = operand(), bytes = operand();
+    for (const buffer &b : buffers)
+      current_->suits &= b.position != position ||
+                         (b.adjoint.start - b.primal.start) % bytes == 0;
+  }
 
   const char *pointer_at(long long argument, long long offset = 0) const {
     const char *pointer = nullptr;
@@ -184,15 +217,16 @@ private:
                     operand(),
                     static_cast<char *>(arguments_[argument]) + offset};
     if (adjoint >= 0 && added.primal.start) {
+      added.position = adjoint;
       added.adjoint = {pointer_at(adjoint), offsets};
       if (!added.adjoint.start)
         error = "an adjoint pointer is null";
-      if (added.flags & plan::active)
+      if ((added.flags & plan::active) || is_backward)
         add_adjoint(added.adjoint);
     }
     for (std::size_t i = 0; i < buffers.size() && !are_distinct_; ++i)
       if (buffers[i].place)
-        tuned.suits = tuned.suits && are_apart(added, buffers[i]);
+        are_apart_ = are_apart_ && are_apart(added, buffers[i]);
     buffers.push_back(added);
   }
 
@@ -234,31 +268,9 @@ private:
     if (!common.is_bounded())
       error = "two buffers may overlap, and CUDA does not know their sizes; "
               "allocate them with CUDA, or declare them __restrict__";
-    tuned.suits = false;
+    are_apart_ = false;
     watched.push_back(common);
     watched_element = std::min(watched_element, bytes);
-  }
-
-  /// As with the digits of a number, each stride must exceed all that the
-  /// smaller ones can add up to.
-  bool is_one_to_one(long long count) {
-    std::vector<std::pair<long long, long long>> digits;
-    while (count-- > 0) {
-      long long stride = std::abs(formula()), extent = formula();
-      if (extent > 1)
-        digits.emplace_back(stride, extent);
-    }
-    long long span = 0;
-    while (!digits.empty()) {
-      auto least = std::min_element(digits.begin(), digits.end());
-      if (least->first <= span)
-        return false;
-      span = interval::sum(span,
-                           interval::product(least->first, least->second - 1),
-                           interval::far);
-      digits.erase(least);
-    }
-    return true;
   }
 
   void run(plan::instruction instruction) {
@@ -282,7 +294,10 @@ private:
       const char *adjoint = pointer_at(operand());
       if (!adjoint)
         error = "an adjoint pointer is null";
-      return add_adjoint({adjoint, {{0, operand()}, {}}});
+      byte_range bytes = {0, operand()};
+      if (is_backward)
+        values.push_back(bytes + adjoint);
+      return add_adjoint({adjoint, {bytes, {}}});
     }
     case plan::loads_adjoints:
       return updated.push_back({0, byte_range::unbounded});
@@ -307,13 +322,17 @@ private:
     }
     case plan::table:
       return current_->tables.push_back(operand());
-    case plan::large:
-      large.suits = tuned.suits;
-      current_ = &large;
+    case plan::variant: {
+      long long number = operand();
+      current_ = &variants[number];
+      current_->suits =
+          number == general_kernel ||
+          (number == tuned_kernel ? are_apart_ : variants[tuned_kernel].suits);
       return;
+    }
     case plan::wide:
-      return wide_sums.push_back(
-          {operand(), operand(), operand(), operand(), operand()});
+      return current_->wide_sums.push_back(
+          {operand(), operand(), operand(), operand()});
     case plan::distinct:
       are_distinct_ = true;
       return;
@@ -327,29 +346,28 @@ private:
       current_->suits &= std::memcmp(arguments_[argument], &bits, bytes) == 0;
       return;
     }
-    case plan::divisible: {
-      long long number = formula(), divisor = formula();
-      current_->suits &= divisor != 0 && number % divisor == 0;
+    case plan::holds:
+      current_->suits &= next_condition();
       return;
-    }
-    case plan::at_least: {
-      long long number = formula();
-      current_->suits &= number >= formula();
+    case plan::backward:
+      is_backward = true;
       return;
-    }
-    case plan::one_to_one:
-      current_->suits &= is_one_to_one(operand());
-      return;
+    case plan::covers:
+      return add_coverage();
+    case plan::aligned:
+      return add_alignment();
+    case plan::changes_seed:
+      return current_->changed_seeds.push_back(operand());
     }
   }
 
   const kernel_plan &kernel_;
   launch_ranges ranges_;
-  variant *current_ = &tuned;
+  variant *current_ = &primal;
   const long long *next_;
   void *const *arguments_;
   int device_;
-  bool are_distinct_ = false, are_tangents_ = false;
+  bool are_apart_ = true, are_distinct_ = false, are_tangents_ = false;
 };
 
 } // namespace clad::detail

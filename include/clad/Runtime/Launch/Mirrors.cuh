@@ -71,6 +71,34 @@ public:
     return cudaSuccess;
   }
 
+  /// Points the arguments of the seeds that \p chosen changes at copies.
+  cudaError_t replace_seeds(launch_check &check,
+                            const launch_check::variant &chosen,
+                            void *const *arguments) {
+    std::vector<launch_check::buffer *> seeds;
+    std::vector<byte_range> joined;
+    for (launch_check::buffer &b : check.buffers) {
+      if (!b.adjoint.anchor() ||
+          !std::count(chosen.changed_seeds.begin(), chosen.changed_seeds.end(),
+                      b.position))
+        continue;
+      if (b.adjoint.extent().empty())
+        return cudaErrorInvalidDevicePointer;
+      seeds.push_back(&b);
+      join(joined, b.adjoint.within_reach(b.adjoint.touched));
+    }
+    for (byte_range range : joined)
+      CLAD_DETAIL_TRY(add_copy(range, seeds[0]->adjoint.start));
+    for (launch_check::buffer *b : seeds) {
+      const char *moved = b->adjoint.start +
+                          distance(b->adjoint.within_reach(b->adjoint.touched));
+      std::memcpy(arguments[b->position], &moved, sizeof moved);
+      b->adjoint = {moved, b->primal.bytes +
+                               -reinterpret_cast<long long>(b->primal.start)};
+    }
+    return cudaSuccess;
+  }
+
   /// From \p range to its twin, or 0 if it has none.
   long long distance(byte_range range) const {
     for (const mirror &m : list_)
@@ -91,7 +119,7 @@ private:
   /// The floats for a 16-bit adjoint are found from the pointer itself.
   static byte_range covered(const launch_check &check,
                             const launch_check::scratch_need &need) {
-    return check.wide_sums.empty()
+    return check.variants[general_kernel].wide_sums.empty()
                ? need.bytes
                : need.bytes.hull(byte_range::at(need.start, 2));
   }

@@ -32,8 +32,10 @@ enum formula : long long {
   dimension,
   /// (0 to 5): the coordinates within that extent.
   coordinate,
-  /// (x): 1 << x
+  /// (x, x): 1 << x
   power_of_two,
+  /// (x, x): how many integers it holds.
+  count,
   /// (x, y, rounding): down for -1, towards zero for 0, and up for 1.
   divide,
 
@@ -61,7 +63,7 @@ enum formula : long long {
   if_equal,
   if_unequal
 };
-constexpr unsigned max_formulas = 512;
+constexpr unsigned max_formulas = 768;
 
 /// Each is followed by its operands.
 enum instruction : long long {
@@ -89,33 +91,50 @@ enum instruction : long long {
   /// (bytes): the same for every two pointers so far.
   all_flows,
 
-  /// (argument, bytes): the next adjoint to which the tuned kernel only adds,
-  /// and atomically, reals of this size. It may be replicated; see
-  /// Replicas.cuh.
+  /// (): no two of the pointers that follow overlap.
+  distinct,
+  /// (): the contract is that of clad::opts::backward.
+  backward,
+  /// (adjoint argument, x, count): if the next so many conditions hold, the
+  /// primal reads at least x different bytes of that pointer. In a variant: it
+  /// assigns them.
+  covers,
+
+  /// (number): what follows is of that variant. All but the general one need
+  /// what the tuned one does.
+  variant,
+  /// (argument, bytes): the next adjoint to which it only adds, and atomically,
+  /// reals of this size. It may be replicated; see Replicas.cuh.
   replicable,
   /// (number): a replicable adjoint of which each block can keep a copy in
   /// shared memory; see Tables.cuh.
   table,
-
   /// (the members of a wide_sum)
   wide,
-
-  /// (): no two of the pointers that follow overlap.
-  distinct,
-  /// (): what follows is of the large kernel, which needs all before it too.
-  large,
-  /// (0 to 5, number): the tuned kernel needs that extent of the launch.
+  /// (adjoint argument): it must be given a copy of these seeds.
+  changes_seed,
+  /// (adjoint argument, bytes): it needs that to be aligned as its primal is.
+  aligned,
+  /// (0 to 5, number): it needs that extent of the launch.
   dimension_is,
-  /// (argument, bytes, bits): the tuned kernel needs that argument.
+  /// (argument, bytes, bits): it needs that argument.
   argument_is,
+  /// (kind, count, as many formulas): the kernel needs this condition.
+  holds
+};
 
-  /// (x, y): the tuned kernel needs the formula y to divide x.
+/// What a kernel may need of the formulas x, y and so on.
+enum condition : long long {
+  /// Each is one number, and y divides x.
   divisible,
-  /// (x, y): the kernel needs x >= y.
+  /// All of x is at least all of y.
   at_least,
-  /// (count, then as many pairs of formulas): a stride and an extent. The tuned
-  /// kernel needs the sum of stride * digit to differ for all digits below the
-  /// extents.
+  /// They are the same number.
+  equal,
+  /// They have no number in common.
+  apart,
+  /// They are pairs of a stride and the values of a digit. The sum of stride *
+  /// digit differs for all values.
   one_to_one
 };
 
@@ -140,7 +159,7 @@ enum flow_flag : long long {
 
 /// Floats in which one of the kernels sums a 16-bit adjoint; see WideSums.cuh.
 struct wide_sum {
-  long long is_tuned;
+
   /// The position of an argument, or -1 less the number of a scratch adjoint.
   long long source;
   /// Where the adjoint's address is in the record that this leads to, or -1.
@@ -188,7 +207,14 @@ struct use {
 
 } // namespace plan
 
-/// What one of the three kernels needs of its launch.
+/// The variants of a gradient. Those after the tuned one are *alternatives*.
+enum variant_number : unsigned {
+  general_kernel,
+  tuned_kernel,
+  variant_count = 4
+};
+
+/// What one variant needs of its launch.
 struct kernel_needs {
   bool uses_tape;
   /// Room for the adjoints of static shared memory.
@@ -205,31 +231,32 @@ struct kernel_needs {
   bool sums_over_blocks;
   /// Whether it is launched once more, to settle them; see ExactSums.cuh.
   bool has_exact_sums;
-};
 
-/// A third kernel, which is faster than the tuned one if the launch is large.
-struct large_kernel {
-  kernel_needs needs;
+  // The rest is of an alternative.
+
   long long least_threads;
   /// How many of the primal's threads each one is, and along which axis.
   unsigned joined, joined_axis;
   /// Whether the axes before that one must hold whole warps.
   bool needs_whole_rows;
-  /// Whether it is launched a second time, to clear the seeds.
-  bool clears_later;
+  /// Whether it is launched twice, and whether first in a shape of its own.
+  bool has_second_launch, has_owners;
+  /// Whether it is used only once it has been timed as the fastest.
+  bool is_guess;
 };
 
 constexpr unsigned max_named_variables = 16;
 
 struct kernel_plan {
-  kernel_needs tuned, general;
+  kernel_needs variants[variant_count];
   bool is_cooperative, is_recursive;
+  /// Whether the launcher may time the variants; see Trials.cuh.
+  bool may_try;
   /// Where the code is over, and a kernel_summary may start.
   unsigned summary;
   /// The addresses of those that an argument must not be a second name for.
   const volatile void *variables[max_named_variables];
   long long code[4096];
-  large_kernel large;
 };
 
 constexpr int max_scratch_adjoints = 32;
@@ -267,6 +294,8 @@ struct launch_context {
   unsigned blocks;
   /// How many of those each block runs, and how many of them at a time.
   unsigned span, stack;
+  /// Those of the primal's block, and then of its grid.
+  unsigned extents[6];
   bool is_second, is_settling;
   /// The bytes from one copy of each replicable adjoint to the next, or 0.
   unsigned replica_strides[max_replicated_adjoints];

@@ -9,12 +9,9 @@
 #ifndef CLAD_RUNTIME_LAUNCH_RANGES_H
 #define CLAD_RUNTIME_LAUNCH_RANGES_H
 
-#include "clad/Runtime/Launch/Plan.h"
+#include "clad/Runtime/Launch/Intervals.h"
 
-#include <algorithm>
-#include <cstdint>
 #include <cstring>
-#include <numeric>
 #include <vector>
 
 namespace clad::detail {
@@ -22,7 +19,7 @@ namespace clad::detail {
 /// The bytes from `begin` up to but not including `end`: offsets, or addresses.
 struct byte_range {
   /// Stands for no bound. It is larger than any address, and safe to add.
-  static constexpr long long unbounded = 1LL << 61;
+  static constexpr long long unbounded = interval::far;
 
   long long begin = 0, end = 0;
 
@@ -77,8 +74,9 @@ struct footprint {
   byte_range phase = {0, 1};
 
   byte_range touched() const { return read.hull(written); }
-  footprint operator+(const volatile void *pointer) const {
-    return {read + pointer, written + pointer, period, phase + pointer};
+  /// \p shift is a number or a pointer.
+  template <class T> footprint operator+(T shift) const {
+    return {read + shift, written + shift, period, phase + shift};
   }
   /// Whether the strides alone keep the two apart, as with the real and the
   /// imaginary parts of one array. Both must count from the same address.
@@ -90,42 +88,6 @@ struct footprint {
         ((other.phase.begin - phase.begin) % common + common) % common;
     return gap >= phase.end - phase.begin &&
            gap + other.phase.end - other.phase.begin <= common;
-  }
-};
-
-/// The integers from `low` to `high`, both included.
-struct interval {
-  static constexpr long long far = byte_range::unbounded;
-
-  long long low, high;
-
-  static interval everything() { return {-far, far}; }
-  static interval nothing() { return {far, -far}; }
-  bool empty() const { return low > high; }
-  interval hull(interval other) const {
-    if (empty() || other.empty())
-      return empty() ? other : *this;
-    return {std::min(low, other.low), std::max(high, other.high)};
-  }
-  interval meet(interval other) const {
-    return {std::max(low, other.low), std::min(high, other.high)};
-  }
-
-  /// Arithmetic on the ends, of which a far one stays far.
-  static long long sum(long long a, long long b, long long open) {
-    return a == open || b == open ? open : std::clamp(a + b, -far, +far);
-  }
-  static long long product(long long a, long long b) {
-    long long result = 0;
-    if (__builtin_mul_overflow(a, b, &result))
-      return (a < 0) == (b < 0) ? far : -far;
-    return std::clamp(result, -far, +far);
-  }
-  /// \p b is positive, and \p rounding is -1 for down, 0 or 1 for up.
-  static long long quotient(long long a, long long b, long long rounding) {
-    if (a == far || a == -far)
-      return a;
-    return a / b + (a % b * rounding > 0 ? rounding : 0);
   }
 };
 
@@ -199,102 +161,8 @@ private:
       return {extents_[a], extents_[a]};
     case plan::coordinate:
       return {0, extents_[a] - 1LL};
-    case plan::either:
-      return values_[a].hull(values_[b]);
     default:
-      return values_[a].empty() || values_[b].empty()
-                 ? interval::nothing()
-                 : combine(kind, values_[a], values_[b], c);
-    }
-  }
-
-  /// The hull of \p f, which is monotonic in each operand.
-  template <class F> static interval at_corners(interval x, interval y, F f) {
-    auto [low, high] = std::minmax({f(x.low, y.low), f(x.low, y.high),
-                                    f(x.high, y.low), f(x.high, y.high)});
-    return {low, high};
-  }
-
-  /// Sets all bits below the highest.
-  static long long filled(long long n) {
-    return n ? std::min<long long>(INT64_MAX >> (__builtin_clzll(n) - 1), +far)
-             : 0;
-  }
-
-  /// The part of \p x that may be at least \p gap below, or above, \p y.
-  static interval compared(interval x, interval y, bool is_below,
-                           bool is_strict, bool is_unsigned) {
-    long long gap = is_strict;
-    // As unsigned, a negative number is above everything.
-    if (is_unsigned && (is_below ? y : x).low < 0)
-      return x;
-    if (!is_below)
-      return x.meet({interval::sum(y.low, gap, -far), far});
-    return x.meet({is_unsigned && y.high <= INT32_MAX ? 0 : -far,
-                   interval::sum(y.high, -gap, far)});
-  }
-
-  static interval combine(plan::formula kind, interval x, interval y,
-                          long long c) {
-    switch (kind) {
-    case plan::add:
-      return {interval::sum(x.low, y.low, -far),
-              interval::sum(x.high, y.high, far)};
-    case plan::multiply:
-      return at_corners(x, y, interval::product);
-    case plan::divide:
-      return y.low < 1 ? interval::everything()
-                       : at_corners(
-                             x, y,
-                             [c](long long a, long long b) {
-                               return interval::quotient(a, b, c);
-                             });
-    case plan::unscale:
-      return {interval::quotient(x.low, y.low, 1),
-              interval::quotient(x.high, y.low, -1)};
-    case plan::modulo:
-      if (y.low < 0 || y.high == far)
-        return x.hull({0, 0});
-      if (x.low == x.high && y.low == y.high && x.low >= 0 && y.low > 0)
-        return {x.low % y.low, x.low % y.low};
-      return x.low < 0 ? interval{1 - y.high, y.high - 1}
-                       : interval{0, std::min(x.high, y.high - 1)};
-    case plan::power_of_two:
-      return {1LL << std::clamp(x.low, 0LL, 61LL),
-              1LL << std::clamp(x.high, 0LL, 61LL)};
-    case plan::bitwise_and:
-      return x.low < 0 && y.low < 0
-                 ? interval::everything()
-                 : interval{0, std::min(x.low < 0 ? far : x.high,
-                                        y.low < 0 ? far : y.high)};
-    case plan::bitwise_or:
-      return x.low < 0 || y.low < 0
-                 ? interval::everything()
-                 : interval{0, std::min({x.high | filled(y.high),
-                                         y.high | filled(x.high), +far})};
-    case plan::common_divisor: {
-      bool is_exact = x.low == x.high && y.low == y.high;
-      long long n = is_exact ? std::gcd(x.low, y.low) : 1;
-      return {n, n};
-    }
-    case plan::minimum:
-      return {std::min(x.low, y.low), std::min(x.high, y.high)};
-    case plan::maximum:
-      return {std::max(x.low, y.low), std::max(x.high, y.high)};
-    case plan::wrapped:
-      return x.low < y.low || x.high > y.high ? y : x;
-    case plan::if_less:
-    case plan::if_at_most:
-      return compared(x, y, true, kind == plan::if_less, c != 0);
-    case plan::if_greater:
-    case plan::if_at_least:
-      return compared(x, y, false, kind == plan::if_greater, c != 0);
-    case plan::if_equal:
-      return x.meet(y);
-    default:
-      if (y.low != y.high)
-        return x;
-      return {x.low + (x.low == y.low), x.high - (x.high == y.low)};
+      return combine(kind, values_[a], values_[b], c);
     }
   }
 

@@ -10,6 +10,8 @@
 
 namespace clad::detail {
 
+constexpr double least_threads_for_tables = 1 << 17;
+
 /// How many blocks become one, so that they share their tables.
 inline unsigned stack_for_tables(const kernel_needs &needs,
                                  const cudaFuncAttributes &attributes,
@@ -28,9 +30,9 @@ inline unsigned stack_for_tables(const kernel_needs &needs,
 inline void consider_table(char *adjoint, double threads, double block_threads,
                            int processors, std::size_t &dynamic,
                            shared_table &table) {
-  constexpr double least_threads = 1 << 17, resident_threads = 2048;
+  constexpr double resident_threads = 2048;
   constexpr double most_bytes = 40 * 1024, most_bytes_a_thread = 160;
-  if (threads < least_threads)
+  if (threads < least_threads_for_tables)
     return;
   allocation extent = allocation_of(adjoint);
   bool is_cache = extent.bytes > replicas::largest_adjoint;

@@ -50,9 +50,9 @@ public:
 
   /// Gives a launch its twins. The scratch adjoints must be in \p context.
   template <class T = void>
-  cudaError_t supply(const launch_check &check, bool is_tuned,
-                     void *const *arguments, cudaStream_t stream,
-                     launch_context &context) {
+  cudaError_t
+  supply(const launch_check &check, const launch_check::variant &chosen,
+         void *const *arguments, cudaStream_t stream, launch_context &context) {
     stream_ = stream;
     struct slot {
       plan::wide_sum wanted;
@@ -60,9 +60,7 @@ public:
       byte_range range;
     };
     std::vector<slot> slots;
-    for (const plan::wide_sum &wanted : check.wide_sums) {
-      if (bool(wanted.is_tuned) != is_tuned)
-        continue;
+    for (const plan::wide_sum &wanted : chosen.wide_sums) {
       auto *start = static_cast<char *>(
           wanted.source < 0 ? context.scratch[-1 - wanted.source]
                             : *static_cast<void **>(arguments[wanted.source]));

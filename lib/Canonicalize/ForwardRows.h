@@ -1,0 +1,16 @@
+//===- ForwardRows.h - Takes rows from where they came from ---------------===//
+
+#ifndef CLAD_CANONICALIZE_FORWARDROWS_H
+#define CLAD_CANONICALIZE_FORWARDROWS_H
+
+#include "Analysis/Conditions.h"
+
+namespace clad {
+
+/// Replaces the loads of a row that \p Kernel has parked in memory. Adds what
+/// that \p Needs, and returns whether there were any.
+bool forwardRows(ir::Function &Kernel, LaunchConditions &Needs);
+
+} // namespace clad
+
+#endif // CLAD_CANONICALIZE_FORWARDROWS_H

@@ -1,0 +1,122 @@
+//===- FirstAndLast.cpp - The first and the last use of each element ------===//
+//
+// An element that one thread owns is met by no other, unless the primal writes
+// it and then synchronises. So it is mostly enough to compare the runs of one
+// thread.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Overlap.h"
+#include "Schedule/Variants.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace clad {
+
+using namespace ir;
+namespace {
+
+class Marker {
+public:
+  Marker(Function &Kernel, Variant &Own, bool Synchronises)
+      : Model(Kernel), Own(Own), Synchronises(Synchronises) {}
+
+  /// \p Accesses are all of one object, in the order of the program.
+  void mark(llvm::ArrayRef<Op *> Accesses,
+            llvm::function_ref<bool(Op &)> IsWanted) {
+    IsPrivate = !Synchronises || llvm::all_of(Accesses, [](Op *O) {
+      return O->is(Opcode::Accumulate);
+    });
+    std::vector<AccessSite> Sites = Model.sitesOf(Accesses);
+    for (auto [I, O] : llvm::enumerate(Accesses)) {
+      if (!IsWanted(*O))
+        continue;
+      std::vector<AccessSite> Before, After;
+      Op *Nest = outermostLoop(*O);
+      std::optional<Conditions> Once = isOnce(*O, Sites[I]);
+      for (auto [J, Other] : llvm::enumerate(Accesses)) {
+        // Those with the same address meet only within an iteration.
+        bool Repeats = Nest && Nest == outermostLoop(*Other) &&
+                       !(Sites[J].Address == Sites[I].Address &&
+                         Other->Parent == O->Parent);
+        if (J != I && (J < I || Repeats) && !Other->is(Opcode::Load))
+          Before.push_back(Sites[J]);
+        if (J != I && (J > I || Repeats))
+          After.push_back(Sites[J]);
+      }
+      O->IsFirst = Once && isApart(Sites[I], Before, *Once);
+      O->IsLast = Once && isApart(Sites[I], After, *Once);
+    }
+  }
+
+private:
+  static Op *outermostLoop(Op &O) {
+    Op *Found = nullptr;
+    for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
+      if (Outer->isLoop())
+        Found = Outer;
+    return Found;
+  }
+
+  std::optional<Conditions> isOnce(Op &O, const AccessSite &Site) {
+    llvm::SmallVector<unsigned> Wanted = {0, 1, 2, 3, 4, 5};
+    for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
+      if (Outer->isLoop())
+        Wanted.push_back(
+            *Model.Index.expand(Loop(*Outer).iteration()).asVariable());
+    return Model.proveAgreement(Site, {}, Wanted, [&](unsigned Number) {
+      return IsPrivate && Model.isFixedInThread(Number);
+    });
+  }
+
+  bool isApart(const AccessSite &Site, llvm::ArrayRef<AccessSite> Others,
+               Conditions Needs) {
+    std::optional<Conditions> More =
+        Others.empty() ? Conditions()
+                       : Model.proveApart(Site, Others, [&](unsigned Number) {
+                           return IsPrivate && Model.isFixedInThread(Number);
+                         });
+    if (More)
+      Needs.merge(*More);
+    return More && Own.Needs.add(Needs, Model.Code);
+  }
+
+  AccessModel Model;
+  Variant &Own;
+  bool Synchronises, IsPrivate = false;
+};
+
+} // namespace
+
+void markFirstAndLast(Function &Kernel, Variant &Own, bool WantsSums) {
+  constexpr size_t MostAccesses = 128;
+  if (!Kernel.HasDistinctArguments)
+    return;
+  PointsTo Mem(Kernel);
+  std::map<unsigned, std::vector<Op *>> Accesses;
+  ObjectSet Unclear;
+  Kernel.walkAll([&](Op &O) {
+    if (!O.Regions.empty() || O.isPure())
+      return;
+    Effects Does = Mem.effectsOf(O);
+    ObjectSet Objects = Mem.aliasesOf(Does.Reads | Does.Writes);
+    if (isAccess(O) && Objects.count() == 1 && O.function() == &Kernel)
+      Accesses[Objects.find_first()].push_back(&O);
+    else
+      Unclear |= Objects;
+  });
+  Marker Pass(Kernel, Own, Mem.total().Synchronises);
+  for (auto &[Id, All] : Accesses) {
+    if (!Mem[Id].IsAdjoint || Mem[Id].Where != Space::Global ||
+        Unclear.test(Id) || All.size() > MostAccesses)
+      continue;
+    Pass.mark(All, [&](Op &O) {
+      bool IsSum = O.is(Opcode::Accumulate) &&
+                   (WantsSums || accessedType(O)->isNarrow());
+      return (IsSum || O.is(Opcode::Exchange) || O.is(Opcode::Store)) &&
+             O.kind<Sharing>() == Sharing::Owned;
+    });
+  }
+}
+
+} // namespace clad
