@@ -3,6 +3,7 @@
 #include "Analysis/Bounds.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SetOperations.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -250,12 +251,19 @@ Formula Bounds::computed(Op &O, const Limits &Known, Value *Result) {
   case Opcode::Select:
   case Opcode::If:
     return chosen(O, Result, Known);
-  case Opcode::For:
-    return Result->position()
-               ? Formulas::Everything
-               : Code.make(Formulas::Either, Code.constant(0),
-                           Code.make(Formulas::Add, iterations(O, Known),
-                                     Code.constant(1)));
+  case Opcode::For: {
+    Formula All = iterations(O, Known),
+            Most = Code.make(Formulas::Count, All, All);
+    if (Result->position())
+      return Formulas::Everything;
+    return llvm::all_of(llvm::seq(3),
+                        [&](int I) {
+                          return Index.isKnownAtLaunch(
+                              Index.expand(O.operand(I)));
+                        })
+               ? Most
+               : Code.make(Formulas::Either, Code.constant(0), Most);
+  }
   case Opcode::Detach:
     return value(O.operand(0), Known);
   case Opcode::Convert:

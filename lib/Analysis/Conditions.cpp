@@ -6,6 +6,16 @@ namespace clad {
 
 using detail::interval;
 
+bool LaunchConditions::hasBets() const {
+  return llvm::any_of(All, [&](const Condition &C) {
+    Formulas Own;
+    for (Formula F : C.Operands)
+      Own.copy(F, Code);
+    return llvm::count(llvm::make_first_range(Own.rows()), Formulas::Argument) >
+           1;
+  });
+}
+
 bool LaunchConditions::add(const Conditions &More, const Formulas &From) {
   LaunchConditions Larger = *this;
   for (Condition C : More) {
@@ -13,7 +23,8 @@ bool LaunchConditions::add(const Conditions &More, const Formulas &From) {
       F = Larger.Code.copy(F, From);
     Larger.All.insert(C);
   }
-  if (Larger.Code.rows().size() > Formulas::Capacity / 3)
+  if (Larger.Code.rows().size() > Formulas::Capacity / 3 ||
+      (IsCautious && Larger.hasBets()))
     return false;
   *this = std::move(Larger);
   return true;
@@ -36,7 +47,7 @@ interval SampleLaunch::evaluate(const Formulas::Row &Row) const {
   case Formulas::Between:
     return {A, B};
   case Formulas::Argument:
-    return {Argument, Argument};
+    return {Argument + Slope * (A + 1), Argument + Slope * (A + 1)};
   case Formulas::Dimension:
     return {Extent(A), Extent(A)};
   case Formulas::Coordinate:
@@ -62,6 +73,7 @@ interval SampleLaunch::valueOf(Formula F) {
 }
 
 bool SampleLaunch::meets(const Condition &C) {
+
   return detail::is_met(C.Kind, static_cast<int64_t>(C.Operands.size()),
                         [&](int64_t I) { return valueOf(C.Operands[I]); });
 }

@@ -23,6 +23,12 @@ using Conditions = std::set<Condition>;
 struct LaunchConditions {
   Formulas Code;
   Conditions All;
+  /// Whether bets are turned away.
+  bool IsCautious = false;
+
+  /// A condition that relates two arguments is a bet, as the sample cannot tell
+  /// how they compare.
+  bool hasBets() const;
 
   /// Adds \p More, whose formulas are of \p From. If a plan would have no room
   /// for them, it adds none and returns false.
@@ -40,6 +46,13 @@ public:
   SampleLaunch(const Formulas &Code, unsigned Guarded)
       : Code(Code), Guarded(Guarded) {}
 
+  /// The same, but each argument is \p Step more than the one before.
+  SampleLaunch tilted(int64_t Step) const {
+    SampleLaunch Other(Code, Guarded);
+    Other.Slope = Step;
+    return Other;
+  }
+
   detail::interval valueOf(Formula F);
   bool meets(const Condition &C);
 
@@ -48,6 +61,7 @@ private:
 
   const Formulas &Code;
   unsigned Guarded;
+  int64_t Slope = 0;
   std::vector<detail::interval> Values;
 };
 

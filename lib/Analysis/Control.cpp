@@ -79,10 +79,12 @@ bool isSpeculatable(const Op &O) {
   return Divisor->isConstant() && Divisor->Int > 0;
 }
 
-bool isInLoop(const Op &O) {
+Op *loopAround(const Op &O) {
   Op *Outer = O.parentOp();
-  return Outer && (Outer->isLoop() || isInLoop(*Outer));
+  return !Outer || Outer->isLoop() ? Outer : loopAround(*Outer);
 }
+
+bool isInLoop(const Op &O) { return loopAround(O) != nullptr; }
 
 bool isInvariant(Value *V, const Op &O) {
   return llvm::none_of(O.Regions,
@@ -309,7 +311,34 @@ std::optional<uint64_t> constantIterations(Op &L) {
   return maxIterations(L);
 }
 
+/// Whether \p V is an extent of the block, or a part of one.
+static bool isWithinBlock(Value *V) {
+  Op *O = stripConversions(V)->Def;
+  if (O && (O->is(Opcode::Div) || O->is(Opcode::Shr)))
+    return O->operand(1)->isConstant() && O->operand(1)->Int > 0 &&
+           isWithinBlock(O->operand(0));
+  return O && O->is(Opcode::Geometry) &&
+         O->kind<Geometry>() >= Geometry::BlockDimX &&
+         O->kind<Geometry>() <= Geometry::BlockDimZ;
+}
+
+/// Whether a counter halves or doubles between 1 and such an extent.
+static bool climbsTree(const Induction &Counter, Value *First, Opcode Test,
+                       Value *Bound) {
+  if (!Counter.Step->isConstant() || Counter.Step->Int < 1)
+    return false;
+  if (Counter.Code == Opcode::Shl)
+    return isUpward(Test) && First->is(1) && Counter.Step->is(1) &&
+           isWithinBlock(Bound);
+  return (Counter.Code == Opcode::Shr || Counter.Code == Opcode::Div) &&
+         isWithinBlock(First) && Bound->isConstant() &&
+         (Test == Opcode::Ne   ? Bound->is(0)
+          : Test == Opcode::Gt ? Bound->Int >= 0
+                               : Test == Opcode::Ge && Bound->Int > 0);
+}
+
 std::optional<uint64_t> maxIterations(Op &L) {
+  constexpr uint64_t TreeLevels = 11;
   if (L.is(Opcode::For))
     return countWithin(
         counterRange(L.operand(0), L.kind<Opcode>(), L.operand(1), 0),
@@ -317,6 +346,8 @@ std::optional<uint64_t> maxIterations(Op &L) {
   // A counted loop with a break: the test of the counter is part of the whole.
   for (auto [Carried, Test, Bound] : counterTestsOf(L)) {
     std::optional<Induction> Counter = inductionOf(L, Carried);
+    if (Counter && climbsTree(*Counter, Loop(L).initial(Carried), Test, Bound))
+      return TreeLevels;
     if (!isUpward(Test) || !Counter || Counter->Code != Opcode::Add ||
         !Counter->Step->isConstant() || Counter->Step->Int <= 0)
       continue;

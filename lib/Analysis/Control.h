@@ -29,6 +29,8 @@ bool isBlockBarrier(const ir::Op &O);
 /// Whether \p O is pure and cannot trap, so that it may run where it did not.
 bool isSpeculatable(const ir::Op &O);
 bool isInLoop(const ir::Op &O);
+/// The innermost loop around \p O, if any.
+ir::Op *loopAround(const ir::Op &O);
 
 /// Whether \p V is defined outside the regions of \p O.
 bool isInvariant(ir::Value *V, const ir::Op &O);

@@ -43,7 +43,16 @@ public:
          AccessModel::Sameness IsSame)
       : Model(Model), Index(Model.Index), Code(Model.Code),
         Sites(std::move(All)), Targets(Targets), Wanted(Wanted), IsSame(IsSame),
-        Sample(Model.sampleFor(Sites[0].Guards)), IsApart(Sites.size()) {}
+        Sample(Model.sampleFor(Sites[0].Guards)), IsApart(Sites.size()) {
+    // What does not run where the arguments are equal is looked at where it
+    // may.
+    constexpr int64_t Slope = 37;
+    if (llvm::any_of(Sites, [&](const AccessSite &S) {
+          return Sample.valueOf(Model.Values.of(S.Address, S.Guards)).empty();
+        }))
+      for (int Sign : {1, -1})
+        Uneven.push_back(Sample.tilted(Sign * Slope));
+  }
 
   std::optional<Conditions> run() {
     std::vector<Part> Addresses;
@@ -133,7 +142,10 @@ private:
 
   /// Makes \p C a condition, unless it is unlikely to be met.
   bool require(const Condition &C) {
-    if (!Sample.meets(C))
+    if (Uneven.empty() ? !Sample.meets(C)
+                       : !llvm::all_of(Uneven, [&](SampleLaunch &S) {
+                           return S.meets(C);
+                         }))
       return false;
     if (!llvm::all_of(C.Operands,
                       [&](Formula F) { return Code.isConstant(F); }))
@@ -370,6 +382,7 @@ private:
   std::optional<llvm::ArrayRef<unsigned>> Wanted;
   AccessModel::Sameness IsSame;
   SampleLaunch &Sample;
+  std::vector<SampleLaunch> Uneven;
   std::vector<bool> IsApart;
   std::set<unsigned> Agreed;
   std::set<Polynomial> Joined;

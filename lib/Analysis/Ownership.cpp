@@ -16,6 +16,7 @@ Ownership::Ownership(Function &Entry, const PointsTo &Mem, const Activity &Act,
   if (!Entry.isOnDevice())
     return;
   Model.emplace(Entry);
+  Needs.IsCautious = Entry.IsCautious;
   for (bool IsAfter : {false, true})
     findPhases(*Entry.Body, {nullptr}, IsAfter);
   for (Function *F : Entry.reachable()) {

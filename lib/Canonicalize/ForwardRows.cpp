@@ -28,10 +28,8 @@ namespace {
 
 /// The loop around \p O, if there is just one and it is counted.
 Op *passAround(Op &O) {
-  Op *Outer = O.parentOp();
-  if (!Outer || !Outer->isLoop())
-    return Outer ? passAround(*Outer) : nullptr;
-  return Outer->is(Opcode::For) && !isInLoop(*Outer) ? Outer : nullptr;
+  Op *Outer = loopAround(O);
+  return Outer && Outer->is(Opcode::For) && !isInLoop(*Outer) ? Outer : nullptr;
 }
 
 class RowForwarder {

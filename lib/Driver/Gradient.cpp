@@ -262,7 +262,7 @@ std::string generateKernelStubs(const GradientRequest &Request) {
   for (auto [I, Param] : llvm::enumerate(Primal.Body->Args))
     if (Request.Selected[I])
       Stub.addParam(adjointParameterType(Primal.module(), Param), "");
-  return emit::stubsOf(Stub, 0) + "__device__ clad::detail::kernel_plan " +
+  return emit::stubsOf(Stub, {}) + "__device__ clad::detail::kernel_plan " +
          Request.Name + "_plan;\n";
 }
 

@@ -8,6 +8,8 @@
 #include "Emit/Emit.h"
 #include "Host/ParallelLoops.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace clad {
 
 using namespace ir;
@@ -25,7 +27,7 @@ std::optional<GradientSource> writeGradient(const GradientRequest &Request,
   bool IsShown =
       Primal.IsKernel && Request.Side == CompilerPass::HostAfterDevice;
   Function *General = IsShown ? nullptr : reversePipeline(Primal, Passes);
-  std::vector<Variant> Variants = {Passes.Current};
+  Variants All = {Passes.Current};
   Function *Tuned = Primal.IsKernel
                         ? reversePipeline(Primal, Passes, /*IsTuned=*/true,
                                           /*WantsAlternatives=*/!IsShown)
@@ -41,30 +43,40 @@ std::optional<GradientSource> writeGradient(const GradientRequest &Request,
     remarkOn(Shown, nullptr, Opts, Diags);
   for (const Variant &Other : Passes.Alternatives)
     remarkOn(*Other.Kernel, &Other, Opts, Diags);
-  Variants.push_back(Passes.Current);
-  llvm::append_range(Variants, Passes.Alternatives);
+  All[TunedVariant] = Passes.Current;
+  llvm::copy(Passes.Alternatives, All.begin() + FirstAlternative);
+  if (Tuned && General && Passes.Current.Needs.hasBets()) {
+    llvm::SaveAndRestore Caution(Primal.IsCautious, true);
+    if (reversePipeline(Primal, Passes, /*IsTuned=*/true))
+      All[CautiousVariant] = Passes.Current;
+  }
   // The analyses do not see through what this leaves.
-  for (const Variant &Each : Variants)
+  for (const Variant &Each : All)
     if (Each.Kernel && Primal.IsKernel)
       Passes.run(Pass::SumExactly, *Each.Kernel);
   std::string Rest;
   if (Tuned && General) {
-    General->Name = Request.Name + "_general";
     Passes.Launch.MayTry = Opts.Trials && !Opts.Deterministic;
-    Rest = emit::planOf(Request.Name + "_plan", Variants, Request.Selected,
+    Rest = emit::planOf(Request.Name + "_plan", All, Request.Selected,
                         Passes.Launch,
                         Primal.Original
                             ? emit::summaryOf(Passes.Launch, Request.Selected)
                             : std::vector<int64_t>()) +
-           emit::stubsOf(Shown, Variants.size());
-    Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
+           emit::stubsOf(Shown, All);
+    for (unsigned Number : {CautiousVariant, GeneralVariant})
+      if (Function *Kernel = All[Number].Kernel) {
+        Kernel->Name = Request.Name + VariantSuffixes[Number].str();
+        Rest.insert(
+            0, emit::definitionsOf(*Kernel, VariantSuffixes[Number], Before));
+      }
   }
   std::string Readable = writeParallelLoops(Shown, Request, true, Passes);
   if (Diags.hasErrors())
     return std::nullopt;
   Readable += emit::definitionsOf(Shown, "", Before);
   for (auto [Other, Suffix] :
-       llvm::zip(Passes.Alternatives, llvm::drop_begin(VariantSuffixes, 2))) {
+       llvm::zip(Passes.Alternatives,
+                 llvm::drop_begin(VariantSuffixes, FirstAlternative))) {
     Other.Kernel->Name = Request.Name + Suffix.str();
     Readable += "\n" + emit::definitionsOf(*Other.Kernel, Suffix, Before);
   }
@@ -83,11 +95,11 @@ static std::string planFor(Function &Tuned, Function &General,
     Launch.Uses.addGradient(General, ByAddress);
     Summary = emit::summaryOf(Launch, Request.Selected);
   }
-  std::vector<Variant> Variants(2);
-  Variants[0].Kernel = &General;
-  Variants[1].Kernel = &Tuned;
-  return emit::planOf(Request.Name + "_plan", Variants, ByAddress, Launch,
-                      Summary);
+  Variants All;
+  All[GeneralVariant].Kernel = &General;
+  All[TunedVariant].Kernel = &Tuned;
+  return emit::planOf(Request.Name + "_plan", All, ByAddress, Launch, Summary) +
+         emit::stubsOf(Tuned, All);
 }
 
 std::optional<GradientSource> writeTangent(const GradientRequest &Request,
@@ -103,7 +115,7 @@ std::optional<GradientSource> writeTangent(const GradientRequest &Request,
   std::string Rest;
   if (General) {
     General->Name = Request.Name + "_general";
-    Rest = planFor(F, *General, Request, Passes.Launch) + emit::stubsOf(F, 2);
+    Rest = planFor(F, *General, Request, Passes.Launch);
     Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
   }
   Readable += emit::definitionsOf(F, "", Before);

@@ -95,14 +95,17 @@ static void sumUpdates(Function &F, PassRunner &Passes, bool Unrolls = true) {
   Passes.run(Pass::CleanUp, F);
   if (Unrolls)
     Passes.run(Pass::UnrollNeighbourhoods, F);
-  Passes.run({Pass::SumInRegisters, Pass::MarkFirstAndLast}, F);
+  Passes.run(
+      {Pass::ShareReciprocals, Pass::SumInRegisters, Pass::MarkFirstAndLast},
+      F);
   if (Passes.run(Pass::FuseUpdates, F))
     Passes.run({Pass::CleanUp, Pass::MarkFirstAndLast}, F);
   Passes.run({Pass::KeepBackwardContract, Pass::WidenNarrowSums}, F);
 }
 
 static void shareOutWork(Function &F, PassRunner &Passes) {
-  Passes.run({Pass::LowerOwnedUpdates, Pass::CleanUp}, F);
+  Passes.run({Pass::UnrollSeedLoops, Pass::LowerOwnedUpdates, Pass::CleanUp},
+             F);
   if (F.IsKernel)
     Passes.run({Pass::SkipOverwrittenIterations, Pass::BroadcastSeeds,
                 Pass::InterchangeLoops, Pass::CleanUp},
@@ -159,17 +162,26 @@ template <Pass Caching> static bool withRows(Function &F, PassRunner &Passes) {
   return true;
 }
 
+static bool withFilters(Function &F, PassRunner &Passes) {
+  if (!Passes.run(Pass::TransposeFilters, F))
+    return false;
+  Passes.run(Pass::CleanUp, F);
+  shareOutWork(F, Passes);
+  finishKernel(F, Passes, /*HandsOver=*/true);
+  return true;
+}
+
 static bool withSharedWork(Function &F, PassRunner &Passes) {
   assumeShape(F, Passes);
-  bool Filters = Passes.run(Pass::TransposeFilters, F);
+
   shareOutWork(F, Passes);
   Passes.run({Pass::FixShape, Pass::CleanUp}, F);
   bool Gathers = Passes.run(Pass::GatherStencils, F);
   bool Colours = Passes.run(Pass::ColourConflicts, F);
   if (Colours)
     Passes.run(Pass::LowerOwnedUpdates, F);
-  bool Coarsens = !Filters && !Gathers && Passes.run(Pass::CoarsenThreads, F);
-  if (!Filters && !Gathers && !Colours && !Coarsens)
+  bool Coarsens = !Gathers && Passes.run(Pass::CoarsenThreads, F);
+  if (!Gathers && !Colours && !Coarsens)
     return false;
   Passes.run(Pass::CleanUp, F);
   finishKernel(F, Passes, /*HandsOver=*/!Gathers && !Coarsens);
@@ -184,7 +196,7 @@ static bool withFewRegisters(Function &F, PassRunner &Passes) {
 /// it.
 static bool tryAlternative(Function &Kernel, PassRunner &Passes,
                            bool Make(Function &, PassRunner &)) {
-  if (Passes.Alternatives.size() + 2 == VariantSuffixes.size() ||
+  if (FirstAlternative + Passes.Alternatives.size() == CautiousVariant ||
       Passes.Diags.hasErrors() || !mayHaveAlternatives(Kernel))
     return false;
   llvm::SaveAndRestore Tuned(Passes.Current);
@@ -208,7 +220,7 @@ static void schedule(Function &F, PassRunner &Passes, bool WantsAlternatives) {
   sumUpdates(F, Passes);
   if (Try(withRows<Pass::CacheRows>))
     Try(withRows<Pass::CacheShortRows>);
-  else
+  else if (!Try(withFilters))
     Try(withSharedWork);
   shareOutWork(F, Passes);
   if (F.IsKernel)
@@ -235,6 +247,7 @@ Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
   Function &F = *cloneProgram(Primal);
   F.HasDistinctArguments = IsTuned;
   Passes.Current = {};
+  Passes.Current.Needs.IsCautious = F.IsCautious;
   if (IsTuned)
     for (auto [Position, Constant] : Passes.Launch.Constants)
       F.Body->Args[Position]->replaceWith(Constant);

@@ -24,16 +24,16 @@ struct Preamble {
 std::string definitionsOf(ir::Function &Entry, llvm::StringRef Suffix,
                           Preamble &Before, bool IsPrimal = false);
 
-/// The variants from number \p First on, with the signature of the gradient \p
-/// Kernel and empty bodies.
-std::string stubsOf(ir::Function &Kernel, unsigned First);
+/// The variants that \p All lacks, with the signature of the gradient \p Kernel
+/// and empty bodies.
+std::string stubsOf(ir::Function &Kernel, const Variants &All);
 /// The plan and the kernels of the gradient \p Name, as a
 /// clad::detail::kernel_entry lists them.
 std::string addressesOf(llvm::StringRef Name);
 
 /// The definition of the clad::detail::kernel_plan named \p Name. \p Summary
 /// follows its code.
-std::string planOf(llvm::StringRef Name, llvm::ArrayRef<Variant> Variants,
+std::string planOf(llvm::StringRef Name, const Variants &All,
                    const std::vector<bool> &Selected, const LaunchFacts &Facts,
                    llvm::ArrayRef<int64_t> Summary);
 /// The same for a launched kernel that has no gradient.

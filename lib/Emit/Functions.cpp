@@ -205,8 +205,10 @@ class ProgramWriter {
 public:
   ProgramWriter(Function &Entry, llvm::StringRef Suffix, bool IsPrimal)
       : Entry(Entry), Functions(Entry.reachable()),
-        IsLarge(
-            llvm::is_contained(llvm::drop_begin(VariantSuffixes, 2), Suffix)),
+        IsLarge(llvm::is_contained(
+            llvm::ArrayRef(VariantSuffixes)
+                .slice(FirstAlternative, CautiousVariant - FirstAlternative),
+            Suffix)),
         IsPrimal(IsPrimal) {
     Context.OnDevice = Entry.isOnDevice();
     Context.InKernel = Entry.IsInKernel;
@@ -378,10 +380,11 @@ static std::string stubOf(Function &Kernel, llvm::StringRef Suffix) {
   return signature("__global__ void " + Name, Params) + " {}\n";
 }
 
-std::string stubsOf(Function &Kernel, unsigned First) {
+std::string stubsOf(Function &Kernel, const Variants &All) {
   std::string Text;
-  for (llvm::StringRef Suffix : llvm::drop_begin(VariantSuffixes, First))
-    Text += stubOf(Kernel, Suffix);
+  for (auto [Own, Suffix] : llvm::zip_equal(All, VariantSuffixes))
+    if (!Own.Kernel)
+      Text += stubOf(Kernel, Suffix);
   return Text;
 }
 

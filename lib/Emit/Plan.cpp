@@ -179,14 +179,15 @@ public:
 
   void addVariant(unsigned Number, const Variant &Own) {
     add("variant", {Number});
+    bool IsTuned = Number == TunedVariant || Number == CautiousVariant;
     for (auto [Axis, Extent] : llvm::enumerate(Facts.Shape))
-      if (Extent && Number == 1)
+      if (Extent && IsTuned)
         add("dimension_is", {static_cast<int64_t>(Axis), Extent});
     for (auto [Axis, Extent] : llvm::enumerate(Own.Shape))
       if (Extent)
         add("dimension_is", {static_cast<int64_t>(Axis), Extent});
     for (auto [Position, Constant] : Facts.Constants)
-      if (Number == 1)
+      if (IsTuned)
         add("argument_is", {Position, static_cast<int64_t>(Constant->Ty->Size),
                             bitsOf(*Constant)});
     addConditions(Own.Needs);
@@ -322,12 +323,12 @@ private:
 
 } // namespace
 
-std::string planOf(llvm::StringRef Name, llvm::ArrayRef<Variant> Variants,
+std::string planOf(llvm::StringRef Name, const Variants &All,
                    const std::vector<bool> &Selected, const LaunchFacts &Facts,
                    llvm::ArrayRef<int64_t> Summary) {
-  Function &General = *Variants[0].Kernel;
-  std::optional<Assembler> Whole(std::in_place, *Variants[1].Kernel, Selected,
-                                 Facts);
+  Function &General = *All[GeneralVariant].Kernel;
+  std::optional<Assembler> Whole(std::in_place, *All[TunedVariant].Kernel,
+                                 Selected, Facts);
   Whole->addEssentials(General);
   // What a plan has no room for is left out.
   auto AddIfItFits = [&](auto Add) {
@@ -339,13 +340,14 @@ std::string planOf(llvm::StringRef Name, llvm::ArrayRef<Variant> Variants,
     return Fits;
   };
   AddIfItFits([](Assembler &Plan) { Plan.addReads(); });
-  Whole->addVariant(0, Variants[0]);
-  std::string Needs = needsOf(Variants[0]), Variables;
-  for (unsigned I = 1; I < Variants.size() && AddIfItFits([&](Assembler &Plan) {
-                         Plan.addVariant(I, Variants[I]);
-                       });
-       ++I)
-    Needs += ",\n    " + needsOf(Variants[I]);
+  Whole->addVariant(GeneralVariant, All[GeneralVariant]);
+  std::string Needs = needsOf(All[GeneralVariant]), Variables;
+  for (unsigned I = TunedVariant; I < All.size(); ++I) {
+    bool IsAdded = All[I].Kernel && AddIfItFits([&](Assembler &Plan) {
+                     Plan.addVariant(I, All[I]);
+                   });
+    Needs += IsAdded ? ",\n    " + needsOf(All[I]) : ", {}";
+  }
   for (const Global *Var : Facts.NamedVariables)
     Variables += "&" + Var->Spelling + ", ";
   auto [Code, Words] = Whole->code();

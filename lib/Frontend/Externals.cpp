@@ -372,7 +372,8 @@ ir::Op *callExternal(Program &P, Invocation &Call, StringRef Reason) {
     O->Role = ir::Role::Open;
     O->Imm = Call.Object != nullptr;
   }
-  if (F.isNoReturn())
+  // Clang does not mark the one for the device.
+  if (F.isNoReturn() || baseName(F) == "__assert_fail")
     O->Role = ir::Role::Exit;
   return O;
 }

@@ -349,6 +349,8 @@ public:
   bool DiscardsPrimal = false;
   /// The launcher checks that the pointers among the arguments do not overlap.
   bool HasDistinctArguments = false;
+  /// It may need nothing of the launch that is a bet; see Conditions.h.
+  bool IsCautious = false;
   /// From `__launch_bounds__`, or 0.
   unsigned MaxThreads = 0;
   /// The registers that a thread should make do with, or 0 for any number.

@@ -16,6 +16,7 @@ clad_add_library(CladSchedule
     Neighbours.cpp
     OverwrittenIterations.cpp
     Owners.cpp
+    Reciprocals.cpp
     RegisterCaching.cpp
     RemoveBarriers.cpp
     Rotate.cpp

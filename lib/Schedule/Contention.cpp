@@ -46,8 +46,8 @@ bool canLoopOverBlocks(Function &Kernel, bool MayWait) {
   Kernel.Body->walk([&](Op &O) {
     CanLoop &= (MayWait ? !O.is(Opcode::GridBarrier) : !O.isBarrier()) &&
                (!O.is(Opcode::External) || (O.IsPure && O.numOperands()) ||
-                llvm::is_contained({Role::Room, Role::HandOver, Role::Lane,
-                                    Role::SecondLaunch},
+                llvm::is_contained({Role::Room, Role::HandOver, Role::Exit,
+                                    Role::Lane, Role::SecondLaunch},
                                    O.Role));
   });
   return CanLoop && llvm::all_of(blockSumsOf(Kernel), [](Op *Sum) {

@@ -36,9 +36,20 @@ public:
       std::optional<Conditions> Once = isOnce(*O, Sites[I]);
       for (auto [J, Other] : llvm::enumerate(Accesses)) {
         // Those with the same address meet only within an iteration.
+        bool IsAlike = Sites[J].Address == Sites[I].Address &&
+                       Sites[J].Size == Sites[I].Size;
         bool Repeats = Nest && Nest == outermostLoop(*Other) &&
-                       !(Sites[J].Address == Sites[I].Address &&
-                         Other->Parent == O->Parent);
+                       !(IsAlike && Other->Parent == O->Parent);
+        if (IsPrivate && !Repeats && excludes(*O, *Other))
+          continue;
+        if (IsPrivate && IsAlike && Repeats && Once && excludes(*O, *Other) &&
+            loopAround(*O) == loopAround(*Other)) {
+          if (std::optional<Conditions> Both =
+                  isOnce(*O, {Sites[I], Sites[J]})) {
+            Once->merge(*Both);
+            continue;
+          }
+        }
         if (J != I && (J < I || Repeats) && !Other->is(Opcode::Load))
           Before.push_back(Sites[J]);
         if (J != I && (J > I || Repeats))
@@ -58,24 +69,33 @@ private:
     return Found;
   }
 
-  std::optional<Conditions> isOnce(Op &O, const AccessSite &Site) {
+  /// Whether the two lie on different sides of a branch.
+  static bool excludes(Op &A, Op &B) {
+    Facts Known = factsAt(A);
+    return llvm::any_of(factsAt(B), [&](const auto &Fact) {
+      return llvm::is_contained(Known, std::pair(Fact.first, !Fact.second));
+    });
+  }
+
+  std::optional<Conditions> isOnce(Op &O, llvm::ArrayRef<AccessSite> Sites) {
     llvm::SmallVector<unsigned> Wanted = {0, 1, 2, 3, 4, 5};
     for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
       if (Outer->isLoop())
         Wanted.push_back(
             *Model.Index.expand(Loop(*Outer).iteration()).asVariable());
-    return Model.proveAgreement(Site, {}, Wanted, [&](unsigned Number) {
+    return Model.proveAgreement(Sites, {}, Wanted, [&](unsigned Number) {
       return IsPrivate && Model.isFixedInThread(Number);
     });
   }
 
   bool isApart(const AccessSite &Site, llvm::ArrayRef<AccessSite> Others,
                Conditions Needs) {
-    std::optional<Conditions> More =
-        Others.empty() ? Conditions()
-                       : Model.proveApart(Site, Others, [&](unsigned Number) {
-                           return IsPrivate && Model.isFixedInThread(Number);
-                         });
+    std::optional<Conditions> More;
+    for (bool InThread : {false, true})
+      if (!More)
+        More = Others.empty() ? Conditions() : Model.proveApart(Site, Others, [&](unsigned Number) {
+          return InThread && IsPrivate && Model.isFixedInThread(Number);
+        });
     if (More)
       Needs.merge(*More);
     return More && Own.Needs.add(Needs, Model.Code);

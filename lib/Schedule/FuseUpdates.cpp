@@ -22,11 +22,6 @@ namespace clad {
 using namespace ir;
 namespace {
 
-Op *loopAround(Op &O) {
-  Op *Outer = O.parentOp();
-  return !Outer || Outer->isLoop() ? Outer : loopAround(*Outer);
-}
-
 /// The terms that one loop leaves to a later one.
 class Terms : public Slice {
 public:

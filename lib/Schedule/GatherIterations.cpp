@@ -246,7 +246,7 @@ private:
     for (auto [Sum, Address] : llvm::zip_equal(Sums, Addresses))
       update(B, B.load(Address, Address->Ty->Element),
              B.load(Sum, Sum->Ty->Element), Owns, Stale);
-    lowerOwnedUpdates(F);
+    lowerOwnedUpdates(F, /*MayUseAtomics=*/false);
     cleanUp(F);
     return &F;
   }

@@ -7,6 +7,8 @@
 #include "Schedule/Cooperation.h"
 #include "Schedule/Passes.h"
 
+#include "Canonicalize/Passes.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 namespace clad {
@@ -141,6 +143,28 @@ private:
 };
 
 } // namespace
+
+void unrollSeedLoops(Function &Kernel) {
+  constexpr uint64_t MostIterations = 16, MostOps = 400;
+  PointsTo Mem(Kernel);
+  std::vector<Op *> Loops;
+  Kernel.Body->walk([&](Op &O) {
+    uint64_t Iterations = constantIterations(O).value_or(0);
+    if (Iterations > 1 && Iterations <= MostIterations && O.Unroll != 1 &&
+        Iterations * sizeOf(*O.Regions[0]) <= MostOps && !O.any([&](Op &Inner) {
+          return Inner.isCollective() || Inner.is(Opcode::Pop) ||
+                 Inner.is(Opcode::Push) || (&Inner != &O && Inner.isLoop());
+        }) &&
+        O.any([&](Op &Inner) {
+          return Inner.is(Opcode::Exchange) &&
+                 Inner.kind<Sharing>() == Sharing::Owned &&
+                 Mem.isIn(Inner.operand(0), Space::Global);
+        }))
+      Loops.push_back(&O);
+  });
+  for (Op *For : Loops)
+    unrollLoop(*For);
+}
 
 void scheduleMemory(Function &Kernel) { Scheduler(Kernel).visit(*Kernel.Body); }
 

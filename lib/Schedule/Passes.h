@@ -82,7 +82,7 @@ void ungateLoops(ir::Function &Kernel);
 void skipOverwrittenIterations(ir::Function &Kernel);
 
 /// Turns owned Accumulates and Exchanges into loads and stores.
-void lowerOwnedUpdates(ir::Function &Entry);
+void lowerOwnedUpdates(ir::Function &Entry, bool MayUseAtomics);
 
 /// Starts loads of global memory early, and clears adjoints late.
 void scheduleMemory(ir::Function &Kernel);
@@ -90,6 +90,13 @@ void scheduleMemory(ir::Function &Kernel);
 /// On a GPU, a store to an element whose load is still in flight is several
 /// times slower. A test of what was loaded makes the clearing of a seed wait.
 void clearAfterLoads(ir::Function &Body);
+
+/// Unrolls the short loops that take seeds, so that their loads can start
+/// together.
+void unrollSeedLoops(ir::Function &Kernel);
+
+/// Multiplies adjoints by the reciprocal of a divisor that many have.
+void shareReciprocals(ir::Function &Kernel);
 
 /// Removes plain barriers that separate no conflicting accesses.
 void removeBarriers(ir::Function &Kernel);

@@ -86,6 +86,11 @@ public:
           std::max<uint64_t>(accessedType(R.first())->Size, 4);
       Width = std::max(Width, ++Lanes[decompose(R.first().operand(0)).Root]);
     }
+    // Common sums need the registers more, and vectors are quick to load again.
+    if (Common && Width > 1 && (Common + Own) * Longest > RowBytes * Width) {
+      llvm::erase_if(Rows, [](Row &R) { return !R.IsCommonToBlocks; });
+      Own = 0;
+    }
     // A row that a whole block shares has fewer elements for each thread.
     Value *Step = Loops[0]->operand(2);
     Length = (Step->isConstant() && Step->Int <= 2 * WarpSize * Width
@@ -118,9 +123,21 @@ public:
     for (Op *For : Loops)
       fill(*For);
     llvm::SmallVector<Op *> Late;
+    llvm::MapVector<std::tuple<Value *, Op *, unsigned>,
+                    llvm::SmallVector<Row *>>
+        Vectors;
     for (Row &R : Rows)
-      if (Op *Flush = R.isSum() ? flush(R) : nullptr; R.IsCommonToBlocks)
-        Late.append({R.Array->Def, Flush});
+      if (R.isSum())
+        Vectors[{decompose(R.first().operand(0)).Root, R.first().parentOp(),
+                 R.IsCommonToBlocks}]
+            .push_back(&R);
+    for (llvm::ArrayRef<Row *> Lanes : llvm::make_second_range(Vectors)) {
+      if (Op *Flush = flush(Lanes); Lanes[0]->IsCommonToBlocks) {
+        for (Row *R : Lanes)
+          Late.push_back(R->Array->Def);
+        Late.push_back(Flush);
+      }
+    }
     for (Op *For : Loops)
       split(*For);
     if (!Late.empty())
@@ -241,14 +258,25 @@ private:
     }
   }
 
-  Op *flush(const Row &R) {
-    Op &For = *R.first().parentOp();
-    Builder B(Kernel.Body, R.first().Loc);
+  /// The elements of an iteration exist if one of them has a sum.
+  Op *flush(llvm::ArrayRef<Row *> Lanes) {
+    Op &For = *Lanes[0]->first().parentOp();
+    Builder B(Kernel.Body, Lanes[0]->first().Loc);
     ValueMap Map;
     Op *Head = unrolled(For, B, Map).first;
-    addUnlessZero(B, computeAgain(R.first().operand(0), B, Map),
-                  B.load(slotOf(R, B, Map(Loop(For).iteration())),
-                         accessedType(R.first())));
+    Values Sums;
+    Value *HasAny = M.boolean(false);
+    for (Row *R : Lanes) {
+      Value *Sum = Sums.emplace_back(B.load(
+          slotOf(*R, B, Map(Loop(For).iteration())), accessedType(R->first())));
+      HasAny = B.binary(Opcode::Or, HasAny,
+                        B.binary(Opcode::Ne, Sum, B.constantLike(Sum, 0)));
+    }
+    B.moveToEnd(B.createIf(HasAny)->Regions[0]);
+    for (auto [R, Sum] : llvm::zip_equal(Lanes, Sums))
+      B.create(Opcode::Accumulate,
+               {computeAgain(R->first().operand(0), B, Map), Sum})
+          ->setKind(Sharing::Scattered);
     return Head;
   }
 

@@ -221,13 +221,38 @@ void sumInRegisters(Function &Entry) {
   Summer(Entry).run();
 }
 
-void lowerOwnedUpdates(Function &Entry) {
+/// Whether a loop brings the thread back to the element of \p Update.
+static bool isRevisited(Op &Update) {
+  auto Moves = [](auto &Self, Value *V, Op &L, unsigned Depth) -> bool {
+    constexpr unsigned MaxDepth = 10;
+    if (isInvariant(V, L))
+      return false;
+    Op *From = V->Def ? V->Def : V->Owner->Parent;
+    bool IsInner = !V->Def && From != &L && From->is(Opcode::For) &&
+                   V == Loop(*From).variable();
+    return Depth == MaxDepth || !(IsInner || (V->Def && From->isPure())) ||
+           llvm::any_of(IsInner ? Values{From->operand(0)} : From->operands(),
+                        [&](Value *X) { return Self(Self, X, L, Depth + 1); });
+  };
+  for (Op *Outer = Update.parentOp(); Outer; Outer = Outer->parentOp())
+    if (Outer->isLoop() && !Moves(Moves, Update.operand(0), *Outer, 0))
+      return true;
+  return false;
+}
+
+void lowerOwnedUpdates(Function &Entry, bool MayUseAtomics) {
+  PointsTo Mem(Entry);
   for (Function *F : Entry.reachable())
-    F->Body->walk([](Op &O) {
+    F->Body->walk([&](Op &O) {
       bool Adds = O.is(Opcode::Accumulate);
       if ((!Adds && !O.is(Opcode::Exchange)) ||
           O.kind<Sharing>() != Sharing::Owned)
         return;
+      // A load would wait for the last store, and an atomic waits for nothing.
+      if (Adds && MayUseAtomics && Entry.IsKernel &&
+          accessedType(O)->isReal() && Mem.isIn(O.operand(0), Space::Global) &&
+          isRevisited(O))
+        return O.setKind(Sharing::Scattered);
       Builder B(&O);
       Value *V = O.operand(1), *Old = B.load(O.operand(0), V->Ty);
       Old->Def->IsFirst = O.IsFirst;

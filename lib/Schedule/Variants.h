@@ -3,6 +3,7 @@
 // The general kernel assumes nothing, and the tuned one what launches usually
 // meet. Up to two alternatives assume more. They may have another shape than
 // the primal, and may be launched twice. The launcher times those that suit.
+// Where the tuned kernel makes bets, the cautious one is the same without them.
 //
 // A pass that returns false has changed nothing.
 //
@@ -19,8 +20,14 @@ namespace clad {
 
 /// What follows the name of a gradient in that of each variant, in the order of
 /// clad::detail::kernel_entry.
-inline constexpr std::array<llvm::StringLiteral, 4> VariantSuffixes = {
-    "_general", "", "_large", "_other"};
+inline constexpr std::array<llvm::StringLiteral, 5> VariantSuffixes = {
+    "_general", "", "_large", "_other", "_cautious"};
+enum VariantNumber : uint8_t {
+  GeneralVariant,
+  TunedVariant,
+  FirstAlternative,
+  CautiousVariant = 4
+};
 
 /// One kernel of a gradient, and what it needs of its launch.
 struct Variant {
@@ -49,6 +56,9 @@ struct Variant {
   /// The work of the owners, until it is put into the kernel.
   ir::Function *Owners = nullptr;
 };
+
+/// By VariantNumber. Those that do not exist have no Kernel.
+using Variants = std::array<Variant, VariantSuffixes.size()>;
 
 /// Sets IsFirst and IsLast on accesses to adjoints that one thread owns. Those
 /// of sums are set only if \p WantsSums or they are narrow.

@@ -24,7 +24,7 @@ struct gradient_info {
   /// null, and gives a cudaError_t.
   int (*run)(void *const *arguments, void *const *adjoints, void *value);
   /// Of a kernel.
-  const void *plan, *kernels[4];
+  const void *plan, *kernels[5];
 };
 
 /// It returns constants, so that a call through it folds into a direct one.

@@ -26,7 +26,7 @@ public:
     entry.name = found->name.c_str();
     entry.loaded = &found->kernel;
     const void **kernel = entry.kernels;
-    for (const char *suffix : {"_general", "", "_large", "_other"})
+    for (const char *suffix : {"_general", "", "_large", "_other", "_cautious"})
       CLAD_DETAIL_TRY(find(library, name + suffix, *kernel++));
     CLAD_DETAIL_TRY(cudaGetDevice(&found->device));
     CLAD_DETAIL_TRY(

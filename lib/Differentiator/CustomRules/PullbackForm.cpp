@@ -51,7 +51,7 @@ public:
       else if (O.is(Opcode::Store) && !O.IsVolatile && isAdjoint(O.operand(0)))
         visitStore(O);
     });
-    lowerOwnedUpdates(F);
+    lowerOwnedUpdates(F, /*MayUseAtomics=*/false);
   }
 
 private:

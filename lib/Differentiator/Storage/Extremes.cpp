@@ -70,7 +70,7 @@ public:
                           Mem.targets(Load->operand(0));
              });
     };
-    return Nest.size() == 1 && !isInLoop(O) && Noted.empty() &&
+    return Nest.size() == 1 && !isInLoop(O) &&
            llvm::all_of(Choices,
                         [](Op *Choice) { return Choice->is(Opcode::Math); }) &&
            llvm::any_of(Steps, IsReadElsewhere);

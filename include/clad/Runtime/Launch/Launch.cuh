@@ -222,18 +222,21 @@ find_ways(const kernel_entry &entry, const loaded_kernel &kernel,
   auto consider = [&](chosen_kernel k) {
     // An alternative counts the threads along an axis in 32 bits.
     if (check.variants[k.number].suits &&
-        (k.number == tuned_kernel || 1.0 * grid.x * block.x <= INT_MAX) &&
+        (k.number == tuned_kernel || k.number == cautious_kernel ||
+         1.0 * grid.x * block.x <= INT_MAX) &&
         threads >= double(k.needs->least_threads) &&
         join_threads(*k.needs, k.block) && fits(k))
       ways.push_back(k);
   };
   for (bool is_guess : {false, true}) {
-    for (unsigned number = tuned_kernel + 1; number < variant_count; ++number)
+    for (unsigned number = tuned_kernel + 1; number < cautious_kernel; ++number)
       if (kernel.plan.variants[number].is_guess == is_guess)
         consider(variant(number));
     if (!is_guess)
       consider(variant(tuned_kernel));
   }
+  if (ways.empty())
+    consider(variant(cautious_kernel));
   for (std::size_t i = 0, count = ways.size(); i < count; ++i) {
     if (check.variants[ways[i].number].tables.empty() ||
         threads < least_threads_for_tables)
@@ -296,6 +299,9 @@ inline cudaError_t share_out_blocks(chosen_kernel &k, int processors,
     k.block.z *= context.stack;
     waves = 1;
   }
+  // With so many registers, it has many sums.
+  if (k.attributes->numRegs > 64)
+    waves = 1;
   int resident = 0;
   CLAD_DETAIL_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
       &resident, k.function,
@@ -384,8 +390,9 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   const launch_check::variant &assumed = check.variants[chosen.number];
   bool tuned = chosen.number != general_kernel;
   lay_out_shared(*chosen.needs, shared_bytes, block, context);
-  check.keep_adjoints_out_of(tuned ? plan::needed_by_tuned
-                                   : plan::needed_by_general);
+  check.keep_adjoints_out_of(tuned && chosen.number != cautious_kernel
+                                 ? plan::needed_by_tuned
+                                 : plan::needed_by_general);
   assigned_adjoints inputs;
   if (check.is_backward && !check.error)
     check.error = inputs.find(check, assumed, extras.sizes);

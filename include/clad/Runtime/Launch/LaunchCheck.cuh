@@ -77,8 +77,8 @@ public:
 
   struct variant {
     /// Whether all that this kernel assumes is true.
-    bool suits = false; /// The position of each replicable adjoint, and the
-                        /// size of its reals.
+    bool suits = false;
+    /// The position of each replicable adjoint, and the size of its reals.
     std::vector<std::pair<unsigned, unsigned>> replicable = {};
     /// The numbers of those among them that may go into shared memory.
     std::vector<unsigned> tables = {};
@@ -325,9 +325,10 @@ private:
     case plan::variant: {
       long long number = operand();
       current_ = &variants[number];
-      current_->suits =
-          number == general_kernel ||
-          (number == tuned_kernel ? are_apart_ : variants[tuned_kernel].suits);
+      current_->suits = number == general_kernel ||
+                        (number == tuned_kernel || number == cautious_kernel
+                             ? are_apart_
+                             : variants[tuned_kernel].suits);
       return;
     }
     case plan::wide:

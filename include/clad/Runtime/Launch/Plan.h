@@ -100,8 +100,8 @@ enum instruction : long long {
   /// assigns them.
   covers,
 
-  /// (number): what follows is of that variant. All but the general one need
-  /// what the tuned one does.
+  /// (number): what follows is of that variant. An alternative needs what
+  /// the tuned one does.
   variant,
   /// (argument, bytes): the next adjoint to which it only adds, and atomically,
   /// reals of this size. It may be replicated; see Replicas.cuh.
@@ -207,11 +207,13 @@ struct use {
 
 } // namespace plan
 
-/// The variants of a gradient. Those after the tuned one are *alternatives*.
+/// The variants of a gradient. Two *alternatives* follow the tuned one. The
+/// cautious one stands in for it where it needs too much of the arguments.
 enum variant_number : unsigned {
   general_kernel,
   tuned_kernel,
-  variant_count = 4
+  cautious_kernel = 4,
+  variant_count
 };
 
 /// What one variant needs of its launch.
