@@ -36,7 +36,7 @@ void LaunchConditions::merge(const LaunchConditions &More) {
 }
 
 interval SampleLaunch::evaluate(const Formulas::Row &Row) const {
-  constexpr int64_t Argument = 4096, SmallGrid = 16, LargeGrid = 1 << 16;
+  constexpr int64_t Argument = 8192, SmallGrid = 2, LargeGrid = 1 << 16;
   auto [A, B, C] = Row.second;
   auto Extent = [&](int64_t Axis) -> int64_t {
     return Axis < 3                    ? 8 >> Axis

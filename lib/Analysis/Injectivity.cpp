@@ -346,12 +346,17 @@ private:
   bool joinDivisions() {
     for (unsigned R : Agreed) {
       const IndexVariable &Low = Index[R];
-      if (Low.Kind != IndexVariable::Remainder ||
-          !Low.Divisor.allVariables(
-              [&](unsigned Number) { return isFixed(Number); }))
+      if (!Low.isDivision() || !Low.Divisor.allVariables([&](unsigned Number) {
+            return isFixed(Number);
+          }))
         continue;
-      if (join(Low.Dividend, Low.Divisor))
+      if (Index.remainder(Low.Dividend, Low.Divisor)
+              .allVariables(
+                  [&](unsigned Number) { return isAgreed(Number); }) &&
+          join(Low.Dividend, Low.Divisor))
         return true;
+      if (Low.Kind != IndexVariable::Remainder)
+        continue;
       for (unsigned Q : Agreed) {
         const IndexVariable &High = Index[Q];
         if (High.Kind != IndexVariable::Quotient ||

@@ -220,8 +220,8 @@ static void schedule(Function &F, PassRunner &Passes, bool WantsAlternatives) {
   sumUpdates(F, Passes);
   if (Try(withRows<Pass::CacheRows>))
     Try(withRows<Pass::CacheShortRows>);
-  else if (!Try(withFilters))
-    Try(withSharedWork);
+  Try(withFilters);
+  Try(withSharedWork);
   shareOutWork(F, Passes);
   if (F.IsKernel)
     finishKernel(F, Passes, /*HandsOver=*/true);

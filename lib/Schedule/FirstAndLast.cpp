@@ -91,11 +91,14 @@ private:
   bool isApart(const AccessSite &Site, llvm::ArrayRef<AccessSite> Others,
                Conditions Needs) {
     std::optional<Conditions> More;
-    for (bool InThread : {false, true})
+    for (bool InThread : {true, false})
       if (!More)
-        More = Others.empty() ? Conditions() : Model.proveApart(Site, Others, [&](unsigned Number) {
-          return InThread && IsPrivate && Model.isFixedInThread(Number);
-        });
+        More = Others.empty()
+                   ? Conditions()
+                   : Model.proveApart(Site, Others, [&](unsigned Number) {
+                       return InThread && IsPrivate &&
+                              Model.isFixedInThread(Number);
+                     });
     if (More)
       Needs.merge(*More);
     return More && Own.Needs.add(Needs, Model.Code);

@@ -109,6 +109,14 @@ private:
     Module &M = First.module();
     Block *From = First.Parent;
     Builder B(L.body(), First.Loc);
+    Values Terms;
+    Value *HasAny = M.boolean(false);
+    for (Op *O : llvm::make_first_range(Group)) {
+      Value *Term = Terms.emplace_back(liftOut(O->operand(1), From, L.body()));
+      HasAny = B.binary(Opcode::Or, HasAny,
+                        B.binary(Opcode::Ne, Term, B.constantLike(Term, 0)));
+    }
+    B.moveToEnd(B.createIf(amongLanes(B, "warp_any($0)", HasAny))->Regions[0]);
     Value *Element = First.operand(0);
     if (!hoistBefore(Element, *First.ancestorIn(L.body()))) {
       Value *Root = decompose(Element).Root;
@@ -123,10 +131,11 @@ private:
               ->Regions[0]);
       Element = B.index(Root, B.sub(Bytes, Mark), M.intTy(8));
     }
-    for (auto [O, Offset] : Group) {
+    for (auto [Member, Term] : llvm::zip_equal(Group, Terms)) {
+      auto [O, Offset] = Member;
       O->setOperands(
           {B.index(Element, M.constant(M.intTy(), Offset), accessedType(*O)),
-           liftOut(O->operand(1), From, L.body())});
+           Term});
       O->moveBefore(B.position());
     }
   }

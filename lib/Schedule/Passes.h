@@ -95,7 +95,7 @@ void clearAfterLoads(ir::Function &Body);
 /// together.
 void unrollSeedLoops(ir::Function &Kernel);
 
-/// Multiplies adjoints by the reciprocal of a divisor that many have.
+/// Multiplies adjoints by the reciprocal of a divisor that a loop leaves alone.
 void shareReciprocals(ir::Function &Kernel);
 
 /// Removes plain barriers that separate no conflicting accesses.

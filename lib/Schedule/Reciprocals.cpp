@@ -1,8 +1,9 @@
 //===- Reciprocals.cpp - Divides once by a common divisor -----------------===//
 //
 // A division takes ten or more instructions. Where only adjoints depend on the
-// quotients, those with one divisor become products, at the price of one more
-// rounding. The divisor is scaled first, so that its reciprocal is in range.
+// quotients, those with a divisor from outside their loop become products, at
+// the price of one more rounding. The divisor is scaled first, so that its
+// reciprocal is in range.
 //
 //===----------------------------------------------------------------------===//
 
@@ -64,7 +65,7 @@ static std::pair<Value *, Value *> reciprocalOf(Builder B, Value *Divisor) {
 }
 
 void shareReciprocals(Function &Kernel) {
-  constexpr size_t FewestUses = 3;
+
   llvm::SetVector<Value *> Exact = findExact(Kernel);
   llvm::MapVector<Value *, llvm::SmallVector<Op *>> Divisions;
   Kernel.Body->walk([&](Op &O) {
@@ -84,9 +85,9 @@ void shareReciprocals(Function &Kernel) {
     for (Op *Outer;
          (Outer = loopAround(*Place)) && isInvariant(Divisor, *Outer);)
       Place = Outer;
-    if (All.size() < FewestUses && !Divisor->isConstant() &&
-        llvm::all_of(
-            All, [&](Op *O) { return loopAround(*O) == loopAround(*Place); }))
+    if (!Divisor->isConstant() && llvm::all_of(All, [&](Op *O) {
+          return loopAround(*O) == loopAround(*Place);
+        }))
       continue;
     bool IsPlain = Divisor->isConstant() &&
                    std::fabs(Divisor->Real) > 0x1p-64 &&

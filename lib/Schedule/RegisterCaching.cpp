@@ -16,6 +16,7 @@
 #include "Schedule/Variants.h"
 
 #include "Analysis/Control.h"
+#include "Analysis/Cost.h"
 #include "Analysis/Uniformity.h"
 #include "Schedule/Cooperation.h"
 #include "llvm/ADT/Sequence.h"
@@ -29,6 +30,8 @@ namespace {
 constexpr uint64_t RowBytes = 96 * 4, SumBytes = 64 * 4;
 /// In elements of one array.
 constexpr int64_t Longest = 32, Shortest = 8;
+/// Of the kernel's work.
+constexpr double LeastShare = 0.25;
 
 /// The elements, one for each iteration, that some accesses have in common.
 struct Row {
@@ -48,7 +51,10 @@ public:
 
   bool plan(bool AreShort) {
     findLoops();
-    if (Loops.size() < 2)
+    double Share = 0;
+    for (Op *For : Loops)
+      Share += costOf(*For) / costOf(*Kernel.Body);
+    if (Loops.size() < 2 || Share < LeastShare)
       return false;
     for (Op &O : Kernel.Body->Ops)
       Examined |= examinedBy(O, Mem);

@@ -2,7 +2,8 @@
 //
 // The threads that are joined run in step. What does not depend on the thread
 // is done once: loops, barriers, loads of a tile, and above all the update of a
-// common element, whose parts are first added in a register.
+// common element, whose parts are first added in a register. A short kernel
+// gains even without those, as more loads are in flight.
 //
 // Each operation is made for every part before the next is, which is one of the
 // orders in which the threads could have run. A branch or loop on which the
@@ -35,10 +36,25 @@ struct Coarsening {
   bool AreAdjacent = false;
 };
 
+/// Whether \p Kernel is short, and has too few bytes in flight for each thread
+/// to keep memory busy.
+bool isStarved(Function &Kernel) {
+  constexpr uint64_t MostOps = 250, MostBytes = 24;
+  PointsTo Mem(Kernel);
+  uint64_t Bytes = 0;
+  return sizeOf(*Kernel.Body) <= MostOps && !Kernel.any([&](Op &O) {
+    if (O.is(Opcode::Load) && Mem.isIn(O.operand(0), Space::Global) &&
+        !decompose(O.operand(0)).Offset)
+      Bytes += accessedType(O)->Size;
+    return O.isLoop() || O.isCollective() || O.is(Opcode::Accumulate);
+  }) && Bytes <= MostBytes;
+}
+
 /// Which values differ between the threads that are joined, and what follows.
 class Differences {
 public:
-  Differences(Function &Kernel, unsigned Axis) : Axis(Axis), Index(Kernel) {
+  Differences(Function &Kernel, unsigned Axis)
+      : Axis(Axis), Index(Kernel), IsStarved(isStarved(Kernel)) {
     for (size_t Before = SIZE_MAX; Before != Varying.size();) {
       Before = Varying.size();
       Kernel.Body->walk([&](Op &O) { propagate(O); });
@@ -63,6 +79,8 @@ public:
     if (!O.is(Opcode::If) ||
         recordsOf(O, Opcode::Push) != recordsOf(O, Opcode::Pop))
       return nullptr;
+    if (IsStarved)
+      return O.Regions[sizeOf(*O.Regions[0]) < sizeOf(*O.Regions[1])];
     double Then = gainOf(*O.Regions[0]), Else = gainOf(*O.Regions[1]);
     return std::max(Then, Else) < LeastGain ? nullptr : O.Regions[Then < Else];
   }
@@ -143,6 +161,7 @@ private:
 
   unsigned Axis;
   Indices Index;
+  bool IsStarved;
   llvm::DenseSet<Value *> Varying;
   llvm::DenseMap<Block *, double> Gains;
 };
@@ -412,7 +431,9 @@ static double gainOfCoarsening(Function &Kernel, unsigned Axis) {
   if (Kernel.any([&](Op &O) { return !canBeJoined(O, Parts); }) ||
       !TapeCheck(Parts).holdsFor(*Kernel.Body))
     return 0;
-  return Parts.gainOf(*Kernel.Body) / std::max(costOf(*Kernel.Body), 1.0);
+  return isStarved(Kernel)
+             ? 1
+             : Parts.gainOf(*Kernel.Body) / std::max(costOf(*Kernel.Body), 1.0);
 }
 
 static void coarsen(Function &Kernel, const Coarsening &How) {
@@ -471,6 +492,7 @@ bool coarsenThreads(Function &Kernel, Variant &Large) {
         (Count > 2 && starvesOfWarps(Kernel, Count)) ||
         peakRegisters(Apply(*cloneFunction(Kernel))) > MostRegistersInUse)
       continue;
+    Large.IsGuess = isStarved(Kernel);
     Apply(Kernel).MaxThreads /= Count;
     Large.JoinedAxis = Axis;
     Large.Joined = Count;

@@ -102,6 +102,11 @@ template <class T> __device__ __forceinline__ void warp_add(T *cell, T value) {
     atomic_add(cell, value);
 }
 
+/// Whether it holds in one of the lanes that are here.
+__device__ __forceinline__ bool warp_any(bool holds) {
+  return __any_sync(__activemask(), holds);
+}
+
 /// The largest among the lanes that are here.
 template <class T> __device__ __forceinline__ T warp_max(T own) {
   unsigned here = __activemask(), larger = here;
@@ -115,9 +120,7 @@ template <class T> __device__ __forceinline__ T warp_max(T own) {
 /// \p own unless it is 0, and then that of a lane here whose own is not.
 template <class T> __device__ __forceinline__ T own_or_other(T own) {
   unsigned here = __activemask(), some = __ballot_sync(here, own != 0);
-  if (!some)
-    return 0;
-  T other = __shfl_sync(here, own, __ffs(some) - 1);
+  T other = __shfl_sync(here, own, __ffs(some ? some : here) - 1);
   return own ? own : other;
 }
 
@@ -166,18 +169,14 @@ __device__ __forceinline__ void warp_add(T *a, T for_a, T *b, Rest... rest) {
   unzip(cells, values, a, for_a, b, rest...);
   // All of this is folded.
   int distances[count];
-  bool is_even = true, has_any = false;
+  bool is_even = true;
 #pragma unroll
   for (unsigned i = 0; i < count; ++i) {
     distances[i] = cells[i] - a;
     is_even &= distances[i] == int(i) * int(b - a);
-    has_any |= values[i] != 0;
   }
-  unsigned here = __activemask();
-  if (!__any_sync(here, has_any))
-    return;
   int is_common = 0;
-  if (here == all_lanes)
+  if (__activemask() == all_lanes)
     __match_all_sync(all_lanes, reinterpret_cast<unsigned long long>(a),
                      &is_common);
   if (!is_common) {

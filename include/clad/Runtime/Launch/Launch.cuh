@@ -299,9 +299,7 @@ inline cudaError_t share_out_blocks(chosen_kernel &k, int processors,
     k.block.z *= context.stack;
     waves = 1;
   }
-  // With so many registers, it has many sums.
-  if (k.attributes->numRegs > 64)
-    waves = 1;
+
   int resident = 0;
   CLAD_DETAIL_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
       &resident, k.function,
