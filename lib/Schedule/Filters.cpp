@@ -34,7 +34,7 @@ public:
         Ty(accessedType(Update)) {}
 
   bool plan() {
-    constexpr int64_t FewestTaps = 5, MostBytes = 24 << 10;
+    constexpr int64_t FewestTaps = 5, MostTaps = 256, MostBytes = 24 << 10;
     if (!Tile->Var || Tile->Var->Where != Space::Shared ||
         Tile->Var->IsDynamic || !Ty->isReal() || Tile->Var->Ty->Size % Ty->Size)
       return false;
@@ -47,7 +47,16 @@ public:
         return false;
     for (Op *Inner = &Update; Inner != Top && addWindow(*Inner->parentOp());)
       Inner = Inner->parentOp();
-    return Taps >= FewestTaps &&
+    while (!Windows.empty() &&
+           !(isShifted(Update.operand(0), *Windows.back().For) &&
+             seedOf(Update.operand(1), *Windows.back().For)))
+      Windows.pop_back();
+    int64_t Taps = 1;
+    for (const Window &W : Windows) {
+      (W.Stride < 0 ? Below : Above) += std::abs(W.Stride) * (W.Length - 1);
+      Taps *= W.Length;
+    }
+    return Taps >= FewestTaps && Taps <= MostTaps &&
            (Count + Below + Above) * static_cast<int64_t>(Ty->Size) <=
                MostBytes &&
            !examinedBy(*Top, Mem).intersects(Mem.targets(Tile));
@@ -108,27 +117,22 @@ private:
   };
 
   bool addWindow(Op &For) {
-    constexpr int64_t MostTaps = 256;
+    constexpr size_t MostWindows = 4;
+    constexpr int64_t Longest = 256;
     auto Length = static_cast<int64_t>(constantIterations(For).value_or(0));
-    if (!Length || Length > MostTaps / Taps || !For.operand(0)->isConstant())
+    if (!Length || Length > Longest || Windows.size() == MostWindows)
       return false;
-    Windows.push_back({&For, Length, 0});
     Polynomial Address = Index.expand(Update.operand(0));
     unsigned Trip = *Index.expand(Loop(For).iteration()).asVariable();
-    std::optional<Polynomial> Stride =
-        (Address - Address.substitute(Trip, 0))
-            .dividedBy(Polynomial::variable(Trip) *
-                       static_cast<int64_t>(Ty->Size));
-    Windows.back().Stride = Stride.value_or(0).asConstant().value_or(0);
-    if (!Windows.back().Stride || !isShifted(Update.operand(0), For) ||
-        !seedOf(Update.operand(1), For)) {
-      Windows.pop_back();
-      return false;
-    }
-    int64_t Reach = Windows.back().Stride * (Length - 1);
-    (Reach < 0 ? Below : Above) += std::abs(Reach);
-    Taps *= Length;
-    return true;
+    int64_t Stride = (Address - Address.substitute(Trip, 0))
+                         .dividedBy(Polynomial::variable(Trip) *
+                                    static_cast<int64_t>(Ty->Size))
+                         .value_or(0)
+                         .asConstant()
+                         .value_or(0);
+    if (Stride)
+      Windows.push_back({&For, Length, Stride});
+    return Stride != 0;
   }
 
   bool isWindowVariable(Value *V) const {
@@ -261,7 +265,7 @@ private:
   /// The innermost comes first.
   llvm::SmallVector<Window, 2> Windows;
   /// In elements: the tile, and how far the windows reach to each side.
-  int64_t Count = 0, Below = 0, Above = 0, Taps = 1;
+  int64_t Count = 0, Below = 0, Above = 0;
 };
 
 } // namespace

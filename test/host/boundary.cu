@@ -74,8 +74,8 @@ int main() {
 // The plan of `power` has `distinct` before its pointers. The caller's x and z
 // may overlap, so that of `mix` does not.
 // RUN: %cladxx --cuda-device-only -S -emit-llvm %s -o - | FileCheck %s --check-prefix=PLAN
-// PLAN:     power_grad_plan{{[^=]*}} = {{.*}} i64 13, i64 1, i64 0,
-// PLAN-NOT: mix_grad_plan{{.*}} i64 13, i64 1, i64 0,
+// PLAN:     power_grad_plan{{[^=]*}} = {{.*}} i64 10, i64 1, i64 0,
+// PLAN-NOT: mix_grad_plan{{.*}} i64 10, i64 1, i64 0,
 
 // Without that knowledge, the loop is taped.
 // RUN: env SHOW=1 %sim %t.plain | FileCheck %s --check-prefix=PLAIN

@@ -138,6 +138,10 @@ public:
       std::vector<void *> list = addresses(copies, all());
       for (void *&adjoint : adjoints)
         list.push_back(static_cast<void *>(&adjoint));
+      if (launch_check(loaded->plan, device, grid, block, list.data())
+              .is_backward)
+        return "it leaves its seeds; check the same request without the option "
+               "'backward'";
       return Memory::reason(launch_gradient(kernel_of(info), grid, block,
                                             shared_bytes, stream, list.data(),
                                             list.size()));

@@ -188,6 +188,10 @@ Modelled BlockOperation::copy(bool MayOverlap) {
   if (!Written || (Read && !Written->contains(ir::Type::Real) &&
                    (Read->contains(ir::Type::Real) || Written->Size == 1)))
     Element = Read;
+  // Floats go into a vector of them as floats.
+  else if (Read && Read->isReal() && Read->Align < Written->Align &&
+           P.isOnDevice())
+    Element = Read;
   if (!Element || (Bytes->isConstant() && !unitFor(Element)))
     return std::nullopt;
   // A GPU faults on a misaligned access, and to avoid one is a reason to copy.
