@@ -3,7 +3,6 @@
 
 #include "clad/Differentiator/Differentiator.h"
 
-#include <cmath>
 #include <vector>
 
 // The whole run fits in 64 states: the field, its spare and its adjoint, and
@@ -12,12 +11,7 @@ constexpr size_t kBudgetInStates = 61;
 
 static bench::Workload setup(bench::Memory &memory, bool tiny) {
   const int n = tiny ? 12 : 2048, steps = tiny ? 100 : 10000;
-  std::vector<double> waves(size_t{1} * n * n);
-  for (size_t i = 0; i < waves.size(); ++i) {
-    const size_t x = i % n, y = i / n;
-    waves[i] =
-        std::sin(2 * M_PI * double(x) / n) * std::cos(4 * M_PI * double(y) / n);
-  }
+  std::vector<double> waves = time_loop::waves(n);
   auto u = memory.in_out_at("u", memory.upload(waves), waves.size(),
                             [](size_t, double) { return 1e-5; });
   auto *spare = memory.array<double>(waves.size());

@@ -223,7 +223,7 @@ private:
         }
       }
     }
-    for (auto [Factors, Gap] : Gaps)
+    for (const auto &[Factors, Gap] : Gaps)
       Scales[Factors].insert(Gap);
     std::set<std::tuple<int64_t, size_t, Polynomial>, std::greater<>> Ranked;
     for (auto &[Factors, Seen] : Scales) {
@@ -238,6 +238,7 @@ private:
       }
     }
     std::vector<Polynomial> Strides;
+    Strides.reserve(Ranked.size());
     for (const auto &Row : Ranked)
       Strides.push_back(std::get<Polynomial>(Row));
     return Strides;

@@ -21,11 +21,11 @@ FOR_FLOATS(hlog, (float x), logf(x))
 FOR_FLOATS(hsin, (float x), sinf(x))
 FOR_FLOATS(hrsqrt, (float x), rsqrtf(x))
 FOR_FLOATS(hrcp, (float x), 1 / x)
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
 FOR_FLOATS(__hmax, (float x, float y), fmaxf(x, y))
 FOR_FLOATS(__hfma_relu, (float x, float y, float z), fmaxf(x *y + z, 0))
 FOR_FLOATS(__hadd_sat, (float x, float y), __saturatef(x + y))
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 template <class T> __global__ void elementwise(const T *x, T *y, T a) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

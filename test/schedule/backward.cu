@@ -19,12 +19,12 @@ constexpr int size = 1024;
 __global__ void packed(const float *x, float *y, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n / 4) {
-    float4 v = __ldcs(reinterpret_cast<const float4 *>(x) + i);
-    __stcs(reinterpret_cast<float4 *>(y) + i,
-           {v.x * v.x, v.y * v.y, v.z * v.z, v.w * v.w});
+    float4 v = reinterpret_cast<const float4 *>(x)[i];
+    reinterpret_cast<float4 *>(y)[i] = {v.x * v.x, v.y * v.y, v.z * v.z,
+                                        v.w * v.w};
   }
   for (int j = n / 4 * 4 + i; j < n; j += blockDim.x)
-    __stcg(y + j, __ldca(x + j) * x[j]);
+    y[j] = x[j] * x[j];
 }
 
 // All lanes read the first element of their row, besides their own.

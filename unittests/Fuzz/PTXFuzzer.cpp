@@ -11,7 +11,7 @@ static std::jmp_buf Refusal;
 static bool IsReading = false;
 
 // The simulator refuses by ending the process. The linker chooses these names.
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 extern "C" [[noreturn]] void __real__Exit(int Status);
 extern "C" [[noreturn]] void __wrap__Exit(int Status) {
   if (IsReading && Status == UnsupportedStatus)
@@ -19,7 +19,7 @@ extern "C" [[noreturn]] void __wrap__Exit(int Status) {
   __real__Exit(Status);
 }
 extern "C" const char *__asan_default_options() { return "detect_leaks=0"; }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 
 static void decode(const std::string &Text, const ptx::Module &Syntax,
                    AddressSpace &Memory) {

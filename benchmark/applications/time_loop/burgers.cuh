@@ -6,12 +6,14 @@
 // Differentiate the final field with respect to the initial one.
 #pragma once
 
+#include <cmath>
 #include <utility>
+#include <vector>
 
 namespace time_loop {
 
-__global__ void burgers_step(const double *u, double *next, double speed,
-                             double viscosity, int n) {
+static __global__ void burgers_step(const double *u, double *next, double speed,
+                                    double viscosity, int n) {
   int x = blockIdx.x * blockDim.x + threadIdx.x;
   int y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x >= n || y >= n)
@@ -25,8 +27,16 @@ __global__ void burgers_step(const double *u, double *next, double speed,
                     viscosity * (west + east + south + north - 4 * here);
 }
 
+inline std::vector<double> waves(int n) {
+  std::vector<double> u;
+  for (int y = 0; y < n; ++y)
+    for (int x = 0; x < n; ++x)
+      u.push_back(std::sin(2 * M_PI * x / n) * std::cos(4 * M_PI * y / n));
+  return u;
+}
+
 // Advances `u` by an even number of steps.
-inline void advance(double *u, double *spare, int n, int steps) {
+static void advance(double *u, double *spare, int n, int steps) {
   dim3 block(64, 4), grid((n + 63) / 64, (n + 3) / 4);
   for (int step = 0; step < steps; ++step) {
     burgers_step<<<grid, block>>>(u, spare, 0.05, 0.1, n);

@@ -246,7 +246,7 @@ private:
         for (const auto &[Term, Number] :
              expand(L.next(I)).value_or(Expression())) {
           Exponent Rate;
-          for (auto [Product, Scale] : Term.second)
+          for (const auto &[Product, Scale] : Term.second)
             if (Factors Rest = Product;
                 llvm::erase(Rest, numberOf(L.current(Best))), Rest != Product)
               Rate[Rest] = Scale;

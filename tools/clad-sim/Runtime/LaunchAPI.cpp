@@ -171,7 +171,8 @@ void registerSymbol(std::map<const void *, DeviceSymbol> Device::*Table,
 extern "C" {
 
 // The compiler fixes these names.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier,
+// readability-identifier-naming)
 void **__cudaRegisterFatBinary(void *Wrapper) {
   Device &D = Device::get();
   std::lock_guard Lock(D.Mutex);
@@ -237,7 +238,8 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t Stub, dim3 Grid, dim3 Block,
                                cudaStream_t Stream) {
   return launch(Stub, {Grid, Block, SharedBytes, Stream}, Arguments);
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTEND(clang-diagnostic-reserved-identifier,
+// readability-identifier-naming)
 
 cudaError_t cudaGetKernel(cudaKernel_t *Result, const void *Stub) {
   return answer(Result, static_cast<cudaKernel_t>(const_cast<void *>(Stub)));

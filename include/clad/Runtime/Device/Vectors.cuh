@@ -15,7 +15,7 @@ namespace clad::detail {
 template <unsigned Bytes> struct vector_bits {
 #ifdef __CUDA__
   // Clang would take a struct apart.
-  typedef unsigned type __attribute__((vector_size(Bytes), may_alias));
+  using type __attribute__((vector_size(Bytes), may_alias)) = unsigned;
 #else
   struct alignas(Bytes) type {
     unsigned words[Bytes / 4];
@@ -31,7 +31,7 @@ template <class T, unsigned N> struct lanes {
 template <class T, class... Lane>
 __device__ __forceinline__ void load_vector(const T *from, Lane &...values) {
   lanes<T, sizeof...(Lane)> vector;
-  typedef typename decltype(vector)::bits bits;
+  using bits = typename decltype(vector)::bits;
   bits held = *reinterpret_cast<const bits *>(from);
   __builtin_memcpy(&vector, &held, sizeof held);
   const T *next = vector.elements;
@@ -41,7 +41,7 @@ __device__ __forceinline__ void load_vector(const T *from, Lane &...values) {
 template <class T, class... Lane>
 __device__ __forceinline__ void store_vector(T *to, Lane... values) {
   lanes<T, sizeof...(Lane)> vector = {{values...}};
-  typedef typename decltype(vector)::bits bits;
+  using bits = typename decltype(vector)::bits;
   bits held;
   __builtin_memcpy(&held, &vector, sizeof held);
   *reinterpret_cast<bits *>(to) = held;
