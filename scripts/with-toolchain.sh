@@ -88,6 +88,8 @@ missing_packages() {
 missing_optional_packages() {
   [[ -f /usr/include/trilinos/Kokkos_Core.hpp ]] || echo libtrilinos-kokkos-dev
   { has mpicxx && has mpirun; } || printf '%s\n' libopenmpi-dev openmpi-bin
+  [[ -d /usr/include/eigen3 ]] || echo libeigen3-dev
+  [[ -d /usr/include/glm ]] || echo libglm-dev
   has rustc || echo rustc
   has ccache || echo ccache
   [[ -x $(find_llvm_bin)/clangd ]] || echo "clangd-$llvm"
@@ -130,7 +132,7 @@ pip_install() {
 install_cuda_wheels() {
   say "no CUDA toolkit of release 12.9 or later, with cuBLAS: installing $cuda in $dir"
   pip_install --upgrade --target "$dir/wheels" \
-    "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand,cublas,nvrtc]==$cuda.*"
+    "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand,cublas,nvrtc,nvtx]==$cuda.*"
   local library toolkit=$dir/wheels/nvidia/cu${cuda%.*}
   for library in cudart cublas nvrtc; do
     ln -sf "lib$library.so.${cuda%.*}" "$toolkit/lib/lib$library.so"

@@ -63,6 +63,12 @@ config.substitutions += [
 for feature, path in [
     ("nvcc", cuda / "bin" / "nvcc"),
     ("nvrtc", cuda / "include" / "nvrtc.h"),
+    ("nvtx", cuda / "include" / "nvtx3"),
+    ("cufft", cuda / "include" / "cufft.h"),
+    ("cusparse", cuda / "include" / "cusparse.h"),
+    ("cusolver", cuda / "include" / "cusolverDn.h"),
+    ("eigen", Path("/usr/include/eigen3")),
+    ("glm", Path("/usr/include/glm")),
     ("nccl", nccl / "include" / "nccl.h"),
 ]:
     if path.exists():

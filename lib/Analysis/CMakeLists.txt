@@ -32,4 +32,5 @@ clad_add_library(CladAnalysis
     SpinSynchronisation.cpp
     Staging.cpp
     Uniformity.cpp
+  WrittenSets.cpp
   LIBS CladSupport)

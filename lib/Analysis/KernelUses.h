@@ -22,7 +22,7 @@ public:
     Clobbered = 8, ///< The gradient writes it.
     Active = 16,
     Followed = 32,   ///< Pointers in it are used.
-    Captured = 64,   ///< See Host/Capture.h.
+    Captured = 64,   ///< See Host/Twin.h.
     Retracted = 128, ///< See Host/EndPointers.h.
     Compared = 256,  ///< The kernel computes with its address.
     Stored = 512,    ///< The kernel leaves its address in memory.

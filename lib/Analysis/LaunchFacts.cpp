@@ -58,4 +58,34 @@ unsigned LaunchFacts::scratchNumber(const MemoryObject &Object) {
   return llvm::find(ScratchAdjoints, Key) - ScratchAdjoints.begin();
 }
 
+void LaunchFacts::addWrittenSets(const std::map<unsigned, WrittenSet> &Sets) {
+  constexpr size_t MostRows = Formulas::Capacity / 3, MostSets = 32;
+  for (const auto &[Position, Set] : Sets) {
+    if (Written.size() == MostSets)
+      return;
+    std::vector<int64_t> &Words = Written[Position];
+    Words.push_back(
+        Set.Determinants ? static_cast<int64_t>(Set.Determinants->size()) : -1);
+    if (Set.Determinants)
+      llvm::append_range(Words, *Set.Determinants);
+    Formulas Larger = Ranges.Code;
+    std::vector<int64_t> Count;
+    if (const std::optional<Coverage> &Least = Set.Least) {
+      Count = {Larger.copy(Least->Bytes, Least->Needs.Code),
+               static_cast<int64_t>(Least->Needs.All.size())};
+      for (const Condition &C : Least->Needs.All) {
+        Count.insert(Count.end(),
+                     {C.Kind, static_cast<int64_t>(C.Operands.size())});
+        for (Formula F : C.Operands)
+          Count.push_back(Larger.copy(F, Least->Needs.Code));
+      }
+    }
+    if (Count.empty() || Larger.rows().size() > MostRows)
+      Count = {Formulas::Nothing, 0};
+    else
+      Ranges.Code = Larger;
+    llvm::append_range(Words, Count);
+  }
+}
+
 } // namespace clad

@@ -5,8 +5,8 @@
 
 #include "Analysis/Activity.h"
 #include "Analysis/ByteRanges.h"
-#include "Analysis/Coverage.h"
 #include "Analysis/KernelUses.h"
+#include "Analysis/WrittenSets.h"
 
 namespace clad {
 
@@ -58,6 +58,18 @@ struct LaunchFacts {
   /// Whether the pointers among the arguments lead to different allocations.
   bool AreDistinct = false;
   KernelUses Uses;
+  /// By the position of an argument: as a clad::detail::written_set, with
+  /// formulas that are among those of Ranges.
+  std::map<unsigned, std::vector<int64_t>> Written;
+  /// The bytes of each thread's record, which follows the primal's arguments.
+  /// See Host/Twin.h.
+  int64_t RecordBytes = 0;
+  /// Whether one more argument follows; see Schedule/Shortcuts.cpp.
+  bool HasShortcuts = false;
+  /// The fewest bytes for which those are taken.
+  int64_t LeastShortcut = 0;
+  /// Whether it has values of 16 bits.
+  bool IsNarrow = false;
   /// Whether running it again gives the same, and whether that would print.
   bool IsRepeatable = true, Prints = false, SumsExactly = false;
   /// Of the host code that these facts were drawn from; 0 if they hold anyway.
@@ -65,6 +77,8 @@ struct LaunchFacts {
 
   /// Adds what the primal \p Kernel does with its pointers.
   void describe(ir::Function &Kernel, const PointsTo &Mem, const Activity &Act);
+  /// Fills in Written, as far as a plan has room to spare.
+  void addWrittenSets(const std::map<unsigned, WrittenSet> &Sets);
   /// Has the plan hold the address of \p Var, if it can.
   std::optional<Name> nameOf(const ir::Global &Var);
   /// Asks for a copy of each buffer of the primal that the gradient \p Kernel

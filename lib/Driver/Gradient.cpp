@@ -2,13 +2,14 @@
 
 #include "Driver/Gradient.h"
 
+#include "Analysis/Registers.h"
 #include "Canonicalize/Passes.h"
 #include "Differentiator/Backward.h"
 #include "Differentiator/Shadows.h"
 #include "Driver/Output.h"
 #include "Driver/Pipeline.h"
 #include "Emit/Emit.h"
-#include "Host/Capture.h"
+#include "Host/Twin.h"
 #include "Host/WholeProgram.h"
 #include "IR/Messages.h"
 #include "IR/ParallelLoop.h"
@@ -57,6 +58,8 @@ static void addRanges(Function &Kernel, LaunchFacts &Facts,
   Facts.IsBackward = Passes.Opts.Backward;
   if (Facts.IsBackward)
     Facts.Reads = countReads(Copy, Passes.Selected);
+  if (Kernel.Original)
+    Facts.addWrittenSets(findWrittenSets(Copy));
 }
 
 namespace {
@@ -83,8 +86,19 @@ public:
         Opts.Deterministic && !K.Facts.Prints && sumsAtomically(*K.Kernel);
     if (K.Facts.Prints || K.Facts.SumsExactly)
       Twin = cloneProgram(*K.Kernel);
-    else if (K.IsActive && Opts.Fusion)
-      Twin = capturingCopy(*K.Kernel, K.Facts.Uses);
+    else if (K.IsActive && Opts.Records && !K.Overwritten.empty() &&
+             !Program.HostCodeMayDiffer)
+      saveAsItRuns();
+    // Below this, a call to clear adjoints costs more than they do.
+    K.Facts.LeastShortcut = Opts.AssumeLarge ? 1 : 1 << 20;
+    K.Facts.IsNarrow = K.Kernel->any(
+        [](Op &O) { return isAccess(O) && accessedType(O)->isNarrow(); });
+    if (K.IsActive && Opts.Ownership && !Program.HostCodeMayDiffer) {
+      K.Facts.HasShortcuts = true;
+      Gradient = cloneFunction(*Gradient);
+      Gradient->addParam(Gradient->module().intTy(64, false), "shortcuts");
+    }
+    K.Selected.resize(Gradient->Params.size());
   }
 
   GradientSource run(Diagnostics &Diags) {
@@ -120,6 +134,32 @@ public:
   }
 
 private:
+  void saveAsItRuns() {
+    // What fits a block of any size.
+    constexpr unsigned FewRegisters = 48, AnyBlock = 1024;
+    Diagnostics Ignored;
+    PassRunner Passes(Opts, Ignored);
+    Function &Prepared = *cloneProgram(*K.Kernel);
+    prepareForRecords(Prepared, Passes);
+    int64_t Threads = K.Facts.Shape[0] * K.Facts.Shape[1] * K.Facts.Shape[2];
+    if (Ignored.hasErrors() || !canSaveAsItRuns(Prepared) ||
+        (!Threads && !Prepared.MaxThreads &&
+         peakRegisters(Prepared) > FewRegisters))
+      return;
+    SavedSet Saved = chooseWhatToSave(Prepared, K.Selected, K.Overwritten);
+    if (Saved.Recorded.empty()) {
+      Twin = cloneFunction(*K.Kernel);
+    } else {
+      Twin = &splitAtRecord(Prepared, Saved.Recorded, K.Facts);
+      Gradient = &Prepared;
+    }
+    if (Threads || !Twin->MaxThreads)
+      Twin->MaxThreads = Threads ? Threads : AnyBlock;
+    if (!addCaptures(*Twin, Saved.Buffers, K.Facts.Uses) &&
+        !K.Facts.RecordBytes)
+      Twin = nullptr;
+  }
+
   static void forgetCallers(LaunchFacts &Facts) {
     Facts.Shape = {};
     Facts.Constants.clear();
@@ -137,7 +177,7 @@ private:
       return writeLaunchedTangent({K.Kernel, Selected, Name}, Opts, Diags,
                                   Facts);
     return writeGradient(
-        {K.Kernel, Selected, Name, /*AdjointOnly=*/true, Program.Side}, Opts,
+        {Gradient, Selected, Name, /*AdjointOnly=*/true, Program.Side}, Opts,
         Diags, Facts);
   }
 
@@ -167,12 +207,15 @@ private:
   std::string defineTwin(Diagnostics &Diags) {
     Twin->Name = Name + "_twin";
     PassRunner Passes(Opts, Diags);
-    Passes.run({Pass::RaiseLoops, Pass::CleanUp, Pass::Converge, Pass::CleanUp},
+    Passes.run({Pass::DropSlopes, Pass::RaiseLoops, Pass::CleanUp,
+                Pass::Converge, Pass::CleanUp},
                *Twin);
     if (K.Facts.SumsExactly)
       Passes.run(Pass::SumExactly, *Twin);
     emit::Preamble Before;
-    std::string Text = emit::definitionsOf(*Twin, "_twin", Before);
+    std::string Text = emit::definitionsOf(*Twin, "_twin", Before,
+                                           /*IsPrimal=*/!K.Facts.SumsExactly &&
+                                               !K.Facts.Prints);
     return Before.text() + Text;
   }
 
@@ -181,8 +224,10 @@ private:
   const Options &Opts;
   std::string Name;
   /// Stands in for the primal: without its printing, with exact sums, or saving
-  /// what it reads.
+  /// what the gradient needs.
   Function *Twin = nullptr;
+  /// What the gradient is taken of. It may have more parameters.
+  Function *Gradient = K.Kernel;
 };
 
 } // namespace

@@ -7,12 +7,19 @@
 #include "Driver/Remarks.h"
 #include "Emit/Emit.h"
 #include "Host/ParallelLoops.h"
+#include "Schedule/Passes.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace clad {
 
 using namespace ir;
+
+static std::string define(Function &F, llvm::StringRef Suffix,
+                          emit::Preamble &Before, PassRunner &Passes) {
+  Passes.run(Pass::SplitIntoStages, F);
+  return emit::definitionsOf(F, Suffix, Before);
+}
 
 std::optional<GradientSource> writeGradient(const GradientRequest &Request,
                                             const Options &Opts,
@@ -28,10 +35,12 @@ std::optional<GradientSource> writeGradient(const GradientRequest &Request,
       Primal.IsKernel && Request.Side == CompilerPass::HostAfterDevice;
   Function *General = IsShown ? nullptr : reversePipeline(Primal, Passes);
   Variants All = {Passes.Current};
-  Function *Tuned = Primal.IsKernel
-                        ? reversePipeline(Primal, Passes, /*IsTuned=*/true,
-                                          /*WantsAlternatives=*/!IsShown)
-                        : nullptr;
+  // Arithmetic is all the cost of such a kernel, and to compile it once is
+  // enough.
+  bool IsTuned = Primal.IsKernel && !(General && isAllStages(*General));
+  Function *Tuned = IsTuned ? reversePipeline(Primal, Passes, /*IsTuned=*/true,
+                                              /*WantsAlternatives=*/!IsShown)
+                            : nullptr;
   if (Diags.hasErrors())
     return std::nullopt;
 
@@ -43,7 +52,8 @@ std::optional<GradientSource> writeGradient(const GradientRequest &Request,
     remarkOn(Shown, nullptr, Opts, Diags);
   for (const Variant &Other : Passes.Alternatives)
     remarkOn(*Other.Kernel, &Other, Opts, Diags);
-  All[TunedVariant] = Passes.Current;
+  if (Tuned)
+    All[TunedVariant] = Passes.Current;
   llvm::copy(Passes.Alternatives, All.begin() + FirstAlternative);
   if (Tuned && General && Passes.Current.Needs.hasBets()) {
     llvm::SaveAndRestore Caution(Primal.IsCautious, true);
@@ -55,7 +65,7 @@ std::optional<GradientSource> writeGradient(const GradientRequest &Request,
     if (Each.Kernel && Primal.IsKernel)
       Passes.run(Pass::SumExactly, *Each.Kernel);
   std::string Rest;
-  if (Tuned && General) {
+  if (Primal.IsKernel && General) {
     Passes.Launch.MayTry = Opts.Trials && !Opts.Deterministic;
     Rest = emit::planOf(Request.Name + "_plan", All, Request.Selected,
                         Passes.Launch,
@@ -64,21 +74,24 @@ std::optional<GradientSource> writeGradient(const GradientRequest &Request,
                             : std::vector<int64_t>()) +
            emit::stubsOf(Shown, All);
     for (unsigned Number : {CautiousVariant, GeneralVariant})
-      if (Function *Kernel = All[Number].Kernel) {
+      if (Function *Kernel = All[Number].Kernel; Kernel && Kernel != &Shown) {
         Kernel->Name = Request.Name + VariantSuffixes[Number].str();
-        Rest.insert(
-            0, emit::definitionsOf(*Kernel, VariantSuffixes[Number], Before));
+        Rest.insert(0,
+                    define(*Kernel, VariantSuffixes[Number], Before, Passes));
       }
   }
   std::string Readable = writeParallelLoops(Shown, Request, true, Passes);
   if (Diags.hasErrors())
     return std::nullopt;
-  Readable += emit::definitionsOf(Shown, "", Before);
+  llvm::StringRef Own =
+      Primal.IsKernel && !Tuned ? VariantSuffixes[GeneralVariant] : "";
+  Shown.Name += Own;
+  Readable += define(Shown, Own, Before, Passes);
   for (auto [Other, Suffix] :
        llvm::zip(Passes.Alternatives,
                  llvm::drop_begin(VariantSuffixes, FirstAlternative))) {
     Other.Kernel->Name = Request.Name + Suffix.str();
-    Readable += "\n" + emit::definitionsOf(*Other.Kernel, Suffix, Before);
+    Readable += "\n" + define(*Other.Kernel, Suffix, Before, Passes);
   }
   return GradientSource{Before.text() + Readable + Rest, Readable, Readable};
 }
@@ -116,9 +129,9 @@ std::optional<GradientSource> writeTangent(const GradientRequest &Request,
   if (General) {
     General->Name = Request.Name + "_general";
     Rest = planFor(F, *General, Request, Passes.Launch);
-    Rest = emit::definitionsOf(*General, "_general", Before) + Rest;
+    Rest = define(*General, "_general", Before, Passes) + Rest;
   }
-  Readable += emit::definitionsOf(F, "", Before);
+  Readable += define(F, "", Before, Passes);
   if (F.UsesDevice) {
     Before.Used.erase("device_program");
     Before.Labels += "using device_program = clad::detail::tangent_program;\n";

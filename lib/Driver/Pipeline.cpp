@@ -57,6 +57,13 @@ static void defineKinks(Function &F, PassRunner &Passes) {
   Passes.run({Pass::ResolveKinks, Pass::FlattenNorms, Pass::CleanUp}, F);
 }
 
+void prepareForRecords(Function &F, PassRunner &Passes) {
+  Passes.IsStep = true;
+  canonicalize(F, Passes);
+  Passes.run({Pass::UnrollArrayLoops, Pass::CleanUp}, F);
+  defineKinks(F, Passes);
+}
+
 // --- Forward mode ------------------------------------------------------------
 
 void prepareTangent(Function &F, PassRunner &Passes) {
@@ -100,7 +107,9 @@ static void sumUpdates(Function &F, PassRunner &Passes, bool Unrolls = true) {
       F);
   if (Passes.run(Pass::FuseUpdates, F))
     Passes.run({Pass::CleanUp, Pass::MarkFirstAndLast}, F);
-  Passes.run({Pass::KeepBackwardContract, Pass::WidenNarrowSums}, F);
+  Passes.run(
+      {Pass::KeepBackwardContract, Pass::OfferShortcuts, Pass::WidenNarrowSums},
+      F);
 }
 
 static void shareOutWork(Function &F, PassRunner &Passes) {
@@ -126,7 +135,7 @@ static void finishKernel(Function &F, PassRunner &Passes, bool HandsOver) {
   Passes.run({Pass::LoopOverBlocks, Pass::LoopOverLookups,
               Pass::ReplicateAdjoints, Pass::StaggerIterations,
               Pass::KeepLanesInStep, Pass::JoinWarpSums, Pass::ShareTables,
-              Pass::JoinVectors},
+              Pass::JoinVectors, Pass::TakeShortcuts},
              F);
 }
 

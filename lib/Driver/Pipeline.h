@@ -26,6 +26,9 @@ ir::Function *reversePipeline(ir::Function &Primal, PassRunner &Passes,
                               bool IsTuned = false,
                               bool WantsAlternatives = false);
 
+/// Gives a kernel of a host program the values that its reverse sweep will use.
+void prepareForRecords(ir::Function &F, PassRunner &Passes);
+
 } // namespace clad
 
 #endif // CLAD_DRIVER_PIPELINE_H

@@ -280,6 +280,8 @@ private:
       Params.push_back(spell(Results[I]->Ty->Canonical, "&" + Outputs.back()));
     }
     std::string Head = Entry.isOnDevice() ? "static __device__ " : "static ";
+    if (F.IsStage)
+      Head += "__noinline__ ";
     if (Results.size() != 1)
       Head += "void " + F.Name;
     else if (Results[0]->Ty->isPointer())

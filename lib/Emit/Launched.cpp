@@ -29,18 +29,28 @@ std::string emptyKernel(llvm::StringRef Label, llvm::StringRef Name) {
 
 std::vector<int64_t> summaryOf(const LaunchFacts &Facts,
                                const std::vector<bool> &Selected) {
-  std::vector<int64_t> Words = {Facts.IsRepeatable, Facts.Prints,
-                                Facts.SumsExactly, Facts.Fingerprint,
-                                llvm::count(Selected, true)};
+  std::vector<int64_t> Words = {
+      Facts.IsRepeatable, Facts.Prints,       Facts.SumsExactly,
+      Facts.IsNarrow,     Facts.HasShortcuts, Facts.LeastShortcut,
+      Facts.RecordBytes,  Facts.Fingerprint,  llvm::count(Selected, true)};
   for (auto [Position, IsSelected] : llvm::enumerate(Selected))
     if (IsSelected)
       Words.push_back(static_cast<int64_t>(Position));
   Words.push_back(static_cast<int64_t>(Facts.ScratchAdjoints.size()));
   for (const auto &[Variable, Place] : Facts.ScratchAdjoints)
     Words.push_back(Variable ? -1 - int64_t{Variable->Id} : 0);
-  Words.push_back(static_cast<int64_t>(Facts.Uses.Flags.size()));
-  for (const auto &[Way, Flags] : Facts.Uses.Flags)
+  KernelUses Uses = Facts.Uses;
+  if (Facts.RecordBytes)
+    Uses.Flags.erase(
+        {static_cast<int64_t>(Selected.size()) - 1 - Facts.HasShortcuts});
+  Words.push_back(static_cast<int64_t>(Uses.Flags.size()));
+  for (const auto &[Way, Flags] : Uses.Flags)
     Words.insert(Words.end(), {Way.Source, Way.Depth, Way.Offset, Flags});
+  for (const auto &[Position, Set] : Facts.Written) {
+    Words.push_back(Position);
+    llvm::append_range(Words, Set);
+  }
+  Words.push_back(-1);
   return Words;
 }
 

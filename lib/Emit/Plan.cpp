@@ -1,5 +1,6 @@
 //===- Plan.cpp - What the launcher reads; see clad/Runtime/Launch/Plan.h -===//
 
+#include "Analysis/Control.h"
 #include "Analysis/SharedLayout.h"
 #include "Emit/Emit.h"
 #include "Emit/Statements.h"
@@ -192,11 +193,14 @@ public:
                             bitsOf(*Constant)});
     addConditions(Own.Needs);
     addAlignments(*Own.Kernel);
+    addTape(*Own.Kernel);
     addCopies(*Own.Kernel);
     for (Op *O : hooksOf(*Own.Kernel, Role::Wide))
       add("wide", {O->Data[0], O->Data[1], O->Imm, O->Ty->IsBfloat});
     for (unsigned Adjoint : Own.ChangedSeeds)
       add("changes_seed", {Adjoint});
+    for (unsigned Adjoint : Own.KeptSeeds)
+      add("may_keep_seed", {Adjoint, Own.ClearedSecond.count(Adjoint) != 0});
     for (const auto &[Adjoint, Bytes] : Own.Assigned)
       addCoverage(Adjoint, Bytes);
   }
@@ -250,6 +254,38 @@ private:
     });
     for (auto [Position, Width] : Widths)
       add("aligned", {Position, Width});
+  }
+
+  /// Counts the records of the loops whose lengths follow from the launch.
+  void addTape(Function &Own) {
+    if (!contains(Own, Opcode::Push))
+      return;
+    AccessModel Model(Own);
+    Formulas &Sum = Model.Code;
+    llvm::DenseMap<int64_t, Op *> Pushes;
+    Formula Total = Sum.constant(0);
+    Own.Body->walk([&](Op &O) {
+      if (O.is(Opcode::Push))
+        Pushes[O.Imm] = &O;
+      Op *Push = O.is(Opcode::Pop) ? Pushes.lookup(O.Imm) : nullptr;
+      if (!Push)
+        return;
+      int64_t Size = 0;
+      for (Value *V : Push->operands())
+        Size += static_cast<int64_t>(V->Ty->Size);
+      Formula Bytes = Sum.constant(Size);
+      for (Op *L = loopAround(*Push); L && !L->Regions[0]->encloses(O.Parent);
+           L = loopAround(*L))
+        Bytes =
+            Sum.make(Formulas::Multiply, Bytes,
+                     L->is(Opcode::For)
+                         ? Model.Values.of(
+                               Model.Index.expand(Loop(*L).iteration()) + 1, {})
+                         : Sum.constant(0));
+      Total = Sum.make(Formulas::Add, Total, Bytes);
+    });
+    if (Code.rows().size() + Sum.rows().size() < Formulas::Capacity / 2)
+      add("tapes", {Code.copy(Total, Sum)});
   }
 
   void addCopies(Function &Own) {
@@ -327,8 +363,10 @@ std::string planOf(llvm::StringRef Name, const Variants &All,
                    const std::vector<bool> &Selected, const LaunchFacts &Facts,
                    llvm::ArrayRef<int64_t> Summary) {
   Function &General = *All[GeneralVariant].Kernel;
-  std::optional<Assembler> Whole(std::in_place, *All[TunedVariant].Kernel,
-                                 Selected, Facts);
+  std::optional<Assembler> Whole(
+      std::in_place,
+      All[TunedVariant].Kernel ? *All[TunedVariant].Kernel : General, Selected,
+      Facts);
   Whole->addEssentials(General);
   // What a plan has no room for is left out.
   auto AddIfItFits = [&](auto Add) {

@@ -4,8 +4,7 @@ clad_add_library(CladHost
   SOURCES
     AroundLoops.cpp
     BindLoops.cpp
-    Capture.cpp
-    DeviceSteps.cpp
+      DeviceSteps.cpp
     EndPointers.cpp
     EqualArguments.cpp
     Flows.cpp
@@ -17,5 +16,6 @@ clad_add_library(CladHost
     ParallelSteps.cpp
     Seeds.cpp
     TangentSteps.cpp
-    WholeProgram.cpp
+    Twin.cpp
+  WholeProgram.cpp
   LIBS CladDifferentiator CladDriver CladEmit)

@@ -2,6 +2,7 @@
 
 #include "Host/DeviceSteps.h"
 
+#include "Analysis/Control.h"
 #include "Analysis/KernelArguments.h"
 #include "Differentiator/Partials.h"
 #include "Host/Flows.h"
@@ -14,6 +15,29 @@ using namespace ir;
 
 static std::string operandText(unsigned Number) {
   return "$" + std::to_string(Number);
+}
+
+/// Tells the runtime how far each counted loop over steps has come.
+static void announceIterations(Block &B, unsigned Depth) {
+  auto HasSteps = [](Op &O) {
+    return O.isStep() || O.Role == Role::Parallel ||
+           (O.is(Opcode::Call) &&
+            O.Callee->any([](Op &Inner) { return Inner.isStep(); }));
+  };
+  for (Op *O : B.snapshot()) {
+    if (O->is(Opcode::While) || O->Regions.empty() || !O->any(HasSteps))
+      continue;
+    for (Block *Inner : O->Regions)
+      announceIterations(*Inner, Depth + O->is(Opcode::For));
+    if (!O->is(Opcode::For))
+      continue;
+    Builder Before(O);
+    Value *Trips = iterationsOf(Before, *O);
+    Builder(Loop(*O).body()->front())
+        .notify("program.begin_iteration(" + std::to_string(Depth) +
+                    ", $0, $1)",
+                {Loop(*O).iteration(), Trips});
+  }
 }
 
 DeviceSteps::DeviceSteps(Function &Entry, const PointsTo &Mem,
@@ -61,6 +85,7 @@ DeviceSteps::DeviceSteps(Function &Entry, const PointsTo &Mem,
   }
 
   announceHostWrites(Accesses);
+  announceIterations(*Entry.Body, 0);
   announceListed(Entry, Shadow);
   Builder(Entry.Body, Entry.Loc).inert("program.turn()", {})->Role = Role::Turn;
 }

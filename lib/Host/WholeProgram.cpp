@@ -2,6 +2,7 @@
 
 #include "Host/WholeProgram.h"
 
+#include "Analysis/Control.h"
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Polynomial.h"
 #include "Canonicalize/Passes.h"
@@ -81,6 +82,7 @@ public:
     markFlows(Mem, Act);
     findVariables(Mem, Act);
     inferCopiedTypes(Mem, Act, Diags);
+    findOverwritten(Mem);
     for (const Site &S : Sites)
       if (S.Call) {
         describe(S, Mem, Act);
@@ -259,6 +261,20 @@ private:
           (!Var->IsConst || Var->Ty->contains(Type::Pointer)))
         Result.Variables[Var] = flowsOf(Mem[Id].Root, Mem, Act, false);
     }
+  }
+
+  void findOverwritten(const PointsTo &Mem) {
+    auto Repeats = [&](const Site &S) {
+      return isInLoop(*S.Step) || S.Step->function() != &Host;
+    };
+    ObjectSet Written;
+    for (const Site &S : llvm::make_filter_range(Sites, Repeats))
+      Written |= S.Call ? Mem.effectsOf(*S.Call).Writes : Mem.targets(S.To);
+    for (const Site &S : llvm::make_filter_range(Sites, Repeats))
+      for (auto [I, V] :
+           llvm::enumerate(S.Call ? S.Call->operands() : Values()))
+        if (Mem.targets(V).intersects(Written))
+          Result.Kernels[S.Step->Callee].Overwritten.insert(I);
   }
 
   /// A copy may be declared by a header, or by words, and move reals.

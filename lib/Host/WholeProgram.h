@@ -26,6 +26,8 @@ struct LaunchedKernel {
   /// Whether it writes anything that carries derivatives.
   bool IsActive = false;
   std::vector<bool> Selected;
+  /// If it is launched in a loop: the arguments whose memory a loop writes.
+  std::set<unsigned> Overwritten;
   LaunchFacts Facts;
 };
 

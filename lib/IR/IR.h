@@ -351,6 +351,8 @@ public:
   bool HasDistinctArguments = false;
   /// It may need nothing of the launch that is a bet; see Conditions.h.
   bool IsCautious = false;
+  /// The C++ compiler must not inline it.
+  bool IsStage = false;
   /// From `__launch_bounds__`, or 0.
   unsigned MaxThreads = 0;
   /// The registers that a thread should make do with, or 0 for any number.

@@ -133,7 +133,8 @@ private:
       Note(O);
       for (Block *Inner : O.Regions)
         findReaders(*Inner, Pending);
-      if (isAccess(O) && !Sums.contains(&O) && isSummable(accessedType(O)) &&
+      if (isAccess(O) && !Sums.contains(&O) &&
+          O.Role != Role::BesideExactSums && isSummable(accessedType(O)) &&
           Pending.intersects(Mem.targets(O.operand(0))) &&
           !Mem.isIn(O.operand(0), Space::Local))
         Readers.push_back(&O);

@@ -20,7 +20,9 @@ clad_add_library(CladSchedule
     RegisterCaching.cpp
     RemoveBarriers.cpp
     Rotate.cpp
-    Sums.cpp
+    Shortcuts.cpp
+  Stages.cpp
+  Sums.cpp
     ThreadCoarsening.cpp
     Variants.cpp
     Vectors.cpp

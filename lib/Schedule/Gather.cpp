@@ -12,7 +12,7 @@
 //
 // This is sound if threads do not cooperate, know their place only by their
 // coordinates in the grid, and compute these terms from memory that the kernel
-// leaves alone or from seeds. The seeds are then cleared by a second launch.
+// leaves alone or from seeds. The seeds are then updated by a second launch.
 //
 //===----------------------------------------------------------------------===//
 
@@ -133,6 +133,18 @@ public:
     return Cost <= MostCostOfTerm * static_cast<double>(CentreOf.size());
   }
 
+  /// Finds the elements that have one owner among the threads that get to them.
+  void findOwned(LaunchConditions &Needs) {
+    AccessModel Model(Kernel);
+    for (Op *Centre : llvm::make_second_range(CentreOf))
+      if (!Owned.contains(Centre)) {
+        std::optional<Conditions> Once =
+            Model.proveAgreement(Model.siteOf(*Centre), {}, {0, 1, 2, 3, 4, 5},
+                                 [](unsigned) { return false; });
+        Owned[Centre] = Once && Needs.add(*Once, Model.Code);
+      }
+  }
+
   /// Returns whether a second launch is needed.
   bool apply() {
     Builder B(Kernel.Body, Kernel.Loc);
@@ -166,8 +178,21 @@ public:
     for (auto &[Centre, Sum] : Sums) {
       B.Loc = Centre->Loc;
       Value *Part = liftOut(Centre->operand(1), Centre->Parent, B.block());
+      Value *Total = B.add(Sum, Part), *Element = Elements[Centre];
+      Builder Rest = B;
+      if (Owned.lookup(Centre)) {
+        Op *Arrives = Builder(Centre).create(
+            Opcode::Not, B.module().boolean(false), B.module().boolTy());
+        Op *If =
+            B.createIf(liftOut(Arrives->result(), Centre->Parent, B.block()));
+        Builder Owner(If->Regions[0], B.Loc);
+        Value *Old = Owner.load(Element, Total->Ty);
+        Old->Def->Role = Owner.store(Element, Owner.add(Old, Total))->Role =
+            Role::BesideExactSums;
+        Rest.moveToEnd(If->Regions[1]);
+      }
       Centre->erase();
-      addUnlessZero(B, Elements[Centre], B.add(Sum, Part));
+      addUnlessZero(Rest, Element, Total);
     }
     for (Op *Sum : B.block()->snapshot())
       if (B.block() != Kernel.Body && isBlockSum(*Sum))
@@ -300,7 +325,7 @@ private:
   }
 
   /// Whether all that the kernel does to the object is to load elements, and
-  /// then to clear them. If so, the clearing is put off.
+  /// then to store what follows from them. If so, the stores are put off.
   bool isSeed(unsigned Id) {
     Overlap Elements(Mem);
     llvm::SmallVector<Op *> Stores;
@@ -315,15 +340,16 @@ private:
         return llvm::any_of(Stores,
                             [&](Op *S) { return Elements.conflict(O, *S); });
       Stores.push_back(&O);
-      return !O.is(Opcode::Store) || !O.operand(1)->is(0);
+      return !O.is(Opcode::Store);
     });
-    // The second launch must find the same elements.
+    // The second launch must find the same elements, and the same values.
+    ObjectSet Others = Mem.total().Writes;
+    Others.reset(Id);
     if (IsOther || !Mem[Id].IsAdjoint ||
         llvm::any_of(originsOf(Stores).Ops, [&](Op *O) {
           return !O->is(Opcode::If) && !O->is(Opcode::Store) &&
                  (!Mem.effectsOf(*O).isRepeatable() ||
-                  Mem.aliasesOf(Mem.effectsOf(*O).Reads)
-                      .intersects(Mem.total().Writes));
+                  Mem.aliasesOf(Mem.effectsOf(*O).Reads).intersects(Others));
         }))
       return false;
     Clears.insert_range(Stores);
@@ -439,19 +465,22 @@ private:
   Place Here = {};
   std::map<Reach, std::vector<Op *>> Terms;
   std::map<Polynomial, unsigned> Distances;
-  llvm::DenseMap<Op *, Op *> CentreOf;
+  llvm::MapVector<Op *, Op *> CentreOf;
+  llvm::DenseMap<Op *, bool> Owned;
   llvm::DenseMap<Value *, bool> Pure;
   llvm::SetVector<Op *> Clears;
 };
 
 } // namespace
 
-bool gatherStencils(Function &Kernel, Variant &Large) {
+bool gatherStencils(Function &Kernel, Variant &Large, bool AreExact) {
   // The threads that pay for a second launch.
   constexpr int64_t LaunchThreads = 1 << 20;
   StencilGatherer Pass(Kernel, Large.Shape);
   if (!Pass.plan())
     return false;
+  if (AreExact)
+    Pass.findOwned(Large.Needs);
   Large.HasSecondLaunch = Pass.apply();
   Large.LeastThreads = Large.HasSecondLaunch ? LaunchThreads : 0;
   Large.Decisions.push_back(

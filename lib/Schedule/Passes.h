@@ -101,6 +101,12 @@ void shareReciprocals(ir::Function &Kernel);
 /// Removes plain barriers that separate no conflicting accesses.
 void removeBarriers(ir::Function &Kernel);
 
+/// Cuts long code that has far too many live values into functions. No analysis
+/// may follow.
+void splitIntoStages(ir::Function &Kernel);
+/// Whether \p Kernel is such code, and nothing else.
+bool isAllStages(ir::Function &Kernel);
+
 /// Computes the sine and cosine of one angle together.
 void pairSinCos(ir::Function &Kernel);
 

@@ -37,6 +37,9 @@ struct Variant {
   /// it changes, and how much it assigns.
   std::set<unsigned> ChangedSeeds;
   std::map<unsigned, Coverage> Assigned;
+  /// In a host program it assigns those if it is told to, and may be told to
+  /// leave these seeds. Its second launch does nothing but clear the last.
+  std::set<unsigned> KeptSeeds, ClearedSecond;
 
   // The rest is of an alternative.
 
@@ -70,6 +73,15 @@ void keepBackwardContract(ir::Function &Kernel,
                           const std::vector<bool> &Selected,
                           const LaunchFacts &Launch, Variant &Own);
 
+/// Has a kernel of a host program ignore what the adjoint of an input holds if
+/// it is told to, and finds the seeds that it could leave.
+void offerShortcuts(ir::Function &Kernel, const std::vector<bool> &Selected,
+                    Variant &Own);
+/// Puts the loads of those adjoints and the clearing of those seeds in
+/// branches.
+void takeShortcuts(ir::Function &Kernel, const std::vector<bool> &Selected,
+                   Variant &Own);
+
 /// Moves the updates that many threads make to one element into `Own.Owners`,
 /// where one thread sums them.
 bool splitOffOwners(ir::Function &Kernel, Variant &Own);
@@ -96,8 +108,10 @@ void mergeUpdates(ir::Function &Kernel);
 bool colourConflicts(ir::Function &Kernel, const BlockShape &Shape);
 
 /// Has the owner of each element of a stencil compute what its neighbours would
-/// add to it. A second launch may have to clear the seeds.
-bool gatherStencils(ir::Function &Kernel, Variant &Large);
+/// add to it. A second launch may have to clear the seeds. If the other updates
+/// \p AreExact, they do not touch the element, so the owner's need not be
+/// atomic.
+bool gatherStencils(ir::Function &Kernel, Variant &Large, bool AreExact);
 
 /// Has each element of a shared tile gather what a filter would add to it.
 bool transposeFilters(ir::Function &Kernel, Variant &Own);

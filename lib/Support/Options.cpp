@@ -16,7 +16,7 @@ bool Options::parse(llvm::StringRef Flag) {
                               {"-fdeterministic", &Deterministic}})
     if (Flag == Name)
       return *Switch = true;
-  const std::array<std::pair<llvm::StringRef, bool *>, 20> Switches = {{
+  const std::array<std::pair<llvm::StringRef, bool *>, 21> Switches = {{
       {"-fno-ownership", &Ownership},
       {"-fno-sums", &Sums},
       {"-fno-gather", &Gather},
@@ -36,6 +36,7 @@ bool Options::parse(llvm::StringRef Flag) {
       {"-fno-specialise", &Specialise},
       {"-fno-vectors", &Vectors},
       {"-fno-owners", &Owners},
+      {"-fno-records", &Records},
       {"-fno-trials", &Trials},
   }};
   bool Known = false;

@@ -46,6 +46,8 @@ struct Options {
   /// Using what a host program knows of its launches: constant shapes and
   /// arguments, and distinct allocations.
   bool Specialise = true;
+  /// Having the kernels of a time loop save what their gradients need.
+  bool Records = true;
   /// Loads, stores and atomics as wide as the primal's vectors.
   bool Vectors = true;
   /// A launch of its own in which each element sums its terms.

@@ -75,6 +75,8 @@ llvm::Error configure(PassRunner &Passes, ir::Function &F, const Command &C) {
   F.HasDistinctArguments |= C.IsTuned;
   Passes.AdjointOnly = C.AdjointOnly;
   Passes.Selected.resize(F.Params.size());
+  Passes.Launch.HasShortcuts =
+      !F.Params.empty() && F.Body->Args.back()->Name == "shortcuts";
   llvm::SmallVector<llvm::StringRef> Names, Extents;
   C.By.split(Names, ',', -1, /*KeepEmpty=*/false);
   for (llvm::StringRef Name : Names) {

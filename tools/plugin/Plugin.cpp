@@ -40,7 +40,7 @@ constexpr llvm::StringLiteral Help =
   -fno-<name>        Turn one off: ownership, sums, recompute, arrays,
                      checkpoints, fusion, schedule, specialise, gather,
                      interchange, rotate, broadcast, join, rows, winners,
-                     ungate or tables.
+                     ungate, tables, owners, vectors, trials or records.
   -fassume-large     Treat every launch as large, for testing.
   -version, -v       Print the version.
   -help              Print this text.

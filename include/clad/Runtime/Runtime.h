@@ -8,6 +8,7 @@
 #include "clad/Runtime/HostWatch.h"
 #include "clad/Runtime/Links.h"
 #include "clad/Runtime/Log/Budget.h"
+#include "clad/Runtime/Log/Progress.h"
 #include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Owners.h"
 #include "clad/Runtime/Scalars.h"

@@ -45,7 +45,7 @@ public:
 private:
   log_backend &memory_;
   buffer_list buffers_{memory_};
-  history steps_{memory_, buffers_, /*restores=*/false};
+  history steps_{"Kokkos", memory_, buffers_, /*restores=*/false};
   int status_ = 0;
 };
 

@@ -50,6 +50,29 @@ template <class T> __device__ __forceinline__ T pinned(T value) {
   return value;
 }
 
+/// Copies this block's share of \p bytes, which are aligned to 16, unless \p to
+/// is null.
+__device__ __forceinline__ void save_share(void *to, const void *from,
+                                           std::size_t bytes) {
+  if (!to)
+    return;
+  // The launcher asks for a few words of each thread, and fewer than 2^32 in
+  // all.
+  unsigned words = bytes / sizeof(uint4),
+           blocks = gridDim.x * gridDim.y * gridDim.z,
+           block =
+               (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x,
+           share = (words + blocks - 1) / blocks,
+           end = min(words, (block + 1) * share);
+#pragma unroll 1
+  for (unsigned i = block * share + thread_rank(); i < end; i += block_size())
+    static_cast<uint4 *>(to)[i] = static_cast<const uint4 *>(from)[i];
+  if (block == 0 && thread_rank() == 0)
+#pragma unroll 1
+    for (std::size_t i = words * sizeof(uint4); i < bytes; ++i)
+      static_cast<char *>(to)[i] = static_cast<const char *>(from)[i];
+}
+
 /// A kernel that loops over blocks runs those from here, launch.stack apart.
 __device__ __forceinline__ unsigned first_block(const launch_context &launch) {
   return blockIdx.x * launch.span + (launch.stack > 1 ? threadIdx.z : 0);

@@ -114,8 +114,19 @@ public:
     return cudaSuccess;
   }
 
-  /// The same for code that may touch all of the allocation.
+  /// Gives \p b, of the device, an adjoint without clearing it, if it has none.
+  cudaError_t start_stale_adjoint(buffer &b) {
+    if (b.adjoint)
+      return cudaSuccess;
+    CLAD_DETAIL_TRY(
+        memory_.allocate(b.adjoint, b.bytes, b.parent->device, b.base));
+    memory_.stale.add(byte_range::at(b.adjoint, b.bytes));
+    return cudaSuccess;
+  }
+
+  /// The same as adjoint_of(), for code that may touch all of the allocation.
   cudaError_t whole_adjoint_of(pointer_pair pointer, char *&place) {
+    CLAD_DETAIL_TRY(memory_.settle());
     known_allocation *a = pointer.is_listed() ? nullptr : find(pointer.primal);
     buffer *b = a ? &whole(*a) : nullptr;
     if (b)

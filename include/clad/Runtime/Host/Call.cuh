@@ -39,6 +39,7 @@ public:
   }
   void enter_stream(void *handle, bool is_primal) override {
     lane stream = lane::of(static_cast<cudaStream_t>(handle));
+    check(context_.memory.settle());
     check(is_primal ? context_.streams.before_primal(stream)
                     : context_.streams.before_own(stream));
   }
@@ -69,7 +70,7 @@ public:
 protected:
   program_call(const char *name, bool undoes, unsigned fingerprint)
       : name_(name), fingerprint_(fingerprint),
-        log_(context_.backend, context_.buffers, undoes) {}
+        log_(name, context_.backend, context_.buffers, undoes) {}
 
   template <class... Access>
   void check_name(pointer_pair place, Access... access) {
@@ -127,7 +128,10 @@ protected:
         check(context_.settle(a));
   }
 
-  void wait() { check(context_.streams.synchronize()); }
+  void wait() {
+    check(context_.memory.settle());
+    check(context_.streams.synchronize());
+  }
 
   /// Host loops ask again and again about the same few pages.
   known_allocation *find_unless_pageable(const char *pointer) {

@@ -38,6 +38,11 @@ public:
   device_memory(workspace &memory, stream_order &streams)
       : memory_(memory), streams_(streams) {}
 
+  ~device_memory() override {
+    for (auto [slot, allocation] : on_host_)
+      cudaFreeHost(allocation);
+  }
+
   /// An instance of sift_changes.
   const void *sifter = nullptr;
   /// Of merge_adjoints().
@@ -48,17 +53,26 @@ public:
       slot = static_cast<char *>(std::malloc(like.bytes));
       return slot ? cudaSuccess : cudaErrorMemoryAllocation;
     }
-    cudaError_t status =
-        memory_.allocate(slot, like.bytes, like.parent->device, like.base);
+    bool is_beyond =
+        on_host_limit_ && on_device_ + like.bytes > on_device_limit_;
+    cudaError_t status = is_beyond
+                             ? allocate_on_host(slot, like)
+                             : memory_.allocate(slot, like.bytes,
+                                                like.parent->device, like.base);
+    on_device_ += status == cudaSuccess && !is_beyond ? like.bytes : 0;
     if (status == cudaErrorMemoryAllocation)
       cudaGetLastError();
     return status;
   }
   void release(char *&slot, const buffer &like) override {
-    if (is_pageable(like))
+    if (is_pageable(like)) {
       std::free(std::exchange(slot, nullptr));
-    else
+    } else if (on_host_.count(slot)) {
+      spare_on_host_.emplace(&like, std::exchange(slot, nullptr));
+    } else {
+      on_device_ -= like.bytes;
       memory_.release(slot);
+    }
   }
   log_status copy(char *to, const char *from, const buffer &like) override {
     if (!is_pageable(like))
@@ -110,7 +124,11 @@ public:
     return {};
   }
 
+  log_status settle_adjoints() override { return memory_.settle(); }
+
   void merge_adjoints(buffer &part, buffer &merged) override {
+    if (!merge_status)
+      merge_status = memory_.settle();
     if (!part.adjoint || merge_status)
       return;
     int device = merged.parent->device;
@@ -136,7 +154,34 @@ private:
     return b.changes && !b.has_unmarked_changes;
   }
 
-  std::size_t available() override { return memory_.available(); }
+  std::size_t available() override {
+    return memory_.available() + on_host_limit_;
+  }
+  /// What must be kept goes to the host's memory, once the device's share is
+  /// full.
+  bool find_more() override {
+    constexpr std::size_t pieces = 16;
+    if (on_host_limit_ >= 2 * memory_.available() || !limit())
+      return false;
+    if (!on_host_limit_)
+      on_device_limit_ = limit();
+    on_host_limit_ += memory_.available() / pieces + 1;
+    return true;
+  }
+
+  cudaError_t allocate_on_host(char *&slot, const buffer &like) {
+    constexpr std::size_t alignment = 256;
+    if (auto spare = spare_on_host_.extract(&like)) {
+      slot = spare.mapped();
+      return streams_.before_own();
+    }
+    char *allocation = nullptr;
+    std::size_t lead = like.range().begin % alignment;
+    CLAD_DETAIL_TRY(
+        cudaHostAlloc(&allocation, lead + like.bytes, cudaHostAllocPortable));
+    on_host_[slot = allocation + lead] = allocation;
+    return cudaSuccess;
+  }
 
   log_status refuse_shared() {
     return refuse(
@@ -161,6 +206,10 @@ private:
 
   workspace &memory_;
   stream_order &streams_;
+  std::size_t on_device_ = 0, on_device_limit_ = 0, on_host_limit_ = 0;
+  /// The slots in pinned memory, with their allocations.
+  std::map<char *, char *> on_host_;
+  std::multimap<const buffer *, char *> spare_on_host_;
 };
 
 } // namespace clad::detail

@@ -96,6 +96,9 @@ public:
   /// Host code is about to touch the adjoint of where \p place leads.
   virtual void host_waits(any_pointer place) = 0;
 
+  /// A counted loop over steps, inside \p depth others, begins an iteration.
+  virtual void begin_iteration(unsigned depth, double number, double trips) = 0;
+
   /// The adjoint of a number that kernels take.
   virtual int start_sum(bool is_float) = 0;
   virtual double finish_sum() = 0;

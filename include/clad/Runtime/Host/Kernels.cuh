@@ -21,7 +21,7 @@ public:
   /// Launches the user's kernel. The accesses may have moved its buffers.
   cudaError_t launch_primal() {
     std::vector<unsigned long long> words = moved_arguments();
-    if (captures_ || summary_.sums_exactly)
+    if (captures_ || record_bytes || summary_.sums_exactly)
       return launch_twin();
     std::vector<char> block(kernel_.starts[kernel_.parameters]);
     const unsigned *place = kernel_.places;
@@ -77,7 +77,10 @@ public:
         return refuse("uses a buffer that belongs to another device, to which "
                       "its own has no peer access");
     }
+    note_written_sets(ranges, words);
     choose_captures();
+    if (is_active_)
+      record_bytes = summary_.record_bytes * threads();
     for (const reach &r : reached_) {
       if (!is_active_ || !r.pointer.shadow)
         continue;
@@ -90,7 +93,14 @@ public:
     return cudaSuccess;
   }
 
+  log_status prepare() override {
+    return is_independent() ? context_.streams.before_primal(stream)
+                            : context_.streams.before_own(stream);
+  }
+  bool knows_stale_adjoints() const override { return !finds_pointers(); }
+
   log_status repeat() override {
+    CLAD_DETAIL_TRY(stream_step::prepare());
     return summary_.prints ? launch_twin() : launch_primal();
   }
 
@@ -134,6 +144,10 @@ public:
 
   log_status reverse() override {
     std::vector<unsigned long long> words = moved_arguments();
+    if (summary_.record_bytes)
+      words.push_back(reinterpret_cast<unsigned long long>(record_place));
+    if (summary_.has_shortcuts)
+      words.push_back(0);
     if (auto numbers = std::count_if(
             summary_.selected.begin(), summary_.selected.end(),
             [&](long long i) { return !arguments_[i].is_pointer; }))
@@ -154,10 +168,83 @@ public:
   }
 
 private:
+  std::size_t threads() const {
+    return std::size_t{shape_.grid.x} * shape_.grid.y * shape_.grid.z *
+           shape_.block.x * shape_.block.y * shape_.block.z;
+  }
+
+  bool finds_pointers() const {
+    return summary_.scratch.first != summary_.scratch.last ||
+           std::any_of(reached_.begin(), reached_.end(),
+                       [](const reach &r) { return r.is_found; });
+  }
+  /// Whether the launcher sees all that orders its gradient after others.
+  bool is_independent() const {
+    return !summary_.is_narrow && !finds_pointers() &&
+           std::none_of(accesses.begin(), accesses.end(),
+                        [](const access &a) { return a.clobbers; });
+  }
+  /// Whether the adjoint through \p a may be left stale.
+  bool may_be_stale(const kernel_argument &a) const {
+    if (context_.is_forward || !context_.streams.has_one() || !a.owner ||
+        !a.pointer.shadow || summary_.is_narrow || finds_pointers() ||
+        a.range.size() < summary_.least_stale_bytes)
+      return false;
+    known_allocation *home = context_.buffers.known(
+        address(a.range.begin) + (a.pointer.shadow - a.pointer.primal));
+    return !a.pointer.is_listed() ? a.owner->parent->kind == memory_kind::device
+                                  : home && home->kind == memory_kind::device;
+  }
+
+  shortcuts find_shortcuts(std::vector<unsigned long long> &words) {
+    if (context_.is_forward)
+      return {};
+    shortcuts found = {&context_.memory.stale};
+    if (!summary_.has_shortcuts)
+      return found;
+    found.first_adjoint = static_cast<long long>(words.size()) -
+                          (summary_.selected.last - summary_.selected.first);
+    found.taken = &words[found.first_adjoint - 1];
+    unsigned long long bit = 1;
+    for (long long i : summary_.selected) {
+      if (arguments_[i].is_overwritten && may_be_stale(arguments_[i]))
+        found.overwritten |= bit;
+      bit <<= 1;
+    }
+    return found;
+  }
+
+  void note_written_sets(const launch_ranges &ranges,
+                         const std::vector<unsigned long long> &words) {
+    auto launch = reinterpret_cast<unsigned long long>(&kernel_);
+    for (long long axis = 0; axis < 6; ++axis)
+      launch = written_set::mixed(launch, ranges.extent(axis));
+    for (const long long *word = summary_.written; *word >= 0;) {
+      written_set set(word, ranges, words.data(), launch);
+      kernel_argument &a = arguments_[set.position];
+      if (!a.owner || a.is_retracted)
+        continue;
+      a.is_overwritten = set.bytes == ranges.of(set.position).touched().size();
+      access &target = touch(*a.owner);
+      target.writes_all |= target.writes && set.bytes >= a.owner->bytes;
+      if (set.pattern && names_of(*a.owner) == 1 && !a.owner->is_fixed)
+        target.pattern = written_set::mixed(set.pattern, a.bits);
+    }
+  }
+
+  std::ptrdiff_t names_of(const buffer &b) const {
+    return std::count_if(
+        arguments_.begin(), arguments_.end(),
+        [&](const kernel_argument &a) { return a.owner == &b; });
+  }
+
   cudaError_t add_adjoint(long long position,
                           std::vector<unsigned long long> &words) {
     const kernel_argument &a = arguments_[position];
     char *adjoint = nullptr;
+    if (!a.pointer.is_listed() && may_be_stale(a))
+      CLAD_DETAIL_TRY(
+          context_.buffers.start_stale_adjoint(a.owner->outermost()));
     CLAD_DETAIL_TRY(device_adjoint(a.owner, a.pointer, a.range, adjoint,
                                    flags_of(position, 0) & plan::use::active));
     words.push_back(reinterpret_cast<unsigned long long>(adjoint));
@@ -178,14 +265,15 @@ private:
     std::vector<void *> addresses = addresses_of(words);
     // Tangents are ordered as the user has ordered the primal.
     bool is_forward = context_.is_forward;
-    CLAD_DETAIL_TRY(is_forward ? context_.streams.before_primal(stream)
-                               : context_.streams.before_own(stream));
+    CLAD_DETAIL_TRY(is_forward
+                        ? log_status(context_.streams.before_primal(stream))
+                        : prepare());
     addresses.push_back(nullptr);
     CLAD_DETAIL_TRY(context_.launch(
         kernel_.gradient, shape_.grid, shape_.block, shape_.shared_bytes,
         stream, addresses.data(), words.size(),
-        {variables.data(),
-         is_forward ? nullptr : &context_.memory.narrow_sums}));
+        {variables.data(), is_forward ? nullptr : &context_.memory.narrow_sums,
+         nullptr, find_shortcuts(words)}));
     for (stand_in &s : stand_ins_) {
       if (s.shift)
         CLAD_DETAIL_TRY(context_.download(address(s.range.begin) + s.shift,
@@ -262,15 +350,18 @@ private:
     if (shape_.shared_bytes)
       CLAD_DETAIL_TRY(prepare_twin());
     std::vector<unsigned long long> words = moved_arguments();
+    if (summary_.record_bytes)
+      words.push_back(reinterpret_cast<unsigned long long>(
+          std::exchange(record_place, nullptr)));
     for (const plan::use &use : summary_.uses) {
       if (!(use.flags & plan::use::captured))
         continue;
-      const kernel_argument &a = arguments_[use.source];
-      char *slot =
-          a.owner ? std::exchange(touch(*a.owner).capture, nullptr) : nullptr;
-      words.push_back(slot ? reinterpret_cast<unsigned long long>(
-                                 slot + (a.pointer.primal - a.owner->base))
-                           : 0);
+      buffer *b = arguments_[use.source].owner;
+      char *slot = b ? std::exchange(touch(*b).capture, nullptr) : nullptr;
+      words.insert(words.end(),
+                   {reinterpret_cast<unsigned long long>(slot),
+                    reinterpret_cast<unsigned long long>(b ? b->base : nullptr),
+                    b ? b->bytes : 0});
     }
     std::vector<void *> addresses = addresses_of(words);
     launch_context context = {};
@@ -284,17 +375,17 @@ private:
   /// The twin may round differently, so the choice does not depend on the
   /// budget.
   void choose_captures() {
-    constexpr std::size_t least_bytes = 1 << 20;
+    constexpr std::size_t word = 16, most_words = 4, most_threads = 1 << 29;
     for (const plan::use &use : summary_.uses) {
       buffer *b = use.flags & plan::use::captured ? arguments_[use.source].owner
                                                   : nullptr;
-      if (!b || b->bytes < least_bytes || b->is_fixed || !b->is_streamed)
+      if (!b || b->bytes > most_words * word * threads() ||
+          threads() > most_threads || b->range().begin % word ||
+          b->parent->kind != memory_kind::device || b->is_fixed ||
+          !b->is_streamed)
         continue;
       access &a = touch(*b);
-      auto names = std::count_if(
-          arguments_.begin(), arguments_.end(),
-          [&](const kernel_argument &other) { return other.owner == b; });
-      a.can_capture = a.needs && !a.writes && names == 1;
+      a.can_capture = a.needs && !a.writes && names_of(*b) == 1;
       captures_ |= a.can_capture;
     }
   }

@@ -44,11 +44,19 @@ struct kernel_summary {
   bool is_repeatable = false, prints = false;
   /// Whether the twin always runs in place of the primal, with exact sums.
   bool sums_exactly = false;
+  /// Whether it has values of 16 bits, and the argument of
+  /// clad::detail::shortcuts.
+  bool is_narrow = false, has_shortcuts = false;
+  std::size_t least_stale_bytes = 0;
+  /// What the twin leaves for the gradient, for each thread.
+  long long record_bytes = 0;
   long long fingerprint = 0;
   /// The arguments that have adjoints, and for each scratch adjoint the
   /// variable that it belongs to, or 0.
   list<long long> selected, scratch;
   list<plan::use> uses;
+  /// The first written_set.
+  const long long *written = nullptr;
 
   kernel_summary() = default;
   explicit kernel_summary(const kernel_plan &plan) {
@@ -56,10 +64,15 @@ struct kernel_summary {
     is_repeatable = *word++;
     prints = *word++;
     sums_exactly = *word++;
+    is_narrow = *word++;
+    has_shortcuts = *word++;
+    least_stale_bytes = *word++;
+    record_bytes = *word++;
     fingerprint = *word++;
     take(word, selected);
     take(word, scratch);
     take(word, uses);
+    written = word;
   }
 
 private:
@@ -67,6 +80,43 @@ private:
     items.first = reinterpret_cast<const T *>(word + 1);
     items.last = items.first + *word;
     word = reinterpret_cast<const long long *>(items.last);
+  }
+};
+
+/// The bytes that a launch writes through one argument. In a summary it is the
+/// position, or -1 after the last; the number of the arguments that determine
+/// it, or -1, and their positions; and a formula, with a count of conditions.
+struct written_set {
+  long long position;
+  /// It has at least so many.
+  std::size_t bytes = 0;
+  /// The same for launches that write the same offsets, or 0 if that is
+  /// unknown.
+  unsigned long long pattern = 0;
+
+  /// Reads the one at \p word, and moves that past it. \p launch stands for the
+  /// kernel and its shape.
+  written_set(const long long *&word, const launch_ranges &ranges,
+              const unsigned long long *arguments, unsigned long long launch)
+      : position(*word++) {
+    long long determinants = *word++;
+    if (determinants >= 0)
+      pattern = mixed(launch, position);
+    for (; determinants > 0; --determinants)
+      pattern = mixed(pattern, arguments[*word++]);
+    interval least = ranges.value(*word++);
+    bytes = least.empty() ? 0 : std::max(least.low, 0LL);
+    for (long long count = *word++; count > 0; --count)
+      bytes = ranges.meets(word) ? bytes : 0;
+  }
+
+  /// A hash of the two, which is not 0.
+  static unsigned long long mixed(unsigned long long hash,
+                                  unsigned long long word) {
+    constexpr unsigned long long odd = 0x9e3779b97f4a7c15;
+    hash = (hash ^ word) * odd;
+    hash = (hash ^ hash >> 32) * odd;
+    return (hash ^ hash >> 29) | 1;
   }
 };
 

@@ -19,7 +19,7 @@ struct launched_kernel {
   /// As the user wrote it.
   const void *primal;
   /// The same without its printing. If it has none: the same, but it also
-  /// stores what it loads from each captured buffer, through one more argument.
+  /// saves its record and its captured buffers, through more arguments.
   const void *twin;
   /// The parameters are packed into one block. These say where each starts, and
   /// then the size; and the place and the size of each scalar.
@@ -45,6 +45,8 @@ struct kernel_argument {
   bool is_pointer = false;
   /// Whether the pointer is one byte less than the user's.
   bool is_retracted = false;
+  /// Whether the kernel overwrites all of its range.
+  bool is_overwritten = false;
   buffer *owner = nullptr;
   /// The addresses that the kernel may touch through it.
   byte_range range;

@@ -72,6 +72,7 @@ public:
     reverse();
     device_guard guard;
     return !has_failed_ && calls_.back().is_active() &&
+           check(context_.memory.settle()) &&
            check(calls_.back().start_deriving());
   }
   void *rule_primal(std::size_t operand) override {
@@ -131,6 +132,11 @@ public:
       context_.buffers.host.note_block(block, bytes);
   }
 
+  void begin_iteration(unsigned depth, double number, double trips) override {
+    if (!has_failed_)
+      log_.begin_iteration(depth, number, trips);
+  }
+
   int start_sum(bool is_float) override {
     return context_.sums.start(is_float);
   }
@@ -150,7 +156,7 @@ public:
       return;
     device_guard guard;
     settle_found_pointers();
-    if (!has_failed_)
+    if (!has_failed_ && check(context_.streams.before_own()))
       check(log_.turn());
     // The primal's last kernels may be running too, on any stream.
     if (kernels_claim_managed_memory())
@@ -267,6 +273,7 @@ private:
   void clean_up(bool is_abandoned) {
     device_guard guard;
     is_finished_ = true;
+    check(context_.memory.settle());
     check(log_.restore());
     context_.memory.release_all();
     wait();

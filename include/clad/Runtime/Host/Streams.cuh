@@ -3,7 +3,8 @@
 // The user has ordered the primal's steps, in ways that we do not follow. So
 // each piece of our own work waits for all that was queued before it, on any
 // stream, and all that is queued later waits for it. With one stream, that
-// takes no call at all. Work is queued with its stream's device current.
+// takes no call at all. Work is queued with its stream's device current. Most
+// gradient kernels count as the primal's work, as their launcher orders them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,6 +38,8 @@ public:
   unsigned long long epoch() const { return epoch_; }
   /// In the order in which they were first used.
   const std::vector<int> &devices() const { return devices_; }
+
+  bool has_one() const { return seen_.size() == 1 && devices_.size() == 1; }
 
   /// Returns whether \p device is new to this call.
   bool add_device(int device) {

@@ -61,6 +61,22 @@ public:
     return launch(e.memory, e.replicas);
   }
 
+  /// Backs the first \p bytes of the arena. To fault them in takes ten times as
+  /// long.
+  cudaError_t expect(int device, cudaStream_t stream, double bytes) {
+    std::lock_guard<std::mutex> lock(mutex_);
+    entry &e = entries_[device];
+    CLAD_DETAIL_TRY(forget_if_reset(e, device));
+    if (!e.memory.base)
+      CLAD_DETAIL_TRY(create(e, device, stream, true));
+    auto wanted =
+        static_cast<std::size_t>(std::min(bytes, double(e.memory.bytes) / 4));
+    if (!e.backed || wanted <= e.backed)
+      return cudaSuccess;
+    std::size_t start = std::exchange(e.backed, wanted);
+    return prefetch(e.memory.base + start, wanted - start, device, stream);
+  }
+
   cudaError_t set_limit(std::size_t bytes) {
     std::lock_guard<std::mutex> lock(mutex_);
     limit_ = bytes;
@@ -83,6 +99,8 @@ private:
     /// Whether the lasting part of the header has been cleared.
     bool is_set_up;
     unsigned generation;
+    /// How much has been prefetched, if that is how it grows.
+    std::size_t backed = 0;
   };
 
   static cudaError_t forget_if_reset(entry &e, int device) {
@@ -118,10 +136,10 @@ private:
     CLAD_DETAIL_TRY(can_fault ? cudaMallocManaged(&base, bytes)
                               : cudaMalloc(&base, bytes));
     cudaError_t status = cudaSuccess;
-    if (can_fault && may_prefetch)
-      status =
-          prefetch(base, std::min(bytes, header + slots * arena_chunk_bytes),
-                   device, stream);
+    if (can_fault && may_prefetch) {
+      e.backed = std::min(bytes, header + slots * arena_chunk_bytes);
+      status = prefetch(base, e.backed, device, stream);
+    }
 
     if (status != cudaSuccess) {
       cudaFree(base);

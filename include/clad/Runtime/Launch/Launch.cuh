@@ -6,6 +6,7 @@
 #include "clad/Runtime/Launch/ArenaPool.cuh"
 #include "clad/Runtime/Launch/Backward.cuh"
 #include "clad/Runtime/Launch/Mirrors.cuh"
+#include "clad/Runtime/Launch/StaleAdjoints.cuh"
 #include "clad/Runtime/Launch/TableChoice.cuh"
 #include "clad/Runtime/Launch/Trials.cuh"
 #include "clad/Runtime/Launch/WatchSetup.cuh"
@@ -280,6 +281,7 @@ struct launch_extras {
   wide_sums *kept_sums = nullptr;
   /// By the position of an argument: the bytes of an adjoint, or 0.
   const std::size_t *sizes = nullptr;
+  shortcuts zeros = {};
 };
 
 /// Gives each block of \p k several of the \p grid's, and shrinks that to
@@ -405,6 +407,10 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   if (plan.is_recursive && !capture.is_active())
     CLAD_DETAIL_TRY(enlarge_stack(device, kernel->processors));
 
+  bool skips_second = false;
+  if (extras.zeros.stale)
+    CLAD_DETAIL_TRY(extras.zeros.take(check, assumed, stream, skips_second));
+
   mirrors scratch(stream), stand_ins(stream), seeds(stream);
   CLAD_DETAIL_TRY(
       scratch.supply_adjoints(check, extras.scratch_adjoints, context));
@@ -460,7 +466,7 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                                         chosen.attributes->maxThreadsPerBlock),
                                all.data(), chosen.dynamic, stream)
             : start());
-    context.is_second = chosen.needs->has_second_launch;
+    context.is_second = chosen.needs->has_second_launch && !skips_second;
     if (context.is_second)
       CLAD_DETAIL_TRY(start());
     if (chosen.needs->has_exact_sums)
@@ -473,6 +479,15 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   };
   bool wants_arena = chosen.needs->uses_tape || chosen.needs->has_exact_sums ||
                      context.shared_is_spilled;
+  if (assumed.tape_bytes > 0 && !capture.is_active()) {
+    constexpr double most_resident = 2048, register_file = 65536;
+    double resident = std::min(
+        most_resident, register_file / std::max(chosen.attributes->numRegs, 1));
+    CLAD_DETAIL_TRY(arena_pool::get().expect(
+        device, stream,
+        double(assumed.tape_bytes) *
+            std::min(blocks * threads, resident * kernel->processors)));
+  }
   bool wants_pool = wants_arena || !copies.empty();
   if (wants_pool)
     check.updated.push_back(arena_pool::token(device));

@@ -6,6 +6,7 @@
 #include "clad/Runtime/Launch/Allocations.cuh"
 #include "clad/Runtime/Launch/Ranges.h"
 
+#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -78,6 +79,7 @@ public:
   struct variant {
     /// Whether all that this kernel assumes is true.
     bool suits = false;
+    long long tape_bytes = 0;
     /// The position of each replicable adjoint, and the size of its reals.
     std::vector<std::pair<unsigned, unsigned>> replicable = {};
     /// The numbers of those among them that may go into shared memory.
@@ -86,6 +88,8 @@ public:
     /// By the position of an adjoint; see plan::covers and plan::changes_seed.
     std::map<long long, long long> covered = {};
     std::vector<long long> changed_seeds = {};
+    /// The operands of each plan::may_keep_seed.
+    std::vector<std::pair<long long, bool>> keepable_seeds = {};
   };
 
   /// The primal's pointer and what it touches, or null and a variable's size.
@@ -136,19 +140,12 @@ public:
 
 private:
   long long operand() { return *next_++; }
-  bool next_condition() {
-    auto kind = static_cast<plan::condition>(operand());
-    long long count = operand();
-    const long long *formulas = std::exchange(next_, next_ + count);
-    return is_met(kind, count,
-                  [&](long long i) { return ranges_.value(formulas[i]); });
-  }
 
   void add_coverage() {
     long long position = operand(), bytes = ranges_.value(operand()).low;
     for (long long count = operand(); count > 0; --count) {
       ++next_;
-      bytes = next_condition() ? bytes : 0;
+      bytes = ranges_.meets(next_) ? bytes : 0;
     }
     current_->covered[position] = bytes;
   }
@@ -348,7 +345,7 @@ private:
       return;
     }
     case plan::holds:
-      current_->suits &= next_condition();
+      current_->suits &= ranges_.meets(next_);
       return;
     case plan::backward:
       is_backward = true;
@@ -357,6 +354,17 @@ private:
       return add_coverage();
     case plan::aligned:
       return add_alignment();
+    case plan::may_keep_seed: {
+      long long position = operand();
+      current_->keepable_seeds.emplace_back(position, operand());
+      return;
+    }
+    case plan::tapes: {
+      long long bytes = ranges_.value(operand()).high;
+      current_->tape_bytes =
+          bytes < std::numeric_limits<int>::max() ? bytes : 0;
+      return;
+    }
     case plan::changes_seed:
       return current_->changed_seeds.push_back(operand());
     }

@@ -111,8 +111,13 @@ enum instruction : long long {
   table,
   /// (the members of a wide_sum)
   wide,
+  /// (x): the tape of a thread is likely to take the most of x, in bytes.
+  tapes,
   /// (adjoint argument): it must be given a copy of these seeds.
   changes_seed,
+  /// (adjoint argument, is_second): it can be told not to clear these seeds;
+  /// see StaleAdjoints.cuh. Its second launch may be there only to clear such.
+  may_keep_seed,
   /// (adjoint argument, bytes): it needs that to be aligned as its primal is.
   aligned,
   /// (0 to 5, number): it needs that extent of the launch.
@@ -189,7 +194,7 @@ struct use {
     active = 16,
     /// Pointers in it are used.
     followed = 32,
-    /// The kernel's twin can save what it reads of it.
+    /// The kernel's twin can save a copy of it.
     captured = 64,
     /// The argument points past it, and our kernels take one byte less.
     retracted = 128,

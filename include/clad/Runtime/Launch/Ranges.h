@@ -101,9 +101,20 @@ public:
       : arguments_(arguments),
         extents_{block.x, block.y, block.z, grid.x, grid.y, grid.z} {
     const long long *word = kernel.code;
-    for (long long i = 0, count = *word++; i < count; ++i, word += 4)
-      values_[i] = evaluate(static_cast<plan::formula>(word[0]), word[1],
-                            word[2], word[3]);
+    long long count = *word++;
+    memory &last = recall(word, count);
+    // A time loop makes the same launches again and again.
+    bool differs = last.values.empty();
+    last.values.resize(count);
+    for (long long i = 0; i < count; ++i, word += 4) {
+      auto kind = static_cast<plan::formula>(word[0]);
+      interval &known = last.values[i];
+      values_[i] = differs || kind <= plan::coordinate
+                       ? evaluate(kind, word[1], word[2], word[3])
+                       : known;
+      differs |= values_[i].low != known.low || values_[i].high != known.high;
+      known = values_[i];
+    }
     footprints_ = word + 1;
     instructions_ = footprints_ + row_words * *word;
   }
@@ -119,12 +130,35 @@ public:
   }
 
   interval value(long long formula) const { return values_[formula]; }
+  /// Tests the condition at \p word, and moves that past it.
+  bool meets(const long long *&word) const {
+    auto kind = static_cast<plan::condition>(*word++);
+    long long count = *word++;
+    const long long *formulas = word;
+    word += count;
+    return is_met(kind, count, [&](long long i) { return value(formulas[i]); });
+  }
   unsigned extent(long long axis) const { return extents_[axis]; }
   /// What follows the ranges in the plan.
   const long long *instructions() const { return instructions_; }
 
 private:
   static constexpr long long far = interval::far, row_words = 6;
+
+  struct memory {
+    std::vector<long long> rows;
+    std::vector<interval> values;
+  };
+  /// It has the values of the last launch with these formulas, or none.
+  static memory &recall(const long long *rows, long long count) {
+    constexpr std::size_t entries = 61;
+    thread_local memory known[entries];
+    memory &found = known[reinterpret_cast<std::size_t>(rows) % entries];
+    if (!std::equal(rows, rows + 4 * count, found.rows.begin(),
+                    found.rows.end()))
+      found = {{rows, rows + 4 * count}, {}};
+    return found;
+  }
 
   long long exact(long long formula, long long otherwise) const {
     interval x = values_[formula];

@@ -114,6 +114,8 @@ public:
     remove_if([&](const twin &t) { return t.range.overlaps(adjoints); });
   }
 
+  bool empty() const { return twins_.empty(); }
+
 private:
   struct twin {
     byte_range range;

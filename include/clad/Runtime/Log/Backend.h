@@ -65,6 +65,9 @@ public:
   virtual log_status bring_home(buffer &, const char *slot) = 0;
   virtual log_status reverse(step &) = 0;
 
+  /// Comes before a step that reads adjoints as they lie in memory.
+  virtual log_status settle_adjoints() { return {}; }
+
   /// The first buffer has become a part of the second.
   virtual void merge_adjoints(buffer &, buffer &) {}
   /// The reverse sweep has passed the first step that touched the buffer.
@@ -101,7 +104,7 @@ public:
       return status;
     cause =
         (budget_ ? "the memory budget of " + std::to_string(budget_) + " bytes"
-                 : "half of the device's free memory") +
+                 : "the free memory") +
         " is too small for the adjoints and the buffers that must be kept; "
         "see clad::set_memory_budget";
     return log_status::no_memory;

@@ -86,6 +86,7 @@ struct buffer {
   /// Whether its last needed version was used by one step, and then
   /// overwritten.
   bool is_streamed = false;
+  unsigned frames = 0;
 
   /// See Host/DeviceMemory.cuh.
   version *original = nullptr;

@@ -3,22 +3,27 @@
 // The forward sweep keeps every needed version while they fit, and opens a
 // checkpoint each time that a sixteenth of the limit has been filled. Once they
 // do not fit, it keeps checkpoints alone, and halves their number whenever they
-// take half of the limit.
+// take half of the limit. In a counted loop it foresees that they will not fit,
+// and places checkpoints by the binomial rule from the start.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_LOG_HISTORY_H
 #define CLAD_RUNTIME_LOG_HISTORY_H
 
+#include "clad/Runtime/Log/Progress.h"
 #include "clad/Runtime/Log/Replay.h"
+
+#include <optional>
 
 namespace clad::detail {
 
 class history {
 public:
   /// \p restores says that the caller's buffers are to end as they began.
-  history(log_backend &memory, buffer_list &buffers, bool restores)
-      : memory_(memory), buffers_(buffers), store_(memory),
+  history(const char *name, log_backend &memory, buffer_list &buffers,
+          bool restores)
+      : progress_(name), memory_(memory), buffers_(buffers), store_(memory),
         restores_(restores) {}
 
   history(const history &) = delete;
@@ -26,18 +31,43 @@ public:
   /// Other slots go with their back end.
   ~history() {
     for (version &v : versions_)
-      if (v.slot && v.owner->parent->is_loose())
+      if (v.slot && v.owner->parent->is_loose() && v.owner->base)
         store_.drop(v);
+  }
+
+  /// A counted loop, inside \p depth others, begins an iteration.
+  void begin_iteration(unsigned depth, double number, double trips) {
+    bool is_known = forecast_.begin_iteration(depth, number, trips);
+    iteration_start_ = now();
+    if (depth == 0 && number == 0)
+      schedule_.reset();
+    if (!is_known)
+      return;
+    double left = forecast_.left(),
+           state = std::max(forecast_.last_state(), 1.0),
+           room = double(store_.room()) - 2 * state;
+    if (left <= room) {
+      store_.is_caching |= schedule_.has_value();
+      return;
+    }
+    if (!schedule_ || store_.is_caching)
+      schedule_.emplace();
+    store_.is_caching = false;
+    if (schedule_->is_due(left, room + state, state))
+      open_checkpoint();
+    since_checkpoint_ = 0;
   }
 
   /// Saves what \p s is about to overwrite.
   log_status before(step &s) {
     CLAD_DETAIL_TRY(end_merged());
-    double overwritten = 0;
+    double overwritten = double(s.record_bytes);
+    forecast_.needed += overwritten;
     for (access &a : s.accesses) {
       version &v = *(a.before = &latest(*a.target));
       if (a.target->first_step < 0)
         a.target->first_step = now();
+      foresee(a, s);
       if (a.needs)
         v.first_need = std::min(v.first_need, now());
       if (a.needs || (a.reads && s.is_repeatable)) {
@@ -48,11 +78,17 @@ public:
         overwritten += demand_of(v);
     }
     pace(overwritten);
-    for (access &a : s.accesses)
+    for (access &a : s.accesses) {
+      // The next version will hold the frame.
+      if (a.before->frame && continues_run(a, s))
+        a.before->frame->holder = nullptr;
       if (a.writes)
         CLAD_DETAIL_TRY(overwrite(*a.target, a.target->is_fixed));
+    }
+    if (s.record_bytes)
+      CLAD_DETAIL_TRY(start_record(s));
     for (access &a : s.accesses)
-      if (a.can_capture && store_.is_caching && a.before->first_use == now())
+      if (a.can_capture && store_.is_caching && !a.before->slot)
         a.capture = store_.offer_slot(*a.before);
     return log_status();
   }
@@ -60,7 +96,7 @@ public:
   /// Logs \p s, which has been queued.
   void after(std::unique_ptr<step> s) {
     for (access &a : s->accesses) {
-      if (s->is_void && a.before->is_sparse && a.before->first_use == now())
+      if (s->is_void && a.can_capture && a.before->first_need == now())
         store_.drop(*a.before);
       if (!a.writes)
         continue;
@@ -68,7 +104,8 @@ public:
       version &v = *(a.after = &start_version(*a.target));
       if (!s->is_repeatable)
         continue;
-      if (a.writes_all && !s->is_void) {
+      bool is_framed = continue_run(a, *s);
+      if ((a.writes_all || is_framed) && !s->is_void) {
         v.since = now() + 1;
       } else {
         v.since = old.last_use >= 0 ? old.last_use + 1 : old.since;
@@ -99,8 +136,7 @@ public:
       latest(b);
     if (!is_reversing_ && (b.is_fixed || restores_) && b.parent->is_shared())
       return true;
-    return b.at_home && (!b.at_home->slot || b.at_home->is_sparse) &&
-           store_.is_worth_keeping(*b.at_home);
+    return b.at_home && !b.at_home->slot && store_.is_worth_keeping(*b.at_home);
   }
   /// Whether there are merged buffers that may have to be saved.
   bool has_merges() const { return merged_ < buffers_.ended.size(); }
@@ -135,8 +171,9 @@ public:
   log_status turn() {
     CLAD_DETAIL_TRY(end_merged());
     is_reversing_ = true;
+    progress_.turn(steps_.size());
     for (buffer &b : buffers_.all) {
-      if (b.at_home && b.at_home->is_sparse)
+      if (b.at_home && !b.at_home->is_result)
         store_.drop(*b.at_home);
       if (b.latest && b.is_fixed && !b.parent->is_freed && !restores_)
         keep_result(*b.latest);
@@ -163,12 +200,18 @@ public:
     moment t = now() - 1;
     retreat(t);
     CLAD_DETAIL_TRY(s.prepare());
+    if (!s.knows_stale_adjoints())
+      CLAD_DETAIL_TRY(memory_.settle_adjoints());
     if (!s.is_void && s.has_seed()) {
-      if (std::any_of(s.accesses.begin(), s.accesses.end(), [&](access &a) {
+      if ((s.record && !s.record->slot) ||
+          std::any_of(s.accesses.begin(), s.accesses.end(), [&](access &a) {
             return a.needs && !a.before->is_there();
-          }))
+          })) {
+        progress_report::range shown("replay");
         CLAD_DETAIL_TRY(replay_.run_until(t));
+      }
       store_.position = t;
+      s.record_place = s.record ? s.record->slot : nullptr;
       for (access &a : s.accesses) {
         a.place = nullptr;
         if (a.needs)
@@ -183,6 +226,7 @@ public:
       store_.position = no_moment;
     }
     pop();
+    progress_.report(steps_.size(), replay_.repeated);
     return log_status();
   }
 
@@ -203,13 +247,15 @@ private:
     moment t = now() - 1;
     for (access &a : steps_.back()->accesses) {
       for (version *v : {a.before, a.after})
-        if (v && v->first_use >= t && !v->is_result)
+        if (v && v->first_use >= t && !store_.is_pinned(*v))
           store_.drop(*v);
       if (a.writes)
         a.target->outermost().links.clear();
       if (buffer &b = a.target->outermost(); b.first_step == t)
         memory_.retire(b);
     }
+    if (version *record = steps_.back()->record)
+      store_.drop(*record);
     steps_.pop_back();
     retreat(t - 1);
   }
@@ -251,6 +297,64 @@ private:
     return log_status();
   }
 
+  static bool continues_run(const access &a, const step &s) {
+    return a.pattern && a.writes && !a.reads && !a.writes_all &&
+           s.is_repeatable && a.before->pattern == a.pattern;
+  }
+
+  /// Returns whether the version that \p a has made can do with its frame.
+  bool continue_run(access &a, const step &s) {
+    // A frame keeps one version for good, so short runs have none.
+    constexpr unsigned least_repeats = 2, most_frames = 2;
+    version &old = *a.before, &v = *a.after;
+    v.pattern = a.reads ? 0 : a.pattern;
+    if (!continues_run(a, s))
+      return false;
+    v.repeats = old.repeats + 1;
+    v.frame = old.frame;
+    if (v.frame) {
+      v.frame->holder = &v;
+    } else if (v.repeats == least_repeats && a.target->frames++ < most_frames) {
+      store_.frames.push_back({&v, now(), a.target});
+      v.frame = &store_.frames.back();
+    }
+    return v.frame;
+  }
+
+  log_status start_record(step &s) {
+    const known_allocation &near = *s.accesses[0].target->parent;
+    auto [place, is_new] = record_kinds_.try_emplace(
+        {near.device, s.record_bytes},
+        record_kind{{nullptr, 0, memory_kind::device, near.device}, {}});
+    record_kind &kind = place->second;
+    if (is_new)
+      kind.like.emplace(buffer{&kind.nowhere, nullptr, s.record_bytes});
+    versions_.push_back({&*kind.like});
+    version &v = *(s.record = &versions_.back());
+    v.first_use = v.first_need = v.last_use = now();
+    v.since = s.is_repeatable ? now() + 1 : 0;
+    CLAD_DETAIL_TRY(store_.make_slot(v, nullptr, /*is_optional=*/true));
+    s.record_place = v.slot;
+    return log_status();
+  }
+
+  /// Comes before \p a is noted in the version that it finds.
+  void foresee(const access &a, const step &s) {
+    const version &v = *a.before;
+    if (!a.target->is_written && !a.writes)
+      return;
+    if (a.needs && v.first_need == no_moment)
+      forecast_.needed += double(a.target->bytes);
+    bool takes = a.reads || a.needs || (!a.writes_all && !continues_run(a, s));
+    if (takes && v.since <= iteration_start_ && v.last_use < iteration_start_)
+      forecast_.state += double(a.target->bytes);
+  }
+
+  void open_checkpoint() {
+    if (!has_checkpoints() || store_.checkpoints.back() != now())
+      store_.checkpoints.push_back(now());
+  }
+
   static double demand_of(const version &v) {
     return v.first_need != no_moment && !v.is_undefined ? double(v.owner->bytes)
                                                         : 0;
@@ -280,7 +384,7 @@ private:
   /// Opens a checkpoint when enough needed bytes have been overwritten.
   void pace(double overwritten) {
     constexpr double first_checkpoints = 16;
-    if (overwritten == 0)
+    if (overwritten == 0 || (schedule_ && !forecast_.is_over()))
       return;
     since_checkpoint_ += overwritten;
     if (since_checkpoint_ <
@@ -290,10 +394,16 @@ private:
     while (!store_.is_caching && store_.used() > memory_.limit() / 2 &&
            store_.thin())
       ;
-    if (!has_checkpoints() || store_.checkpoints.back() != now())
-      store_.checkpoints.push_back(now());
+    open_checkpoint();
   }
 
+  /// Records have no home, and their versions share a buffer for each size.
+  struct record_kind {
+    known_allocation nowhere;
+    std::optional<buffer> like;
+  };
+
+  progress_report progress_;
   log_backend &memory_;
   buffer_list &buffers_;
   version_store store_;
@@ -305,6 +415,11 @@ private:
   /// How many of the merged buffers have been dealt with.
   std::size_t merged_ = 0;
   double since_checkpoint_ = 0;
+  std::map<std::pair<int, std::size_t>, record_kind> record_kinds_;
+  loop_forecast forecast_;
+  moment iteration_start_ = 0;
+  /// Of the loop at hand, if its needs do not fit.
+  std::optional<binomial_schedule> schedule_;
 };
 
 } // namespace clad::detail

@@ -1,7 +1,7 @@
 //===- Replay.h - Runs logged steps again -----------------------*- C++ -*-===//
 //
 // The log runs again from the last checkpoint. On the way new ones are placed
-// by the binomial rule of Griewank and Walther, until the
+// by the binomial rule, until the
 // rest of the way fits. The steps are pointed at slots, so they leave the
 // user's memory alone where they can.
 //
@@ -10,9 +10,8 @@
 #ifndef CLAD_RUNTIME_LOG_REPLAY_H
 #define CLAD_RUNTIME_LOG_REPLAY_H
 
+#include "clad/Runtime/Log/Schedule.h"
 #include "clad/Runtime/Log/Steps.h"
-
-#include <cmath>
 
 namespace clad::detail {
 
@@ -20,6 +19,9 @@ class replay {
 public:
   replay(const std::vector<std::unique_ptr<step>> &steps, version_store &store)
       : steps_(steps), store_(store) {}
+
+  /// How many steps have run again.
+  unsigned long long repeated = 0;
 
   /// Brings back what step \p goal needs.
   log_status run_until(moment goal) {
@@ -61,14 +63,22 @@ private:
   /// Finds a place where \p a can write \p result, which has what it must keep.
   log_status prepare_write(access &a, version &result, bool keeps_contents) {
     buffer &b = *a.target;
-    version &old = *a.before;
+    bool is_framed = result.frame && !result.base;
+    if (is_framed && !b.is_fixed && store_.take_spare(result)) {
+      started_.push_back(&result);
+      a.place = result.slot;
+      return log_status();
+    }
+    version &old = is_framed ? *result.frame->holder : *a.before;
+    keeps_contents |= is_framed;
     char *source = nullptr;
     if (keeps_contents && !old.is_undefined)
       CLAD_DETAIL_TRY(store_.locate(old, source));
     if (b.is_fixed) {
       CLAD_DETAIL_TRY(store_.vacate(b));
       b.at_home = &result == a.after ? &result : nullptr;
-    } else if (old.slot && !store_.is_worth_keeping(old)) {
+    } else if (old.slot && !store_.is_worth_keeping(old) &&
+               !(a.needs && store_.position == store_.cursor)) {
       store_.hand_over(old, result);
     } else {
       CLAD_DETAIL_TRY(store_.make_slot(result, source));
@@ -95,7 +105,14 @@ private:
         CLAD_DETAIL_TRY(store_.locate(*a.before, a.place));
       }
     }
+    s.record_place = nullptr;
+    if (is_wanted(s.record) &&
+        (store_.is_caching || store_.position == store_.cursor)) {
+      CLAD_DETAIL_TRY(store_.make_slot(*s.record, nullptr));
+      s.record_place = s.record->slot;
+    }
     started_.clear();
+    ++repeated;
     if (!s.is_void)
       CLAD_DETAIL_TRY(s.repeat());
     while (discarded > 0)
@@ -105,7 +122,8 @@ private:
 
   /// The bytes of the versions that \p s would make and that satisfy \p test.
   template <class Test> double made_by(const step &s, Test test) const {
-    double bytes = 0;
+    double bytes =
+        is_wanted(s.record) && test(*s.record) ? double(s.record_bytes) : 0;
     for (const access &a : s.accesses)
       if (a.after && a.after->goal == a.after && is_wanted(a.after) &&
           test(*a.after))
@@ -113,27 +131,16 @@ private:
     return bytes;
   }
 
-  /// How many of \p length steps to run before the next checkpoint, if there is
-  /// room for \p spare more.
-  static double binomial_advance(double length, double spare) {
-    // With r repetitions, c checkpoints reverse C(c + r, r) steps.
-    double with_all = 1, with_one_less = 1;
-    for (int r = 1; with_all * (spare + 1 + r) / r < length; ++r) {
-      with_all *= (spare + 1 + r) / r;
-      with_one_less *= (spare + r) / r;
-    }
-    return std::min(with_all, length - with_one_less);
-  }
-
   log_status from_last_checkpoint(moment goal) {
     store_.origin = store_.checkpoints.back();
     store_.shed();
     // What is still to be cached from each step on, and what a checkpoint
     // takes.
-    std::vector<double> ahead(goal - store_.origin + 1);
+    moment end = goal + is_wanted(steps_[goal]->record);
+    std::vector<double> ahead(end - store_.origin + 1);
     moment middle = (store_.origin + goal + 1) / 2;
     double state = 1, largest = 0;
-    for (moment t = goal - 1; t >= store_.origin; --t) {
+    for (moment t = end - 1; t >= store_.origin; --t) {
       const step &s = *steps_[t];
       ahead[t - store_.origin] =
           ahead[t - store_.origin + 1] +
@@ -146,30 +153,26 @@ private:
     state = std::max(state, largest);
 
     store_.is_caching = false;
-    double next_checkpoint = ahead[0];
-    for (moment t = store_.origin; t < goal; ++t) {
+    binomial_schedule schedule;
+    for (moment t = store_.origin; t < end; ++t) {
       store_.position = t;
       double left = ahead[t - store_.origin], room = double(store_.room());
-      if (left + largest <= room) {
+      if (left + largest <= room)
         store_.is_caching = true;
-      } else if (!store_.is_caching && left <= next_checkpoint) {
-        if (t > store_.origin)
-          store_.checkpoints.push_back(t);
-        double spare = std::floor((room - largest) / state) - 1;
-        next_checkpoint =
-            spare < 1
-                ? -1
-                : left - std::max(1.0, binomial_advance(left / state, spare) *
-                                           state);
-      }
+      else if (!store_.is_caching &&
+               schedule.is_due(left, room - largest, state) &&
+               t > store_.origin)
+        store_.checkpoints.push_back(t);
       step &s = *steps_[t];
-      if (std::any_of(s.accesses.begin(), s.accesses.end(),
+      if ((is_wanted(s.record) && (store_.is_caching || t == goal)) ||
+          std::any_of(s.accesses.begin(), s.accesses.end(),
                       [&](access &a) { return is_wanted(a.after); }))
         CLAD_DETAIL_TRY(s.is_repeatable ? repeat(s)
                                         : log_status(log_status::over_budget));
       for (access &a : s.accesses) {
         version &v = *a.before;
-        if (v.last_use <= t && (v.end == t || !is_wanted(v.successor)) &&
+        if (!(t == goal && a.needs) && v.last_use <= t &&
+            (v.end == t || !is_wanted(v.successor)) &&
             !store_.is_worth_keeping(v))
           store_.drop(v);
       }

@@ -13,6 +13,8 @@ namespace clad::detail {
 struct access {
   buffer *target;
   bool reads = false, writes = false, writes_all = false;
+  /// The same for steps that write the same bytes of it, or 0.
+  unsigned long long pattern = 0;
   /// What its adjoint does to the primal's contents.
   bool needs = false, clobbers = false;
   /// Whether the step can save what it reads, and where it is to do so.
@@ -39,10 +41,16 @@ public:
   /// Whether reverse() has anything to do.
   virtual bool has_seed() const = 0;
   virtual log_status reverse() = 0;
+  /// Whether that can do without log_backend::settle_adjoints().
+  virtual bool knows_stale_adjoints() const { return false; }
   /// Where reverse() may touch the caller's adjoints.
   virtual std::vector<byte_range> listed_adjoints() const { return {}; }
 
   std::vector<access> accesses;
+  /// What it leaves for its own reverse, if it is given a place for that.
+  std::size_t record_bytes = 0;
+  version *record = nullptr;
+  char *record_place = nullptr;
   bool is_repeatable = true;
   /// It failed, and did nothing.
   bool is_void = false;

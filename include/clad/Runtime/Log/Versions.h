@@ -10,6 +10,10 @@
 // leave any part of the old contents. So opening one costs nothing until those
 // are overwritten, and a buffer that is only read is never copied.
 //
+// Versions that differ only in the bytes that one kernel writes, again and
+// again, share a *frame*. The last of them is kept, and any other can be made
+// in a slot that has held one, without the version before it.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_LOG_VERSIONS_H
@@ -24,6 +28,15 @@ namespace clad::detail {
 /// The number of a step.
 using moment = long long;
 constexpr moment no_moment = LLONG_MAX;
+
+struct frame {
+  /// The last version, and the step that made the first.
+  version *holder;
+  moment start;
+  buffer *owner;
+  /// Slots that have held one.
+  std::vector<char *> spares = {};
+};
 
 struct version {
   buffer *owner;
@@ -40,8 +53,10 @@ struct version {
   /// It is fresh memory, or it must last until the call is over.
   bool is_undefined = false, is_result = false;
   char *slot = nullptr;
-  /// The slot has only the elements that its first use read.
-  bool is_sparse = false;
+  /// Of the step that made it, and how many steps in a row have had that.
+  unsigned long long pattern = 0;
+  unsigned repeats = 0;
+  detail::frame *frame = nullptr;
 
   bool is_at_home() const { return owner->at_home == this; }
   bool is_there() const { return slot || is_at_home() || is_undefined; }
@@ -64,13 +79,21 @@ public:
   /// How far apart checkpoints are, relative to the first ones.
   double spacing = 1;
 
+  std::deque<frame> frames;
+
   std::size_t used() const { return used_; }
   std::size_t room() const {
     return memory_.limit() - std::min(memory_.limit(), used_);
   }
 
+  /// Whether it must stay, though no step may use it.
+  bool is_pinned(const version &v) const {
+    return v.is_result ||
+           (v.frame && v.frame->holder == &v && v.frame->start <= cursor &&
+            !checkpoints.empty() && checkpoints.front() < v.since);
+  }
   bool must_keep(const version &v) const {
-    if (v.is_result)
+    if (is_pinned(v))
       return true;
     if (v.first_use > cursor || v.is_undefined)
       return false;
@@ -91,7 +114,7 @@ public:
   /// A slot for the first step that uses \p v to fill, if there is room.
   char *offer_slot(version &v) {
     fill_slot(v, nullptr);
-    v.is_sparse = v.slot;
+
     return v.slot;
   }
 
@@ -103,9 +126,23 @@ public:
   void drop(version &v) {
     if (!v.slot)
       return;
-    v.is_sparse = false;
-    memory_.release(v.slot, *v.owner);
     used_ -= v.owner->bytes;
+    if (!v.frame)
+      return memory_.release(v.slot, *v.owner);
+    v.frame->spares.push_back(std::exchange(v.slot, nullptr));
+    spare_ += v.owner->bytes;
+  }
+
+  /// Gives \p v a slot that has its frame, if there is a spare one.
+  bool take_spare(version &v) {
+    if (v.frame->spares.empty() || v.owner->bytes > room())
+      return false;
+    v.slot = v.frame->spares.back();
+    v.frame->spares.pop_back();
+    spare_ -= v.owner->bytes;
+    used_ += v.owner->bytes;
+    slotted_.push_back(&v);
+    return true;
   }
 
   /// Drops all that can be computed again, and that no step ahead counts on.
@@ -169,10 +206,7 @@ public:
 
   /// The home of \p b is about to be written.
   log_status vacate(buffer &b) {
-    if (version *v = b.at_home;
-        v && v->is_sparse &&
-        (v->first_use != v->last_use || v->is_result || is_held(*v)))
-      drop(*v);
+
     if (b.at_home && !b.at_home->slot)
       CLAD_DETAIL_TRY(make_slot(*b.at_home, b.base, /*is_optional=*/true));
     b.at_home = nullptr;
@@ -202,16 +236,30 @@ private:
     const buffer &b = *v.owner;
     if (b.bytes > room())
       return log_status::over_budget;
-    CLAD_DETAIL_TRY(memory_.allocate(v.slot, b));
+    release_spares(room() - b.bytes);
+    log_status status = memory_.allocate(v.slot, b);
+    if (status && spare_) {
+      release_spares(0);
+      status = memory_.allocate(v.slot, b);
+    }
+    CLAD_DETAIL_TRY(status);
     used_ += b.bytes;
     slotted_.push_back(&v);
     return source ? memory_.copy(v.slot, source, b) : log_status();
   }
 
+  void release_spares(std::size_t most) {
+    for (auto f = frames.begin(); spare_ > most; ++f)
+      for (; spare_ > most && !f->spares.empty(); f->spares.pop_back()) {
+        memory_.release(f->spares.back(), *f->owner);
+        spare_ -= f->owner->bytes;
+      }
+  }
+
   log_backend &memory_;
   /// All that have slots, and some that have had.
   std::vector<version *> slotted_;
-  std::size_t used_ = 0;
+  std::size_t used_ = 0, spare_ = 0;
 };
 
 } // namespace clad::detail
