@@ -13,7 +13,7 @@ endforeach()
 if(NOT CLAD_GENERATOR_ONLY)
   _clad_check_compilers(problem)
   if(problem)
-    message(FATAL_ERROR "${problem}")
+    _clad_require_clang("${problem}")
   endif()
 endif()
 
@@ -47,7 +47,8 @@ ExternalProject_Add(clad-toolchain
     "${CMAKE_COMMAND}" -G "${generator}" ${arguments} <SOURCE_DIR>
   BUILD_COMMAND ${build_tool} clad-installed
   BUILD_ALWAYS ON
-  BUILD_BYPRODUCTS "${build}/lib/clad.so" "${build}/bin/clad-sim"
+  BUILD_BYPRODUCTS "${build}/lib/clad.so" "${build}/bin/clad-link"
+                   "${build}/bin/clad-sim"
   INSTALL_COMMAND ""
   USES_TERMINAL_BUILD ON
   EXCLUDE_FROM_ALL ON)

@@ -12,7 +12,7 @@ set(lit "${PROJECT_BINARY_DIR}/bin/clad-lit")
 configure_file(support/clad-lit.in "${lit}" @ONLY)
 
 add_custom_target(test-depends)
-add_dependencies(test-depends clad clad-runtime clad-opt clad-sim clad-benchmark clad-demo
+add_dependencies(test-depends clad clad-link clad-runtime clad-opt clad-sim clad-benchmark clad-demo
   clad-thrust-demo clad-wave-demo)
 
 add_test(NAME lit COMMAND "${lit}" --verbose "${CMAKE_CURRENT_SOURCE_DIR}")

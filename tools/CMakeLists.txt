@@ -1,3 +1,4 @@
+add_subdirectory(clad-link)
 add_subdirectory(clad-opt)
 if(CLAD_CUDA_PATH)
   add_subdirectory(clad-sim)

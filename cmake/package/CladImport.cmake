@@ -29,16 +29,18 @@ function(_clad_check_compilers result)
     string(CONCAT problem
       "Clad needs Clang ${CLAD_LLVM_MAJOR}, but ${wrong} is ${${wrong}_ID} "
       "${${wrong}_VERSION} (${${wrong}}). Configure a new build folder with "
-      "-D${wrong}=clang++-${CLAD_LLVM_MAJOR}.")
+      "-D${wrong}=clang++-${CLAD_LLVM_MAJOR}, or use clad_whole_program.")
     set(${result} "${problem}" PARENT_SCOPE)
   endif()
 endfunction()
 
 function(_clad_add_cuda_usage)
+  if(CMAKE_CUDA_COMPILER_LOADED)
+    target_compile_features(Clad::clad INTERFACE cuda_std_17)
+  endif()
   if(NOT CMAKE_CUDA_COMPILER_ID STREQUAL "Clang")
     return()
   endif()
-  target_compile_features(Clad::clad INTERFACE cuda_std_17)
   set(options -Wno-unknown-cuda-version)
 
   # CUDA 13 keeps Thrust and CUB here, where only nvcc looks by itself.
@@ -81,6 +83,7 @@ endfunction()
 # `include`. They are visible in the folder `scope` and below.
 function(_clad_import prefix include scope)
   set(Clad_INCLUDE_DIR "${include}" CACHE INTERNAL "Clad's headers")
+  set(_clad_root "${prefix}" CACHE INTERNAL "Clad's binaries")
   if(TARGET Clad::clad)
     return()
   endif()

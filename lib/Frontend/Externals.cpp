@@ -116,7 +116,7 @@ std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call) {
       isInSystemHeader(F) || F.getBuiltinID()
           ? "no derivative is known for it; write it in terms of supported "
             "functions"
-          : "its definition is not visible; define it in this file";
+          : NotVisible;
   return isa<CXXDestructorDecl>(F)
              ? Reason
              : Reason + ", or write the rule '" + P.ruleToWrite(F) + "'";

@@ -32,6 +32,10 @@ inline std::string argumentList(llvm::ArrayRef<std::string> Arguments) {
   return "(" + llvm::join(Arguments, ", ") + ")";
 }
 
+inline constexpr const char *NotVisible =
+    "its definition is not visible; define it in this file, or add its file "
+    "with clad_whole_program or -fwhole-program";
+
 /// Why the lowering does not look into the callee, if it does not.
 std::optional<std::string> whyOpaque(const Program &P, const Invocation &Call);
 

@@ -37,7 +37,7 @@ void Program::finishKernel(const FunctionDecl &Decl, ir::Global &Named) {
     Whole->Role = ir::Role::Kernel;
     Whole->IsUnrepeatable = true;
     Whole->Spelling = describe(Decl);
-    Whole->Reason = "its definition is not visible; define it in this file";
+    Whole->Reason = NotVisible;
     if (Diags.hasErrors()) {
       const Diagnostic &First = Diags.all().front();
       Whole->Loc = First.Loc;

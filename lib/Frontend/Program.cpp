@@ -67,6 +67,9 @@ uint32_t hashOf(const ValueDecl &D) {
   const PrintingPolicy &Policy = D.getASTContext().getPrintingPolicy();
   D.getNameForDiagnostic(OS, Policy, /*Qualified=*/true);
   D.getType().getCanonicalType().print(OS, Policy);
+  // What is private to one of several files has that file's tag.
+  if (const auto *Tags = D.getAttr<AbiTagAttr>())
+    OS << llvm::join(Tags->tags(), "");
   return llvm::xxh3_64bits(Text);
 }
 

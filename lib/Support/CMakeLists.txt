@@ -1,5 +1,6 @@
 clad_add_library(CladSupport
   SOURCES
+    CompileCommands.cpp
     Diagnostics.cpp
     MinCut.cpp
     Options.cpp

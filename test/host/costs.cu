@@ -60,21 +60,21 @@ int main(int argc, char **argv) {
 // LINEAR-NEXT: launches: 100
 // LINEAR:      peak-bytes: 40960
 
-// Each step saves u, but not the field, nor the old contents of the spare.
+// Each step saves a record for each thread, and no buffer.
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 10 2>&1 | FileCheck %s --check-prefix=FITS
-// FITS:      stats for nonlinear(
+// FITS:      stats for nonlinear_grad_twin
 // FITS-NEXT: launches: 10
-// FITS:      peak-bytes: 114688
+// FITS:      peak-bytes: 43520
 
-// A thousand steps in 64 states run fewer than three times each.
+// A thousand records fit in 64 states, so no step runs again.
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 1000 64 2>&1 | FileCheck %s --check-prefix=LONG
-// LONG:      stats for nonlinear(
-// LONG-NEXT: launches: 2{{[0-9]{3}$}}
-// LONG:      peak-bytes: 5{{[0-4][0-9]{4}$}}
+// LONG:      stats for nonlinear_grad_twin
+// LONG-NEXT: launches: 1000
+// LONG:      peak-bytes: 354304
 
 // Nothing is left from one call to the next.
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 10 0 100 2>&1 | FileCheck %s --check-prefix=CALLS
-// CALLS: peak-bytes: 114688
+// CALLS: peak-bytes: 43520
 
 // A kernel that covers the buffers saves what it needs as it runs.
 // RUN: %cladxx -O2 -Xarch_host -O0 -DSIZE=32 %s -o %t.dense

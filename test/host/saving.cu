@@ -18,7 +18,7 @@ __global__ void diffuse(double *next, const double *u, const double *rate) {
 __global__ void advect(double *next, const double *u) {
   int i = threadIdx.x;
   if (i > 0 && i < n - 1)
-    next[i] = u[i] - 0.1 * u[i] * (u[i + 1] - u[i - 1]);
+    next[i] = u[i] - 0.02 * u[i] * (u[i + 1] - u[i - 1]);
 }
 
 // Each branch writes the element, and a tie is shared.

@@ -160,7 +160,9 @@ def main() -> int:
         subprocess.run([*clang, file, "-o", binary], check=True)
         simulator = options.build / "bin/clad-sim"
         done = subprocess.run([simulator, "--stats", binary], capture_output=True, text=True)
-    faults = [done.stdout + done.stderr] if done.returncode else uneven(done.stderr)
+    faults = uneven(done.stderr)
+    if done.returncode:
+        faults = [f"{done.stdout}{done.stderr}status {done.returncode}"]
     print("\n".join(faults) or f"{options.count} spellings of {len(KERNELS)} kernels agree")
     return int(bool(faults))
 

@@ -4,6 +4,10 @@ add_library(clad MODULE
   Checkpoints.cpp
   Consumer.cpp
   Entry.cpp
+  Files/Isolation.cpp
+  Files/OtherFiles.cpp
+  Files/Reach.cpp
+  Files/Transcript.cpp
   HeaderShield.cpp
   HostDeviceConsistency.cpp
   Interject.cpp
@@ -27,6 +31,7 @@ set_source_files_properties(Bitcode.cpp ManagedLowering.cpp OverlapFolding.cpp
   RegisterLimit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(VersionCheck.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(clad PRIVATE .)
 target_link_libraries(clad PRIVATE CladExport CladFrontend CladDriver)
 
 # So that another Clang can load it far enough to run VersionCheck.cpp.

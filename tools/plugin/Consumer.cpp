@@ -8,14 +8,18 @@
 //   1. The main file is given a last line, `#pragma __clad_end`. The parser
 //      looks ahead, so this is met before the last declaration is complete.
 //   2. That enters two empty declarations, which absorb the look-ahead, and
-//      `#pragma __clad_generate`.
-//   3. That instantiates the pending templates and enters the gradients.
+//      `#pragma __clad_next`.
+//   3. That instantiates the pending templates. It enters another file of a
+//      whole program and comes again, or else the stand-ins of libraries and
+//      `#pragma __clad_generate`, which enters the gradients.
+
 //
 //===----------------------------------------------------------------------===//
 
 #include "Consumer.h"
 
 #include "Entry.h"
+#include "Files/OtherFiles.h"
 #include "Frontend/Report.h"
 #include "Interject.h"
 #include "Macros.h"
@@ -55,6 +59,9 @@ public:
   Consumer(CompilerInstance &CI, const Settings &Chosen);
 
   void InitializeSema(Sema &Semantics) override { S = &Semantics; }
+  ASTMutationListener *GetASTMutationListener() override {
+    return Others ? &Others->listener() : nullptr;
+  }
   bool HandleTopLevelDecl(DeclGroupRef Group) override;
   void HandleCXXStaticMemberVarInstantiation(VarDecl *Var) override {
     scan(*Var);
@@ -72,8 +79,14 @@ private:
   void extendMainFile();
   void enterAtEnd(tok::TokenKind Kind);
   void reachEnd();
+  bool completeFile();
+  void enterNextFile();
   void generate();
   void enter(StringRef Text);
+  /// Whether clad-link is going to compile this file again.
+  bool isDeferring() const {
+    return CI.getPreprocessor().isMacroDefined("CLAD_WHOLE_PROGRAM");
+  }
   bool mayHaveRequests();
   void scan(Decl &D);
   void serve(const Request &R);
@@ -89,11 +102,13 @@ private:
   Names Spell{CI.getASTContext()};
   std::vector<Entry> Entries;
   std::unique_ptr<exporter::Exporter> Export;
+  std::unique_ptr<OtherFiles> Others;
   std::vector<FunctionDecl *> OutOfScope;
   /// Where Clang would put the end of the main file.
   SourceLocation End;
   unsigned Constants = 0;
   llvm::SmallPtrSet<const CallExpr *, 8> Served;
+  llvm::DenseSet<const Decl *> Scanned;
   llvm::DenseMap<const Stmt *, std::string> Outlined;
   bool HasRequests = false;
   /// The parser is in the middle of a pragma from then on.
@@ -114,8 +129,18 @@ Consumer::Consumer(CompilerInstance &CI, const Settings &Chosen)
   PP.AddPragmaHandler(new CallbackPragma("__clad_end", [this] { reachEnd(); }));
   PP.AddPragmaHandler(
       new CallbackPragma("__clad_generate", [this] { generate(); }));
+  PP.AddPragmaHandler(
+      new CallbackPragma("__clad_next", [this] { enterNextFile(); }));
   extendMainFile();
-  if (Chosen.SourceFile)
+  if (!Chosen.OtherFiles.empty())
+    Others = std::make_unique<OtherFiles>(CI, Chosen.OtherFiles);
+  if (Chosen.SourceFile && Others) {
+    Diagnostics Diags;
+    Diags.report(Diag::BadOption, {}, "-fgenerate-source-file",
+                 "is for one file; other compilers get a whole program from "
+                 "clad_whole_program or clad-link");
+    show(Diags, CI.getDiagnostics());
+  } else if (Chosen.SourceFile)
     Export = exporter::Exporter::create(CI, *Chosen.SourceFile);
   if (CI.getLangOpts().CUDAIsDevice)
     CI.getCodeGenOpts().PassBuilderCallbacks.emplace_back(foldOverlapTests);
@@ -159,25 +184,87 @@ void Consumer::enterAtEnd(tok::TokenKind Kind) {
   CI.getPreprocessor().EnterToken(Word, /*IsReinject=*/true);
 }
 
+/// Text that leaves the parser between declarations at `#pragma Name`.
+static std::string leadUpTo(StringRef Name) {
+  return ("_Static_assert(1, \"\");\n_Static_assert(1, \"\");\n#pragma " +
+          Name + "\n")
+      .str();
+}
+
 void Consumer::reachEnd() {
-  Preprocessor &PP = CI.getPreprocessor();
   // The main file may include itself.
-  if (!PP.isInPrimaryFile() || !CI.getLangOpts().CPlusPlus11)
+  if (!CI.getPreprocessor().isInPrimaryFile() || !CI.getLangOpts().CPlusPlus11)
     return;
   if (CI.getDiagnostics().hasUncompilableErrorOccurred())
     return enterAtEnd(tok::eof);
-  const std::string Empty = "_Static_assert(1, \"\");\n";
-  std::string Text = "(1, \"\");\n" + Empty;
-  if (!requestTemplates(CI.getASTContext()).empty()) {
-    liftPoison(PP);
-    Text +=
-        "#pragma pack()\n" +
-        (CI.getFrontendOpts().Inputs[0].isPreprocessed() ? ""
-                                                         : includeStandIns()) +
-        Empty + Empty;
-  }
-  enter(Text + "#pragma __clad_generate\n");
+  enter("(1, \"\");\n" + leadUpTo("__clad_next"));
   enterAtEnd(tok::kw_static_assert);
+}
+
+/// CMake makes all that it precompiles a system header.
+static bool mayBeUsers(const Decl &D) {
+  return D.isFromASTFile() ||
+         !D.getASTContext().getSourceManager().isInSystemHeader(
+             D.getLocation());
+}
+
+/// Instantiates what has been left to the end, and serves the requests in that.
+/// Returns false, having ended the input, if there was an error.
+bool Consumer::completeFile() {
+  DiagnosticsEngine &Engine = CI.getDiagnostics();
+  if (!S->CurContext->isTranslationUnit() ||
+      Engine.hasUncompilableErrorOccurred()) {
+    enterAtEnd(tok::eof);
+    return false;
+  }
+  bringIntoScope();
+  // Clang would ask a precompiled header for these only after the last token.
+  SmallVector<Sema::PendingImplicitInstantiation> Precompiled;
+  if (ExternalSemaSource *Header = S->getExternalSource())
+    Header->ReadPendingInstantiations(Precompiled);
+  S->PendingInstantiations.insert(S->PendingInstantiations.begin(),
+                                  Precompiled.begin(), Precompiled.end());
+  do
+    S->PerformPendingInstantiations();
+  while (S->DefineUsedVTables());
+  // No callback shows a default member initialiser that was instantiated, or
+  // the inline functions of a precompiled header.
+  if (mayHaveRequests() && !Engine.hasUncompilableErrorOccurred())
+    for (Decl *D :
+         llvm::to_vector(CI.getASTContext().getTranslationUnitDecl()->decls()))
+      if (mayBeUsers(*D) && Scanned.insert(D).second)
+        scan(*D);
+  return !Engine.hasUncompilableErrorOccurred();
+}
+
+void Consumer::enterNextFile() {
+  IsPastEnd = true;
+  if (Others) {
+    if (!completeFile())
+      return;
+    SmallVector<const FunctionDecl *> Requested;
+    for (const Entry &E : Entries)
+      Requested.push_back(E.Request.Function);
+    if (Others->enterNext(Requested,
+                          "#pragma pack()\n" + leadUpTo("__clad_next"))) {
+      IsPastEnd = false;
+      return;
+    }
+  }
+  if (Others && !Chosen.FileList.empty()) {
+    HasGenerated = true;
+    llvm::consumeError(llvm::writeToOutput(Chosen.FileList, [&](auto &OS) {
+      OS << llvm::join(Others->taken(), StringRef("", 1));
+      return llvm::Error::success();
+    }));
+  } else if (!requestTemplates(CI.getASTContext()).empty() && !isDeferring()) {
+    liftPoison(CI.getPreprocessor());
+    enter("#pragma pack()\n" +
+          (CI.getFrontendOpts().Inputs[0].isPreprocessed()
+               ? ""
+               : includeStandIns()) +
+          leadUpTo("__clad_generate"));
+  }
 }
 
 bool Consumer::mayHaveRequests() {
@@ -207,7 +294,8 @@ void Consumer::scan(Decl &D) {
   for (const Request &R : Requests) {
     if (!Served.insert(R.Call).second)
       continue;
-    serve(R);
+    if (!isDeferring())
+      serve(R);
     if (R.has(Request::Immediate))
       serveImmediately(R);
   }
@@ -346,40 +434,13 @@ std::string Consumer::outline(const Stmt &Statement) {
   return Name;
 }
 
-/// CMake makes all that it precompiles a system header.
-static bool mayBeUsers(const Decl &D) {
-  return D.isFromASTFile() ||
-         !D.getASTContext().getSourceManager().isInSystemHeader(
-             D.getLocation());
-}
-
 void Consumer::generate() {
-  IsPastEnd = true;
-  DiagnosticsEngine &Engine = CI.getDiagnostics();
-  if (!S->CurContext->isTranslationUnit() ||
-      Engine.hasUncompilableErrorOccurred())
-    return enterAtEnd(tok::eof);
-  if (requestTemplates(CI.getASTContext()).empty())
+  Scanned.clear();
+  if (!completeFile() || !mayHaveRequests())
     return;
-  bringIntoScope();
-  // Clang would ask a precompiled header for these only after the last token.
-  SmallVector<Sema::PendingImplicitInstantiation> Precompiled;
-  if (ExternalSemaSource *Header = S->getExternalSource())
-    Header->ReadPendingInstantiations(Precompiled);
-  S->PendingInstantiations.insert(S->PendingInstantiations.begin(),
-                                  Precompiled.begin(), Precompiled.end());
-  do
-    S->PerformPendingInstantiations();
-  while (S->DefineUsedVTables());
-  if (!mayHaveRequests() || Engine.hasUncompilableErrorOccurred())
-    return;
-  // No callback shows a default member initialiser that was instantiated, or
-  // the inline functions of a precompiled header.
-  ASTContext &Ctx = CI.getASTContext();
-  for (Decl *D : llvm::to_vector(Ctx.getTranslationUnitDecl()->decls()))
-    if (mayBeUsers(*D))
-      scan(*D);
   HasGenerated = true;
+
+  ASTContext &Ctx = CI.getASTContext();
 
   const CodeGenOptions &CodeGen = CI.getCodeGenOpts();
   CompilerPass Side = CompilerPass::Host;

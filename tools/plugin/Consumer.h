@@ -25,6 +25,10 @@ struct Settings {
   /// Where the exported source goes; empty for the default.
   std::optional<std::string> SourceFile;
   std::vector<std::string> BitcodeFiles;
+  /// The sources and compilation databases of the rest of the program.
+  std::vector<std::string> OtherFiles;
+  /// Where to list those that are needed, in place of serving the requests.
+  std::string FileList;
 };
 
 /// Must be called before the main file is entered.

@@ -38,7 +38,7 @@ static bool isLikeTemplateParameter(StringRef Name) {
          (Name.size() == 1 || llvm::isLower(Name[1]));
 }
 
-static bool isOurs(StringRef Path) {
+bool isOurs(StringRef Path) {
   return Path.contains("clad/Differentiator/") ||
          Path.contains("clad/Runtime/") || Path.contains("clad/Libraries/");
 }

@@ -11,6 +11,9 @@ class Preprocessor;
 
 namespace clad::plugin {
 
+/// Whether \p Path is that of one of our headers.
+bool isOurs(llvm::StringRef Path);
+
 /// From now on, macros such as `N` or `min` are undefined while a header of
 /// Clad's is read, with all that it includes, and are back after it. \p Here is
 /// where the preprocessor is, if it has started.

@@ -13,6 +13,7 @@
 #include "clang/Frontend/FrontendPluginRegistry.h"
 #include "clang/Frontend/MultiplexConsumer.h"
 #include "clang/Lex/Preprocessor.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 
 using namespace clang;
@@ -29,6 +30,9 @@ constexpr llvm::StringLiteral Help =
   -fgenerate-source-file[=<path>]
                      Write the derivatives as source for other compilers, by
                      default to Derivatives.cpp.
+  -fwhole-program=<path>,...
+                     Compile these sources too, or those of a compilation
+                     database, so that derivatives pass through them.
   -flink-bitcode=<path>
                      Link and inline functions from a file of LLVM IR.
   -fclad-porting-hints
@@ -65,6 +69,13 @@ bool parseFlag(StringRef Flag, Settings &Chosen, llvm::raw_ostream &OS) {
     Chosen.SourceFile = Path;
   else if (Name == "-flink-bitcode" && !Path.empty())
     Chosen.BitcodeFiles.emplace_back(Path);
+  else if (Name == "-fwhole-program" && !Path.empty())
+    for (StringRef Each : llvm::split(Path, ','))
+      Chosen.OtherFiles.emplace_back(Each);
+  else if (Name == "-fprogram-database")
+    Chosen.OtherFiles.emplace_back(Path);
+  else if (Name == "-flist-needed-files")
+    Chosen.FileList = Path;
   else if (Flag == "-help")
     OS << Help;
   else if (Flag == "-version" || Flag == "-v")

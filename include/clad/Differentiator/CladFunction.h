@@ -440,9 +440,11 @@ class CladFunction : public detail::derivative_t<F, Copy, Mode> {
   using base = detail::derivative_t<F, Copy, Mode>;
 
 public:
-#ifndef __NVCC__ // It crashes on this, and makes no requests.
-  using base::base;
-#endif
+  // nvcc crashes on inherited constructors.
+  template <class... A>
+  CUDA_HOST_DEVICE constexpr explicit CladFunction(detail::gradient_entry entry,
+                                                   A &&...others)
+      : base(entry, static_cast<A &&>(others)...) {}
 
   template <class... A>
   CLAD_DETAIL_INLINE constexpr auto operator()(A &&...arguments) const {

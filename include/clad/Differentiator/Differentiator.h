@@ -33,6 +33,15 @@
 #include <cstring>
 #include <functional>
 
+// clad-link finds this file by the variable, and compiles it again with the
+// rest of the program. Nothing defines the function.
+#ifdef CLAD_WHOLE_PROGRAM
+extern "C" {
+[[gnu::used]] inline char clad_whole_program_file = 0;
+void link_this_program_with_clad_whole_program();
+}
+#endif
+
 namespace clad {
 namespace detail {
 
@@ -51,7 +60,12 @@ template <class F> CUDA_HOST_DEVICE void plugin_is_missing() {
 }
 
 template <class F> CUDA_HOST_DEVICE constexpr void require_plugin() {
-#if !defined(__CLAD__) && !defined(__clang_analyzer__)
+#ifdef CLAD_WHOLE_PROGRAM
+#ifndef __CUDA_ARCH__
+  if (!__builtin_is_constant_evaluated())
+    link_this_program_with_clad_whole_program();
+#endif
+#elif !defined(__CLAD__) && !defined(__clang_analyzer__)
   if (!__builtin_is_constant_evaluated())
     plugin_is_missing<F>();
 #endif

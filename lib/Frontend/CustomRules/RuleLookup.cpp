@@ -20,6 +20,51 @@ static ClassTemplateDecl *tagTemplate(ASTContext &Ctx) {
   return dyn_cast_or_null<ClassTemplateDecl>(lookUp(Ctx, "clad::Tag"));
 }
 
+/// Which of the files of a whole program \p D was read in.
+static FileID fileOf(const Decl &D) {
+  const SourceManager &Sources = D.getASTContext().getSourceManager();
+  SourceLocation End = Sources.getLocForEndOfFile(Sources.getMainFileID());
+  FileID File = Sources.getFileID(Sources.getExpansionLoc(D.getLocation()));
+  for (SourceLocation From;
+       (From = Sources.getIncludeLoc(File)).isValid() && From != End;)
+    File = Sources.getFileID(From);
+  return File;
+}
+
+/// Whether two files have read \p A and \p B at one place of one header.
+static bool areCopies(const Decl &A, const Decl &B) {
+  const SourceManager &Sources = A.getASTContext().getSourceManager();
+  auto TextOf = [&](const Decl &D) {
+    return Sources.getCharacterData(Sources.getExpansionLoc(D.getLocation()));
+  };
+  return TextOf(A) == TextOf(B) && fileOf(A) != fileOf(B);
+}
+
+/// Whether \p Rule is for a function that is private to its own file, and that
+/// only has the name of \p F.
+static bool isForNamesake(const Decl &Rule, const FunctionDecl &F) {
+  return fileOf(Rule) != fileOf(F) &&
+         llvm::any_of(
+             F.getDeclContext()->getRedeclContext()->lookup(F.getDeclName()),
+             [&](const NamedDecl *D) {
+               const auto *Other = dyn_cast<FunctionDecl>(D);
+               return Other && !declaresSameEntity(Other, &F) &&
+                      ASTContext::hasSameType(Other->getType(), F.getType()) &&
+                      fileOf(*Other) == fileOf(Rule) && !areCopies(*Other, F);
+             });
+}
+
+static void addCandidate(NamedDecl &Rule, const FunctionDecl &F,
+                         Candidates &Found) {
+  if (isForNamesake(Rule, F))
+    return;
+  auto IsCopy = [&](NamedDecl *Other) { return areCopies(*Other, Rule); };
+  if (fileOf(Rule) == fileOf(F))
+    Found.remove_if(IsCopy);
+  if (llvm::none_of(Found, IsCopy))
+    Found.insert(&Rule);
+}
+
 static Candidates candidatesFor(const FunctionDecl &F, StringRef Name) {
   ASTContext &Ctx = F.getASTContext();
   Candidates Found;
@@ -29,7 +74,7 @@ static Candidates candidatesFor(const FunctionDecl &F, StringRef Name) {
          Scope; Scope = Scope->getAnonymousNamespace())
       for (NamedDecl *D : Scope->lookup(&Ctx.Idents.get(Name)))
         if (D->getAsFunction())
-          Found.insert(D->getUnderlyingDecl());
+          addCandidate(*D->getUnderlyingDecl(), F, Found);
   };
   const std::string Root = "clad::custom_derivatives::";
   const auto *Method = dyn_cast<CXXMethodDecl>(&F);
@@ -107,7 +152,7 @@ static Candidates straysFor(const FunctionDecl &F, StringRef Name) {
   Candidates Proper = candidatesFor(F, Name);
   Found.remove_if([&](NamedDecl *D) {
     // That may be for a static method.
-    return Proper.contains(D) ||
+    return Proper.contains(D) || isForNamesake(*D, F) ||
            (!Method && isLibraryFunction(F) &&
             StringRef(namespaceOf(*D)).ends_with("class_functions"));
   });

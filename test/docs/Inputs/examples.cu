@@ -48,6 +48,13 @@ void run() {
 #include "api.top.tail"
     EXPECT(status == cudaSuccess && *dx == 2 && *ds == 3);
   }
+  {
+    float *y = cell(6), *x = cell(3), *dy = cell(1), *dx = cell(7),
+          *ds = cell(7);
+    std::size_t n = 1;
+#include "api.backward"
+    EXPECT(*dy == 1 && *dx == 2 && *ds == 3);
+  }
   double x = 2, y = 3, dx = 0, dy = 0;
 #include "api.calling-a-derivative-by-its-name.tail"
   EXPECT(dx == 3 && dy == 2);

@@ -10,10 +10,11 @@
 namespace cg = cooperative_groups;
 
 // The first spelling of a kernel gives the adjoints that the others must.
+inline std::vector<float> expected;
+
 template <class Gradient>
 void check(const char *name, Gradient gradient, unsigned blocks,
            unsigned threads, int rows, int columns, bool isFirst) {
-  static std::vector<float> expected;
   std::vector<float> values(rows * columns);
   for (size_t i = 0; i < values.size(); ++i)
     values[i] = 0.1f * float(1 + i % 11);
