@@ -4,6 +4,7 @@
 #include "Analysis/FixedPoint.h"
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Messages.h"
+#include "Analysis/Solvers.h"
 #include "Analysis/SpinSynchronisation.h"
 #include "IR/ParallelLoop.h"
 
@@ -410,7 +411,8 @@ void Activity::diagnoseExternal(Op &O, Diagnostics &Diags) const {
   bool IsRefused = false;
   if (!isHarmless(O))
     IsRefused =
-        (takesVaried(O) && (O.Role == Role::Escape || givesUseful(O))) ||
+        (takesVaried(O) && (O.Role == Role::Escape || O.Role == Role::Surface ||
+                            givesUseful(O))) ||
         (O.Role == Role::Remote && (takesVaried(O) || givesUseful(O))) ||
         hasActiveElement(Mem.effectsOf(O).Writes & Outputs, false) ||
         (O.Role == Role::Refused && Functions[0]->UsesDevice);
@@ -459,6 +461,8 @@ void Activity::diagnose(Op &O, Diagnostics &Diags) const {
     return;
   if (O.is(Opcode::External))
     return diagnoseExternal(O, Diags);
+  if (O.isLoop())
+    diagnoseSolver(O, *this, Diags);
   if (FixedPointSums.contains(&O))
     Diags.report(Diag::ActiveExternal, O.Loc, "this sum in fixed point",
                  "integers have no derivative; add floating-point values, with "

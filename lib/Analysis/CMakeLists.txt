@@ -29,8 +29,9 @@ clad_add_library(CladAnalysis
     Probe.cpp
     Registers.cpp
     SharedLayout.cpp
+    Solvers.cpp
     SpinSynchronisation.cpp
     Staging.cpp
     Uniformity.cpp
-  WrittenSets.cpp
+    WrittenSets.cpp
   LIBS CladSupport)

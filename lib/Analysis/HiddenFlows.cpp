@@ -232,8 +232,10 @@ private:
                     "it may read back differentiated data that has gone into "
                     "a file, a string or a handle, where derivatives are "
                     "lost; keep that data in memory");
-    if (takesCallersDescriptor(O) && variedAt(O, Callers) &&
-        (GivesUseful || (!reports(O) && usesCallersMemory())))
+    if ((takesCallersDescriptor(O) && variedAt(O, Callers) &&
+         (GivesUseful || (!reports(O) && usesCallersMemory()))) ||
+        (llvm::is_contained(O.Effects, Effect::Descriptor) && !reports(O) &&
+         variedAt(O, Mem.hidden())))
       return refuse(O, "a handle that it is given may lead to differentiated "
                        "memory" +
                            llvm::Twine(WayOut));

@@ -75,6 +75,9 @@ struct LaunchFacts {
   /// Of the host code that these facts were drawn from; 0 if they hold anyway.
   uint32_t Fingerprint = 0;
 
+  /// The scalars that the host passes at each launch.
+  int64_t Arguments = 0;
+
   /// Adds what the primal \p Kernel does with its pointers.
   void describe(ir::Function &Kernel, const PointsTo &Mem, const Activity &Act);
   /// Fills in Written, as far as a plan has room to spare.

@@ -106,8 +106,13 @@ PointsTo::PointsTo(Function &Entry) : Entry(Entry) {
 }
 
 void PointsTo::findOnDevice() {
-  bool Launches = false, Roams = false;
+  bool Launches = false, Roams = false,
+       HasGraphs = Entry.any([](Op &O) { return O.Role == Role::Graph; });
   Entry.walkAll([&](Op &O) {
+    if (HasGraphs && (O.is(Opcode::Copy) || O.is(Opcode::Fill))) {
+      WrittenOnDevice |= targets(O.operand(0));
+      OnDevice |= targets(O.operand(2));
+    }
     Launches |= O.is(Opcode::Launch);
     Roams |= O.Role == Role::Roaming;
     if (O.Role == Role::Symbol)
@@ -133,6 +138,7 @@ void PointsTo::solve() {
   Ids.clear();
   Targets.clear();
   Exposed.clear();
+  Hidden.clear();
   Stored.clear();
   for (auto [Arg, Info] : llvm::zip_equal(Entry.Body->Args, Entry.Params)) {
     if (!Arg->Ty->isPointer())
@@ -368,7 +374,32 @@ static bool isPlainBuffer(const Op &O, unsigned I) {
   return Ty->isPointer() && !Ty->Element->contains(Type::Pointer);
 }
 
+// A texture that the caller made may lie over any of the caller's floats.
+void PointsTo::transferTexels(Op &O) {
+  Module &M = O.module();
+  unsigned Twins = objectFor(&Hidden, Anywhere,
+                             {MemoryObject::Foreign, nullptr, M.voidTy()});
+  Changed |= Hidden.test_and_set(Twins);
+  point(O.result(), Twins);
+  for (unsigned Id = 0; O.Role == Role::Texels && Id < size(); ++Id) {
+    const Type *Ty = Objects[Id].Declared;
+    bool HoldsFloats =
+        !Ty->contains(Type::Pointer) && Ty->contains([&](const Type &Part) {
+          return Part.Canonical == M.realTy(32);
+        });
+    if ((HoldsFloats || Ty->isVoid()) && !Objects[Id].IsAdjoint &&
+        Objects[Id].Kind != MemoryObject::Local &&
+        (Hidden.test(Id) || (Objects[Id].isOutside() &&
+                             Objects[Id].Kind != MemoryObject::Variable)))
+      point(O.result(), Id);
+  }
+}
+
 void PointsTo::transferExternal(Op &O) {
+  if (O.Role == Role::Twin || O.Role == Role::Texels)
+    return transferTexels(O);
+  if (O.Role == Role::Hide)
+    Changed |= Hidden |= reachableFrom(O.operand(0));
   if (O.Role == Role::Link && Entry.UsesDevice)
     return transferLink(O);
   if (O.Role == Role::MessagePost || O.Role == Role::MessageUnfollowed)
@@ -546,6 +577,10 @@ void PointsTo::addOwnEffects(Op &O, Effects &Sum) const {
   case Opcode::External:
     if (O.Role == Role::Turn)
       Sum.Writes |= OnDevice;
+    if (O.Role == Role::Graph) {
+      Sum.Reads |= OnDevice;
+      Sum.Writes |= WrittenOnDevice;
+    }
     if (auto Posted = Ids.find(InFlight);
         O.Role == Role::MessageAwait && Posted != Ids.end()) {
       Sum.Reads |= Contents[Posted->second];

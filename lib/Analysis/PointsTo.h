@@ -91,6 +91,9 @@ public:
   const ObjectSet &writtenOnDevice() const { return WrittenOnDevice; }
   /// The objects whose addresses became integers.
   const ObjectSet &exposed() const { return Exposed; }
+  /// The objects that handles and descriptors were given, and the twins of
+  /// arrays.
+  const ObjectSet &hidden() const { return Hidden; }
   /// \p Found, its contents, and so on.
   ObjectSet closureOf(ObjectSet Found) const;
 
@@ -116,6 +119,7 @@ private:
   ObjectSet linkedBy(ir::Op &O) const;
   void transferExternal(ir::Op &O);
   void transferCopy(ir::Op &O);
+  void transferTexels(ir::Op &O);
   unsigned foreignOf(const ir::Type *Pointer);
   void findOnDevice();
   bool mayOverlap(const MemoryObject &A, const MemoryObject &B) const;
@@ -129,6 +133,7 @@ private:
   std::map<ir::Value *, ObjectSet> Targets;
   /// Objects whose addresses became integers.
   ObjectSet Exposed;
+  ObjectSet Hidden;
   /// The pointers that are stored into each object.
   std::deque<std::map<Cell, ObjectSet>> Stored;
   /// Variables that code which we cannot see may change, and the function's own

@@ -102,7 +102,9 @@ private:
       Reached->Body->walk([&](Op &O) {
         IsRecursive |= O.is(Opcode::Call) && O.Callee == &F;
         NeedsCaller |= O.isCollective() || O.Role == Role::Launch ||
-                       O.Role == Role::Parallel || O.Role == Role::MessagePost;
+                       O.Role == Role::Parallel ||
+                       O.Role == Role::MessagePost ||
+                       O.Role == Role::TextureField || O.Role == Role::Solver;
       });
     unsigned Size = sizeOf(*F.Body), Sites = std::max(CallSites.lookup(&F), 1U);
     return !IsRecursive && !F.Custom &&

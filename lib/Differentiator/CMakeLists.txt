@@ -19,6 +19,7 @@ clad_add_library(CladDifferentiator
     Kinks/Kinks.cpp
     Kinks/Norms.cpp
     Moves.cpp
+    Nested.cpp
     Partials.cpp
     Reverse.cpp
     ReverseMode.cpp

@@ -118,8 +118,10 @@ Value *Shadows::scratch(Builder B, Value *Pointer) {
   });
   if (!Entry.IsKernel)
     O->Text = !Entry.UsesDevice ? "scratch.adjoint_of($0)"
-              : IsPageable      ? "program.host_adjoint_of($0)"
-                                : "program.adjoint_of($0)";
+              : Pointer->Def && Pointer->Def->Role == Role::Texels
+                  ? "program.shadow_of($0)"
+              : IsPageable ? "program.host_adjoint_of($0)"
+                           : "program.adjoint_of($0)";
   return O->result();
 }
 
@@ -207,7 +209,7 @@ Value *Shadows::create(Value *Pointer) {
   if (O.is(Opcode::Load))
     return ofLoaded(O);
   // The former is a tangent that is differentiated again.
-  if (O.is(Opcode::Scratch) || O.Role == Role::Fresh)
+  if (O.is(Opcode::Scratch) || O.Role == Role::Fresh || O.Role == Role::Texels)
     return scratch(Builder(O.next()), Pointer);
   if (O.is(Opcode::If)) {
     Value *Then = of(O.Regions[0]->yield()->operand(Pointer->position()));

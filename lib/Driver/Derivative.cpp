@@ -98,8 +98,9 @@ public:
     F.UsesDevice = !F.isOnDevice() && usesDevice(F);
     if (!needsHostCode(Request) && !F.isOnDevice() && !F.UsesDevice)
       return GradientSource();
-    if (Request.Kind == Mode::Vector &&
-        (Request.Inputs.empty() || F.UsesDevice || F.IsKernel))
+    if (Request.Kind == Mode::Gradient ||
+        (Request.Kind == Mode::Vector &&
+         (Request.Inputs.empty() || F.UsesDevice || F.IsKernel)))
       return reverse();
     refuseUnsupported();
     prepareTangent(F, *this);
@@ -129,6 +130,8 @@ public:
       return finish();
     }
   }
+
+  Function &function() const { return F; }
 
 private:
   void refuseUnsupported() {
@@ -161,8 +164,11 @@ private:
     std::vector<bool> Varied = Along.Selected;
     if (Along.Unit)
       Varied[Along.Unit->position()] = true;
-    if (F.IsInKernel && Along.Level == 0)
+    if (F.IsInKernel && Along.Level == 0 && !Request.IsNested)
       detachUnlistedInputs(F, Varied);
+    Selected = Varied;
+    if (Along.Level == 0 && run(Pass::CheckWarmStarts, F))
+      run(Pass::CleanUp, F);
     if (F.UsesDevice) {
       GradientRequest Program = Request;
       Program.Selected = Varied;
@@ -192,6 +198,10 @@ private:
   std::optional<GradientSource> finish() {
     if (Diags.hasErrors())
       return std::nullopt;
+    if (Request.IsNested) {
+      run(Pass::DropRules, F);
+      return GradientSource();
+    }
     if (Request.Side != CompilerPass::HostAfterDevice)
       Kernels.Dumped = Kernels.Readable;
     if (F.UsesDevice && !needsHostCode(Request))
@@ -207,7 +217,12 @@ private:
     check("tangents", F);
     if (Diags.hasErrors())
       return std::nullopt;
-    return generateGradient(Request, Opts, Diags);
+    if (!Request.IsNested)
+      return generateGradient(Request, Opts, Diags);
+    Selected = Request.Selected;
+    AdjointOnly = Request.AdjointOnly;
+    reverseForNesting(F, *this);
+    return GradientSource();
   }
 
   std::optional<GradientSource> derivative() {
@@ -360,20 +375,52 @@ private:
 
 } // namespace
 
+/// Passes recurse along chains of values, which may be as long as the program.
+static void onLargeStack(llvm::function_ref<void()> Work) {
+  constexpr unsigned StackBytes = 512 << 20;
+  llvm::thread(std::optional(StackBytes), Work).join();
+}
+
 std::optional<GradientSource>
 generateDerivative(const DerivativeRequest &Request, const Options &Opts,
                    Diagnostics &Diags) {
-  // Passes recurse along chains of values, which may be as long as the program.
-  constexpr unsigned StackBytes = 512 << 20;
   Options Own = Opts;
   Own.SharesTies = isFirstOrder(Request);
   std::optional<GradientSource> Source;
-  llvm::thread(std::optional(StackBytes), [&] {
+  onLargeStack([&] {
     Source = Request.Kind == Mode::Gradient
                  ? generateGradient(Request, Opts, Diags)
                  : Deriver(Request, Own, Diags).derive();
-  }).join();
+  });
   return Source;
+}
+
+// A gradient inside a kernel has what is needed: it takes nothing from a
+// runtime.
+Function *deriveForNesting(const DerivativeRequest &Request,
+                           const Options &Opts) {
+  Options Own = Opts;
+  Own.SharesTies = isFirstOrder(Request);
+  // Those forms hold for values, and need not for their derivatives.
+  Own.Checkpoints = Own.Fusion = false;
+  Function *Derived = nullptr;
+  onLargeStack([&] {
+    Diagnostics Diags;
+    DerivativeRequest Inner = Request;
+    Inner.IsNested = true;
+    Inner.Primal = cloneProgram(preparePrimal(*Request.Primal, Own, Diags));
+    if (Diags.hasErrors() || usesDevice(*Inner.Primal) ||
+        hasParallelLoops(*Inner.Primal))
+      return;
+    Inner.Primal->IsInKernel = true;
+    Deriver Work(Inner, Own, Diags);
+    if (Work.derive() && !Diags.hasErrors() &&
+        !Work.function().any([](Op &O) { return O.Role == Role::Watch; }))
+      Derived = &Work.function();
+  });
+  if (Derived)
+    Derived->IsInKernel = Derived->HasDistinctArguments = false;
+  return Derived;
 }
 
 std::string generateDerivativeStubs(const DerivativeRequest &Request) {

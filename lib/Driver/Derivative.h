@@ -17,6 +17,8 @@ struct DerivativeRequest : GradientRequest {
   std::vector<Input> Inputs = {};
   /// Whether the last parameter is the address of a Derivative's result.
   bool ReturnsRecord = false;
+  /// Whether the result stays IR; see deriveForNesting.
+  bool IsNested = false;
 };
 
 /// Gives what GradientSource describes, but after the primal's parameters come:
@@ -35,6 +37,11 @@ struct DerivativeRequest : GradientRequest {
 std::optional<GradientSource>
 generateDerivative(const DerivativeRequest &Request, const Options &Opts,
                    Diagnostics &Diags);
+
+/// The same as IR that another derivative can inline. Null if the mode has no
+/// such form, or the function needs a runtime or scratch memory.
+ir::Function *deriveForNesting(const DerivativeRequest &Request,
+                               const Options &Opts);
 
 /// As generateKernelStubs.
 std::string generateDerivativeStubs(const DerivativeRequest &Request);

@@ -9,6 +9,7 @@
 #include "Driver/Output.h"
 #include "Driver/Pipeline.h"
 #include "Emit/Emit.h"
+#include "Host/Textures.h"
 #include "Host/Twin.h"
 #include "Host/WholeProgram.h"
 #include "IR/Messages.h"
@@ -26,7 +27,8 @@ bool usesDevice(Function &Primal) {
   return Primal.any([](Op &O) {
     return O.isStep() || (O.is(Opcode::Allocate) && O.Imm) ||
            O.Role == Role::Runtime || O.Role == Role::Registered ||
-           O.Role == Role::Symbol ||
+           O.Role == Role::Symbol || O.Role == Role::Graph ||
+           O.Role == Role::Twin ||
            (isMessageCall(O) && (O.Imm & MessageOfCuda));
   });
 }
@@ -73,6 +75,7 @@ public:
         Name(K.Kernel->Name + (Program.IsForward ? "_jvp" : "_grad")) {
     placeWithin(*K.Kernel->Body, *K.FirstLaunch);
     K.Facts.Fingerprint = Program.Fingerprint;
+    K.Facts.Arguments = static_cast<int64_t>(K.Kernel->Params.size());
     if (Program.Side == CompilerPass::Device)
       addRanges(*K.Kernel, K.Facts, Passes);
     if (!Opts.Specialise || Program.IsForward)
@@ -81,13 +84,15 @@ public:
     if (Program.IsForward)
       return;
     K.Facts.Prints = silence(*K.Kernel);
-    K.Facts.IsRepeatable = !findUnrepeatable(*K.Kernel);
-    K.Facts.SumsExactly =
-        Opts.Deterministic && !K.Facts.Prints && sumsAtomically(*K.Kernel);
-    if (K.Facts.Prints || K.Facts.SumsExactly)
+    // Nothing puts back the arrays that the user's kernel fetches from.
+    bool HasTextures = hasBoundTextures(*K.Kernel);
+    K.Facts.IsRepeatable = !findUnrepeatable(*K.Kernel) && !HasTextures;
+    K.Facts.SumsExactly = Opts.Deterministic && !K.Facts.Prints &&
+                          !HasTextures && sumsAtomically(*K.Kernel);
+    if ((K.Facts.Prints && !HasTextures) || K.Facts.SumsExactly)
       Twin = cloneProgram(*K.Kernel);
-    else if (K.IsActive && Opts.Records && !K.Overwritten.empty() &&
-             !Program.HostCodeMayDiffer)
+    else if (K.IsActive && Opts.Records && !HasTextures &&
+             !K.Overwritten.empty() && !Program.HostCodeMayDiffer)
       saveAsItRuns();
     // Below this, a call to clear adjoints costs more than they do.
     K.Facts.LeastShortcut = Opts.AssumeLarge ? 1 : 1 << 20;
@@ -240,7 +245,7 @@ GradientSource generateKernels(const GradientRequest &Request,
     return Request.Side == CompilerPass::HostAfterDevice ? Ignored = {} : Diags;
   };
   PassRunner Passes(Opts, Diags);
-  Passes.run(Pass::CleanUp, *Request.Primal);
+  Passes.run({Pass::CleanUp, Pass::BindTextures}, *Request.Primal);
   if (!Request.HostCodeMayDiffer)
     Passes.run(Pass::MergeEqualArguments, *Request.Primal);
   WholeProgram Whole =

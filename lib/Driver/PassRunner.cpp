@@ -2,6 +2,7 @@
 
 #include "Driver/PassRunner.h"
 
+#include "Analysis/Solvers.h"
 #include "Canonicalize/ForwardRows.h"
 #include "Canonicalize/IndirectCalls.h"
 #include "Canonicalize/Limits.h"
@@ -11,9 +12,11 @@
 #include "Differentiator/InKernel.h"
 #include "Differentiator/Inputs.h"
 #include "Differentiator/Kinks/Kinks.h"
+#include "Differentiator/Nested.h"
 #include "Differentiator/Storage/LoopForms.h"
 #include "Differentiator/Storage/Pressure.h"
 #include "Host/EqualArguments.h"
+#include "Host/Textures.h"
 #include "IR/Text.h"
 #include "IR/Verifier.h"
 #include "Legalize/Deterministic.h"

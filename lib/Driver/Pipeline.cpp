@@ -20,6 +20,12 @@ using namespace ir;
 
 // --- Before either mode ------------------------------------------------------
 
+/// Makes plain code of the derivatives that have been inlined into \p F.
+static void openNested(Function &F, PassRunner &Passes) {
+  if (Passes.run(Pass::OpenUpdates, F))
+    Passes.run(Pass::Inline, F);
+}
+
 Function &preparePrimal(Function &Primal, const Options &Opts,
                         Diagnostics &Diags) {
   // A copy, so that the entry is not also a callee of a recursion.
@@ -29,10 +35,11 @@ Function &preparePrimal(Function &Primal, const Options &Opts,
   checkLimits(F, Diags);
   prepareRules(F);
   Passes.run({Pass::Inline, Pass::ResolveIndirectCalls}, F);
+  openNested(F, Passes);
   if (F.IsInKernel)
     refuseCooperation(F, Diags);
-  Passes.run({Pass::ExcuseExits, Pass::ResolveDetached, Pass::UnpackNarrowMoves,
-              Pass::LocaliseStorage},
+  Passes.run({Pass::UnbindTextures, Pass::ExcuseExits, Pass::ResolveDetached,
+              Pass::UnpackNarrowMoves, Pass::LocaliseStorage},
              F);
   bindParallelLoops(F, Passes);
   return F;
@@ -42,8 +49,10 @@ Function &prepareLaunched(Function &Launched, PassRunner &Passes) {
   Function &Inlined = *cloneFunction(Launched);
   Passes.run(Pass::Inline, Inlined);
   Function &F = *cloneProgram(Inlined);
-  Passes.run({Pass::ResolveDetached, Pass::LocaliseStorage, Pass::CleanUp,
-              Pass::UnpackNarrowMoves, Pass::Idioms, Pass::CleanUp},
+  openNested(F, Passes);
+  Passes.run({Pass::UnbindTextures, Pass::ResolveDetached,
+              Pass::LocaliseStorage, Pass::CleanUp, Pass::UnpackNarrowMoves,
+              Pass::Idioms, Pass::CleanUp},
              F);
   return F;
 }
@@ -247,6 +256,15 @@ static Function &differentiate(Function &F, PassRunner &Passes) {
   return F;
 }
 
+void reverseForNesting(Function &F, PassRunner &Passes) {
+  canonicalize(F, Passes);
+  Passes.run({Pass::UnrollArrayLoops, Pass::CleanUp}, F);
+  defineKinks(F, Passes);
+  Passes.run(
+      {Pass::Reverse, Pass::DeadCode, Pass::OpenReverseSweep, Pass::CleanUp},
+      F);
+}
+
 Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
                           bool WantsAlternatives) {
   const Options &Opts = Passes.Opts;
@@ -262,7 +280,7 @@ Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
       F.Body->Args[Position]->replaceWith(Constant);
   Passes.IsStep = F.Original;
   canonicalize(F, Passes);
-  Passes.run({Pass::UnrollArrayLoops, Pass::CleanUp}, F);
+  Passes.run({Pass::UnrollArrayLoops, Pass::CheckWarmStarts, Pass::CleanUp}, F);
   if (IsTuned)
     Passes.run(Pass::CheckBackward, F);
   if (!F.UsesDevice && Passes.run(Pass::PromoteLoopElements, F))

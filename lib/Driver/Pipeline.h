@@ -26,6 +26,9 @@ ir::Function *reversePipeline(ir::Function &Primal, PassRunner &Passes,
                               bool IsTuned = false,
                               bool WantsAlternatives = false);
 
+/// Turns the prepared \p F into its gradient, in IR that can be differentiated.
+void reverseForNesting(ir::Function &F, PassRunner &Passes);
+
 /// Gives a kernel of a host program the values that its reverse sweep will use.
 void prepareForRecords(ir::Function &F, PassRunner &Passes);
 

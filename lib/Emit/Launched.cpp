@@ -30,9 +30,11 @@ std::string emptyKernel(llvm::StringRef Label, llvm::StringRef Name) {
 std::vector<int64_t> summaryOf(const LaunchFacts &Facts,
                                const std::vector<bool> &Selected) {
   std::vector<int64_t> Words = {
-      Facts.IsRepeatable, Facts.Prints,       Facts.SumsExactly,
-      Facts.IsNarrow,     Facts.HasShortcuts, Facts.LeastShortcut,
-      Facts.RecordBytes,  Facts.Fingerprint,  llvm::count(Selected, true)};
+      Facts.IsRepeatable, Facts.Prints,
+      Facts.SumsExactly,  Facts.IsNarrow,
+      Facts.HasShortcuts, Facts.LeastShortcut,
+      Facts.RecordBytes,  Facts.Fingerprint,
+      Facts.Arguments,    llvm::count(Selected, true)};
   for (auto [Position, IsSelected] : llvm::enumerate(Selected))
     if (IsSelected)
       Words.push_back(static_cast<int64_t>(Position));
@@ -61,14 +63,19 @@ std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
   Builder B(M.createBlock());
   std::string Starts, Places;
   uint64_t Start = 0;
+  size_t Unplaced = Kernel.Params.size();
   for (unsigned I = 0; I < Original.Params.size(); ++I) {
     const Type *Ty = passedType(Original, I);
     Starts += std::to_string(Start) + ", ";
     for (auto &[Element, Unused] : scalarsIn(B, B.allocaOf(Ty), Ty))
       Places += llvm::formatv("{0}, {1}, ", Start + *decompose(Element).Offset,
                               Element->Ty->Element->Size);
+    Unplaced -= scalarsIn(B, B.allocaOf(Ty), Ty).size();
     Start = llvm::alignTo(Start + Ty->Size, Alignment);
   }
+  // The user's kernel does not take what describes its textures.
+  while (Unplaced--)
+    Places += "0, 0, ";
   return llvm::formatv(
       "const unsigned starts[] = {{{0}{1}}, places[] = {{{2}0};\n"
       "const clad::detail::launched_kernel kernel = {{\n"

@@ -16,11 +16,13 @@ clad_add_library(CladFrontend USES_CLANG
     Lower/LowerLengths.cpp
     Lower/LowerPlace.cpp
     Lower/LowerStmt.cpp
+    Lower/LowerVectors.cpp
     Models/Collectives.cpp
     Models/ComplexModels.cpp
     Models/CubModels.cpp
     Models/CudaModels.cpp
     Models/GroupModels.cpp
+    Models/Intrinsics.cpp
     Models/KokkosLoops.cpp
     Models/KokkosModels.cpp
     Models/Library.cpp
@@ -33,7 +35,9 @@ clad_add_library(CladFrontend USES_CLANG
     Models/RuntimeModels.cpp
     Models/StandIns.cpp
     Models/ThrustModels.cpp
+    Models/VectorModels.cpp
     Names.cpp
+    Nested.cpp
     Program.cpp
     Report.cpp
     Request.cpp

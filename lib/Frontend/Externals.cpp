@@ -181,6 +181,13 @@ static ir::Effect effectOf(QualType Ty, Types &Lowered) {
                                        : ir::Effect::Read;
 }
 
+std::string literalOf(StringRef Text) {
+  std::string Result;
+  for (char C : quoted(Text))
+    Result.append(C == '$' ? 2 : 1, C);
+  return Result;
+}
+
 std::string ExternalCall::operand(Value *V, QualType Ty,
                                   std::optional<ir::Effect> Does) {
   std::string Text = "$" + std::to_string(Operands.size());
@@ -301,7 +308,7 @@ static void classifyIntrinsic(const FunctionDecl &F, ir::Op &O) {
   O.IsUnrepeatable = Clock.match(Name);
   O.IsLockFree = LockFree.match(Name);
   if (isOpaqueIntrinsic(F) && Name.starts_with("surf"))
-    O.Role = ir::Role::Escape;
+    O.Role = ir::Role::Surface;
   if (isOpaqueIntrinsic(F) && Name.starts_with("tex"))
     O.Role = ir::Role::Fetch;
 }

@@ -32,6 +32,9 @@ inline std::string argumentList(llvm::ArrayRef<std::string> Arguments) {
   return "(" + llvm::join(Arguments, ", ") + ")";
 }
 
+/// \p Text as a string literal in the text of an External.
+std::string literalOf(llvm::StringRef Text);
+
 inline constexpr const char *NotVisible =
     "its definition is not visible; define it in this file, or add its file "
     "with clad_whole_program or -fwhole-program";

@@ -9,6 +9,7 @@
 #include "Frontend/Models/Links.h"
 #include "Frontend/Models/MessageModels.h"
 #include "Frontend/Models/OwnerModels.h"
+#include "Frontend/Nested.h"
 #include "IR/Messages.h"
 
 #include "clang/AST/Attr.h"
@@ -163,6 +164,7 @@ ir::Function *Program::function(const FunctionDecl &Declared) {
 }
 
 Value *Program::call(Invocation &Call) {
+  nestRequest(*this, Call);
   const auto *Class = dyn_cast<CXXRecordDecl>(Call.Callee.getDeclContext());
   if (!isNonDifferentiable(Call.Callee) && !(Class && isConstant(*Class))) {
     ir::CustomRule *Rule = Call.IsVirtual ? nullptr : ruleFor(Call.Callee);
@@ -192,6 +194,8 @@ Value *Program::callWithoutRules(Invocation &Call) {
   }
   if (Modelled Result =
           Call.IsVirtual ? std::nullopt : modelKokkos(*this, Call))
+    return *Result;
+  if (Modelled Result = modelVectors(*this, Call))
     return *Result;
   if (!Call.IsVirtual && isLibraryFunction(Callee))
     for (auto *Model : {modelLibraryCall, modelOwners})

@@ -10,6 +10,7 @@
 #ifndef CLAD_FRONTEND_PROGRAM_H
 #define CLAD_FRONTEND_PROGRAM_H
 
+#include "Frontend/Selection.h"
 #include "Frontend/Virtuals.h"
 #include "IR/CustomRule.h"
 #include "Support/Diagnostics.h"
@@ -83,6 +84,19 @@ struct Invocation {
   clang::QualType resultType() const;
 };
 
+/// A derivative that the differentiated code itself calls.
+struct NestedRequest {
+  /// It calls the function, and is to call the derivative, with these too.
+  ir::Op *Call;
+  ir::Values Derivatives;
+  Mode Kind;
+  unsigned Order;
+  bool AdjointOnly;
+  Selection Chosen;
+  /// What holds that call, if it is reached through a pointer.
+  ir::Global *Entry = nullptr;
+};
+
 /// The IR of one request.
 class Program {
 public:
@@ -102,6 +116,9 @@ public:
   /// Which custom derivatives to look for. Set it before anything is lowered.
   enum RuleKinds : uint8_t { Pullbacks = 1, Pushforwards = 2, BothRules = 3 };
   RuleKinds Needs = Pullbacks;
+  /// How often the code is differentiated, by nested requests too. Likewise.
+  unsigned Order = 1;
+  std::vector<NestedRequest> Nested;
   clang::SourceLocation RequestedAt;
   /// Whether to name the functions of headers that could be given a rule.
   bool GivesHints = false;
@@ -141,6 +158,9 @@ public:
   Value *call(Invocation &Call);
   /// The same, whatever rules and annotations the callee has.
   Value *callWithoutRules(Invocation &Call);
+  /// Adds the variables that \p Decl uses, directly or not, to \p External.
+  /// Returns whether it cooperates with other threads.
+  bool addHiddenEffects(const clang::FunctionDecl &Decl, ir::Op &External);
   /// The declaration of the custom derivative that \p F would need.
   std::string ruleToWrite(const clang::FunctionDecl &F) const;
   /// Whether \p Class is marked non-differentiable, itself or by its Tag.
@@ -186,9 +206,7 @@ private:
   /// Returns whether there is more to lower.
   bool replaceLinks();
   void finishKernel(const clang::FunctionDecl &Decl, ir::Global &Named);
-  /// Adds the variables that \p Decl uses, directly or not, to \p External.
-  /// Returns whether it cooperates with other threads.
-  bool addHiddenEffects(const clang::FunctionDecl &Decl, ir::Op &External);
+
   void replaceWithExternal(ir::Op &Call, const Lowered &Callee,
                            ir::Location Here, Diagnostics &Diags);
 

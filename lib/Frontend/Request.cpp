@@ -52,6 +52,38 @@ static std::optional<Mode> modeOf(const FunctionDecl &F) {
   return std::nullopt;
 }
 
+/// Whether \p S does anything with \p Var but read it.
+static bool mayChange(const Stmt *S, const VarDecl &Var) {
+  const auto *Cast = dyn_cast_or_null<ImplicitCastExpr>(S);
+  if (!S || (Cast && Cast->getCastKind() == CK_LValueToRValue &&
+             isa<DeclRefExpr>(Cast->getSubExpr()->IgnoreParens())))
+    return false;
+  const auto *Use = dyn_cast<DeclRefExpr>(S);
+  return (Use && Use->getDecl() == &Var) ||
+         llvm::any_of(S->children(),
+                      [&](const Stmt *Child) { return mayChange(Child, Var); });
+}
+
+/// \p E, or the initialiser of the local that it names, if that never changes.
+static const Expr *lastingValue(const Expr *E) {
+  const auto *Use = dyn_cast<DeclRefExpr>(E->IgnoreParenImpCasts());
+  const auto *Var = Use ? dyn_cast<VarDecl>(Use->getDecl()) : nullptr;
+  if (!Var || !Var->isLocalVarDecl() || !Var->hasInit() ||
+      Var->getType()->isReferenceType())
+    return E;
+  const Stmt *Scope = cast<Decl>(Var->getDeclContext())->getBody();
+  return Scope && !mayChange(Scope, *Var) &&
+                 Var->getInit()->IgnoreParenImpCasts() != Use
+             ? lastingValue(Var->getInit())
+             : E;
+}
+
+/// Whether the classes on the way to an inherited method start at one address.
+static bool keepsAddress(const APValue &Member, const ASTContext &Ctx) {
+  return !Member.getMemberPointerDecl() ||
+         Ctx.getMemberPointerPathAdjustment(Member).isZero();
+}
+
 static const FunctionDecl *requestedFunction(const CallExpr &Call) {
   const FunctionDecl &Gradient = *Call.getDirectCallee();
   const TemplateArgument &Last =
@@ -59,10 +91,11 @@ static const FunctionDecl *requestedFunction(const CallExpr &Call) {
   if (Last.getKind() == TemplateArgument::Declaration)
     return dyn_cast<FunctionDecl>(Last.getAsDecl());
   Expr::EvalResult Result;
-  if (!Call.getArg(0)->EvaluateAsRValue(Result, Gradient.getASTContext()))
+  if (!lastingValue(Call.getArg(0))
+           ->EvaluateAsRValue(Result, Gradient.getASTContext()))
     return nullptr;
   if (Result.Val.isMemberPointer())
-    return Result.Val.getMemberPointerPath().empty()
+    return keepsAddress(Result.Val, Gradient.getASTContext())
                ? dyn_cast_or_null<FunctionDecl>(
                      Result.Val.getMemberPointerDecl())
                : nullptr;
@@ -157,6 +190,14 @@ private:
 
 void findRequests(Decl &D, std::vector<Request> &Requests) {
   RequestFinder(Requests).TraverseDecl(&D);
+}
+
+std::optional<Request> requestAt(const CallExpr &Call) {
+  const FunctionDecl *Callee = Call.getDirectCallee();
+  std::optional<Mode> Kind = Callee ? modeOf(*Callee) : std::nullopt;
+  if (!Kind)
+    return std::nullopt;
+  return readRequest(const_cast<CallExpr &>(Call), *Kind);
 }
 
 const FunctionDecl &Request::definition() const {

@@ -59,6 +59,9 @@ bool isDeviceCallable(const clang::FunctionDecl &F);
 std::vector<const clang::FunctionTemplateDecl *>
 requestTemplates(clang::ASTContext &Ctx);
 
+/// What \p Call asks for, if it is a request.
+std::optional<Request> requestAt(const clang::CallExpr &Call);
+
 /// Adds the requests in \p D that still have their default entry. Those in a
 /// template are found in its instances.
 void findRequests(clang::Decl &D, std::vector<Request> &Requests);

@@ -321,11 +321,19 @@ static void arrangeJacobian(const Request &R, const FunctionDecl &F,
                             Selection &S, Diagnostics &Diags) {
   S.HasColumns = S.Selected;
   S.Slots.assign(S.Selected.size(), '0');
+  // Without other outputs, those are what it may write by reference.
+  bool HasBuffers = llvm::any_of(F.parameters(), [](const ParmVarDecl *Param) {
+    return Param->getType()->isPointerType() ||
+           Param->getName().starts_with("_clad_out_");
+  });
   for (auto [Number, Param] : llvm::enumerate(F.parameters())) {
     size_t I = Number + hasObject(F);
     QualType Ty = Param->getType();
     bool IsOutput = Param->getName().starts_with("_clad_out_");
-    bool IsBuffer = Ty->isPointerType() || (IsOutput && Ty->isReferenceType());
+    bool IsBuffer = Ty->isPointerType() ||
+                    (Ty->isReferenceType() &&
+                     (IsOutput || (!HasBuffers &&
+                                   !Ty->getPointeeType().isConstQualified())));
     QualType Element =
         IsBuffer ? Ty->getPointeeType() : Ty.getNonReferenceType();
     if (!Element->isArithmeticType() || !isScalar(Element)) {

@@ -4,7 +4,7 @@ clad_add_library(CladHost
   SOURCES
     AroundLoops.cpp
     BindLoops.cpp
-      DeviceSteps.cpp
+    DeviceSteps.cpp
     EndPointers.cpp
     EqualArguments.cpp
     Flows.cpp
@@ -16,6 +16,7 @@ clad_add_library(CladHost
     ParallelSteps.cpp
     Seeds.cpp
     TangentSteps.cpp
+    Textures.cpp
     Twin.cpp
-  WholeProgram.cpp
+    WholeProgram.cpp
   LIBS CladDifferentiator CladDriver CladEmit)

@@ -20,7 +20,7 @@ static std::string operandText(unsigned Number) {
 /// Tells the runtime how far each counted loop over steps has come.
 static void announceIterations(Block &B, unsigned Depth) {
   auto HasSteps = [](Op &O) {
-    return O.isStep() || O.Role == Role::Parallel ||
+    return O.isStep() || O.Role == Role::Parallel || O.Role == Role::Graph ||
            (O.is(Opcode::Call) &&
             O.Callee->any([](Op &Inner) { return Inner.isStep(); }));
   };
@@ -262,6 +262,8 @@ void DeviceSteps::reverseStep(Op &O, Builder &B) {
 void DeviceSteps::enter(Op &O, Builder &B) {
   if (O.isStep())
     reverseStep(O, B);
+  if (O.Role == Role::Graph)
+    B.inert("program.reverse_graph()", {})->TouchesDerivatives = true;
   Messages.reverse(O, B);
   for (auto [Root, Access] : Accesses.lookup(&O)) {
     if (Root && Undoes && Access.Writes)

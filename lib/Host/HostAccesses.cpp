@@ -21,7 +21,7 @@ bool isLoggedLoop(Op &O) {
 
 bool mayBeStep(Op &O) {
   return O.isStep() || isLoggedLoop(O) || isLoggedMessage(O) ||
-         O.Role == Role::Runtime;
+         O.Role == Role::Runtime || O.Role == Role::Graph;
 }
 
 class Finder {
@@ -39,6 +39,8 @@ public:
                   {!O.is(Opcode::Load) && !Rules.isModel(O), isActive(O)});
     if (!O.is(Opcode::External) || isLoggedLoop(O))
       return;
+    if (O.Role == Role::Solver)
+      Found[&O][nullptr].Writes = true;
     for (auto [I, V] : llvm::enumerate(O.operands())) {
       if (!mayWrite(O.Effects[I]))
         continue;

@@ -24,7 +24,7 @@ public:
       : Mem(Mem), Act(Act), Shadow(Shadow), TangentOf(TangentOf) {}
 
   void describe(Op &O) {
-    O.TouchesDerivatives |= O.isStep();
+    O.TouchesDerivatives |= O.isStep() || O.Role == Role::Graph;
     if (O.is(Opcode::Launch))
       describeLaunch(O);
     else if (O.is(Opcode::Copy) || O.is(Opcode::Fill))

@@ -5,6 +5,7 @@
 #include "Analysis/Control.h"
 #include "Analysis/KernelArguments.h"
 #include "Analysis/Polynomial.h"
+#include "Analysis/Solvers.h"
 #include "Canonicalize/Passes.h"
 #include "Differentiator/CustomRules/Sites.h"
 #include "Differentiator/Moves.h"
@@ -74,6 +75,13 @@ public:
         if (Synthetic.contains(&O))
           return;
         Act.diagnose(O, OnHost ? Diags : KernelDiags);
+        if ((O.Role == Role::Fetch || O.Role == Role::Surface) &&
+            Act.givesUseful(O) && Act.isVaried(Mem.hidden()))
+          KernelDiags.report(Diag::ActiveExternal, O.Loc, "this fetch",
+                             "it may read differentiated data; pass the "
+                             "texture as an argument "
+                             "of the kernel, use 'tex1Dfetch' or a plain or "
+                             "layered fetch, and no surfaces");
         if (!OnHost && losesShadow(O, Mem, Act))
           KernelDiags.report(Diag::KernelStoresPointer, O.Loc);
       });
@@ -90,6 +98,10 @@ public:
         describeHandles(S, Mem, Act);
       }
 
+    for (auto [Original, Copy] : Loops)
+      if (WarmStart Kind = classifyWarmStart(*Copy, Mem, Act);
+          Kind != WarmStart::No)
+        checkWarmStart(*Original, Kind);
     return std::move(Result);
   }
 
@@ -104,6 +116,8 @@ private:
       if (O->isStep() || hasRule(*O) ||
           (isAccess(*O) && accessedType(*O)->isReal()))
         Users.emplace_back(Original, O->operands());
+      if (O->is(Opcode::While))
+        Loops.emplace_back(Original, O);
       if (O->is(Opcode::Launch))
         modelLaunch(*Original, *O);
       if (O->is(Opcode::Copy))
@@ -476,6 +490,8 @@ private:
   std::vector<Site> Sites;
   /// The host's steps and accesses, with their operands in the model.
   std::vector<std::pair<Op *, Values>> Users;
+  /// The host's While loops, and their copies in the model.
+  std::vector<std::pair<Op *, Op *>> Loops;
   /// The loads and stores of the model that the user did not write.
   llvm::DenseSet<Op *> Synthetic;
   WholeProgram Result;

@@ -287,6 +287,23 @@ Value *foldSelect(Op &O) {
   return nullptr;
 }
 
+/// The word that the low half of \p V is, if that was joined from two.
+Value *lowWordOf(Value *V) {
+  auto Shifted = [](Value *Part, Opcode Code) {
+    return Part->definedBy(Code) && Part->Def->operand(1)->is(32)
+               ? Part->Def->operand(0)
+               : nullptr;
+  };
+  Value *Upper = Shifted(V, Opcode::Shr);
+  Op *Join = (Upper ? Upper : V)->definedBy(Opcode::Or);
+  Value *Low = Join ? operandOf(Join->operand(0), Opcode::Convert) : nullptr;
+  Value *High = Low ? Shifted(Join->operand(1), Opcode::Shl) : nullptr;
+  if (!High || V->Ty->Size != 8 || Low->Ty != Join->module().intTy(32, false))
+    return nullptr;
+  High = operandOf(High, Opcode::Convert);
+  return !Upper ? Low : High && High->Ty == Low->Ty ? High : nullptr;
+}
+
 Value *foldConvert(Op &O) {
   Value *A = O.operand(0);
   Module &M = O.module();
@@ -297,6 +314,8 @@ Value *foldConvert(Op &O) {
     return M.undefined(To);
   if (To->isBool())
     return Builder(&O).binary(Opcode::Ne, A, M.constant(From, 0));
+  if (Value *Word = To->isInt() && To->Size == 4 ? lowWordOf(A) : nullptr)
+    return Builder(&O).convert(Word, To);
   if (Value *Source = operandOf(A, Opcode::Convert)) {
     // Widening and coming back changes nothing.
     if (Source->Ty == To && From->Kind == To->Kind && From->Size >= To->Size)

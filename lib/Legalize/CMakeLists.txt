@@ -4,6 +4,7 @@ clad_add_library(CladLegalize
     Deterministic.cpp
     Idioms.cpp
     LocaliseStorage.cpp
+    Masks.cpp
     NarrowMoves.cpp
     NarrowSums.cpp
   LIBS CladCanonicalize)

@@ -107,6 +107,12 @@ void recogniseShuffle(Op &O) {
   O.replaceWith(Direct->result());
 }
 
+void recogniseBits(Op &O) {
+  recogniseShuffle(O);
+  if (O.Parent)
+    recogniseMasks(O);
+}
+
 /// The conversion of a pointer that the integer \p V is an adjustment of.
 Value *adjustedAddress(Value *V, unsigned Depth = 0) {
   constexpr unsigned MaxDepth = 8;
@@ -144,7 +150,7 @@ void recogniseIdioms(Function &Entry) {
       if (O.is(Opcode::While))
         recogniseAtomicAdd(O);
       else if (O.is(Opcode::Bitcast) && O.result()->Ty->isReal())
-        recogniseShuffle(O);
+        recogniseBits(O);
       else if (O.is(Opcode::Convert) && O.result()->Ty->isPointer())
         recognisePointerArithmetic(O);
     });

@@ -8,9 +8,13 @@
 namespace clad {
 
 /// Rewrites idioms that hide a derivative in integers: a compare-and-swap
-/// loop that adds, a shuffle of a real's bits, and a pointer that is rounded as
-/// an integer.
+/// loop that adds, a shuffle of a real's bits, a mask that picks a real or
+/// changes its sign, and a pointer that is rounded as an integer.
 void recogniseIdioms(ir::Function &Entry);
+
+/// Rewrites \p Bitcast, if the bits of its real are those of others, chosen and
+/// signed by masks.
+void recogniseMasks(ir::Op &Bitcast);
 
 /// Copies each by-value record of a kernel that may be written into a local,
 /// and passes shared variables to the callees that name them.

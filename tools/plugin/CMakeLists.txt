@@ -15,6 +15,7 @@ add_library(clad MODULE
   Macros.cpp
   ManagedDecls.cpp
   ManagedLowering.cpp
+  Nested.cpp
   OverlapFolding.cpp
   Plugin.cpp
   Predefines.cpp

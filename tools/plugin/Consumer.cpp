@@ -262,7 +262,7 @@ void Consumer::enterNextFile() {
     enter("#pragma pack()\n" +
           (CI.getFrontendOpts().Inputs[0].isPreprocessed()
                ? ""
-               : includeStandIns()) +
+               : includeStandIns(CI.getPreprocessor())) +
           leadUpTo("__clad_generate"));
   }
 }

@@ -16,6 +16,7 @@
 #include "HostDeviceConsistency.h"
 #include "IR/ParallelLoop.h"
 #include "IR/Verifier.h"
+#include "Nested.h"
 #include "Thunks.h"
 
 #include "clang/AST/Attr.h"
@@ -72,7 +73,7 @@ static void keepWantedResult(Program &P, const FunctionDecl &F,
   } else if (Ty->isVoidType()) {
     Refuse("it returns nothing; use clad::jacobian_vector_product for results "
            "in memory");
-  } else if (!isAggregate(F.getReturnType()) || Ty.isDestructedType() ||
+  } else if (!isAggregate(F.getReturnType()) ||
              P.Ty.memory(Ty)->contains(ir::Type::Pointer)) {
     Refuse("it returns neither a number nor a plain struct of numbers; use "
            "clad::jacobian_vector_product for results in memory");
@@ -98,8 +99,7 @@ static void explainNestedRequests(Program &P) {
       // It writes through the untyped pointers that it is given.
       llvm::replace(O.Effects, ir::Effect::Read, ir::Effect::ReadWrite);
       O.Spelling = "the call of a derivative";
-      O.Reason = "requests cannot be nested; use clad::hessian, "
-                 "clad::hessian_vector_product or clad::differentiate<2>";
+      O.Reason = "to be differentiated again, it must be given plain pointers";
     });
 }
 
@@ -124,6 +124,7 @@ differentiate(Program &P, const FunctionDecl &F, DerivativeRequest &Asked,
   if (P.usesCuda())
     compareSides(P, Asked);
   explainNestedRequests(P);
+  deriveNested(P, S.Chosen.Passes, Diags);
   // The function may call itself, so what is changed is a copy.
   bool HasOwnRecords =
       E.IsInKernel || (Asked.Kind != Mode::Gradient && !Asked.Primal->IsKernel);
@@ -167,9 +168,11 @@ static ir::Function *bodyOf(Program &P, const FunctionDecl &F, const Request &R,
 
 /// The IR of a call of \p F.
 static ir::Function *primalOf(Program &P, const FunctionDecl &F,
-                              const Request &R, const Selection &Chosen) {
-  if (R.Kind == Mode::Vector || R.Kind == Mode::Hessian ||
-      R.Kind == Mode::HessianProduct)
+                              const Request &R, const Selection &Chosen,
+                              std::optional<unsigned> NestedOrders = {}) {
+  bool IsHessian = R.Kind == Mode::Hessian || R.Kind == Mode::HessianProduct;
+  P.Order = R.order() + IsHessian + NestedOrders.value_or(0);
+  if (R.Kind == Mode::Vector || IsHessian || NestedOrders)
     P.Needs = Program::BothRules;
   else if (R.Kind != Mode::Gradient && R.Kind != Mode::Error)
     P.Needs = Program::Pushforwards;
@@ -187,7 +190,10 @@ static std::string parameterNames(const FunctionDecl &F) {
   return Names;
 }
 
-std::string defineEntry(const Entry &E, Session &S) {
+/// \p NestedOrders is the sum over the requests in the function, once it is
+/// known to have some.
+static std::string defineEntry(const Entry &E, Session &S,
+                               std::optional<unsigned> NestedOrders) {
   const Request &R = E.Request;
   std::string Head =
       llvm::formatv("static {0}::clad::detail::gradient_info {1}() {{\n",
@@ -212,7 +218,7 @@ std::string defineEntry(const Entry &E, Session &S) {
   }
   const FunctionDecl &F = R.definition();
   DerivativeRequest Asked{
-      {primalOf(P, F, R, *Chosen), Chosen->Selected, Chosen->Name,
+      {primalOf(P, F, R, *Chosen, NestedOrders), Chosen->Selected, Chosen->Name,
        R.has(Request::AdjointOnly) || R.has(Request::Backward), S.Side,
        E.Function->getNameAsString()},
       R.Kind,
@@ -223,6 +229,12 @@ std::string defineEntry(const Entry &E, Session &S) {
       IsKernel && !IsDevicePass ? generateDerivativeStubs(Asked) : "";
 
   P.finish(*Asked.Primal, Diags);
+  if (!NestedOrders && !P.Nested.empty()) {
+    unsigned Sum = 0;
+    for (const NestedRequest &N : P.Nested)
+      Sum += N.Entry ? N.Order : 0;
+    return defineEntry(E, S, Sum);
+  }
   // The device pass has nothing to add to a function that leaves CUDA alone.
 
   bool HasLoops = !IsCompiledHere && !Diags.hasErrors() &&
@@ -275,6 +287,10 @@ std::string defineEntry(const Entry &E, Session &S) {
                        Namespace, Definitions, Head, quoted(Asked.Name),
                        quoted(IsDevicePass ? "" : Code), quoted(Chosen->Slots),
                        quoted(parameterNames(F)), Addresses, Declared);
+}
+
+std::string defineEntry(const Entry &E, Session &S) {
+  return defineEntry(E, S, std::nullopt);
 }
 
 std::string defineConstant(const Request &R, StringRef Name, Session &S) {

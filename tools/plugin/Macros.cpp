@@ -42,7 +42,17 @@ void liftPoison(Preprocessor &PP) {
       Name->setIsPoisoned(false);
 }
 
-std::string includeStandIns() { return include("Libraries/StandIns.cuh"); }
+std::string includeStandIns(Preprocessor &PP) {
+  // No macro tells these from the parts of CUB that kernels use.
+  bool HasCub =
+      PP.isMacroDefined("CUB_VERSION") &&
+      llvm::any_of(std::array{"DeviceMergeSort", "DeviceRadixSort",
+                              "DeviceReduce", "DeviceScan",
+                              "DeviceSegmentedReduce", "DeviceSelect"},
+                   [&](StringRef Name) { return hasSeen(Name, PP); });
+  return (HasCub ? "#define CLAD_DETAIL_HAS_CUB_ALGORITHMS\n" : "") +
+         include("Libraries/StandIns.cuh");
+}
 
 std::string shieldFromMacros(StringRef Text, Preprocessor &PP) {
   std::string Source = Text.str(), Directives, Result;

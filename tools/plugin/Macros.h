@@ -23,7 +23,7 @@ std::string shieldFromMacros(llvm::StringRef Text, clang::Preprocessor &PP);
 void liftPoison(clang::Preprocessor &PP);
 
 /// Directives that include the stand-ins of the libraries that the file uses.
-std::string includeStandIns();
+std::string includeStandIns(clang::Preprocessor &PP);
 
 } // namespace clad::plugin
 

@@ -81,9 +81,29 @@ template <class P> struct tangent_slot : slot<P> {
                          Writable>;
 };
 
+/// Stands for an array that takes the one row of an output by reference.
+template <class T> struct row_matrix {
+  array<T> *row;
+  matrix<T> whole{1, 1};
+
+  ~row_matrix() {
+    *row = array<T>(whole.cols());
+    for (std::size_t i = 0; i < whole.cols(); ++i)
+      (*row)[i] = whole(0, i);
+  }
+  operator matrix<T> *() { return &whole; }
+};
+template <class A> inline constexpr bool is_row = false;
+template <class T> inline constexpr bool is_row<array<T> *> = true;
+template <class T> row_matrix<T> as_matrix(array<T> *row) { return {row}; }
+template <class T> matrix<T> *as_matrix(matrix<T> *whole) { return whole; }
+
 template <class P> struct matrix_slot {
   template <class A>
-  using pointer = first_fit_t<A, matrix<adjoint_element_t<P>> *>;
+  using pointer = first_fit_t<
+      A, matrix<adjoint_element_t<P>> *,
+      std::conditional_t<std::is_reference_v<P>,
+                         first_fit_t<A, array<adjoint_element_t<P>> *>, void>>;
   static constexpr bool may_be_null = false;
 };
 

@@ -237,7 +237,7 @@ check_result start(const check_options &options, const G &gradient,
 template <class Memory, class F, class Copy, class R, class C, class... P,
           class... A>
 check_result start(const check_options &options,
-                   const CladFunction<F, Copy> &gradient,
+                   const CladFunction<F, Copy, detail::gradient_mode> &gradient,
                    const method_derivative<gradient_mode, R, C, Copy, P...> &,
                    A &&...arguments) {
   static_assert(sizeof...(A) - sizeof...(P) <= 1, CLAD_DETAIL_ARGUMENTS);

@@ -5,6 +5,7 @@
 
 #include "clad/Differentiator/ArrayRef.h"
 #include "clad/Differentiator/Modes.h"
+#include "clad/Libraries/Intrinsics.h"
 #include "clad/Runtime/AdjointLock.h"
 #include "clad/Runtime/Runtime.h"
 #include "clad/Runtime/Status.h"
@@ -32,7 +33,7 @@ template <class Status> struct outcome<void, Status> {
 
 namespace detail {
 
-#ifdef __CUDA__
+#ifdef __CUDACC__
 using status_t = cudaError_t;
 
 inline kernel_entry kernel_of(const gradient_info &info) {
@@ -64,6 +65,9 @@ CLAD_DETAIL_INLINE bool needs_immediate_mode_in_a_constexpr_function() {
   return false;
 #endif
 }
+
+/// For generated code that this pass over the file does not compile.
+CUDA_HOST_DEVICE inline gradient_info no_entry() { return {}; }
 
 /// The derivative as a constexpr function.
 template <class Mode, class R, class... P>
@@ -124,8 +128,15 @@ protected:
   /// Stores what the derivative gives in \p value, and returns the status.
   template <class... A>
   int call(void *value, P &&...arguments, A &&...adjoints) const {
-    list bound;
+    if constexpr (std::is_same_v<Mode, jacobian_mode> &&
+                  (is_row<std::decay_t<A>> || ...))
+      return call(value, static_cast<P &&>(arguments)...,
+                  as_matrix(adjoints)...);
     void *addresses[] = {address_of(arguments)..., nullptr};
+    if constexpr ((std::is_pointer_v<std::decay_t<A>> && ...))
+      if (untraced::derivative_order())
+        return untraced::call_derivative(entry, value, addresses, adjoints...);
+    list bound;
     const gradient_info info = this->info();
     if (!info.function) {
       std::printf("Use execute_kernel() for global CUDA kernels\n");
@@ -158,9 +169,10 @@ protected:
 
   int run_on_host(void *const *arguments, void *const *adjoints,
                   void *value) const {
-    host_status() = 0;
+    int outer = exchange(&host_status(), 0);
     int status = info().run(arguments, adjoints, value);
-    return status ? status : exchange(&host_status(), 0);
+    int noted = exchange(&host_status(), outer);
+    return status ? status : noted;
   }
 
 #ifdef __CUDA__
@@ -178,9 +190,12 @@ protected:
   template <class... A>
   __device__ __forceinline__ int call(void *value, P &&...arguments,
                                       A &&...adjoints) const {
+    void *addresses[] = {address_of(arguments)..., nullptr};
+    if constexpr ((std::is_pointer_v<std::decay_t<A>> && ...))
+      if (untraced::derivative_order())
+        return untraced::call_derivative(entry, value, addresses, adjoints...);
     const gradient_info info = this->info();
     list bound;
-    void *addresses[] = {address_of(arguments)..., nullptr};
     bound.bind(info, nullptr, static_cast<A &&>(adjoints)...);
     return info.run(addresses, bound.pointers, value);
   }
@@ -258,7 +273,7 @@ public:
     return {};
   }
 
-#ifdef __CUDA__
+#ifdef __CUDACC__
   /// Launches the derivative of a kernel, asynchronously.
   template <class... A, typename base::template if_launch_takes<A...> = 0>
   cudaError_t execute_kernel(dim3 grid, dim3 block, std::size_t shared_bytes,
@@ -339,6 +354,13 @@ public:
                        static_cast<P &&>(arguments)...,
                        static_cast<A &&>(adjoints)...);
   }
+  template <class... A, typename base::template if_call_takes<A...> = 0>
+  CLAD_DETAIL_INLINE constexpr result execute(C &&object, P... arguments,
+                                              A &&...adjoints) const {
+    return execute(object, static_cast<P &&>(arguments)...,
+                   static_cast<A &&>(adjoints)...);
+  }
+
   /// The same for the stored object.
   template <class... A, typename base::template if_call_takes<A...> = 0>
   CLAD_DETAIL_INLINE constexpr result execute(P... arguments,
@@ -433,9 +455,10 @@ struct internals {
 
 } // namespace detail
 
-/// A derivative of a function whose address has the type F.
+/// A derivative of a function whose address has the type F. Without more, it is
+/// one that is called as that function is.
 template <class F, class Copy = std::nullptr_t,
-          class Mode = detail::gradient_mode>
+          class Mode = detail::derivative_mode>
 class CladFunction : public detail::derivative_t<F, Copy, Mode> {
   using base = detail::derivative_t<F, Copy, Mode>;
 

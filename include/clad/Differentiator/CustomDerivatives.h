@@ -11,6 +11,7 @@
 
 #ifndef __CUDACC_RTC__
 #include "clad/Differentiator/Effects.h"
+#include "clad/Libraries/Intrinsics.h"
 #endif
 
 /// On a `_reverse_forw` without a body: the function itself will do.
@@ -51,11 +52,46 @@ template <class T> struct pullback_state {
   T data{};
 };
 
-/// A `_reverse_forw` that takes one asks that its pullback see all memory as it
-/// was before the call. The plugin sees to that, so nothing is recorded here.
+/// Puts back the values that it was shown. A `_reverse_forw` that takes one
+/// asks that its pullback see all memory as it was before the call. The plugin
+/// sees to that, so there nothing is recorded.
 class restore_tracker {
 public:
-  template <class T> CUDA_HOST_DEVICE void store(const T &) {}
+  restore_tracker() = default;
+  restore_tracker(const restore_tracker &) = delete;
+  restore_tracker &operator=(const restore_tracker &) = delete;
+  CUDA_HOST_DEVICE ~restore_tracker() { unwind(/*restores=*/false); }
+
+  template <class T> CUDA_HOST_DEVICE void store(const T &value) {
+    if (detail::untraced::derivative_order())
+      return;
+    auto *next = static_cast<record *>(::malloc(sizeof(record) + sizeof(T)));
+    if (!next)
+      detail::give_up("there is no memory for a clad::restore_tracker");
+    *next = {last_, (void *)__builtin_addressof(value), sizeof(T)};
+    last_ = next;
+    ::memcpy(next + 1, next->place, sizeof(T));
+  }
+  /// Of several values of one object, the first counts.
+  CUDA_HOST_DEVICE void restore() { unwind(/*restores=*/true); }
+
+private:
+  /// The bytes follow it.
+  struct record {
+    record *earlier;
+    void *place;
+    std::size_t bytes;
+  };
+
+  CUDA_HOST_DEVICE void unwind(bool restores) {
+    if (detail::untraced::derivative_order())
+      return;
+    for (; last_; ::free(detail::exchange(&last_, last_->earlier)))
+      if (restores)
+        ::memcpy(last_->place, last_ + 1, last_->bytes);
+  }
+
+  record *last_ = nullptr;
 };
 
 namespace custom_derivatives {

@@ -32,6 +32,7 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
+#include <iostream>
 
 // clad-link finds this file by the variable, and compiles it again with the
 // rest of the program. Nothing defines the function.

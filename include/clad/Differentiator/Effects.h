@@ -34,6 +34,12 @@ public:
   effects &needs_result(const void *buffer) {
     return declare(buffer, 0, result_needed);
   }
+  /// It may read any buffer of the program as it was before the call, write it,
+  /// and use handles of CUDA's libraries that the function destroys.
+  effects &needs_all() {
+    needs_all_ = true;
+    return *this;
+  }
   /// Whether \p buffer, which has been named above, may have a derivative.
   virtual bool is_varied(const void *buffer) = 0;
 
@@ -56,7 +62,8 @@ public:
     return static_cast<T *>(current ? current->find_derivative(buffer)
                                     : nullptr);
   }
-  /// Inside a rule: ends the derivative with an error that gives this reason.
+  /// Inside a rule or an `_effects`: ends the derivative with an error that
+  /// gives this reason.
   static void fail(const char *why) {
     if (current && !current->failure_)
       current->failure_ = why;
@@ -75,7 +82,8 @@ protected:
   static inline thread_local effects *current = nullptr;
   void *stream_ = nullptr;
   const char *failure_ = nullptr;
-  bool has_stream_ = false, is_repeatable_ = false, is_replay_ = false;
+  bool has_stream_ = false, is_repeatable_ = false, is_replay_ = false,
+       needs_all_ = false;
 
 private:
   template <class T>

@@ -9,12 +9,28 @@
 #include "clad/Libraries/Kokkos/Kokkos.h"
 #endif
 
-#if defined(__CUDA__) && defined(CUBLAS_API_H_)
+#ifdef __CUDA__
+#include "clad/Libraries/Cuda/Arrays.cuh"
+#include "clad/Libraries/Cuda/Textures.cuh"
+#ifdef CUBLAS_API_H_
 #include "clad/Libraries/Blas/Blas.cuh"
+#endif
+#ifdef CUSOLVERDN_H_
+#include "clad/Libraries/Blas/Solver.cuh"
+#endif
+#ifdef _CUFFT_H_
+#include "clad/Libraries/Fourier/Fourier.cuh"
+#endif
+#ifdef CUSPARSE_H_
+#include "clad/Libraries/Sparse/Sparse.cuh"
+#endif
 #endif
 
 // The first of these comes with the algorithms of Thrust's CUDA back end.
 #if defined(__CUDA__) && defined(THRUST_CDP_DISPATCH) &&                       \
     !defined(THRUST_WRAPPED_NAMESPACE) && !defined(CUB_WRAPPED_NAMESPACE)
+#include "clad/Libraries/Thrust/Cub.cuh"
 #include "clad/Libraries/Thrust/Thrust.cuh"
+#elif defined(CLAD_DETAIL_HAS_CUB_ALGORITHMS) && !defined(CUB_WRAPPED_NAMESPACE)
+#include "clad/Libraries/Thrust/Cub.cuh"
 #endif

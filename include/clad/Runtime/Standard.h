@@ -17,6 +17,11 @@
 #include <cstring>
 #include <new>
 #include <type_traits>
+#if defined(__NVCC__) && defined(NDEBUG)
+// CUDA declares this only for `assert`.
+extern "C" __host__ __device__ void
+__assert_fail(const char *, const char *, unsigned, const char *) noexcept;
+#endif
 #else
 // What nvcc and Clang both know, and NVRTC does not.
 #define __assert_fail(problem, file, line, function)                           \

@@ -213,10 +213,11 @@ HostOperation::HostOperation(Call &Site, const CallEffects &Primal,
 
 void HostOperation::keepHostMemory(Preserver &Kept, const PointsTo &Mem,
                                    llvm::ArrayRef<Op *> Writes) {
-  // Those write CUDA's memory alone.
+  // Those write CUDA's memory alone. A solver is run again as it then stands.
   std::vector<Op *> OfHost;
   for (Op *O : Writes)
-    if (!O->is(Opcode::Launch) && !O->is(Opcode::Fill))
+    if (!O->is(Opcode::Launch) && !O->is(Opcode::Fill) &&
+        O->Role != Role::Solver && O->Role != Role::Graph)
       OfHost.push_back(O);
   for (auto [I, Flags] : llvm::enumerate(Uses)) {
     // The runtime copies what an `_effects` names.

@@ -3,6 +3,7 @@
 #include "Differentiator/CustomRules/Model.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace clad::rules {
@@ -92,6 +93,15 @@ void Model::reachAll(Builder &B, Value *Junction, Function &Entry) {
   for (Value *Param : Entry.Body->Args)
     if (Param->Ty->isPointer() && !Param->Ty->Element->isVoid())
       demand(Start, Param, Param->Ty->Element, !Param->Ty->IsElementConst);
+  llvm::SetVector<Value *> Holders;
+  Entry.walkAll([&](Op &O) {
+    for (Value *V : O.operands())
+      if (V->Var && V->Var->Side == Global::Host &&
+          V->Var->Ty->contains(Type::Pointer))
+        Holders.insert(V);
+  });
+  for (Value *Holder : Holders)
+    demand(Start, Holder, Holder->Var->Ty);
   Entry.walkAll([&](Op &O) {
     if (!O.is(Opcode::Allocate) || !O.Imm)
       return;

@@ -57,6 +57,8 @@ void RuleAdapters::call(ir::Function &F, const FoundRule &Found, Value *Result,
   for (const Slot &S : Found.Slots) {
     bool IsEmpty = S.Role == Slot::Tag || S.Role == Slot::Tracker;
     Value *V = IsEmpty ? B.allocaOf(P.Ty.memory(S.Ty)) : ValueOf(S);
+    if (S.Role == Slot::Tracker)
+      B.zero(V, V->Ty->Element);
     if (isScalar(S.Ty) && !S.Ty->isReferenceType()) {
       Value *Element = B.allocaOf(P.Ty.memory(S.Ty));
       B.store(Element, V);

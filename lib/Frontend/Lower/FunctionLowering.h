@@ -129,6 +129,8 @@ private:
   Value *elementCount(clang::QualType Ty);
   Value *variableSize(clang::QualType Ty);
   void declareVariableArray(const clang::VarDecl &Var);
+  /// `alloca`
+  Value *stackBlock(const clang::CallExpr &E);
 
   // LowerExpr.cpp: values of scalar type.
   Value *rvalue(const clang::Expr *E);
@@ -205,6 +207,13 @@ private:
   Place complexPart(Place Whole, unsigned Number);
   Place complexAssignment(const clang::BinaryOperator &E);
 
+  // LowerVectors.cpp: the vector types of SSE and its kin.
+  ir::Values lanes(const clang::Expr *E);
+  /// Empty if \p E is no operation on lanes.
+  ir::Values vectorExpression(const clang::Expr &E);
+  ir::Values vectorArithmetic(clang::BinaryOperatorKind Kind,
+                              const clang::BinaryOperator &E);
+
   // LowerCall.cpp
   /// \p Result is where an aggregate result goes.
   Value *call(const clang::CallExpr &E, Value *Result = nullptr);
@@ -262,6 +271,8 @@ private:
   Value *ResultAddress = nullptr;
   /// Of the array element that is being initialised.
   Value *ElementIndex = nullptr;
+  /// Variables that hold what `alloca` gave.
+  ir::Values StackBlocks;
 
   Flag Broke, Continued, Returned;
   /// The labels that are jumped to, in the order of their exits.

@@ -70,6 +70,8 @@ Value *FunctionLowering::call(const CallExpr &E, Value *Result) {
                                    : E.getDirectCallee();
   if (!Callee)
     return indirectCall(E, Result);
+  if (Callee->getBuiltinID() && baseName(*Callee) == "alloca")
+    return stackBlock(E);
   if (Callee->hasAttr<ReturnsTwiceAttr>())
     unsupported(E.getExprLoc(), "'setjmp' or the like");
   if (unsigned Builtin = Callee->getBuiltinID();
@@ -263,13 +265,6 @@ void FunctionLowering::throwExpression(const CXXThrowExpr &E) {
   O->Role = ir::Role::Exit;
 }
 
-static std::string escaped(StringRef Text) {
-  std::string Result;
-  for (char C : quoted(Text))
-    Result.append(C == '$' ? 2 : 1, C);
-  return Result;
-}
-
 /// Whether operand \p Number may be in an address of \p Assembly: between
 /// square brackets itself, or through a register or a name that is.
 static bool mayBeAddress(StringRef Assembly, unsigned Number) {
@@ -296,6 +291,10 @@ static void classifyAssembly(StringRef Assembly, ir::Op &O) {
 void FunctionLowering::assembly(const GCCAsmStmt &S) {
   if (S.isAsmGoto())
     return unsupported(S.getAsmLoc(), "'asm goto'");
+  // It only keeps the optimiser from looking through its operands.
+  if (S.getAsmString().empty() && !S.getNumInputs() && !S.getNumClobbers() &&
+      S.getNumPlusOperands() == S.getNumOutputs())
+    return;
   // A barrier that ran only once would leave the reverse sweep to race.
   static const llvm::Regex Barrier("(^|[^a-z])m?bar(rier)?\\.");
   if (Barrier.match(S.getAsmString()))
@@ -362,7 +361,7 @@ void FunctionLowering::assembly(const GCCAsmStmt &S) {
   }
 
   std::string Text = S.isVolatile() ? "asm volatile(" : "asm(";
-  Text += escaped(S.getAsmString());
+  Text += literalOf(S.getAsmString());
   if (!S.isSimple())
     for (const auto *List : {&Outputs, &Inputs, &Clobbers})
       Text += " : " + llvm::join(*List, ", ");

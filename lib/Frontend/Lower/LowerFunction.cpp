@@ -44,6 +44,8 @@ std::optional<Obstacle> FunctionLowering::run() {
   else
     refuseStrayJumps(sequence(Decl.getBody()));
   leaveScope(0);
+  for (Value *Variable : StackBlocks)
+    release(B, B.load(Variable, Variable->Ty->Element));
   for (const auto &[View, First] : Views) {
     destroy(View.Address, View.Ty);
     B.copy(View.Address, First, P.Ty.memory(View.Ty));

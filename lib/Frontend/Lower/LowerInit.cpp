@@ -76,6 +76,10 @@ void FunctionLowering::aggregate(const Expr *E, Value *To) {
     return (void)call(*Call, To);
   if (Ty->isAnyComplexType())
     return storeComplex({To, Ty}, complex(E));
+  if (ir::Values Lanes =
+          Ty->isVectorType() ? vectorExpression(*E) : ir::Values();
+      !Lanes.empty())
+    return storeLanes(P, B, To, Ty, Lanes);
   if (Ty->isMemberPointerType() && E->isCXX11ConstantExpr(Ctx))
     return memberPointer(*E, To);
   if (const auto *Cast = dyn_cast<CastExpr>(E))

@@ -64,4 +64,17 @@ void FunctionLowering::declareVariableArray(const VarDecl &Var) {
     });
 }
 
+// It is on the heap too, until the function returns.
+Value *FunctionLowering::stackBlock(const CallExpr &E) {
+  Value *Block = frontend::allocate(B, rvalue(E.getArg(0)));
+  for (ir::Op *O = Block->Def; O; O = O->parentOp())
+    if (O->isLoop())
+      unsupported(E.getExprLoc(), "'alloca' in a loop");
+  ir::Builder Start(F.Body->front());
+  StackBlocks.push_back(Start.allocaOf(Block->Ty));
+  Start.zero(StackBlocks.back(), Block->Ty);
+  B.store(StackBlocks.back(), Block);
+  return Block;
+}
+
 } // namespace clad::frontend

@@ -69,6 +69,10 @@ Place FunctionLowering::designate(const Expr *E) {
   case Stmt::ArraySubscriptExprClass: {
     const auto *Subscript = llvm::cast<ArraySubscriptExpr>(E);
     const Expr *Left = Subscript->getLHS(), *Right = Subscript->getRHS();
+    if (Left->getType()->isVectorType()) {
+      Value *Vector = address(Left);
+      return {B.index(Vector, rvalue(Right), P.Ty.memory(Ty)), Ty};
+    }
     Value *L = rvalue(Left);
     Value *R = rvalue(Right);
     return {arithmetic(BO_Add, L, R, Left->getType(), Right->getType()), Ty};
@@ -224,6 +228,13 @@ Place FunctionLowering::assignment(const BinaryOperator &E) {
     Place To = place(E.getLHS());
     copy(To.Address, From);
     return To;
+  }
+  if (Ty->isVectorType() && !E.getLHS()->HasSideEffects(Ctx)) {
+    ir::Values Lanes = vectorArithmetic(
+        BinaryOperator::getOpForCompoundAssignment(E.getOpcode()), E);
+    Place Whole = place(E.getLHS());
+    storeLanes(P, B, Whole.Address, Ty, Lanes);
+    return Lanes.empty() ? Place() : Whole;
   }
   Value *V = rvalue(E.getRHS());
   Place Target = place(E.getLHS());

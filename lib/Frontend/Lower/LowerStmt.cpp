@@ -1,9 +1,12 @@
 //===- LowerStmt.cpp - Statements and control flow ------------------------===//
 
+#include "Frontend/Externals.h"
 #include "Frontend/Lower/FunctionLowering.h"
 #include "Frontend/Models/Library.h"
 
 #include "clang/AST/Attr.h"
+#include "clang/Basic/SourceManager.h"
+#include "llvm/Support/Path.h"
 
 using namespace clang;
 
@@ -224,6 +227,11 @@ FunctionLowering::Exits FunctionLowering::loop(const LoopParts &Parts,
   bool TestsBefore = Parts.TestsFirst && !Parts.ConditionVariable;
   ir::Op *While = B.createWhile(TestsBefore ? Test() : M.boolean(true));
   While->Unroll = Unroll;
+  if (PresumedLoc Where = Ctx.getSourceManager().getPresumedLoc(here());
+      Where.isValid() && !isInSystemHeader(Decl))
+    While->Text = literalOf((llvm::sys::path::filename(Where.getFilename()) +
+                             ":" + Twine(Where.getLine()))
+                                .str());
   ir::Loop Carried(*While);
   Inside Body(B, Carried.body());
   if (!Parts.ConditionVariable) {
@@ -250,12 +258,28 @@ static bool alwaysExits(const Stmt *S) {
   return isa<BreakStmt, ContinueStmt, ReturnStmt>(S);
 }
 
-/// Whether \p S has more labels than stand before its \p Statements.
+static bool hasLabel(const Stmt *S) {
+  return isa<SwitchCase>(S) ||
+         (isa<CompoundStmt>(S) && llvm::any_of(S->children(), hasLabel));
+}
+
+/// Adds \p S, or else its parts if it has labels. A label then stands alone.
+static void addOpened(const Stmt *S,
+                      SmallVectorImpl<const Stmt *> &Statements) {
+  for (; isa<SwitchCase>(S); S = cast<SwitchCase>(S)->getSubStmt())
+    Statements.push_back(S);
+  if (!hasLabel(S))
+    return Statements.push_back(S);
+  for (const Stmt *Inner : S->children())
+    addOpened(Inner, Statements);
+}
+
+/// Whether \p S has more labels than are among its \p Statements.
 static bool hasNestedLabel(const SwitchStmt &S,
                            ArrayRef<const Stmt *> Statements) {
   const SwitchCase *Uncounted = S.getSwitchCaseList();
   for (const Stmt *Next : Statements)
-    for (; isa<SwitchCase>(Next); Next = cast<SwitchCase>(Next)->getSubStmt())
+    if (isa<SwitchCase>(Next))
       Uncounted = Uncounted->getNextSwitchCase();
   return Uncounted;
 }
@@ -271,16 +295,15 @@ FunctionLowering::Exits FunctionLowering::switchStatement(const SwitchStmt &S) {
     return B.binary(Code, Selector, B.convert(rvalue(Label), Selector->Ty));
   };
 
-  SmallVector<const Stmt *> Statements = {S.getBody()};
-  if (const auto *Block = dyn_cast<CompoundStmt>(S.getBody()))
-    Statements.assign(Block->body_begin(), Block->body_end());
+  SmallVector<const Stmt *> Statements;
+  if (S.getSwitchCaseList())
+    addOpened(S.getBody(), Statements);
   std::vector<Section> Sections;
   Value *AnyCase = M.boolean(false);
   for (const Stmt *Next : Statements) {
-    if (isa<SwitchCase>(Next))
-      Sections.push_back({M.boolean(false)});
-    while (const auto *Label = dyn_cast<SwitchCase>(Next)) {
-      Next = Label->getSubStmt();
+    if (const auto *Label = dyn_cast<SwitchCase>(Next)) {
+      if (Sections.empty() || !Sections.back().Body.empty())
+        Sections.push_back({M.boolean(false)});
       const auto *Case = dyn_cast<CaseStmt>(Label);
       Section &Current = Sections.back();
       Current.IsDefault |= !Case;
@@ -292,6 +315,7 @@ FunctionLowering::Exits FunctionLowering::switchStatement(const SwitchStmt &S) {
                            : Compare(Opcode::Eq, Case->getLHS());
       Current.IsTarget = B.binary(Opcode::Or, Current.IsTarget, Matches);
       AnyCase = B.binary(Opcode::Or, AnyCase, Matches);
+      continue;
     }
     hoistDeclarations(Next);
     if (!Sections.empty())

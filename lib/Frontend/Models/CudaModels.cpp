@@ -1,6 +1,6 @@
 //===- CudaModels.cpp - Built-in variables, atomics and collectives -------===//
 
-#include "Frontend/Models/Library.h"
+#include "Frontend/Models/StandIns.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Regex.h"
@@ -253,6 +253,9 @@ Modelled modelCuda(Program &P, Invocation &Call) {
     return Call.B.geometry(
         static_cast<ir::Geometry>(static_cast<int>(*X) + Name[0] - 'x'));
   }
+  if (const DeclContext *Fetches =
+          Name.starts_with("tex") ? findStandIns(P.Ctx, {"textures"}) : nullptr)
+    return callStandIn(P, Call, *Fetches, Name);
   if (Modelled Result = modelAtomic(Call, Name))
     return Result;
   for (auto *Model : {modelBarrier, modelWarp, modelCachedAccess})

@@ -49,6 +49,15 @@ Modelled modelGroups(Program &P, Invocation &Call);
 Modelled modelCub(Program &P, Invocation &Call);
 Modelled modelNarrow(Program &P, Invocation &Call);
 
+// VectorModels.cpp
+/// The builtins of SSE and AVX, and Eigen's functions of packets.
+Modelled modelVectors(Program &P, Invocation &Call);
+/// Empty unless the lanes of the vector type \p Ty are numbers.
+ir::Values loadLanes(Program &P, ir::Builder &B, Value *From,
+                     clang::QualType Ty);
+void storeLanes(Program &P, ir::Builder &B, Value *To, clang::QualType Ty,
+                llvm::ArrayRef<Value *> Lanes);
+
 // RuntimeModels.cpp
 Modelled modelRuntime(Program &P, Invocation &Call);
 /// Emits a launch from host code. \p Shape is the grid's and the block's

@@ -74,7 +74,9 @@ public:
       return tell("program.destroy($0)");
     if (Name == "GetSymbolAddress" || Name == "HostGetDevicePointer")
       return translate();
-    if (matches("StreamBeginCapture.*|GraphLaunch|DeviceReset"))
+    if (Value *Status = lowerGraph())
+      return Status;
+    if (matches("StreamBeginCapture.*|Graph.*|DeviceReset"))
       return opaque(ir::Role::Refused,
                     "the work that it affects cannot be followed; call it "
                     "outside the differentiated function");
@@ -121,6 +123,27 @@ private:
     return nullptr;
   }
 
+  Value *lowerGraph() {
+    if (Name == "StreamBeginCapture")
+      return tell("program.begin_capture($0, $1)");
+    if (Name == "GraphLaunch")
+      return tell("program.launch_graph($0, $1)", ir::Role::Graph);
+    if (matches("Graph((Exec)?Destroy|Upload|DebugDotPrint|GetNodes)"))
+      return callInert();
+    bool Ends = Name == "StreamEndCapture";
+    if (!Ends && !matches("GraphInstantiate(WithFlags)?"))
+      return nullptr;
+    Value *Local = redirect(Ends);
+    Value *Status = callInert();
+    Value *Made =
+        B.load(Local, P.Ty.value(Call.argumentType(Ends)->getPointeeType()));
+    B.store(Args[Ends], Made);
+    B.notify(Ends ? "program.end_capture($0)" : "program.instantiated($0, $1)",
+             Ends ? ir::Values{Made} : ir::Values{Made, Args[1]})
+        ->Role = ir::Role::Runtime;
+    return Status;
+  }
+
   ir::Op *step(Opcode Code, ir::Values Operands) {
     if (IsAsync)
       Operands.push_back(Args.back());
@@ -150,9 +173,9 @@ private:
                          : B.index(O->result(), Offset, M.intTy(8));
   }
 
-  Value *tell(const std::string &Text) {
+  Value *tell(const std::string &Text, ir::Role Role = ir::Role::Runtime) {
     ir::Op *O = B.notify(Text, Args, M.intTy());
-    O->Role = ir::Role::Runtime;
+    O->Role = Role;
     return O->result();
   }
 

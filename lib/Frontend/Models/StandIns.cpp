@@ -2,8 +2,6 @@
 
 #include "Frontend/Models/StandIns.h"
 
-#include "Frontend/Externals.h"
-
 #include "clang/Sema/Sema.h"
 #include "clang/Sema/TemplateDeduction.h"
 
@@ -66,20 +64,6 @@ Modelled callStandIn(Program &P, Invocation &Call, const DeclContext &StandIns,
   if (Call.Object)
     Instead.Args.insert(Instead.Args.begin(), Call.Object);
   return P.call(Instead);
-}
-
-Modelled modelUntraced(Program &P, Invocation &Call) {
-  if (namespaceOf(Call.Callee) != "clad::detail::untraced")
-    return std::nullopt;
-  // The device pass must see the kernels that it launches.
-  P.Host.instantiate(Call.Callee);
-  ir::Op *O = callInert(P, Call);
-  for (unsigned I = 0; I < Call.Args.size(); ++I)
-    if (QualType Ty = Call.argumentType(I);
-        O->Effects[I] == ir::Effect::ReadWrite &&
-        (!Ty->isPointerType() || Ty->getPointeeType().isConstQualified()))
-      O->Effects[I] = ir::Effect::Read;
-  return resultOf(O);
 }
 
 } // namespace clad::frontend

@@ -28,6 +28,7 @@ const clang::FunctionDecl *findStandIn(Program &P,
 /// Calls the function \p Name of \p StandIns that fits the callee, if any does.
 Modelled callStandIn(Program &P, Invocation &Call,
                      const clang::DeclContext &StandIns, llvm::StringRef Name);
+// Intrinsics.cpp
 Modelled modelUntraced(Program &P, Invocation &Call);
 
 // ThrustModels.cpp

@@ -118,6 +118,37 @@ cublasStatus_t gemm(Transfers Moves, bool FlipsA, bool FlipsB, int M, int N,
                      Moves.read(Beta), {Moves, C, M, N, LdC});
 }
 
+template <class Multiply> cublasStatus_t forBatch(int Count, Multiply One) {
+  cublasStatus_t Status = CUBLAS_STATUS_SUCCESS;
+  for (int I = 0; I < Count && Status == CUBLAS_STATUS_SUCCESS; ++I)
+    Status = One(I);
+  return Status;
+}
+
+// A solve from the right is one from the left with all transposed.
+template <class T>
+cublasStatus_t trsm(Transfers Moves, bool IsRight, bool IsUpper, bool Flips,
+                    bool IsUnit, int M, int N, const T *Alpha, const T *A,
+                    int LdA, T *B, int LdB) {
+  int Order = IsRight ? N : M;
+  T Factor = Moves.read(Alpha);
+  Operand<T> Triangle(Moves, A, Order, Order, LdA, Flips != IsRight),
+      Sides(Moves, B, M, N, LdB, IsRight);
+  auto Row = [&](int Step) {
+    return IsUpper != (Flips != IsRight) ? Order - 1 - Step : Step;
+  };
+  for (int J = 0; J < (IsRight ? M : N); ++J) {
+    for (int Step = 0; Step < Order; ++Step) {
+      int I = Row(Step);
+      T Rest = Factor * Sides(I, J);
+      for (int Earlier = 0; Earlier < Step; ++Earlier)
+        Rest -= Triangle(I, Row(Earlier)) * Sides(Row(Earlier), J);
+      Sides(I, J) = IsUnit ? Rest : Rest / Triangle(I, I);
+    }
+  }
+  return Sides.store();
+}
+
 template <class T>
 cublasStatus_t gemv(Transfers Moves, bool Flips, int M, int N, const T *Alpha,
                     const T *A, int LdA, const T *X, int IncX, const T *Beta,
@@ -246,6 +277,25 @@ cublasStatus_t cublasGetVector(int N, int Bytes, const void *From, int IncFrom,
                 int LdC),                                                      \
                gemm(Moves, OpA != CUBLAS_OP_N, OpB != CUBLAS_OP_N, M, N, K,    \
                     Alpha, A, LdA, B, LdB, Beta, C, LdC))                      \
+  CLAD_ROUTINE(                                                                \
+      cublas##Letter##gemmStridedBatched,                                      \
+      (cublasHandle_t Handle, cublasOperation_t OpA, cublasOperation_t OpB,    \
+       int M, int N, int K, const T *Alpha, const T *A, int LdA,               \
+       long long StrideA, const T *B, int LdB, long long StrideB,              \
+       const T *Beta, T *C, int LdC, long long StrideC, int Count),            \
+      forBatch(Count, [&](int I) {                                             \
+        return gemm(Moves, OpA != CUBLAS_OP_N, OpB != CUBLAS_OP_N, M, N, K,    \
+                    Alpha, A + I * StrideA, LdA, B + I * StrideB, LdB, Beta,   \
+                    C + I * StrideC, LdC);                                     \
+      }))                                                                      \
+  CLAD_ROUTINE(                                                                \
+      cublas##Letter##trsm_v2,                                                 \
+      (cublasHandle_t Handle, cublasSideMode_t Side, cublasFillMode_t Fill,    \
+       cublasOperation_t Op, cublasDiagType_t Diagonal, int M, int N,          \
+       const T *Alpha, const T *A, int LdA, T *B, int LdB),                    \
+      trsm(Moves, Side == CUBLAS_SIDE_RIGHT, Fill == CUBLAS_FILL_MODE_UPPER,   \
+           Op != CUBLAS_OP_N, Diagonal == CUBLAS_DIAG_UNIT, M, N, Alpha, A,    \
+           LdA, B, LdB))                                                       \
   CLAD_ROUTINE(cublas##Letter##gemv_v2,                                        \
                (cublasHandle_t Handle, cublasOperation_t Op, int M, int N,     \
                 const T *Alpha, const T *A, int LdA, const T *X, int IncX,     \

@@ -139,6 +139,15 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t Handle, cudaStream_t Stream) {
   });
 }
 
+cudaError_t cudaGraphGetNodes(cudaGraph_t Handle, cudaGraphNode_t *Nodes,
+                              size_t *Count) {
+  return withGraph(Handle, [&](const Graph &G) {
+    *Count = std::count_if(G.Nodes.begin(), G.Nodes.end(),
+                           [](const Graph::Node &N) { return bool(N.Body); });
+    return Nodes ? cudaErrorNotSupported : cudaSuccess;
+  });
+}
+
 cudaError_t cudaGraphDestroy(cudaGraph_t Handle) { return destroy(Handle); }
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t Handle) {
   return destroy(Handle);

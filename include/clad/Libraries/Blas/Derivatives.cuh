@@ -15,59 +15,23 @@
 #pragma clang system_header
 
 #include "clad/Libraries/Blas/Product.cuh"
-#include "clad/Libraries/Untraced.cuh"
-#include "clad/Runtime/Device/Updates.cuh"
-
-#include <numeric>
 
 namespace clad::detail::blas {
-
-inline constexpr int block_size = 256;
-
-/// A matrix over a number. A vector over its norm stays in range, and is 0 if
-/// the norm is.
-template <class T> struct operand {
-  const T *data = nullptr;
-  layout places = {};
-  T divisor = 1;
-
-  /// Without data, it holds ones.
-  __device__ T operator()(index i) const {
-    return divisor == 0 ? 0 : (data ? data[places(i)] : 1) / divisor;
-  }
-};
-
-/// Adds the block's part of <U, V> to its sum.
-template <class T>
-__global__ void add_products(index count, operand<T> u, operand<T> v, T *sums) {
-  T total = 0;
-  for (index i = index{blockIdx.x} * block_size + threadIdx.x; i < count;
-       i += index{gridDim.x} * block_size)
-    if (T seed = u(i); seed != 0)
-      total += seed * v(i);
-  block_add<0>(sums + blockIdx.x, total);
-}
-
-/// U = factor U + weight V. What is multiplied by 0 need not hold numbers.
-template <class T>
-__global__ void combine(index count, T factor, T *u, layout of_u, T weight,
-                        operand<T> v) {
-  for (index i = index{blockIdx.x} * block_size + threadIdx.x; i < count;
-       i += index{gridDim.x} * block_size) {
-    T &own = u[of_u(i)];
-    own = (factor == 0 ? 0 : factor * own) + (weight == 0 ? 0 : weight * v(i));
-  }
-}
 
 /// The arguments of a product, or their derivatives.
 template <class T> struct factors {
   T *alpha, *a, *b, *beta, *c;
 };
 
-template <class T> class derivative {
+template <class T> class derivative : elementwise<T> {
+  using base = elementwise<T>;
+  using base::add, base::allocate, base::inner, base::read, base::require,
+      base::scale, base::stream, base::write;
+
 public:
   derivative(const product &p, factors<const T> x, factors<T> d)
-      : p(p), x(x), d(d) {}
+      : base{p.with.stream(), p.with.mode == CUBLAS_POINTER_MODE_HOST}, p(p),
+        x(x), d(d) {}
 
   void pull_back() {
     if (!d.c || !of_c.span())
@@ -107,65 +71,6 @@ public:
   }
 
 private:
-  template <class Status> static void require(Status status) {
-    if (status)
-      effects::fail(
-          "a call of cuBLAS or of CUDA failed in the derivative of a product");
-  }
-
-  void copy(T *to, const T *from, std::size_t count) const {
-    require(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDefault,
-                            stream));
-    require(cudaStreamSynchronize(stream));
-  }
-  /// A number is wherever the handle expects it. A missing factor is 1.
-  T read(const T *number) const {
-    T value = number && is_on_host ? *number : 1;
-    if (number && !is_on_host)
-      copy(&value, number, 1);
-    return value;
-  }
-  void write(T *number, T value) const {
-    if (is_on_host)
-      *number = value;
-    else
-      copy(number, &value, 1);
-  }
-  void add(T *number, T term) const { write(number, read(number) + term); }
-
-  T *allocate(std::size_t count) const {
-    T *block = nullptr;
-    require(cudaMallocFromPoolAsync(&block, count * sizeof(T),
-                                    untraced::memory_pool(), stream));
-    return block;
-  }
-
-  template <class... Parameters, class... Arguments>
-  void launch(void (*kernel)(index, Parameters...), index count,
-              Arguments... arguments) const {
-    cudaLaunchConfig_t shape = {};
-    shape.gridDim = std::min<index>(block_size, (count - 1) / block_size + 1);
-    shape.blockDim = block_size;
-    shape.stream = stream;
-    require(cudaLaunchKernelEx(&shape, kernel, count, arguments...));
-  }
-  void scale(T factor, T *u, layout of_u, T weight, operand<T> v) const {
-    launch(combine<T>, of_u.count(), factor, u, of_u, weight, v);
-  }
-
-  /// <U, V>, summed in an order that is the same in every run.
-  T inner(operand<T> u, operand<T> v) const {
-    T parts[block_size] = {},
-      *sums = u.places.span() ? allocate(block_size) : nullptr;
-    if (!sums)
-      return 0;
-    require(cudaMemsetAsync(sums, 0, sizeof parts, stream));
-    launch(add_products<T>, u.places.count(), u, v, sums);
-    copy(parts, sums, block_size);
-    cudaFreeAsync(sums, stream);
-    return std::accumulate(parts, parts + block_size, T());
-  }
-
   /// C += alpha A B, in the shape \p form.
   void add_product(const product &form, T alpha, const T *a, const T *b,
                    T *c) const {
@@ -252,7 +157,8 @@ private:
                  v.leading,
                  leading,
                  u.op,
-                 v.op},
+                 v.op,
+                 p.batch},
                 alpha, u.data, v.data, to);
   }
 
@@ -281,11 +187,57 @@ private:
   const factors<const T> x;
   const factors<T> d;
   const layout of_c = p.of_c();
-  const bool is_on_host = p.with.mode == CUBLAS_POINTER_MODE_HOST;
-  cudaStream_t stream = p.with.stream();
   cublasHandle_t handle = p.with.own();
 };
 
 } // namespace clad::detail::blas
+
+namespace clad::custom_derivatives::class_functions {
+
+template <class T>
+void blas_multiply_effects(effects &call,
+                           const ::clad::detail::blas::product *p,
+                           const T *alpha, const T *a, const T *b,
+                           const T *beta, T *c, int *status) {
+  call.on(p->with.stream()).repeatable().writes(status, 1);
+  call.reads(alpha, 1).needs(alpha).reads(beta, 1).needs(beta);
+  call.reads(a, p->of_a().span()).reads(b, p->of_b().span());
+  call.writes(c, p->of_c().span());
+  if (!p->reduces())
+    call.reads(c, p->of_c().span());
+  bool is_norm = p->kind == ::clad::detail::blas::routine::nrm2;
+  if (call.is_varied(alpha) || call.is_varied(is_norm ? a : b))
+    call.needs(a);
+  if (call.is_varied(alpha) || call.is_varied(a))
+    call.needs(b);
+  if (call.is_varied(beta))
+    call.needs(c);
+}
+
+template <class T>
+void blas_multiply_pullback(const ::clad::detail::blas::product *p,
+                            const T *alpha, const T *a, const T *b,
+                            const T *beta, T *c, int *,
+                            ::clad::detail::blas::product *, T *d_alpha, T *d_a,
+                            T *d_b, T *d_beta, T *d_c, int *) {
+  ::clad::detail::blas::derivative<T>(*p, {alpha, a, b, beta, c},
+                                      {d_alpha, d_a, d_b, d_beta, d_c})
+      .pull_back();
+}
+
+template <class T>
+void blas_multiply_pushforward(const ::clad::detail::blas::product *p,
+                               const T *alpha, const T *a, const T *b,
+                               const T *beta, T *c, int *status,
+                               const ::clad::detail::blas::product *,
+                               T *d_alpha, T *d_a, T *d_b, T *d_beta, T *d_c,
+                               int *) {
+  ::clad::detail::blas::derivative<T>(*p, {alpha, a, b, beta, c},
+                                      {d_alpha, d_a, d_b, d_beta, d_c})
+      .push_forward();
+  p->blas_multiply(alpha, a, b, beta, c, status);
+}
+
+} // namespace clad::custom_derivatives::class_functions
 
 #endif // CLAD_LIBRARIES_BLAS_DERIVATIVES_CUH

@@ -14,43 +14,21 @@
 #define CLAD_LIBRARIES_BLAS_PRODUCT_CUH
 #pragma clang system_header
 
-#include "clad/Differentiator/Effects.h"
-#include "clad/Runtime/Launch/Allocations.cuh"
+#include "clad/Libraries/Linear/Elements.cuh"
 
 #include <cublas_api.h>
 
 namespace clad::detail::blas {
 
-using index = long long;
+using namespace linear;
+using linear::index;
 
 enum class routine { gemm, gemv, dot, nrm2, axpy, scal };
-
-/// Where the elements of a matrix are.
-struct layout {
-  index first, down, across, rows, columns;
-
-  __host__ __device__ index operator()(index i) const {
-    return first + i % rows * down + i / rows * across;
-  }
-  __host__ __device__ index count() const { return rows * columns; }
-  /// From the first element in memory to the last.
-  std::size_t span() const {
-    return rows <= 0 || columns <= 0 ? 0
-                                     : (rows - 1) * std::abs(down) +
-                                           (columns - 1) * std::abs(across) + 1;
-  }
-};
 
 inline layout matrix(index rows, index columns, index leading,
                      cublasOperation_t op = CUBLAS_OP_N) {
   return {0, op == CUBLAS_OP_N ? 1 : leading, op == CUBLAS_OP_N ? leading : 1,
           rows, columns};
-}
-
-/// One with a negative increment starts at its end.
-inline layout column(index length, index increment) {
-  return {increment < 0 ? (1 - length) * increment : 0, increment, 0, length,
-          1};
 }
 
 /// The user's handle as it was at the call. It may be gone by the reverse
@@ -63,24 +41,15 @@ struct session {
   cudaStream_t stream() const {
     return reinterpret_cast<cudaStream_t>(stream_bits);
   }
+  /// Null for work of our own.
   cublasHandle_t users() const {
     return reinterpret_cast<cublasHandle_t>(handle);
   }
 
-  /// A handle of ours with the same settings. They are slow to make, so each
-  /// thread keeps one for each device.
+  /// A handle of ours with the same settings.
   cublasHandle_t
   own(cublasPointerMode_t pointers = CUBLAS_POINTER_MODE_HOST) const {
-    thread_local std::map<int, std::pair<cublasHandle_t, unsigned>> handles;
-    int device = 0;
-    unsigned generation = 0;
-    if (cudaGetDevice(&device) || device_generation(device, generation))
-      return nullptr;
-    // After a reset of the device, a handle cannot even be destroyed.
-    auto &[made, made_in] = handles[device];
-    if (made_in != generation && cublasCreate_v2(&made))
-      return nullptr;
-    made_in = generation;
+    cublasHandle_t made = own_handle<cublasHandle_t, cublasCreate_v2>();
     cublasSetMathMode(made, math);
     cublasSetStream_v2(made, stream());
     cublasSetPointerMode_v2(made, pointers);
@@ -105,17 +74,27 @@ struct product {
   /// Leading dimensions, or increments.
   int lda, ldb, ldc;
   cublasOperation_t op_a, op_b;
+  /// Of a gemm: so many matrices follow each other, column after column.
+  int batch = 1;
+
+  index columns_of_a() const { return op_a == CUBLAS_OP_N ? k : m; }
+  index columns_of_b() const { return op_b == CUBLAS_OP_N ? n : k; }
 
   bool reduces() const { return kind == routine::dot || kind == routine::nrm2; }
   layout of_a() const {
+    if (batch > 1)
+      return matrix(op_a == CUBLAS_OP_N ? m : k, columns_of_a() * batch, lda);
     return kind <= routine::gemv ? matrix(m, k, lda, op_a)
                                  : column(reduces() ? k : m, lda);
   }
   layout of_b() const {
+    if (batch > 1)
+      return matrix(op_b == CUBLAS_OP_N ? k : n, columns_of_b() * batch, ldb);
     return kind == routine::gemm ? matrix(k, n, ldb, op_b) : column(k, ldb);
   }
   layout of_c() const {
-    return kind == routine::gemm ? matrix(m, n, ldc) : column(m, ldc);
+    return kind == routine::gemm ? matrix(m, index{n} * batch, ldc)
+                                 : column(m, ldc);
   }
 
   template <class T>
@@ -124,6 +103,11 @@ struct product {
     bool is_plain = op_a == CUBLAS_OP_N;
     switch (kind) {
     case routine::gemm:
+      if (batch > 1)
+        return call<T>(cublasSgemmStridedBatched, cublasDgemmStridedBatched,
+                       handle, op_a, op_b, m, n, k, alpha, a, lda,
+                       lda * columns_of_a(), b, ldb, ldb * columns_of_b(), beta,
+                       c, ldc, index{ldc} * n, batch);
       return call<T>(cublasSgemm_v2, cublasDgemm_v2, handle, op_a, op_b, m, n,
                      k, alpha, a, lda, b, ldb, beta, c, ldc);
     case routine::gemv:
@@ -148,7 +132,8 @@ struct product {
   template <class T>
   void blas_multiply(const T *alpha, const T *a, const T *b, const T *beta,
                      T *c, int *status) const {
-    *status = run(effects::is_replay() ? with.own(with.mode) : with.users(),
+    *status = run(effects::is_replay() || !with.handle ? with.own(with.mode)
+                                                       : with.users(),
                   alpha, a, b, beta, c);
   }
 };

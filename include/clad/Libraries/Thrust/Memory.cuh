@@ -52,28 +52,7 @@ template <class Iterator>
 using value_t = std::remove_cv_t<
     typename ::cuda::std::iterator_traits<Iterator>::value_type>;
 
-/// Device memory for the work of one stream.
-template <class T> class temporary {
-public:
-  temporary(index n, cudaStream_t stream) : stream_(stream) {
-    if (n > 0)
-      untraced::check_allocation(cudaMallocFromPoolAsync(
-          (void **)&data_, n * sizeof(T), untraced::memory_pool(), stream));
-  }
-  temporary(const temporary &) = delete;
-  temporary &operator=(const temporary &) = delete;
-  ~temporary() {
-    if (data_)
-      cudaFreeAsync(data_, stream_);
-  }
-
-  T *get() const { return data_; }
-  void swap(temporary &other) { std::swap(data_, other.data_); }
-
-private:
-  T *data_ = nullptr;
-  cudaStream_t stream_;
-};
+template <class T> using temporary = pooled<T, untraced::check_allocation>;
 
 template <class T>
 void transfer_and_wait(T *to, const T *from, index n, cudaStream_t stream) {

@@ -9,10 +9,12 @@
 #ifndef CLAD_RUNTIME_HOST_CALL_CUH
 #define CLAD_RUNTIME_HOST_CALL_CUH
 
+#include "clad/Runtime/Host/Graphs.cuh"
 #include "clad/Runtime/Host/Interface.cuh"
 #include "clad/Runtime/Host/Kernels.cuh"
 #include "clad/Runtime/Host/Outputs.cuh"
 #include "clad/Runtime/Host/Rules.cuh"
+#include "clad/Runtime/Host/Textures.cuh"
 #include "clad/Runtime/Log/OpenLog.h"
 
 namespace clad::detail {
@@ -96,7 +98,8 @@ protected:
 
   void explain(log_status status) {
     // Host code goes on without being told to wait.
-    context_.streams.synchronize();
+    if (!graphs_.is_capturing())
+      context_.streams.synchronize();
     // The primal must not take this error for its own.
     cudaGetLastError();
     cudaError_t error = context_.backend.explain(status);
@@ -152,6 +155,8 @@ protected:
   program_context context_;
   variable_table variables_;
   table_reader tables_{context_};
+  texture_table textures_{context_};
+  graph_table graphs_;
   history log_;
   std::deque<ruled_call> calls_;
   rule_derivatives derivatives_;
@@ -197,28 +202,114 @@ public:
 
   open_log &log() override { return *this; }
 
+  int launch(const launched_kernel &kernel, const launch_shape &shape,
+             std::initializer_list<kernel_argument> arguments) override {
+    if (!graphs_.captures(shape.stream))
+      return run_launch(kernel, shape, arguments);
+    capture([this, &kernel, again = shape,
+             given = std::vector(arguments)](void *stream) mutable {
+      again.stream = stream;
+      run_launch(kernel, again, given);
+    });
+    return kernel_launch(context_, variables_, kernel, shape, arguments)
+        .launch_primal();
+  }
+
   int copy(transfer_side to, transfer_side from, std::size_t width,
            std::size_t height, unsigned kind, queue q, cell_layout layout,
            bool is_undone) override {
-    return run_transfer(
-        std::make_unique<transfer>(context_, to, from, 0, width, height,
-                                   lane::of(q.stream), std::move(layout)),
-        "cudaMemcpy", q, is_undone, [&] {
-          return copy_rows({to.pointer.primal, to.pitch},
-                           {from.pointer.primal, from.pitch}, width, height, q,
-                           static_cast<cudaMemcpyKind>(kind));
+    auto primal = [&] {
+      return copy_rows({to.pointer.primal, to.pitch},
+                       {from.pointer.primal, from.pitch}, width, height, q,
+                       static_cast<cudaMemcpyKind>(kind));
+    };
+    if (!q.is_async || !graphs_.captures(q.stream))
+      return run_transfer(
+          std::make_unique<transfer>(context_, to, from, 0, width, height,
+                                     lane::of(q.stream), std::move(layout)),
+          "cudaMemcpy", q, is_undone, primal);
+    if (!context_.buffers.find(to.pointer.primal) ||
+        !context_.buffers.find(from.pointer.primal))
+      check(context_.refuse("a graph copies pageable memory; pin it"));
+    capture(
+        [this, to, from, width, height, kind, layout, is_undone](void *stream) {
+          copy(to, from, width, height, kind, stream, layout, is_undone);
         });
+    return primal();
   }
 
   int fill(transfer_side to, int byte, std::size_t width, std::size_t height,
            queue q) override {
-    return run_transfer(
-        std::make_unique<transfer>(context_, to, transfer_side(), byte, width,
-                                   height, lane::of(q.stream), cell_layout()),
-        "cudaMemset", q, false, [&] {
-          return fill_rows({to.pointer.primal, to.pitch}, byte, width, height,
-                           q);
-        });
+    auto primal = [&] {
+      return fill_rows({to.pointer.primal, to.pitch}, byte, width, height, q);
+    };
+    if (!q.is_async || !graphs_.captures(q.stream))
+      return run_transfer(
+          std::make_unique<transfer>(context_, to, transfer_side(), byte, width,
+                                     height, lane::of(q.stream), cell_layout()),
+          "cudaMemset", q, false, primal);
+    capture([this, to, byte, width, height](void *stream) {
+      fill(to, byte, width, height, stream);
+    });
+    return primal();
+  }
+
+  int begin_capture(void *stream, unsigned mode) override {
+    start();
+    if (graphs_.is_capturing())
+      check(context_.refuse("two graphs are captured at once"));
+    cudaError_t status =
+        cudaStreamBeginCapture(static_cast<cudaStream_t>(stream),
+                               static_cast<cudaStreamCaptureMode>(mode));
+    if (status == cudaSuccess)
+      graphs_.begin();
+    return status;
+  }
+  void end_capture(void *graph) override { graphs_.end(graph); }
+  void instantiated(void *executable, void *graph) override {
+    graphs_.instantiate(executable, graph);
+  }
+  int launch_graph(void *executable, void *stream) override {
+    const graph_table::steps *noted = graphs_.find(executable);
+    if (!noted || graphs_.is_capturing())
+      check(context_.refuse(
+          "a graph was not captured in this call, or holds more than launches, "
+          "copies and fills; make those calls directly"));
+    if (has_failed_)
+      return cudaGraphLaunch(static_cast<cudaGraphExec_t>(executable),
+                             static_cast<cudaStream_t>(stream));
+    for (const graph_table::step &again : *noted)
+      again(stream);
+    graph_sizes_.push_back(noted->size());
+    return cudaSuccess;
+  }
+
+  void *twin_of(unsigned long long array) override {
+    char *twin = nullptr;
+    start();
+    pageable_page_ = 0;
+    check(textures_.twin_of(reinterpret_cast<cudaArray_t>(array), twin));
+    return twin;
+  }
+  void forget_twin(unsigned long long array) override {
+    textures_.forget(reinterpret_cast<cudaArray_t>(array));
+  }
+  void *texels_of(unsigned long long texture) override {
+    char *texels = nullptr;
+    if (start())
+      check(textures_.texels_of(texture, texels));
+    return texels;
+  }
+  int texture_field(int number) override { return textures_.field(number); }
+  void *shadow_of(any_pointer texels) override {
+    char *pointer = pointer_pair(texels, nullptr).primal;
+    known_allocation *a = pointer ? context_.buffers.find(pointer) : nullptr;
+    if (!a || !a->roots.has_listed())
+      return pointer;
+    if (!a->roots.is_root(pointer))
+      check(context_.refuse("a texture starts inside an allocation that has a "
+                            "listed buffer; let it start where that does"));
+    return a->roots.with_shadow(pointer).shadow;
   }
 
   void *adopt(unsigned long long address, int status,
@@ -305,6 +396,11 @@ public:
 protected:
   using program_call::program_call;
 
+  virtual int run_launch(const launched_kernel &kernel,
+                         const launch_shape &shape,
+                         std::vector<kernel_argument> arguments) = 0;
+  /// A step has been captured, and does nothing now.
+  virtual void skip_step() {}
   virtual int free_block(char *pointer, cudaError_t (*free)(void *),
                          queue q) = 0;
 
@@ -327,10 +423,21 @@ protected:
                    declared_call call) {
     calls_.emplace_back(context_, operands, std::move(call));
     pageable_page_ = 0;
+    if (graphs_.is_capturing())
+      check(context_.refuse("a call that has a rule is captured into a graph; "
+                            "make it directly"));
     return start() && check(calls_.back().survey());
   }
 
+  /// The steps of each graph that has been launched.
+  std::vector<std::size_t> graph_sizes_;
+
 private:
+  void capture(graph_table::step again) {
+    graphs_.add(std::move(again));
+    skip_step();
+  }
+
   int run_transfer(std::unique_ptr<transfer> s, const char *what, queue q,
                    bool is_undone, const primal_work &primal) {
     cudaError_t status = cudaSuccess;

@@ -7,11 +7,13 @@
 #include "clad/Runtime/Host/DeviceMemory.cuh"
 #include "clad/Runtime/Host/Names.cuh"
 #include "clad/Runtime/Host/Operands.cuh"
+#include "clad/Runtime/Host/Postponed.h"
 #include "clad/Runtime/Host/Sums.cuh"
 
 namespace clad::detail {
 
 struct program_context {
+  postponed_calls postponed;
   stream_order streams;
   workspace memory{streams};
   device_memory backend{memory, streams};

@@ -26,10 +26,10 @@ public:
     context_.streams.synchronize();
   }
 
-  int launch(const launched_kernel &kernel, const launch_shape &shape,
-             std::initializer_list<kernel_argument> arguments) override {
+  int run_launch(const launched_kernel &kernel, const launch_shape &shape,
+                 std::vector<kernel_argument> arguments) override {
     device_guard guard;
-    kernel_launch l(context_, variables_, kernel, shape, arguments);
+    kernel_launch l(context_, variables_, kernel, shape, std::move(arguments));
     bool is_active = start() &&
                      check(context_.streams.before_primal(l.stream)) &&
                      check(l.survey(fingerprint_, tables_)) && l.is_active();

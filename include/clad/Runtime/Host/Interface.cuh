@@ -49,6 +49,21 @@ public:
   virtual int release(any_pointer block, void *stream) = 0;
   virtual int destroy(void *stream) = 0;
 
+  // Graphs.cuh
+  virtual int begin_capture(void *stream, unsigned mode) = 0;
+  virtual void end_capture(void *graph) = 0;
+  virtual void instantiated(void *executable, void *graph) = 0;
+  virtual int launch_graph(void *executable, void *stream) = 0;
+
+  // Textures.cuh
+  virtual void *twin_of(unsigned long long array) = 0;
+  virtual void forget_twin(unsigned long long array) = 0;
+  virtual void *texels_of(unsigned long long texture) = 0;
+  /// Of the texture that was last asked for.
+  virtual int texture_field(int number) = 0;
+  /// The shadow of texels, which may lie in a listed buffer.
+  virtual void *shadow_of(any_pointer texels) = 0;
+
   /// The shadow of a pointer that was given none, and of one that is known to
   /// lead to the host's memory.
   virtual void *adjoint_of(any_pointer primal) = 0;
@@ -113,6 +128,8 @@ public:
   virtual void turn() = 0;
   /// Reverses the last step.
   virtual void reverse() = 0;
+  /// The same for all the steps of the last graph.
+  virtual void reverse_graph() = 0;
   /// The same for a copy, whose adjoints are now at these places, unless null.
   virtual void reverse(void *d_to, void *d_from) = 0;
 };

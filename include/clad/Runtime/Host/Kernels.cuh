@@ -12,11 +12,11 @@ class kernel_launch : public stream_step {
 public:
   kernel_launch(program_context &context, const variable_table &variables,
                 const launched_kernel &kernel, const launch_shape &shape,
-                std::initializer_list<kernel_argument> arguments)
+                std::vector<kernel_argument> arguments)
       : stream_step(context, {static_cast<cudaStream_t>(shape.stream),
                               current_device()}),
         variables_(variables), kernel_(kernel), shape_(shape),
-        arguments_(arguments) {}
+        arguments_(std::move(arguments)) {}
 
   /// Launches the user's kernel. The accesses may have moved its buffers.
   cudaError_t launch_primal() {
@@ -46,6 +46,9 @@ public:
     if (summary_.fingerprint && summary_.fingerprint != fingerprint)
       return refuse("was differentiated for other host code, which must not "
                     "depend on __CUDA_ARCH__ through macros");
+    if (summary_.arguments != arguments_.size())
+      return refuse("fetches from textures only under __CUDA_ARCH__; take that "
+                    "test away");
     is_repeatable = summary_.is_repeatable;
     retract_end_pointers();
     std::vector<unsigned long long> words = moved_arguments();
@@ -504,7 +507,7 @@ private:
       if (a.is_varied_number() || (a.owner && a.owner->is_varied))
         return refuse(
             "has no gradient, as its launch is hidden from the "
-            "device pass; use Thrust in place of CUB's device-wide algorithms");
+            "device pass; use an algorithm of CUB or Thrust that has one");
       if (a.owner)
         touch(*a.owner).writes = true;
     }

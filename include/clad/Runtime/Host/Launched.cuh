@@ -51,6 +51,7 @@ struct kernel_summary {
   /// What the twin leaves for the gradient, for each thread.
   long long record_bytes = 0;
   long long fingerprint = 0;
+  std::size_t arguments = 0;
   /// The arguments that have adjoints, and for each scratch adjoint the
   /// variable that it belongs to, or 0.
   list<long long> selected, scratch;
@@ -69,6 +70,7 @@ struct kernel_summary {
     least_stale_bytes = *word++;
     record_bytes = *word++;
     fingerprint = *word++;
+    arguments = *word++;
     take(word, selected);
     take(word, scratch);
     take(word, uses);

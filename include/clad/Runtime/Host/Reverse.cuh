@@ -22,10 +22,10 @@ public:
       clean_up(/*is_abandoned=*/true);
   }
 
-  int launch(const launched_kernel &kernel, const launch_shape &shape,
-             std::initializer_list<kernel_argument> arguments) override {
+  int run_launch(const launched_kernel &kernel, const launch_shape &shape,
+                 std::vector<kernel_argument> arguments) override {
     auto s = std::make_unique<kernel_launch>(context_, variables_, kernel,
-                                             shape, arguments);
+                                             shape, std::move(arguments));
     kernel_launch &l = *s;
     return log_step(
         std::move(s), kernel.gradient.name,
@@ -171,6 +171,13 @@ public:
       check(log_.reverse());
     hand_back_managed_memory();
   }
+  void reverse_graph() override {
+    if (has_failed_)
+      return;
+    for (std::size_t i = 0; i < graph_sizes_.back(); ++i)
+      reverse();
+    graph_sizes_.pop_back();
+  }
   void reverse(void *d_to, void *d_from) override {
     if (!has_failed_)
       static_cast<transfer &>(log_.last()).move_adjoints_to(d_to, d_from);
@@ -183,6 +190,19 @@ public:
   }
 
 private:
+  void skip_step() override {
+    struct idle final : step {
+      log_status prepare() override { return {}; }
+      log_status repeat() override { return {}; }
+      bool has_seed() const override { return false; }
+      log_status reverse() override { return {}; }
+    };
+    auto s = std::make_unique<idle>();
+    s->is_void = true;
+    if (!has_failed_ && check(log_.before(*s)))
+      log_.after(std::move(s));
+  }
+
   /// Such a call is a step, which has said what it writes.
   bool is_in_declared_call() const {
     return !calls_.empty() && calls_.back().is_running();

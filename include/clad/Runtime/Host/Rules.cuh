@@ -48,10 +48,16 @@ public:
 
   /// Finds out what it touches, before it runs.
   cudaError_t survey() {
+    outer_ = std::exchange(current, this);
     if (call_.describe)
       call_.describe(*this);
     else
       assume_effects();
+    current = outer_;
+    if (failure_)
+      return context_.refuse(failure_);
+    if (needs_all_)
+      keep_everything();
     lane_ = has_stream_ ? lane::of(static_cast<cudaStream_t>(stream_))
                         : context_.streams.current();
     CLAD_DETAIL_TRY(has_stream_ ? context_.streams.before_primal(lane_)
@@ -288,6 +294,15 @@ private:
     r.is_lost =
         is_real && operand.is(rule_operand::read | rule_operand::overwritten);
     return r;
+  }
+
+  void keep_everything() {
+    context_.postponed.open();
+    for (known_allocation &a : context_.buffers.allocations)
+      if (!a.is_freed && (a.is_new || !a.buffers.empty())) {
+        buffer_use &use = buffers_[&context_.buffers.fix(a)];
+        use.is_needed = use.is_clobbered = true;
+      }
   }
 
   /// From what the compiler has seen of the function and of its pullback.

@@ -12,6 +12,7 @@
 #ifndef CLAD_RUNTIME_LAUNCH_WIDESUMS_CUH
 #define CLAD_RUNTIME_LAUNCH_WIDESUMS_CUH
 
+#include "clad/Runtime/AliasWatch.h"
 #include "clad/Runtime/Device/PendingSums.cuh"
 #include "clad/Runtime/Launch/LaunchCheck.cuh"
 
