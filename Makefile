@@ -18,7 +18,7 @@ $(if $(gpu),,$(error $(no_gpu)))
 endif
 
 .PHONY: all configure optional demo thrust-demo wave-demo check test lint benchmark bundle sanitize fuzz \
-  kokkos-demo rust-demo pytorch-demo nvrtc-demo install package clean
+  heat-sink-demo kokkos-demo rust-demo pytorch-demo nvrtc-demo install package clean
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
@@ -61,6 +61,11 @@ $(tools) cmake -S demos/$(1) -B $(BUILD)/$(1) -G Ninja -DCMAKE_BUILD_TYPE=Releas
   -DCMAKE_CUDA_ARCHITECTURES=$(arch) $(2)
 $(tools) cmake --build $(BUILD)/$(1)
 endef
+
+heat-sink-demo: configure
+	$(call build_project,heat_sink,-DCMAKE_CUDA_COMPILER="$(call cached,CLAD_CLANG)" \
+	  -DCMAKE_CUDA_FLAGS=--cuda-gpu-arch=sm_$(arch))
+	$(run) $(BUILD)/heat_sink/heat_sink $(if $(gpu),,--tiny) $(BUILD)/heat_sink.png
 
 rust-demo: optional configure
 	$(call build_project,rust,-DCMAKE_CUDA_COMPILER="$(call cached,CLAD_CLANG)" \

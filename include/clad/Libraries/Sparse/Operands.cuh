@@ -114,7 +114,7 @@ struct sparse_matrix {
 
   /// One like it, with \p numbers for values.
   cusparseStatus_t create(cusparseSpMatDescr_t &made, const void *numbers,
-                          cudaDataType type) const {
+                          cudaDataType type, bool is_triangle) const {
     void *third = const_cast<void *>(numbers);
     CLAD_DETAIL_TRY(
         format == CUSPARSE_FORMAT_COO
@@ -124,6 +124,8 @@ struct sparse_matrix {
                                              : cusparseCreateCsc)(
                   &made, rows, columns, entries, major.data(), minor.data(),
                   third, major.type, minor.type, base, type));
+    if (!is_triangle)
+      return CUSPARSE_STATUS_SUCCESS;
     auto part = fill;
     auto ones = diagonal;
     cusparseSpMatSetAttribute(made, CUSPARSE_SPMAT_FILL_MODE, &part,

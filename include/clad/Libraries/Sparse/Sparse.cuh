@@ -204,7 +204,7 @@ private:
       return;
     cusparseSpMatDescr_t a = nullptr;
     auto op = static_cast<cusparseOperation_t>(is_transposed);
-    require(j.a.create(a, numbers, type));
+    require(j.a.create(a, numbers, type, kind == routine::solve));
     if (a && kind == routine::matrix)
       run_on_matrices(op, a, alpha, from, beta, to);
     else if (a)
