@@ -19,6 +19,11 @@ static bool isNumber(const Type *Ty) {
   return Ty->isReal() || (Ty->isInt() && (Ty->Size == 4 || Ty->Size == 8));
 }
 
+bool isRealExchange(const Op &O) {
+  return O.is(Opcode::Atomic) && O.kind<AtomicKind>() == AtomicKind::Exch &&
+         O.result()->Ty->isReal();
+}
+
 bool hasRule(const Op &O) {
   switch (O.derivativeClass()) {
   case DerivativeClass::Partials:
@@ -355,7 +360,7 @@ void Activity::propagateTaint(Op &O) {
 }
 
 void Activity::propagate(Op &O) {
-  if (O.IsCovered)
+  if (O.IsCovered || O.Role == Role::Contest)
     return;
   auto Edge = [&](Value *From, Value *To) {
     if (Varied.contains(From))
@@ -459,6 +464,16 @@ bool Activity::hasUnknownTarget(Op &Load) const {
 void Activity::diagnose(Op &O, Diagnostics &Diags) const {
   if (O.IsCovered)
     return;
+  // The model of a program is followed by the derivative of each kernel.
+  if (!Functions[0]->UsesDevice && O.Role == Role::Contest &&
+      O.is(Opcode::External) && O.numOperands() &&
+      hasActiveElement(Mem.targets(O.operand(0)), false))
+    Diags.report(Diag::OrderDependentAtomic, O.Loc, O.Spelling,
+                 "in a kernel's global memory, read its result in a later "
+                 "launch; elsewhere, use a reduction");
+  if (O.Role == Role::Contest ||
+      (Functions[0]->UsesDevice && isRealExchange(O)))
+    return;
   if (O.is(Opcode::External))
     return diagnoseExternal(O, Diags);
   if (O.isLoop())
@@ -499,24 +514,24 @@ void Activity::diagnose(Op &O, Diagnostics &Diags) const {
 
 /// Only barriers are mirrored. Order that comes from flags or locks is not, so
 /// no derivative may rely on it.
-void Activity::diagnoseHandOver(Diagnostics &Diags) const {
-  if (!maySynchroniseByFlags(Functions, Mem))
-    return;
-  for (Function *F : Functions)
-    F->Body->walk([&](Op &O) {
+Op *Activity::findHandOver() const {
+  Op *Found = nullptr;
+  if (maySynchroniseByFlags(Functions, Mem))
+    Functions[0]->any([&](Op &O) {
       if (O.is(Opcode::Load) && isActive(O.result()) &&
           !Mem.isIn(O.operand(0), Space::Local) &&
-          Mem.targets(O.operand(0)).intersects(Mem.total().Writes) &&
-          !Diags.hasErrors())
-        Diags.report(Diag::UnorderedExchange, O.Loc);
+          Mem.targets(O.operand(0)).intersects(Mem.total().Writes))
+        Found = &O;
+      return Found;
     });
+  return Found;
 }
 
 void Activity::diagnose(Diagnostics &Diags) const {
-  if (Functions[0]->isOnDevice())
-    diagnoseHandOver(Diags);
-  else
+  if (!Functions[0]->isOnDevice())
     diagnosePools(Diags);
+  else if (Op *Read = findHandOver(); Read && !Diags.hasErrors())
+    Diags.report(Diag::UnorderedExchange, Read->Loc);
   for (Function *F : Functions)
     F->Body->walk([&](Op &O) { diagnose(O, Diags); });
 }

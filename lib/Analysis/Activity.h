@@ -77,6 +77,9 @@ public:
   const ElementTypes &types() const { return Types; }
   const HiddenFlows &hiddenFlows() const { return Hidden; }
 
+  /// An active load that may rely on flags or locks for its order.
+  ir::Op *findHandOver() const;
+
   /// Reports each place where a derivative would be lost.
   void diagnose(Diagnostics &Diags) const;
   void diagnose(ir::Op &O, Diagnostics &Diags) const;
@@ -97,7 +100,6 @@ private:
   bool hasUnknownTarget(ir::Op &Load) const;
   void diagnosePools(Diagnostics &Diags) const;
   void diagnoseExternal(ir::Op &O, Diagnostics &Diags) const;
-  void diagnoseHandOver(Diagnostics &Diags) const;
 
   std::vector<ir::Function *> Functions;
   const PointsTo &Mem;
@@ -113,6 +115,8 @@ private:
   ObjectSet VariedElements, UsefulElements, Listed, Shadowed, Addressed, Unreal;
   bool Changed = false;
 };
+
+bool isRealExchange(const ir::Op &O);
 
 /// Whether the differentiation has a rule for \p O. No other operation may have
 /// an active result.

@@ -110,7 +110,9 @@ Op *findUnrepeatable(Function &Kernel) {
   llvm::DenseSet<Value *> Used = usedValues(Kernel);
   Op *Found = nullptr;
   Kernel.any([&](Op &O) {
-    if (O.is(Opcode::Atomic) ? Used.contains(O.result()) : O.IsUnrepeatable)
+    if (O.is(Opcode::Atomic)
+            ? Used.contains(O.result()) && O.Role != Role::Contest
+            : O.IsUnrepeatable)
       Found = &O;
     return Found;
   });

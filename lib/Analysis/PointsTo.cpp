@@ -398,6 +398,8 @@ void PointsTo::transferTexels(Op &O) {
 void PointsTo::transferExternal(Op &O) {
   if (O.Role == Role::Twin || O.Role == Role::Texels)
     return transferTexels(O);
+  if (O.Role == Role::SharedAddress)
+    Changed |= Exposed |= targets(O.operand(0));
   if (O.Role == Role::Hide)
     Changed |= Hidden |= reachableFrom(O.operand(0));
   if (O.Role == Role::Link && Entry.UsesDevice)

@@ -42,6 +42,8 @@ public:
   }
 
   void visit(Op &O) {
+    if (O.Role == Role::Contest)
+      return;
     if (O.is(Opcode::Atomic) && Used.contains(O.result())) {
       auto Kind = O.kind<AtomicKind>();
       bool IsLock = Kind > AtomicKind::Max && Kind != AtomicKind::Other;

@@ -65,6 +65,40 @@ BlockShape guessBlockShape(Function &Kernel) {
   return Threads <= LargestBlock ? Shape : BlockShape();
 }
 
+std::array<int64_t, 6> findUnusedAxes(Function &Kernel) {
+  constexpr unsigned AlongX = 01111, AllAxes = 07;
+  // For the sums and products of Geometry alone, a bit for each that they have.
+  llvm::DenseMap<Value *, unsigned> Parts;
+  std::vector<unsigned> Used;
+  Kernel.Body->walk([&](Op &O) {
+    Values Operands = O.operands();
+    bool IsOfGeometry =
+        (O.is(Opcode::Add) || O.is(Opcode::Mul) || O.is(Opcode::Convert)) &&
+        llvm::all_of(Operands, [&](Value *V) { return Parts.contains(V); });
+    unsigned All = O.is(Opcode::Geometry) ? 1U << O.Imm : 0;
+    for (Value *V : Operands) {
+      All |= Parts.lookup(V);
+      if (!IsOfGeometry && Parts.contains(V))
+        Used.push_back(Parts[V]);
+    }
+    if (IsOfGeometry || O.is(Opcode::Geometry))
+      Parts[O.result()] = All;
+  });
+  std::array<int64_t, 6> Shape = {};
+  if (llvm::none_of(Used, [](unsigned Bits) { return (Bits & ~AlongX) == 0; }))
+    return Shape;
+  for (unsigned First : {0, 3}) {
+    auto HasAll = [&](unsigned Bits) {
+      return (Bits >> First & AllAxes) == AllAxes;
+    };
+    if (llvm::any_of(Used, HasAll) && llvm::all_of(Used, [&](unsigned Bits) {
+          return HasAll(Bits) || (Bits >> First & AllAxes) <= 1;
+        }))
+      Shape[First + 1] = Shape[First + 2] = 1;
+  }
+  return Shape;
+}
+
 void fixShape(Function &Kernel, llvm::ArrayRef<int64_t> Shape) {
   constexpr auto FirstExtent = static_cast<int64_t>(Geometry::BlockDimX);
   constexpr int64_t LargestBlock = 1024;

@@ -56,6 +56,10 @@ void unrollArrayLoops(ir::Function &Entry);
 /// that is 0, and bounds the kernel to a block that is known.
 void fixShape(ir::Function &Kernel, llvm::ArrayRef<int64_t> Shape);
 
+/// For the block and the grid, 1 for the extents in y and z if \p Kernel uses
+/// those axes only in a thread's rank, and elsewhere ignores them. Otherwise 0.
+std::array<int64_t, 6> findUnusedAxes(ir::Function &Kernel);
+
 /// Replaces \p For, whose iterations are constant, by that many copies of its
 /// body.
 void unrollLoop(ir::Op &For);

@@ -359,7 +359,7 @@ void removePhantoms(Function &Entry, const PointsTo &Mem, const Activity &Act) {
   Entry.walkAll([&](Op &O) {
     if (O.Role == Role::Moved && std::exchange(O.Imm, 0))
       checkPhases(O, Mem, Act);
-    if (O.Role == Role::Phantom && O.is(Opcode::Store))
+    if (O.Role == Role::Phantom && !O.is(Opcode::Load))
       return O.erase();
     if (O.Role == Role::Phantom || O.Role == Role::Moved) {
       O.Role = Role::None;

@@ -103,6 +103,10 @@ public:
          (Request.Inputs.empty() || F.UsesDevice || F.IsKernel)))
       return reverse();
     refuseUnsupported();
+    Selected = Request.Selected;
+    Selected.resize(F.Params.size());
+    for (const Input &In : Request.Inputs)
+      Selected[In.Parameter] = true;
     prepareTangent(F, *this);
     if (Diags.hasErrors())
       return std::nullopt;

@@ -91,6 +91,9 @@ public:
                           !HasTextures && sumsAtomically(*K.Kernel);
     if ((K.Facts.Prints && !HasTextures) || K.Facts.SumsExactly)
       Twin = cloneProgram(*K.Kernel);
+    else if (K.IsActive && !K.Facts.IsRepeatable && !K.Facts.Prints &&
+             !HasTextures && !Program.HostCodeMayDiffer)
+      recordSlots();
     else if (K.IsActive && Opts.Records && !HasTextures &&
              !K.Overwritten.empty() && !Program.HostCodeMayDiffer)
       saveAsItRuns();
@@ -163,6 +166,18 @@ private:
     if (!addCaptures(*Twin, Saved.Buffers, K.Facts.Uses) &&
         !K.Facts.RecordBytes)
       Twin = nullptr;
+  }
+
+  /// Another run would hand them out in another order.
+  void recordSlots() {
+    Diagnostics Ignored;
+    PassRunner Passes(Opts, Ignored);
+    Function &Prepared = *cloneProgram(*K.Kernel);
+    Passes.run({Pass::RaiseLoops, Pass::CleanUp}, Prepared);
+    if (Values Slots = slotsTakenBy(Prepared); !Slots.empty()) {
+      Twin = &splitAtRecord(Prepared, Slots, K.Facts);
+      Gradient = &Prepared;
+    }
   }
 
   static void forgetCallers(LaunchFacts &Facts) {

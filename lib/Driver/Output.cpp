@@ -147,6 +147,7 @@ std::optional<GradientSource> writeLaunchedTangent(GradientRequest Request,
   PassRunner Passes(Opts, Diags);
   Passes.Launch = Known;
   Passes.IsStep = true;
+  Passes.Selected = Request.Selected;
   prepareTangent(*Request.Primal, Passes);
   if (!Diags.hasErrors())
     pushTangents(*Request.Primal, {Request.Selected}, Passes.Launch, Diags);

@@ -7,6 +7,7 @@
 #include "Driver/Pipeline.h"
 
 #include "Canonicalize/Limits.h"
+#include "Canonicalize/Passes.h"
 #include "Differentiator/CustomRules/Sites.h"
 #include "Differentiator/InKernel.h"
 #include "Driver/Refusals.h"
@@ -77,6 +78,8 @@ void prepareForRecords(Function &F, PassRunner &Passes) {
 
 void prepareTangent(Function &F, PassRunner &Passes) {
   canonicalize(F, Passes);
+  if (Passes.run(Pass::AwaitWinners, F))
+    Passes.run(Pass::CleanUp, F);
   defineKinks(F, Passes);
 }
 
@@ -256,6 +259,16 @@ static Function &differentiate(Function &F, PassRunner &Passes) {
   return F;
 }
 
+static void assumeOneDimension(Function &F, PassRunner &Passes) {
+  std::array<int64_t, 6> Unused = findUnusedAxes(F);
+  if (!llvm::is_contained(Unused, 1))
+    return;
+  for (auto [Extent, Assumed] : llvm::zip(Passes.Launch.Shape, Unused))
+    Extent = Extent ? Extent : Assumed;
+  llvm::copy(Passes.Launch.Shape, Passes.Shape.begin());
+  Passes.run({Pass::FixShape, Pass::CleanUp}, F);
+}
+
 void reverseForNesting(Function &F, PassRunner &Passes) {
   canonicalize(F, Passes);
   Passes.run({Pass::UnrollArrayLoops, Pass::CleanUp}, F);
@@ -283,6 +296,11 @@ Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
   Passes.run({Pass::UnrollArrayLoops, Pass::CheckWarmStarts, Pass::CleanUp}, F);
   if (IsTuned)
     Passes.run(Pass::CheckBackward, F);
+  if (IsTuned)
+    assumeOneDimension(F, Passes);
+  Passes.run(Pass::SumUnderLocks, F);
+  if (Passes.run(Pass::AwaitWinners, F) || Passes.run(Pass::AwaitLastBlock, F))
+    Passes.run(Pass::CleanUp, F);
   if (!F.UsesDevice && Passes.run(Pass::PromoteLoopElements, F))
     Passes.run({Pass::KeepLastIterations, Pass::CleanUp}, F);
   for (Pass Next : {Pass::ForwardRows, Pass::SeparateRescaledSums})
@@ -316,7 +334,7 @@ Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
   Passes.Current.Kernel = G;
   if (!Diags.hasErrors())
     Passes.Current.Needs.merge(Passes.Reversed.Owners->conditions());
-  schedule(*G, Passes, WantsAlternatives);
+  schedule(*G, Passes, WantsAlternatives && !F.IsRunTwice);
   if (F.IsInKernel) {
     checkGradientInKernel(*G, Opts, Diags);
     Passes.run({Pass::PairSinCos, Pass::MarkCrowded}, *G);

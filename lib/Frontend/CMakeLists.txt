@@ -14,9 +14,11 @@ clad_add_library(CladFrontend USES_CLANG
     Lower/LowerInit.cpp
     Lower/LowerJumps.cpp
     Lower/LowerLengths.cpp
+    Lower/LowerOpenMP.cpp
     Lower/LowerPlace.cpp
     Lower/LowerStmt.cpp
     Lower/LowerVectors.cpp
+    Models/AsyncModels.cpp
     Models/Collectives.cpp
     Models/ComplexModels.cpp
     Models/CubModels.cpp

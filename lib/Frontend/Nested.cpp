@@ -4,10 +4,21 @@
 #include "Frontend/Externals.h"
 
 #include "clang/AST/Attr.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace clang;
 
 namespace clad::frontend {
+
+ir::Function *bodyOf(Program &P, const FunctionDecl &F, const Request &R,
+                     const Selection &Chosen) {
+  if (R.Kind == Mode::Gradient)
+    return P.withGradient(F, Chosen.Name, Chosen.Selected);
+  if (R.Kind == Mode::Derivative && R.order() == 1 &&
+      Chosen.Inputs.size() == 1 && Chosen.Inputs[0].Path.empty())
+    return P.withPartial(F, Chosen.Name, Chosen.Inputs[0].Parameter);
+  return P.requested(F);
+}
 
 static bool canNest(const Request &R, const FunctionDecl &F) {
   QualType Result = F.getReturnType();
@@ -25,9 +36,10 @@ static ir::Function *defineEntry(Program &P, const Request &R,
   const FunctionDecl &F = R.definition();
   const ir::Type *Pointer = M.pointerTo(M.voidTy());
   ir::Function *Run = M.createFunction(Chosen.Name);
-  Value *Place = Run->addParam(Pointer, "value"),
+  Value *Given = Run->addParam(Pointer, "value"),
         *Addresses = Run->addParam(M.pointerTo(Pointer), "arguments");
-  ir::Function *Primal = P.requested(F);
+  llvm::SaveAndRestore Place(P.RequestedAt, R.Call->getExprLoc());
+  ir::Function *Primal = bodyOf(P, F, R, Chosen);
   ir::Builder B(Run->Body);
   ir::Values Arguments, Derivatives;
   for (auto [I, Param] : llvm::enumerate(Primal->Body->Args)) {
@@ -49,8 +61,8 @@ static ir::Function *defineEntry(Program &P, const Request &R,
                           Result->isVoidType() ? nullptr : P.Ty.value(Result));
   Call->Callee = Primal;
   if (!Call->Results.empty())
-    ir::Builder(B.createIf(B.convert(Place, M.boolTy()))->Regions[0])
-        .store(Place, Call->result());
+    ir::Builder(B.createIf(B.convert(Given, M.boolTy()))->Regions[0])
+        .store(Given, Call->result());
   Run->Body->yield()->addOperand(M.constant(M.intTy(), 0));
   P.Nested.push_back({Call, Derivatives, R.Kind, R.order(),
                       R.has(Request::AdjointOnly), Chosen, &Entry});

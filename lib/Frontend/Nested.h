@@ -13,6 +13,10 @@
 
 namespace clad::frontend {
 
+/// The IR of \p F itself, with the custom derivatives that the request can use.
+ir::Function *bodyOf(Program &P, const clang::FunctionDecl &F, const Request &R,
+                     const Selection &Chosen);
+
 /// If \p Call is a request, replaces the entry that it passes.
 void nestRequest(Program &P, Invocation &Call);
 

@@ -3,6 +3,7 @@
 #include "Host/Twin.h"
 
 #include "Analysis/Control.h"
+#include "Analysis/SpinSynchronisation.h"
 #include "IR/Slopes.h"
 #include "Schedule/Cooperation.h"
 #include "Support/MinCut.h"
@@ -188,8 +189,9 @@ public:
     // Threads that differ only in what the kernel ignores have the same record.
     auto Coordinate = [&](Geometry First, unsigned Axis) {
       bool IsUsed = Kernel.any([&](Op &O) {
-        return O.is(Opcode::Geometry) &&
-               O.Imm == static_cast<int64_t>(First) + Axis;
+        return O.is(Opcode::Atomic) ||
+               (O.is(Opcode::Geometry) &&
+                O.Imm == static_cast<int64_t>(First) + Axis);
       });
       return IsUsed ? along(B, First, Axis)
                     : B.module().constant(B.module().intTy(32, false), 0);
@@ -213,6 +215,35 @@ public:
     return B.index(Array, Thread, Ty);
   }
 
+  /// The field for each run of \p O in turn, built just after that.
+  Value *nextFieldInTurn(Builder &B, Op &O) {
+    constexpr uint64_t Usual = 64, Most = 512;
+    uint64_t Turns = 1;
+    for (Op *L = loopAround(O); L; L = loopAround(*L))
+      Turns = std::min(
+          Most, Turns * std::min(Most, maxIterations(*L).value_or(Usual)));
+    const Type *Ty = O.result()->Ty, *Long = Threads->Ty;
+    Builder Entry(O.function()->Body->front());
+    Value *Counter = Entry.allocaOf(Long, "turn");
+    Entry.zero(Counter, Long);
+    Value *Turn = B.load(Counter, Long);
+    B.store(Counter, B.add(Turn, B.constantLike(Turn, 1)));
+    if (Turns > 1)
+      Builder(B.createIf(
+                   B.binary(Opcode::Ge, Turn,
+                            B.constantLike(Turn, static_cast<int64_t>(Turns))))
+                  ->Regions[0],
+              B.Loc)
+          .notify("clad::detail::give_up(\"a thread takes over " +
+                      std::to_string(Turns) +
+                      " slots from atomic counters; take several with one "
+                      "atomic\")",
+                  {});
+    Value *Field = B.index(nextField(B, Ty), B.mul(Turn, Threads), Ty);
+    Bytes += static_cast<int64_t>((Turns - 1) * Ty->Size);
+    return Field;
+  }
+
   Value *Start;
   int64_t Bytes = 0;
 
@@ -225,6 +256,23 @@ private:
 SavedSet chooseWhatToSave(Function &Kernel, const std::vector<bool> &Selected,
                           const std::set<unsigned> &Overwritten) {
   return SavingCut(Kernel, Selected).solve(Overwritten);
+}
+
+Values slotsTakenBy(Function &Kernel) {
+  llvm::DenseSet<Value *> Used;
+  Values Slots;
+  Kernel.Body->walk([&](Op &O) { Used.insert_range(O.operands()); });
+  Kernel.Body->walk([&](Op &O) {
+    if (O.is(Opcode::Atomic) && O.result()->Ty->isInt() &&
+        Used.contains(O.result()) &&
+        (O.kind<AtomicKind>() <= AtomicKind::Sub ||
+         O.kind<AtomicKind>() == AtomicKind::Other))
+      Slots.push_back(O.result());
+  });
+  if (!Slots.empty() &&
+      maySynchroniseByFlags(Kernel.reachable(), PointsTo(Kernel)))
+    Slots.clear();
+  return Slots;
 }
 
 static Values resultsIn(Function &F) {
@@ -247,17 +295,22 @@ Function &splitAtRecord(Function &Kernel, const Values &Recorded,
   for (Value *V : llvm::make_second_range(Fields)) {
     // The stores wait for the end of their block, so as not to hold up loads.
     Builder End(Copies(V)->block(), V->Def->Loc);
+    bool IsSlot = V->definedBy(Opcode::Atomic);
     Value *IsWanted = End.binary(Opcode::Ne, Written.Start,
                                  End.constantLike(Written.Start, 0));
     Builder Inside(End.createIf(IsWanted)->Regions[0], End.Loc);
-    Inside.store(Written.nextField(Inside, V->Ty), Copies(V));
+    Inside.store(IsSlot ? Written.nextFieldInTurn(Inside, *Copies(V)->Def)
+                        : Written.nextField(Inside, V->Ty),
+                 Copies(V));
 
     Builder B(V->Def->next());
     B.Loc = V->Def->Loc;
     Value *Formula = B.module().createValue(Value::Result, V->Ty);
     Formula->Def = V->Def;
     V->Def->Results[V->position()] = Formula;
-    Value *Loaded = B.load(Read.nextField(B, V->Ty), V->Ty);
+    Value *Loaded = B.load(IsSlot ? Read.nextFieldInTurn(B, *Formula->Def)
+                                  : Read.nextField(B, V->Ty),
+                           V->Ty);
     V->replaceWith(V->Ty->isReal() ? withSlopeOf(B, Loaded, Formula) : Loaded);
   }
   Facts.RecordBytes = Read.Bytes;

@@ -36,6 +36,10 @@ SavedSet chooseWhatToSave(ir::Function &Kernel,
 ir::Function &splitAtRecord(ir::Function &Kernel, const ir::Values &Recorded,
                             LaunchFacts &Facts);
 
+/// The results of the atomics by which threads take slots, if \p Kernel has no
+/// other order among its threads. These are always worth recording.
+ir::Values slotsTakenBy(ir::Function &Kernel);
+
 /// For each of \p Buffers that \p Twin only reads, gives it the three
 /// parameters of clad::detail::save_share. Returns whether there were any.
 bool addCaptures(ir::Function &Twin, const std::set<unsigned> &Buffers,

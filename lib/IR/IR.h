@@ -351,6 +351,8 @@ public:
   bool HasDistinctArguments = false;
   /// It may need nothing of the launch that is a bet; see Conditions.h.
   bool IsCautious = false;
+  /// Each launch of this kernel is two; see Legalize/TwoLaunches.cpp.
+  bool IsRunTwice = false;
   /// The C++ compiler must not inline it.
   bool IsStage = false;
   /// From `__launch_bounds__`, or 0.

@@ -1,5 +1,6 @@
 clad_add_library(CladLegalize
   SOURCES
+    Contests.cpp
     Converge.cpp
     Deterministic.cpp
     Idioms.cpp
@@ -7,4 +8,5 @@ clad_add_library(CladLegalize
     Masks.cpp
     NarrowMoves.cpp
     NarrowSums.cpp
+    TwoLaunches.cpp
   LIBS CladCanonicalize)

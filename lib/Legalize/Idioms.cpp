@@ -8,13 +8,12 @@
 
 namespace clad {
 using namespace ir;
-namespace {
-
-/// The operand of \p V if it is a Bitcast, conversions between integers aside.
 Value *bitsOf(Value *V) {
   Op *Cast = stripConversions(V, V->Ty->Size)->definedBy(Opcode::Bitcast);
   return Cast ? stripConversions(Cast->operand(0), V->Ty->Size) : nullptr;
 }
+
+namespace {
 
 /// do { seen = old; old = atomicCAS(element, seen, bits(real(seen) + x)); }
 /// while (seen != old);                     becomes  old = atomicAdd(element,
@@ -114,30 +113,35 @@ void recogniseBits(Op &O) {
 }
 
 /// The conversion of a pointer that the integer \p V is an adjustment of.
-Value *adjustedAddress(Value *V, unsigned Depth = 0) {
+Value *adjustedAddress(Value *V, bool IsShared, unsigned Depth = 0) {
   constexpr unsigned MaxDepth = 8;
   Op *O = V->Def;
-  if (!O || Depth > MaxDepth || V->Ty->Size != 8)
+  if (!O || Depth > MaxDepth || V->Ty->Size < (IsShared ? 4 : 8))
     return nullptr;
-  if (O->is(Opcode::Convert) && O->operand(0)->Ty->isPointer())
+  if (IsShared ? O->Role == Role::SharedAddress
+               : O->is(Opcode::Convert) && O->operand(0)->Ty->isPointer())
     return V;
   if (!O->is(Opcode::Convert) && O->Code > Opcode::Shr)
     return nullptr;
-  Value *Left = adjustedAddress(O->operand(0), Depth + 1);
+  Value *Left = adjustedAddress(O->operand(0), IsShared, Depth + 1);
   if (!O->is(Opcode::Add))
     return Left;
-  Value *Right = adjustedAddress(O->operand(1), Depth + 1);
+  Value *Right = adjustedAddress(O->operand(1), IsShared, Depth + 1);
   return Left && Right && Left != Right ? nullptr : Left ? Left : Right;
 }
 
 /// (T *)f((uintptr_t)p)  becomes  (char *)p + (f((uintptr_t)p) - (uintptr_t)p)
 void recognisePointerArithmetic(Op &O) {
-  Value *Base = adjustedAddress(O.operand(0));
+  Value *Number = O.operand(0);
+  bool IsShared = Number->Def && Number->Def->Role == Role::SharedPointer;
+  if (IsShared)
+    Number = Number->Def->operand(0);
+  Value *Base = adjustedAddress(Number, IsShared);
   if (!Base)
     return;
   Builder B(&O);
   const Type *Long = O.module().intTy(64);
-  Value *Bytes = B.sub(B.convert(O.operand(0), Long), B.convert(Base, Long));
+  Value *Bytes = B.sub(B.convert(Number, Long), B.convert(Base, Long));
   O.replaceWith(
       B.index(Base->Def->operand(0), Bytes, O.module().intTy(8, false)));
 }
@@ -154,6 +158,7 @@ void recogniseIdioms(Function &Entry) {
       else if (O.is(Opcode::Convert) && O.result()->Ty->isPointer())
         recognisePointerArithmetic(O);
     });
+  recogniseContests(Entry);
 }
 
 } // namespace clad

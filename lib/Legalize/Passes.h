@@ -16,6 +16,22 @@ void recogniseIdioms(ir::Function &Entry);
 /// signed by masks.
 void recogniseMasks(ir::Op &Bitcast);
 
+/// Finds the atomics that leave one of their reals in an element, as a maximum
+/// does, and adds a store that stands for their derivative.
+void recogniseContests(ir::Function &Entry);
+
+/// Makes atomic sums of what \p Kernel adds under a lock.
+void sumUnderLocks(ir::Function &Kernel);
+
+/// These have \p Kernel run twice if its derivative must know which atomics
+/// won, or if its last block finishes a reduction. They return whether they
+/// did.
+bool awaitWinners(ir::Function &Kernel, const std::vector<bool> &Selected);
+bool awaitLastBlock(ir::Function &Kernel, const std::vector<bool> &Selected);
+
+/// The operand of \p V if it is a Bitcast, conversions between integers aside.
+ir::Value *bitsOf(ir::Value *V);
+
 /// Copies each by-value record of a kernel that may be written into a local,
 /// and passes shared variables to the callees that name them.
 void localiseStorage(ir::Function &Entry);

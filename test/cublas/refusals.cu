@@ -10,8 +10,9 @@
 
 double norms(cublasHandle_t handle, const double *x, int n) {
   double first = 0, second = 0;
-  // expected-error@+1 {{cannot differentiate 'cublasDasum_v2': no derivative is known}}
-  cublasDasum(handle, n, x, 1, &first);
+  // expected-error@+1 {{cannot differentiate 'cublasDtbmv_v2': no derivative is known}}
+  cublasDtbmv(handle, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_UNIT, 1,
+              0, x, 1, &first, 1);
   // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} cannot differentiate 'cublasDnrm2_v2'
   cublasDnrm2(handle, n, x, 1, &second);
   return first + second;

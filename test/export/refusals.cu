@@ -1,12 +1,11 @@
-// What cannot be exported is left out with a warning, and the rest is written.
+// What cannot be exported is an error.
 //
-// DEFINE: %{export} = -fsyntax-only -Qunused-arguments -fplugin-arg-clad--fgenerate-source-file
+// DEFINE: %{export} = -fsyntax-only -ferror-limit=0 -Qunused-arguments -fplugin-arg-clad--fgenerate-source-file
 // RUN: rm -f %t.cu
-// RUN: %cladxx --cuda-host-only %{export}=%t.cu %s 2>&1 | FileCheck %s --implicit-check-not=warning:
-// RUN: FileCheck %s --check-prefix=FILE --implicit-check-not=_grad < %t.cu
-// FILE-COUNT-3: fine_grad
+// RUN: not %cladxx --cuda-host-only %{export}=%t.cu %s 2>&1 | FileCheck %s --implicit-check-not=error:
+// RUN: not %cladxx --cuda-host-only -DNEEDY %{export}=%t.cu %s 2>&1 | FileCheck %s --check-prefix=NEEDY
 //
-// RUN: %cladxx --cuda-device-only %{export}=%t.cu %s 2>&1 | FileCheck %s --check-prefix=DEVICE
+// RUN: not %cladxx --cuda-device-only %{export}=%t.cu %s 2>&1 | FileCheck %s --check-prefix=DEVICE
 //
 // RUN: echo > %t.cpp
 // RUN: not %cladcxx %{export}=%t.cpp %t.cpp 2>&1 | FileCheck %s --check-prefix=SELF
@@ -61,36 +60,41 @@ double launching(double x) {
 }
 
 void on_device() {
-  // DEVICE: :[[@LINE+1]]:{{.*}} warning: {{.*}} '__nvvm_read_ptx_sreg_smid', which only Clang knows
+  // DEVICE: :[[@LINE+1]]:{{.*}} error: {{.*}} '__nvvm_read_ptx_sreg_smid', which only Clang knows
   clad::gradient(special);
-  // DEVICE: :[[@LINE+1]]:{{.*}} warning: {{.*}} the kernel 'partly' depends on a lambda
+  // DEVICE: :[[@LINE+1]]:{{.*}} error: {{.*}} the kernel 'partly' depends on a lambda
   clad::gradient(launching);
 }
 #endif
 
+#ifndef NEEDY
 int main() {
   struct Local {
     double v;
     static double get(Local l) { return l.v; }
   };
   Shape shape;
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: the exported source leaves out the gradient of 'kernel': its kernels come from the device pass
+  // CHECK: :[[@LINE+1]]:{{.*}} error: cannot export the gradient of 'kernel': its kernels come from the device pass
   clad::gradient(kernel);
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} the variable 'calls' cannot be named from outside
+  // CHECK: :[[@LINE+1]]:{{.*}} error: {{.*}} the variable 'calls' cannot be named from outside
   clad::gradient(counted);
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} 'initialised': {{.*}}variable
+  // CHECK: :[[@LINE+1]]:{{.*}} error: {{.*}} 'initialised': {{.*}}variable
   clad::gradient(initialised);
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} it makes a virtual call
+  // CHECK: :[[@LINE+1]]:{{.*}} error: {{.*}} it makes a virtual call
   clad::gradient(dispatched, "x");
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} it calls 'Secretive::hidden', which cannot be named outside its class
+  // CHECK: :[[@LINE+1]]:{{.*}} error: {{.*}} it calls 'Secretive::hidden', which cannot be named outside its class
   clad::gradient(&Secretive::shown);
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} the type 'Local' cannot be named from outside
+  // CHECK: :[[@LINE+1]]:{{.*}} error: {{.*}} the type 'Local' cannot be named from outside
   clad::gradient(Local::get);
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} a lambda: it has no name
+  // CHECK: :[[@LINE+1]]:{{.*}} error: {{.*}} a lambda: it has no name
   clad::gradient([](double x) { return x; });
   clad::hessian(ranged, "a[0:1]");
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} an earlier request is exported as 'ranged_hessian' too
+  // CHECK: :[[@LINE+1]]:{{.*}} error: {{.*}} an earlier request is exported as 'ranged_hessian' too
   clad::hessian(ranged, "a[0]");
-  // CHECK: :[[@LINE+1]]:{{.*}} warning: {{.*}} it needs 'requester', which makes a request
+}
+#else
+void request() {
+  // NEEDY: :[[@LINE+1]]:{{.*}} error: {{.*}} it needs 'requester', which makes a request
   clad::gradient(needy);
 }
+#endif

@@ -52,8 +52,8 @@ __global__ void assemblyStore(const double *x, double *y) {
 
 __global__ void wideTile(double *v) {
   auto tile = cg::tiled_partition<64>(cg::this_thread_block());
-  // expected-error@+1 {{or tiles of at most 32 threads}}
-  tile.sync();
+  // expected-error@+1 {{or their tiles}}
+  v[0] *= tile.any(v[0] > 0);
 }
 
 __global__ void throughHalf(float *v) {

@@ -59,7 +59,7 @@ void simulate(double *u, double *spare, const double *rate, int loop,
 int main() {
   auto gradient = clad::gradient(simulate, "u, spare, rate");
   for (int loop = 0; loop < Loops; ++loop) {
-    for (size_t states : {0, 24, 12}) {
+    for (size_t states : {0, 24, 16}) {
       gradcheck::Case t("saving");
       auto u = t.device<double>("u", n), spare = t.device<double>("spare", n),
            rate = t.device<double>("rate", n, 0.5, 1);

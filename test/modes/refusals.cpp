@@ -71,13 +71,15 @@ double hidden(const double *a) {
   return opaque(a); // expected-error {{cannot differentiate 'opaque'}}
 }
 double nested(double x) {
-  // expected-error@+1 {{requests cannot be nested}}
-  return x * clad::differentiate(square).execute(x);
+  double curvature = 0;
+  // expected-error@+1 {{to be differentiated again, it must be a gradient}}
+  clad::hessian(square).execute(x, &curvature);
+  return x * curvature;
 }
 const auto stored = clad::gradient(square);
 double nestedGradient(double x) {
   double slope = 0;
-  stored.execute(x, &slope); // expected-error {{requests cannot be nested}}
+  stored.execute(x, &slope); // expected-error {{requested in this code}}
   return slope;
 }
 double square_darg0(double);

@@ -43,22 +43,24 @@ __global__ void running_total(const double *x, double *total, double *y) {
 
 __global__ void pass_along(const float *x, float *slot, float *y) {
   // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} error: {{.*}}'atomicExch'{{.*}}order
-  y[threadIdx.x] = atomicExch(slot, x[threadIdx.x]);
+  y[threadIdx.x] = atomicExch(slot, x[threadIdx.x]) * *slot;
 }
 
-// The two usual ways to an atomic maximum of reals go through their bits.
+// The winner of a maximum is not known before the launch is over.
 __global__ void max_of_bits(const float *x, float *y) {
-  // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} error: cannot differentiate
+  // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} error: {{.*}} read its result in a later launch
   atomicMax((int *)y, __float_as_int(x[threadIdx.x]));
+  __syncthreads();
+  y[1 + threadIdx.x] = x[threadIdx.x] / *y;
 }
 
-__global__ void max_by_swapping(const float *x, float *y) {
+__global__ void product_by_swapping(const float *x, float *y) {
   int old = *(int *)y, seen;
   do {
     seen = old;
-    float larger = fmaxf(x[threadIdx.x], __int_as_float(seen));
+    float product = x[threadIdx.x] * __int_as_float(seen);
     // CHECK: refusals.cu:[[@LINE+1]]:{{.*}} error: cannot differentiate
-    old = atomicCAS((int *)y, seen, __float_as_int(larger));
+    old = atomicCAS((int *)y, seen, __float_as_int(product));
   } while (seen != old);
 }
 
@@ -70,5 +72,5 @@ void request() {
   clad::gradient(running_total);
   clad::gradient(pass_along);
   clad::gradient(max_of_bits);
-  clad::gradient(max_by_swapping);
+  clad::gradient(product_by_swapping);
 }

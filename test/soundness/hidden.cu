@@ -70,19 +70,17 @@ double planned(double x, double *in, const double *out, Plan *plan) {
 
 struct Operator {
   cusparseHandle_t handle;
-  cusparseSpMatDescr_t matrix;
-  cusparseDnVecDescr_t in, out;
+  cusparseSpVecDescr_t in;
+  cusparseDnVecDescr_t out;
   double *x, *y;
 };
 __global__ void scale(double *y, double factor) { y[threadIdx.x] = factor; }
 
 double multiplied(double factor, const Operator &op) {
-  double one = 1, zero = 0, result = 0;
+  double result = 0;
   scale<<<1, 8>>>(op.x, factor);
-  // expected-error@+1 {{'cusparseSpMV': a handle that it is given may lead to differentiated memory}}
-  cusparseSpMV(op.handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, op.matrix,
-               op.in, &zero, op.out, CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT,
-               nullptr);
+  // expected-error@+1 {{'cusparseScatter': a handle that it is given may lead to differentiated memory}}
+  cusparseScatter(op.handle, op.in, op.out);
   cudaMemcpy(&result, op.y, sizeof result, cudaMemcpyDeviceToHost);
   return result;
 }

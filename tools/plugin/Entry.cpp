@@ -12,6 +12,7 @@
 
 #include "Emit/Emit.h"
 
+#include "Frontend/Nested.h"
 #include "Frontend/Report.h"
 #include "HostDeviceConsistency.h"
 #include "IR/ParallelLoop.h"
@@ -153,17 +154,6 @@ static void publish(const FunctionDecl &F, const GradientSource &Source,
   if (S.Chosen.DumpsGradients)
     llvm::outs() << Source.Dumped << "\n";
   llvm::outs().flush();
-}
-
-/// The IR of \p F itself, with the custom derivatives that the request can use.
-static ir::Function *bodyOf(Program &P, const FunctionDecl &F, const Request &R,
-                            const Selection &Chosen) {
-  if (R.Kind == Mode::Gradient)
-    return P.withGradient(F, Chosen.Name, Chosen.Selected);
-  if (R.Kind == Mode::Derivative && R.order() == 1 &&
-      Chosen.Inputs.size() == 1 && Chosen.Inputs[0].Path.empty())
-    return P.withPartial(F, Chosen.Name, Chosen.Inputs[0].Parameter);
-  return P.requested(F);
 }
 
 /// The IR of a call of \p F.

@@ -13,10 +13,14 @@ namespace clad::plugin {
 static llvm::SetVector<Function *> neededBy(Function &Root) {
   llvm::SetVector<Function *> Found;
   Found.insert(&Root);
+  if (Root.Custom)
+    Found.insert_range(Root.Custom->functions());
   for (size_t I = 0; I < Found.size(); ++I)
     Found[I]->Body->walk([&](Op &O) {
       if (O.Callee)
         Found.insert(O.Callee);
+      if (O.Callee && O.Callee->Custom)
+        Found.insert_range(O.Callee->Custom->functions());
       for (Value *V : O.operands())
         if (V->Var && V->Var->Body)
           Found.insert(V->Var->Body);

@@ -12,6 +12,9 @@
 #ifdef __CUDA__
 #include "clad/Libraries/Cuda/Arrays.cuh"
 #include "clad/Libraries/Cuda/Textures.cuh"
+#if defined(__CUDA_MMA_H__) && (!defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700)
+#include "clad/Libraries/Cuda/Tiles.cuh"
+#endif
 #ifdef CUBLAS_API_H_
 #include "clad/Libraries/Blas/Blas.cuh"
 #endif

@@ -141,7 +141,9 @@ void preserveCallerMemory(Sweeps &S, const PointsTo &Mem, Ownership &Owners,
            (Mem[Id].IsVisible ||
             (S.Entry->IsKernel && !S.Entry->HasDistinctArguments))))
         Names.set(Id);
-    bool IsRead = Order.isReadAfter(O, Needed ? Names & *Needed : Names);
+    // The second launch reads what a contest leaves.
+    bool IsRead = (O.Role == Role::Contest && S.Entry->IsRunTwice) ||
+                  Order.isReadAfter(O, Needed ? Names & *Needed : Names);
     if (!IsRead && Mem.allTargets(Element, IsOutside) && !O.is(Opcode::Free) &&
         (O.Results.empty() || !Used.contains(O.result())))
       O.erase();

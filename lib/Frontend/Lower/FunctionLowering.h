@@ -19,6 +19,10 @@
 #include "clang/AST/StmtCXX.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+namespace clang {
+class OMPExecutableDirective;
+} // namespace clang
+
 namespace clad::frontend {
 
 /// The object that a glvalue designates.
@@ -104,6 +108,9 @@ private:
   Exits returnStatement(const clang::ReturnStmt &S);
   void statementExpression(const clang::StmtExpr &E,
                            llvm::function_ref<void(const clang::Expr *)> Last);
+
+  // LowerOpenMP.cpp
+  Exits directive(const clang::OMPExecutableDirective &S);
 
   // LowerJumps.cpp
   Exits take(Exit Kind);

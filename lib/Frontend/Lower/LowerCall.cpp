@@ -291,6 +291,10 @@ static void classifyAssembly(StringRef Assembly, ir::Op &O) {
 void FunctionLowering::assembly(const GCCAsmStmt &S) {
   if (S.isAsmGoto())
     return unsupported(S.getAsmLoc(), "'asm goto'");
+  if (P.isOnDevice() && !S.getNumOutputs() &&
+      lowerAsyncAssembly(B, S.getAsmString(),
+                         [&](unsigned I) { return rvalue(S.getInputExpr(I)); }))
+    return;
   // It only keeps the optimiser from looking through its operands.
   if (S.getAsmString().empty() && !S.getNumInputs() && !S.getNumClobbers() &&
       S.getNumPlusOperands() == S.getNumOutputs())

@@ -5,6 +5,7 @@
 #include "Frontend/Models/Library.h"
 
 #include "clang/AST/Attr.h"
+#include "clang/AST/StmtOpenMP.h"
 #include "clang/Basic/SourceManager.h"
 #include "llvm/Support/Path.h"
 
@@ -65,6 +66,8 @@ FunctionLowering::Exits FunctionLowering::statement(const Stmt *S) {
     discard(E);
     return 0;
   }
+  if (const auto *Directive = dyn_cast<OMPExecutableDirective>(S))
+    return directive(*Directive);
   switch (S->getStmtClass()) {
   case Stmt::CompoundStmtClass: {
     const auto *Block = llvm::cast<CompoundStmt>(S);

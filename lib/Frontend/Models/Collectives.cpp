@@ -21,6 +21,14 @@ Value *threadRank(ir::Builder &B) {
   return Rank;
 }
 
+unsigned tileSize(const CXXRecordDecl *Class) {
+  const auto *Tile = dyn_cast_or_null<ClassTemplateSpecializationDecl>(Class);
+  if (!Tile || !Tile->getName().contains("tile") ||
+      Tile->getTemplateArgs()[0].getKind() != TemplateArgument::Integral)
+    return 0;
+  return Tile->getTemplateArgs()[0].getAsIntegral().getZExtValue();
+}
+
 Lanes::Lanes(ir::Builder &B, Value *Rank, unsigned Size)
     : Size(Size), Width(llvm::isPowerOf2_32(Size) ? Size : WarpSize),
       Lane(B.binary(Opcode::Rem, Rank, B.constantLike(Rank, Width))),

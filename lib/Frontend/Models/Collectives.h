@@ -17,6 +17,9 @@ inline constexpr unsigned WarpSize = 32;
 /// The position of this thread in its block.
 Value *threadRank(ir::Builder &B);
 
+/// The number of threads of a tile, or 0 for any other class.
+unsigned tileSize(const clang::CXXRecordDecl *Class);
+
 /// Consecutive lanes of a warp that work together.
 struct Lanes {
   /// The groups of \p Size lanes of a warp. If that is not a power of two,

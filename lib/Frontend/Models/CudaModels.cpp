@@ -242,6 +242,11 @@ static Modelled modelCachedAccess(Program &P, Invocation &Call,
 Modelled modelCuda(Program &P, Invocation &Call) {
   if (!P.Ctx.getLangOpts().CUDA)
     return std::nullopt;
+  if (const DeclContext *Tiles = namespaceOf(Call.Callee) == "nvcuda::wmma"
+                                     ? findStandIns(P.Ctx, {"tiles"})
+                                     : nullptr)
+    return Call.Object ? std::nullopt
+                       : callStandIn(P, Call, *Tiles, baseName(Call.Callee));
   if (std::string Scope = namespaceOf(Call.Callee); !Scope.empty())
     return Scope == "cuda::std" && P.isOnDevice() ? modelLibraryAtomic(P, Call)
                                                   : std::nullopt;

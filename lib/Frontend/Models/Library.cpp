@@ -41,9 +41,9 @@ StringRef baseName(const FunctionDecl &F) {
 }
 
 Modelled modelLibraryCall(Program &P, Invocation &Call) {
-  for (auto *Model : {modelNarrow, modelCuda, modelRuntime, modelComplex,
-                      modelMath, modelMemory, modelGroups, modelCub,
-                      modelThrust, modelMessages, modelUntraced})
+  for (auto *Model : {modelNarrow, modelAsync, modelCuda, modelRuntime,
+                      modelComplex, modelMath, modelMemory, modelGroups,
+                      modelCub, modelThrust, modelMessages, modelUntraced})
     if (Modelled Result = Model(P, Call))
       return Result;
   return std::nullopt;

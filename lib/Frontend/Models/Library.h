@@ -58,6 +58,13 @@ ir::Values loadLanes(Program &P, ir::Builder &B, Value *From,
 void storeLanes(Program &P, ir::Builder &B, Value *To, clang::QualType Ty,
                 llvm::ArrayRef<Value *> Lanes);
 
+// AsyncModels.cpp
+Modelled modelAsync(Program &P, Invocation &Call);
+/// Emits the PTX \p Text, if it is a plain form of `cp.async`. \p Input gives
+/// an operand.
+bool lowerAsyncAssembly(ir::Builder &B, llvm::StringRef Text,
+                        llvm::function_ref<Value *(unsigned)> Input);
+
 // RuntimeModels.cpp
 Modelled modelRuntime(Program &P, Invocation &Call);
 /// Emits a launch from host code. \p Shape is the grid's and the block's

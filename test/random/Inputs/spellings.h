@@ -19,7 +19,7 @@ void check(const char *name, Gradient gradient, unsigned blocks,
   for (size_t i = 0; i < values.size(); ++i)
     values[i] = 0.1f * float(1 + i % 11);
   gradcheck::Cells<float> x(values), y(values), d_x(values.size(), 100),
-      d_y(values);
+      d_y(std::vector<float>(values.rbegin(), values.rend()));
   gradcheck::require(gradient.execute_kernel(
       blocks, threads, x.get(), y.get(), rows, columns, d_x.get(), d_y.get()));
   if (isFirst)

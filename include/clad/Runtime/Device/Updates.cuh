@@ -224,6 +224,22 @@ __device__ __forceinline__ void block_add(T *cell, T value) {
     atomic_add(cell, value);
 }
 
+/// Whether the element holds \p value. Another launch has computed that, and
+/// may have rounded it differently.
+template <class T>
+__device__ bool holds(const volatile void *element, T value) {
+  constexpr T slack = sizeof(T) == sizeof(float) ? 5e-7 : 1e-15;
+  T held = *static_cast<const volatile T *>(element);
+  return held == value || (held != held && value != value) ||
+         fabs(held - value) <= slack * fabs(value);
+}
+
+/// A store that another block will read.
+template <class T> __device__ T publish(volatile void *element, T value) {
+  *static_cast<volatile T *>(element) = value;
+  return value;
+}
+
 } // namespace clad::detail
 
 #endif // CLAD_RUNTIME_DEVICE_UPDATES_CUH

@@ -30,8 +30,8 @@ void unknownKernel(double *v, void (*kernel)(double *)) {
 }
 
 __global__ void compact(const double *in, double *out, int *count) {
-  // expected-error@+1 {{its gradient would run it again, and 'atomicAdd' may then give another result}}
-  out[atomicAdd(count, 1)] = in[threadIdx.x];
+  // expected-error@+1 {{its gradient would run it again, and 'atomicMax' may then give another result}}
+  out[atomicMax(count, threadIdx.x)] = in[threadIdx.x];
 }
 void compacts(double *in, double *out, int *count) {
   compact<<<1, 32>>>(in, out, count);
@@ -52,13 +52,17 @@ void untyped(void *to, void *from) {
 
 void textured(double *v, cudaArray_t array) {
   square<<<1, 1>>>(v);
-  // expected-error@+1 {{cannot differentiate 'cudaMemcpy2DToArray'}}
-  cudaMemcpy2DToArray(array, 0, 0, v, 8, 8, 1, cudaMemcpyDefault);
+  cudaMemcpy3DPeerParms copy = {};
+  copy.srcPtr.ptr = v;
+  copy.dstArray = array;
+  // expected-error@+1 {{cannot differentiate 'cudaMemcpy3DPeer'}}
+  cudaMemcpy3DPeer(&copy);
 }
 
 void captures(double *v, cudaStream_t stream) {
-  // expected-error@+1 {{cannot differentiate 'cudaStreamBeginCapture'}}
-  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  cudaGraph_t graph;
+  // expected-error@+1 {{cannot differentiate 'cudaGraphCreate'}}
+  cudaGraphCreate(&graph, 0);
   square<<<1, 1, 0, stream>>>(v);
 }
 
