@@ -135,6 +135,12 @@ public:
       add("tangents");
     if (Facts.IsBackward)
       add("backward");
+    std::map<int64_t, Op *> Textures;
+    for (Op *Hook : hooksOf(General, Role::TextureField))
+      if (!Hook->numOperands())
+        Textures[Hook->Imm] = Hook;
+    for (auto [Bit, Hook] : Textures)
+      add("texture", {Hook->Data[0], Hook->Data[1], Bit});
     if (Facts.LoadsAdjoints)
       add("loads_adjoints");
     for (const LaunchFacts::Name &Name : Facts.ScratchAdjoints) {

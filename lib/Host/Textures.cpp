@@ -6,6 +6,8 @@
 
 #include "Host/Textures.h"
 #include "Analysis/KernelArguments.h"
+#include "Analysis/LaunchFacts.h"
+#include "Analysis/Polynomial.h"
 #include "Canonicalize/Passes.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -15,9 +17,9 @@ namespace clad {
 
 using namespace ir;
 
-// The Imm of two fields. The first comes before the others, as the runtime
+// The Imm of three fields. The first comes before the others, as the runtime
 // needs.
-static constexpr int64_t Texels = -1, IsBound = 0;
+static constexpr int64_t Texels = -1, IsBound = 0, IsNormalised = 8;
 static constexpr llvm::StringLiteral TexelsName = "clad_texels";
 
 namespace {
@@ -38,6 +40,8 @@ static BoundKernel bind(Function &Launched) {
   Kernel.Body->walk([&](Op &O) {
     if (O.Role != Role::TextureField || O.operand(0)->Owner != Kernel.Body)
       return;
+    if (O.numOperands() == 2)
+      return O.replaceWith(O.operand(1));
     if (O.Imm == IsBound)
       return O.replaceWith(O.module().constant(O.result()->Ty, 1));
     Bound.Fields[{O.operand(0)->position(), O.Imm}] = O.result();
@@ -86,10 +90,42 @@ void bindTextures(Function &Host) {
   }
 }
 
+/// Where the launcher of \p Kernel finds \p Texture, if it does.
+static std::optional<ArgumentPlace> placeOf(Value *Texture, Function &Kernel) {
+  if (!Kernel.IsKernel || Kernel.Original)
+    return std::nullopt;
+  if (Texture->Owner == Kernel.Body)
+    return ArgumentPlace(Texture->position(), 0);
+  Op *Load = Texture->definedBy(Opcode::Load);
+  Address At = Load ? decompose(Load->operand(0)) : Address();
+  if (!Load || At.Root->Owner != Kernel.Body || !At.Offset ||
+      !Kernel.Params[At.Root->position()].IsByValue)
+    return std::nullopt;
+  return ArgumentPlace(At.Root->position(), *At.Offset);
+}
+
 void unbindTextures(Function &Entry) {
-  Entry.walkAll([](Op &O) {
-    if (O.Role == Role::TextureField)
+  constexpr size_t MostTextures = 32;
+  std::map<ArgumentPlace, int64_t> Bits;
+  Entry.walkAll([&](Op &O) {
+    if (O.Role != Role::TextureField || !O.numOperands())
+      return;
+    std::optional<ArgumentPlace> Place = placeOf(O.operand(0), Entry);
+    if (Place && Bits.size() < MostTextures)
+      Bits.emplace(*Place, Bits.size());
+    bool IsKnown = Place && Bits.count(*Place);
+    if (O.numOperands() == 2) {
+      if (IsKnown)
+        O.replaceWith(O.operand(1));
+    } else if (O.Imm == IsNormalised && IsKnown) {
+      O.setOperands({});
+      O.Effects.clear();
+      O.Imm = Bits[*Place];
+      O.Data = {Place->first, Place->second};
+      O.Text = "launch.normalised >> " + std::to_string(O.Imm) + " & 1";
+    } else {
       O.replaceWith(O.module().constant(O.result()->Ty, 0));
+    }
   });
 }
 

@@ -44,11 +44,12 @@ bool canLoopOverBlocks(Function &Kernel, bool MayWait) {
                  Kernel.reachable().size() == 1 &&
                  (MayWait || SharedLayout(Kernel).Variables.empty());
   Kernel.Body->walk([&](Op &O) {
-    CanLoop &= (MayWait ? !O.is(Opcode::GridBarrier) : !O.isBarrier()) &&
-               (!O.is(Opcode::External) || (O.IsPure && O.numOperands()) ||
-                llvm::is_contained({Role::Room, Role::HandOver, Role::Exit,
-                                    Role::Lane, Role::SecondLaunch},
-                                   O.Role));
+    CanLoop &=
+        (MayWait ? !O.is(Opcode::GridBarrier) : !O.isBarrier()) &&
+        (!O.is(Opcode::External) || (O.IsPure && O.numOperands()) ||
+         llvm::is_contained({Role::Room, Role::HandOver, Role::Exit, Role::Lane,
+                             Role::SecondLaunch, Role::TextureField},
+                            O.Role));
   });
   return CanLoop && llvm::all_of(blockSumsOf(Kernel), [](Op *Sum) {
            Address Element = decompose(Sum->operand(0));

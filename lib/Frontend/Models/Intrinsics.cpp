@@ -26,6 +26,16 @@ static Modelled modelTextures(Program &P, Invocation &Call, StringRef Name) {
     O->Role = ir::Role::Twin;
     return O->result();
   }
+  if (Name == "coordinate_of") {
+    ir::Op *O = B.external("$1", Call.Args, Call.Args[1]->Ty,
+                           {ir::Effect::None, ir::Effect::None});
+    O->Role = ir::Role::TextureField;
+    O->IsPure = true;
+    O->Spelling = "this fetch by its coordinates";
+    O->Reason = "it is not known whether they are normalised; pass the texture "
+                "as an argument of the kernel";
+    return O->result();
+  }
   if (Name != "field_of" && Name != "texels_of")
     return std::nullopt;
   ir::Op *O = B.notify("0", Call.Args[0], P.Ty.value(Call.resultType()));

@@ -15,10 +15,14 @@
 
 namespace clad::detail::untraced {
 
-// The plugin replaces these two.
+// The plugin replaces these three. The last gives its coordinate, if the
+// launcher can tell whether that is normalised.
 __device__ inline int field_of(cudaTextureObject_t, int) { return 0; }
 __device__ inline const float *texels_of(cudaTextureObject_t) {
   return nullptr;
+}
+__device__ inline float coordinate_of(cudaTextureObject_t, float x) {
+  return x;
 }
 
 __device__ inline float decode_texel(const float *texels, long long i,
@@ -62,19 +66,16 @@ __device__ float sample(cudaTextureObject_t texture, float x, float y, float z,
   return reinterpret_cast<float *>(&texel)[channel];
 }
 
-/// The texels that a coordinate of 1 spans.
-template <int Axis> __device__ float sample_scale(cudaTextureObject_t texture) {
-  unsigned is_normalised, extent;
-  asm("txq.normalized_coords.b32 %0, [%1];"
-      : "=r"(is_normalised)
-      : "l"(texture));
+template <int Axis>
+__device__ float sample_extent(cudaTextureObject_t texture) {
+  unsigned extent;
   if constexpr (Axis == 0)
     asm("txq.width.b32 %0, [%1];" : "=r"(extent) : "l"(texture));
   else if constexpr (Axis == 1)
     asm("txq.height.b32 %0, [%1];" : "=r"(extent) : "l"(texture));
   else
     asm("txq.depth.b32 %0, [%1];" : "=r"(extent) : "l"(texture));
-  return is_normalised ? extent : 1;
+  return extent;
 }
 
 } // namespace clad::detail::untraced
@@ -175,9 +176,11 @@ template <class T, int Dimensions, bool IsLayered> struct fetch {
     if constexpr (Axis >= Dimensions) {
       return 0;
     } else {
-      float scale = untraced::sample_scale<Axis>(texture),
+      float scale = field<texture_field::is_normalised>(texture)
+                        ? untraced::sample_extent<Axis>(texture)
+                        : 1,
             centre = floorf(untraced::constant(at[Axis]) * scale - .5f) + .5f;
-      return at[Axis] * (scale / step) *
+      return untraced::coordinate_of(texture, at[Axis]) * (scale / step) *
              (sample<Channel>(Axis, (centre + step) / scale) -
               sample<Channel>(Axis, centre / scale));
     }

@@ -441,6 +441,7 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                               grid.x,  grid.y,  grid.z};
   std::copy(std::begin(extents), std::end(extents), context.extents);
   context.blocks = grid.x;
+  context.normalised = check.normalised;
   context.span = context.stack = 1;
   CLAD_DETAIL_TRY(share_out_blocks(chosen, kernel->processors, grid, context));
 

@@ -103,6 +103,7 @@ public:
   /// Of a backward: what the primal is sure to read, and the adjoints of
   /// values.
   bool is_backward = false;
+  unsigned normalised = 0;
   variant primal;
   std::vector<byte_range> values;
   /// Why there can be no gradient, if that is so.
@@ -298,6 +299,15 @@ private:
     }
     case plan::loads_adjoints:
       return updated.push_back({0, byte_range::unbounded});
+    case plan::texture: {
+      long long argument = operand(), offset = operand();
+      cudaTextureDesc how = {};
+      if (auto texture = reinterpret_cast<cudaTextureObject_t>(
+              pointer_at(argument, offset)))
+        cudaGetTextureObjectTextureDesc(&how, texture);
+      normalised |= unsigned{how.normalizedCoords != 0} << operand();
+      return;
+    }
     case plan::tangents:
       are_tangents_ = true;
       return;

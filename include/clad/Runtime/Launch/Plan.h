@@ -82,6 +82,9 @@ enum instruction : long long {
   required,
   /// (): the kernel also updates adjoints whose addresses it loads.
   loads_adjoints,
+  /// (argument, offset, bit): it is to be told whether that texture is
+  /// normalised.
+  texture,
   /// (): what stands for adjoints here are tangents.
   tangents,
   /// (pointer, pointer, bytes, flags): what is written through the first may be
@@ -304,6 +307,8 @@ struct launch_context {
   /// Those of the primal's block, and then of its grid.
   unsigned extents[6];
   bool is_second, is_settling;
+  /// A bit for each texture of the plan.
+  unsigned normalised;
   /// The bytes from one copy of each replicable adjoint to the next, or 0.
   unsigned replica_strides[max_replicated_adjoints];
   shared_table tables[max_replicated_adjoints];
