@@ -15,6 +15,9 @@ set(CLAD_CUDA_DRIVER_PATH "${CLAD_CUDA_PATH}")
 file(STRINGS "${CLAD_CUDA_PATH}/include/cuda.h" version_line
      REGEX "^#define CUDA_VERSION [0-9]+")
 string(REGEX MATCH "[0-9]+" cuda_version "${version_line}")
+if(cuda_version GREATER_EQUAL 13000 AND CLAD_CUDA_ARCH MATCHES "^sm_7[02]$")
+  message(FATAL_ERROR "CUDA 13 cannot target ${CLAD_CUDA_ARCH}; use CUDA 12.9.")
+endif()
 if(cuda_version GREATER 12080 AND CLAD_CUDA_ARCH MATCHES "^sm_(..|100|120)a?$")
   set(CLAD_CUDA_DRIVER_PATH "${PROJECT_BINARY_DIR}/cuda")
   file(CONFIGURE OUTPUT "${CLAD_CUDA_DRIVER_PATH}/include/cuda.h" CONTENT [[

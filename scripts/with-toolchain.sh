@@ -22,6 +22,14 @@ die() { say "$*"; exit 1; }
 run() { say "$*"; "$@" >&2; }
 has() { command -v "$1" >/dev/null; }
 
+# CUDA 13 targets no card before sm_75, and needs a driver of release 580.
+IFS='., ' read -r major minor driver _ < <(nvidia-smi --format=csv,noheader \
+  --query-gpu=compute_cap,driver_version 2>/dev/null) || true
+if [[ -z ${CLAD_NO_GPU:-} && ${major:-}${minor:-}${driver:-} =~ ^[0-9]{5,}$ ]]; then
+  ((driver >= 525)) || die "NVIDIA's driver $driver is too old; install 525 or later"
+  ((major * 10 + minor >= 75 && driver >= 580)) || cuda=12.9
+fi
+
 # --- What is installed --------------------------------------------------------
 
 # Prints the folder of Clang's real executable, which holds LLVM's other tools.
@@ -48,7 +56,7 @@ find_cuda() {
     # One that the user names will do without cuBLAS, whose tests are skipped.
     [[ -f $path/include/cublas_v2.h || $path == "${CUDA_PATH:-}" ]] || continue
     version=$(sed -n 's/^#define CUDA_VERSION //p' "$path/include/cuda.h")
-    if ((version >= 12090)); then
+    if ((version >= 12090)) && [[ $cuda != 12.* || $version == 12* ]]; then
       echo "$path"
       return
     fi
@@ -130,6 +138,8 @@ pip_install() {
 # Debian and Ubuntu package no recent toolkit, but NVIDIA publishes its parts as
 # wheels, which together have a toolkit's layout.
 install_cuda_wheels() {
+  [[ $cuda != 12.* ]] ||
+    die "this card or driver needs CUDA $cuda; install that, or use TOOLCHAIN=conda"
   say "no CUDA toolkit of release 12.9 or later, with cuBLAS: installing $cuda in $dir"
   pip_install --upgrade --target "$dir/wheels" \
     "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand,cublas,nvrtc,nvtx]==$cuda.*"
@@ -254,7 +264,8 @@ system)
   use_system
   ;;
 auto)
-  if [[ -d $dir/conda/conda-meta ]]; then
+  if [[ -d $dir/conda/conda-meta ]] ||
+    [[ $cuda == 12.* && -z $(find_cuda) && -n $(find_conda) ]]; then
     use_conda
   elif complete_system; then
     use_system

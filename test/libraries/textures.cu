@@ -14,6 +14,7 @@ cudaTextureObject_t textureOver(cudaResourceDesc resource,
                        : cudaFilterModeLinear;
   how.addressMode[0] = how.addressMode[1] = how.addressMode[2] = mode;
   how.normalizedCoords = isNormalised;
+  how.borderColor[0] = 0.25F;
   cudaTextureObject_t texture;
   cudaCreateTextureObject(&texture, &resource, &how, nullptr);
   return texture;

@@ -161,6 +161,10 @@ Value Parser::parseOperand() {
   if (accept("[")) {
     V = parseScalar();
     V.Kind = Value::Address;
+    // The coordinates of a texture. Only to run such an instruction is an
+    // error.
+    while (accept(","))
+      parseOperand();
     expect("]");
     return V;
   }

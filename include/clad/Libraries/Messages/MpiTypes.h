@@ -78,8 +78,20 @@ private:
       unsigned real = size - sizeof(int);
       shape.append(0, real, real);
       shape.append(real, sizeof(int), 0);
-    } else if (is_one_of({MPI_FLOAT, MPI_DOUBLE, MPI_LONG_DOUBLE, MPI_REAL,
-                          MPI_DOUBLE_PRECISION, MPI_REAL4, MPI_REAL8})) {
+    } else if (is_one_of({
+                   MPI_FLOAT,
+                   MPI_DOUBLE,
+                   MPI_LONG_DOUBLE,
+                   MPI_REAL,
+                   MPI_DOUBLE_PRECISION,
+// An MPI that was built without Fortran may lack these.
+#ifdef MPI_REAL4
+                   MPI_REAL4,
+#endif
+#ifdef MPI_REAL8
+                   MPI_REAL8,
+#endif
+               })) {
       shape.append(0, size, size);
     } else {
       shape.append(0, size, is_complex ? size / 2 : 0);

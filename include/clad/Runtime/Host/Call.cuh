@@ -178,6 +178,7 @@ public:
     context_.launch = launch_gradient<T>;
     context_.mover = find_mover<T>;
     context_.backend.sifter = reinterpret_cast<const void *>(sift_changes<T>);
+    textures_.probe = reinterpret_cast<const void *>(probe_border<T>);
   }
 
   void declare(long long id, const void *symbol, std::size_t bytes,

@@ -13,6 +13,22 @@
 
 namespace clad::detail {
 
+/// Fetches from outside a texture. CUDA's own query leaves the colour of the
+/// border unset.
+template <class = void>
+__global__ void probe_border(cudaTextureObject_t texture, int dimensions,
+                             bool is_layered, float4 *colour) {
+  constexpr float far = -8;
+  if (dimensions == 1)
+    *colour = is_layered ? tex1DLayered<float4>(texture, far, 0)
+                         : tex1D<float4>(texture, far);
+  else if (dimensions == 2)
+    *colour = is_layered ? tex2DLayered<float4>(texture, far, far, 0)
+                         : tex2D<float4>(texture, far, far);
+  else
+    *colour = tex3D<float4>(texture, far, far, far);
+}
+
 class texture_table {
 public:
   explicit texture_table(program_context &context) : context_(context) {}
@@ -21,7 +37,12 @@ public:
   ~texture_table() {
     for (char *twin : made_)
       cudaFree(twin);
+    if (colour_)
+      cudaFree(colour_);
   }
+
+  /// An instance of probe_border.
+  const void *probe = nullptr;
 
   int field(int number) const { return fields_[number]; }
 
@@ -59,13 +80,14 @@ public:
     CLAD_DETAIL_TRY(cudaGetTextureObjectTextureDesc(&how, texture));
     cudaChannelFormatDesc format = resource.res.linear.desc;
     cudaExtent extent = {1, 1, 1};
+    cudaArray_t array = nullptr;
     texels = static_cast<char *>(resource.res.linear.devPtr);
     if (resource.resType == cudaResourceTypeLinear) {
       extent.width = resource.res.linear.sizeInBytes / bytes_of(format);
     } else if (resource.resType == cudaResourceTypePitch2D) {
       extent = {resource.res.pitch2D.width, resource.res.pitch2D.height, 1};
     } else {
-      cudaArray_t array = resource.res.array.array;
+      array = resource.res.array.array;
       if (resource.resType == cudaResourceTypeMipmappedArray)
         CLAD_DETAIL_TRY(
             cudaGetMipmappedArrayLevel(&array, resource.res.mipmap.mipmap, 0));
@@ -89,8 +111,9 @@ public:
     set(texture_field::is_normalised, how.normalizedCoords != 0);
     set(texture_field::address_modes,
         how.addressMode[0] | how.addressMode[1] << 2 | how.addressMode[2] << 4);
-    std::memcpy(&fields_[static_cast<int>(texture_field::border)],
-                how.borderColor, sizeof how.borderColor);
+    if (resource.resType != cudaResourceTypeLinear &&
+        std::count(how.addressMode, how.addressMode + 3, cudaAddressModeBorder))
+      CLAD_DETAIL_TRY(find_border(texture, array));
     return set_format(format, texels);
   }
 
@@ -108,6 +131,23 @@ private:
   }
   template <class T> void set(texture_field field, T value) {
     fields_[static_cast<int>(field)] = static_cast<int>(value);
+  }
+
+  /// Without \p array, it lies over pitched memory.
+  cudaError_t find_border(cudaTextureObject_t texture, cudaArray_t array) {
+    cudaChannelFormatDesc format;
+    cudaExtent extent = {1, 1, 0};
+    unsigned flags = 0;
+    if (array)
+      CLAD_DETAIL_TRY(cudaArrayGetInfo(&format, &extent, &flags, array));
+    bool is_layered = flags & cudaArrayLayered;
+    int dimensions = 1 + (extent.height != 0) + (extent.depth && !is_layered);
+    if (!colour_)
+      CLAD_DETAIL_TRY(cudaMalloc(&colour_, sizeof *colour_));
+    void *arguments[] = {&texture, &dimensions, &is_layered, &colour_};
+    CLAD_DETAIL_TRY(cudaLaunchKernel(probe, 1, 1, arguments, 0, nullptr));
+    return cudaMemcpy(&fields_[static_cast<int>(texture_field::border)],
+                      colour_, sizeof *colour_, cudaMemcpyDeviceToHost);
   }
 
   cudaError_t set_format(cudaChannelFormatDesc format, const char *texels) {
@@ -138,6 +178,7 @@ private:
   program_context &context_;
   std::map<cudaArray_t, char *> twins_;
   std::vector<char *> made_;
+  float4 *colour_ = nullptr;
   int fields_[static_cast<int>(texture_field::count)] = {};
 };
 
