@@ -24,13 +24,23 @@ each() {
   xargs -r -d '\n' -P "${JOBS:-$(nproc)}" -I {} "$@" || failed+=("$1")
 }
 
+# The libraries that some tests require, and this machine lacks.
+toolkit=$(sed -n 's/^CLAD_CUDA_PATH:PATH=//p' "$build/CMakeCache.txt")/include
+missing=none
+for library in eigen:/usr/include/eigen3 glm:/usr/include/glm \
+  "cufft:$toolkit/cufft.h" "cusparse:$toolkit/cusparse.h" \
+  "cusolver:$toolkit/cusolverDn.h"; do
+  [[ -e ${library#*:} ]] || missing+="|${library%%:*}"
+done
+
 # Programs that use the plugin. Tests that do not run are left out: they are
 # fragments, or wrong on purpose.
 programs() {
   files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/kernels/*.cu'
   files 'test/*.cu' 'test/*.cpp' ':!test/kernels' ':!test/distributed' \
     ':!test/kokkos' |
-    xargs -r -d '\n' grep -l '%run\|GRADCHECK_GRADIENT'
+    xargs -r -d '\n' grep -l '%run\|GRADCHECK_GRADIENT' |
+    xargs -r -d '\n' grep -LE "REQUIRES:.*($missing)"
 }
 
 git rev-parse --git-dir >/dev/null || exit 2
@@ -55,7 +65,7 @@ python3 scripts/tidy.py "$build" --jobs "${JOBS:-$(nproc)}" \
   < <(files 'lib/*.cpp' 'tools/*.cpp' 'unittests/*.cpp') || failed+=(clang-tidy)
 # clang-tidy cannot load the plugin, so the macros tell the runtime that it has.
 cuda=(--config "$build/cuda.cfg" --cuda-host-only -Qunused-arguments -std=c++17
-  -D__CLAD__ -Iinclude -Itest)
+  -D__CLAD__ -Iinclude -Itest -isystem /usr/include/eigen3)
 # These headers take longer to read than most programs take to check. Ours are
 # checked further down.
 printf '%s\n' '#pragma clang system_header' >"$build/lint-headers.h"

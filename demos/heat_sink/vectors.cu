@@ -1,12 +1,14 @@
 #include "vectors.h"
 
-static __global__ void combine_cells(double *y, double a, const double *x, double b, double c, int n) {
+static __global__ void combine_cells(double *y, double a, const double *x,
+                                     double b, double c, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n)
     y[i] = a * x[i] + b * y[i] + c;
 }
 
-static __global__ void add_products(double *sum, const double *x, const double *y, int n) {
+static __global__ void add_products(double *sum, const double *x,
+                                    const double *y, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   double term = i < n ? x[i] * y[i] : 0;
   for (int step = warpSize / 2; step > 0; step /= 2)

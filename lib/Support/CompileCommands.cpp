@@ -35,8 +35,8 @@ Expected<Words> expandResponseFiles(const Words &Command, StringRef Directory) {
   bool NamesFile = false;
   for (const std::string &Word : Command) {
     bool IsFile = std::exchange(NamesFile, Word == "--options-file");
-    if (!NamesFile)
-      Arguments.push_back(Saver.save((IsFile ? "@" : "") + Word).data());
+    if (!NamesFile) // The saver terminates what it saves.
+      Arguments.push_back(Saver.save((IsFile ? "@" : "") + Word).begin());
   }
   if (Error Failure = cl::ExpansionContext(Memory, cl::TokenizeGNUCommandLine)
                           .setCurrentDir(Directory)

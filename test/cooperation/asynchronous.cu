@@ -80,7 +80,7 @@ __global__ void masks(const float *x, float *y) {
     auto x = t.device<float>("x", n, 0.2, 1), y = t.device<float>("y", n);     \
     auto g = clad::gradient(kernel);                                           \
     t.check(                                                                   \
-        [&] { kernel<<<1, n>>>(x.val, y.val); },                               \
+        [&] { (kernel)<<<1, n>>>(x.val, y.val); },                             \
         [&] { t.cuda(g.execute_kernel(1, n, x.val, y.val, x.adj, y.adj)); });  \
   }
 

@@ -2,10 +2,10 @@
 
 #include "Flags.h"
 
+#include "Programs.h"
+
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 
 #include <set>
@@ -43,9 +43,7 @@ static bool isPortable(StringRef Flag) {
 }
 
 static Words fromNvcc(const CompileCommand &Lead) {
-  SmallString<128> Nvcc;
-  sys::fs::real_path(sys::findProgramByName(Lead.Compiler).get(), Nvcc);
-  std::string Toolkit(sys::path::parent_path(sys::path::parent_path(Nvcc)));
+  std::string Toolkit = installationOf(Lead.Compiler);
   // It optimises device code unless it is told not to, and embeds PTX.
   Words Flags = {
       "--cuda-path=" + Toolkit, "-isystem" + Toolkit + "/include/cccl",

@@ -8,12 +8,12 @@
 
 #include "Flags.h"
 #include "Objects.h"
+#include "Programs.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 
 using namespace llvm;
@@ -27,30 +27,6 @@ compile_commands.json of its objects, which were compiled with -DCLAD_WHOLE_PROG
   --clang=PATH   Clang 22, if that is not clang++-22
   -FLAG          Passed on to Clang
 )";
-
-[[noreturn]] static void fail(const Twine &Why) {
-  OrExit(createStringError(Why));
-  std::abort();
-}
-
-static std::string findProgram(StringRef Name) {
-  ErrorOr<std::string> Path = sys::findProgramByName(Name);
-  if (!Path)
-    fail("cannot find '" + Name + "'");
-  return *Path;
-}
-
-/// Ends the program if \p Command fails.
-static void run(const Words &Command) {
-  std::string Why;
-  int Status =
-      sys::ExecuteAndWait(findProgram(Command[0]),
-                          to_vector_of<StringRef>(Command), {}, {}, 0, 0, &Why);
-  if (Status < 0)
-    fail(Command[0] + ": " + Why);
-  if (Status)
-    std::exit(Status);
-}
 
 static std::string readText(const Twine &Path) {
   auto Contents = MemoryBuffer::getFile(Path);
@@ -168,7 +144,8 @@ std::string Program::stamp() const {
   Words Parts = Clang;
   auto Add = [&](const std::string &Path) {
     sys::fs::file_status Status;
-    sys::fs::status(Path, Status);
+    if (std::error_code Why = sys::fs::status(Path, Status))
+      fail(Path + ": " + Why.message());
     append_values(
         Parts, Path,
         std::to_string(
@@ -197,11 +174,8 @@ void Program::addAliases(Words &Link) const {
                      *Kernel);
   if (Ours.Uses.contains("__kmpc_fork_call") &&
       !isByClang(*Joined[0]->Command)) {
-    SmallString<128> Folder;
-    sys::fs::real_path(findProgram(Clang[0]), Folder);
-    sys::path::remove_filename(Folder);
-    append_values(Link, (Folder + "/../lib/libomp.so").str(),
-                  ("-Wl,-rpath," + Folder + "/../lib").str());
+    std::string Folder = installationOf(Clang[0]) + "/lib";
+    append_values(Link, Folder + "/libomp.so", "-Wl,-rpath," + Folder);
   }
 }
 

@@ -32,5 +32,6 @@ int main() {
   double by_k = 0, by_load = 0;
   clad::gradient(total).execute(2, &by_k);
   clad::gradient(lambert).execute(M_E, &by_load);
-  return !(std::fabs(by_k + 1) < 1e-12 && std::fabs(by_load - 0.5 / M_E) < 1e-12);
+  return !(std::fabs(by_k + 1) < 1e-12 &&
+           std::fabs(by_load - 0.5 / M_E) < 1e-12);
 }

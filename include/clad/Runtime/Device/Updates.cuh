@@ -230,7 +230,7 @@ template <class T>
 __device__ bool holds(const volatile void *element, T value) {
   constexpr T slack = sizeof(T) == sizeof(float) ? 5e-7 : 1e-15;
   T held = *static_cast<const volatile T *>(element);
-  return held == value || (held != held && value != value) ||
+  return held == value || (isnan(held) && isnan(value)) ||
          fabs(held - value) <= slack * fabs(value);
 }
 
