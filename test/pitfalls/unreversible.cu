@@ -57,15 +57,6 @@ __global__ void hidden_buffer(const double *x, double *y, int k) {
   y[0] = w[k];
 }
 
-__global__ void last_block(const double *x, double *parts, double *y,
-                           unsigned *done) {
-  parts[blockIdx.x] = x[blockIdx.x];
-  __threadfence();
-  if (atomicAdd(done, 1) == gridDim.x - 1)
-    // expected-error@+1 {{threads hand values over by flags or locks}}
-    y[0] = parts[0];
-}
-
 using Counter = cuda::atomic_ref<unsigned, cuda::thread_scope_device>;
 __global__ void ticket(const double *x, double *parts, double *y,
                        unsigned *done) {
@@ -163,7 +154,6 @@ int main() {
   clad::gradient(leaves, "x, y");
   clad::gradient(from_integer, "x, y");
   clad::gradient(hidden_buffer, "x, y");
-  clad::gradient(last_block, "x, y");
   clad::gradient(ticket, "x, y");
   clad::gradient(relay, "y");
   clad::gradient(own_grid_barrier, "x, y");

@@ -97,11 +97,11 @@ TEST_F(FoldTest, BitsThatComeBackAreTheReal) {
 }
 
 TEST_F(FoldTest, CountsIterations) {
-  EXPECT_EQ(folded("%r = iterations 0, 9, 3"), "3");
-  EXPECT_EQ(folded("%r = iterations.le 0, 9, 3"), "4");
-  EXPECT_EQ(folded("%r = iterations.gt 9, -1, 4"), "3");
-  EXPECT_EQ(folded("%r = iterations 5, 5, 1"), "0");
-  EXPECT_EQ(folded("%r = iterations 0, %n, 1"), "kept");
+  EXPECT_EQ(folded("%r = trips 0, 9, 3"), "3");
+  EXPECT_EQ(folded("%r = trips.le 0, 9, 3"), "4");
+  EXPECT_EQ(folded("%r = trips.gt 9, -1, 4"), "3");
+  EXPECT_EQ(folded("%r = trips 5, 5, 1"), "0");
+  EXPECT_EQ(folded("%r = trips 0, %n, 1"), "kept");
 }
 
 TEST_F(FoldTest, Gates) {
