@@ -14,6 +14,7 @@
 #include "Differentiator/Forward.h"
 
 #include "Analysis/Messages.h"
+#include "Analysis/SharedLayout.h"
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/AliasWatch.h"
 #include "Differentiator/CustomRules/Sites.h"
@@ -84,7 +85,8 @@ public:
         Shadow(Entry, passedByAddress(), Mem, Act, Launch, Diags) {}
 
   Values run(RuleSites &Rules, LaunchFacts &Launch) {
-    watchAliases(Entry, Mem, Act, Rules, Shadow, Launch, /*Undoes=*/false);
+    if (!Along.IsPlain)
+      watchAliases(Entry, Mem, Act, Rules, Shadow, Launch, /*Undoes=*/false);
     watchOwners(Entry, Ops, Mem, Act, Shadow, /*IsReverse=*/false);
     Rules.bind(Shadow);
     seedParameters();
@@ -371,7 +373,7 @@ private:
           Variables.try_emplace(V->Var->Spelling, V);
     Entry.walkAll([&](Op &O) {
       for (auto [I, V] : llvm::enumerate(O.operands())) {
-        if (!V->Var || !V->Var->IsAdjoint)
+        if (!V->Var || !V->Var->IsAdjoint || V->Var->Where == Space::Shared)
           continue;
         Op *Found = Builder(&O).create(Opcode::Scratch,
                                        Variables.at(V->Var->Spelling), V->Ty);
@@ -433,6 +435,28 @@ Values pushTangents(Function &Entry, const Direction &Along,
   removePhantoms(Entry, Mem, Act);
   watchVariables(Act);
   return Tangents;
+}
+
+bool adoptSharedTangents(Function &Kernel,
+                         llvm::function_ref<Value *(Builder &)> Half) {
+  constexpr uint64_t StaticLimit = 48 * 1024;
+  Module &M = Kernel.module();
+  SharedLayout Layout(Kernel);
+  bool Fits = Layout.DeclaredBytes + Layout.ExtraBytes <= StaticLimit;
+  ValueMap Adopted;
+  for (Value *V : Layout.Variables) {
+    Global Own = *V->Var;
+    if (!std::exchange(Own.IsAdjoint, false) || (!Own.IsDynamic && !Fits))
+      continue;
+    Builder B(Kernel.Body->front());
+    Value *Start = M.createGlobal(Own);
+    Adopted[V] = Own.IsDynamic ? B.index(Start, Half(B), M.intTy(8)) : Start;
+  }
+  Kernel.walkAll([&](Op &O) {
+    for (auto [I, V] : llvm::enumerate(O.operands()))
+      O.setOperand(I, Adopted(V));
+  });
+  return Fits;
 }
 
 } // namespace clad

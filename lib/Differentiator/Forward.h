@@ -4,6 +4,7 @@
 #define CLAD_DIFFERENTIATOR_FORWARD_H
 
 #include "Analysis/LaunchFacts.h"
+#include "IR/Builder.h"
 
 namespace clad {
 
@@ -19,6 +20,9 @@ struct Direction {
   unsigned Level = 0;
   /// Whether the other ranks compute one tangent too, and nothing more.
   bool PassesMessages = false;
+  /// Whether this is a host program whose steps are calls for now. Its aliases
+  /// are checked by the gradient that is taken next.
+  bool IsPlain = false;
 };
 
 /// Makes \p Entry and its callees compute the tangent of each active value and
@@ -26,6 +30,12 @@ struct Direction {
 /// is ordinary IR, which can be differentiated again.
 ir::Values pushTangents(ir::Function &Entry, const Direction &Along,
                         LaunchFacts &Launch, Diagnostics &Diags);
+
+/// Makes the tangents of the shared variables of \p Kernel ordinary ones, and
+/// returns whether the static ones fit. That of dynamic memory starts at the
+/// byte that \p Half gives.
+bool adoptSharedTangents(ir::Function &Kernel,
+                         llvm::function_ref<ir::Value *(ir::Builder &)> Half);
 
 } // namespace clad
 

@@ -9,7 +9,6 @@
 
 #include "Driver/Derivative.h"
 
-#include "Analysis/SharedLayout.h"
 #include "Canonicalize/Passes.h"
 #include "Differentiator/Forward.h"
 #include "Differentiator/InKernel.h"
@@ -17,6 +16,7 @@
 #include "Differentiator/Shadows.h"
 #include "Driver/Output.h"
 #include "Driver/Pipeline.h"
+#include "Host/PlainTangent.h"
 #include "IR/ParallelLoop.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -38,28 +38,6 @@ static void eraseParameter(Function &F, Value *Param, Value *Replacement) {
   F.Params.erase(F.Params.begin() + Position);
   Param->Name.clear();
   Param->replaceWith(Replacement);
-}
-
-/// Makes the tangents of the shared variables of \p Kernel ordinary ones. That
-/// of dynamic memory is the second half of what the launch provides.
-static void adoptSharedTangents(Function &Kernel) {
-  Module &M = Kernel.module();
-  SharedLayout Layout(Kernel);
-  constexpr uint64_t StaticLimit = 48 * 1024;
-  for (Value *V : Layout.Variables) {
-    Global &Var = *V->Var;
-    if (!Var.IsAdjoint)
-      continue;
-    if (!Var.IsDynamic) {
-      Var.IsAdjoint = Layout.DeclaredBytes + Layout.ExtraBytes > StaticLimit;
-      continue;
-    }
-    Var.IsAdjoint = false;
-    Builder B(Kernel.Body->front());
-    Op *Half = B.inert("launch.shared_offset / 2", {}, M.intTy(32, false));
-    Half->IsPure = true;
-    V->replaceWith(B.index(M.createGlobal(Var), Half->result(), M.intTy(8)));
-  }
 }
 
 /// The analysis lets a pointer that opaque code has seen lead to that code's
@@ -146,14 +124,21 @@ private:
           "use clad::gradient or clad::jacobian_vector_product");
     bool IsFirstOrder = isFirstOrder(Request);
     bool IsProduct = Request.Kind == Mode::JacobianProduct ||
-                     (Request.Kind == Mode::HessianProduct && F.IsKernel) ||
+                     Request.Kind == Mode::HessianProduct ||
                      (Request.Kind == Mode::Derivative && IsFirstOrder);
-    if (IsProduct || !(F.IsKernel || F.UsesDevice))
+    bool IsByNumbers = Request.Kind == Mode::Hessian && F.UsesDevice &&
+                       llvm::none_of(Request.Inputs, [&](const Input &In) {
+                         return F.Body->Args[In.Parameter]->Ty->isPointer();
+                       });
+    if (!IsFirstOrder && F.UsesDevice && Request.HostCodeMayDiffer)
+      return Diags.report(Diag::UnsupportedMode, F.Loc,
+                          "a program whose host code may test __CUDA_ARCH__",
+                          "take differences of clad::gradient");
+    if (IsProduct || IsByNumbers || !(F.IsKernel || F.UsesDevice))
       return;
     const char *Advice =
         IsFirstOrder ? "use clad::gradient or clad::jacobian_vector_product"
-        : F.IsKernel ? "use clad::hessian_vector_product"
-                     : "use clad::hessian_vector_product on its kernels";
+                     : "use clad::hessian_vector_product";
     Diags.report(Diag::UnsupportedMode, F.Loc,
                  F.IsKernel ? "a kernel" : "a function that uses the GPU",
                  Advice);
@@ -173,6 +158,8 @@ private:
     Selected = Varied;
     if (Along.Level == 0 && run(Pass::CheckWarmStarts, F))
       run(Pass::CleanUp, F);
+    if (F.UsesDevice && !isFirstOrder(Request))
+      return pushPlainTangents(F, std::move(Along), *this);
     if (F.UsesDevice) {
       GradientRequest Program = Request;
       Program.Selected = Varied;
@@ -293,7 +280,7 @@ private:
   /// the caller's memory.
   std::optional<GradientSource> hessian() {
     // Every row starts from the same memory.
-    Request.AdjointOnly = changesCallersMemory(F);
+    Request.AdjointOnly = F.UsesDevice || changesCallersMemory(F);
     const Type *Long = M.intTy(64);
     Value *Row = F.addParam(Long, "row");
     Value *Reals = F.addParam(M.pointerTo(hessianType(F), true), "reals");
@@ -333,7 +320,11 @@ private:
                    "a Hessian needs it to be a parameter, and listed");
     }
     if (F.IsKernel)
-      adoptSharedTangents(F);
+      adoptSharedTangents(F, [&](Builder &B) {
+        Op *Half = B.inert("launch.shared_offset / 2", {}, M.intTy(32, false));
+        Half->IsPure = true;
+        return Half->result();
+      });
     return reverse();
   }
 

@@ -97,6 +97,8 @@ public:
     else if (K.IsActive && Opts.Records && !HasTextures &&
              !K.Overwritten.empty() && !Program.HostCodeMayDiffer)
       saveAsItRuns();
+    if (K.Kernel->IsGenerated && !Twin)
+      Twin = cloneProgram(*K.Kernel);
     // Below this, a call to clear adjoints costs more than they do.
     K.Facts.LeastShortcut = Opts.AssumeLarge ? 1 : 1 << 20;
     K.Facts.IsNarrow = K.Kernel->any(

@@ -82,7 +82,8 @@ std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
       "    {{\"{3}\", {7}},\n"
       "    (const void *)&{5}, (const void *){4}_twin, {6}, starts, "
       "places};\n",
-      Starts, Start, Places, Kernel.Name, Name, Kernel.Original->Spelling,
+      Starts, Start, Places, Kernel.Name, Name,
+      Kernel.IsGenerated ? (Name + "_twin").str() : Kernel.Original->Spelling,
       Original.Params.size(), addressesOf(Name));
 }
 

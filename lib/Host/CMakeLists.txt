@@ -14,6 +14,7 @@ clad_add_library(CladHost
     Owners.cpp
     ParallelLoops.cpp
     ParallelSteps.cpp
+    PlainTangent.cpp
     Seeds.cpp
     TangentSteps.cpp
     Textures.cpp

@@ -363,6 +363,8 @@ public:
   /// the file, and the kernel as the user wrote it.
   std::string Label;
   const Global *Original = nullptr;
+  /// It does more than that kernel, so its twin always runs.
+  bool IsGenerated = false;
   /// If it wraps a call that has custom derivatives. It is then not inlined.
   const CustomRule *Custom = nullptr;
 

@@ -6,15 +6,20 @@
 #include "check.h"
 
 using Kokkos::parallel_for;
-using Teams = Kokkos::TeamPolicy<>;
 
-void teams(Vector x, Vector unrelated) {
+struct Moments {
+  using value_type = double[];
+  int value_count;
+  Vector v;
+  KOKKOS_FUNCTION void operator()(int i, int j, value_type sums) const {
+    sums[j] += v(i);
+  }
+};
+
+void arrays(Vector x, Vector unrelated) {
   auto square = [](const Vector &v) {
-    // expected-error@+1 {{only a count, a RangePolicy or an MDRangePolicy}}
-    parallel_for(
-        Teams(4, 1), KOKKOS_LAMBDA(const Teams::member_type &team) {
-          v(team.league_rank()) *= v(team.league_rank());
-        });
+    // expected-error@+1 {{a reduction into an array over one index}}
+    Kokkos::parallel_reduce(Box({0, 0}, {4, 2}), Moments{2, v}, v);
   };
   square(unrelated);
   square(x);
@@ -90,7 +95,7 @@ double rounded(double a) {
 }
 
 void request() {
-  clad::gradient(teams, "x");
+  clad::gradient(arrays, "x");
   clad::gradient(order);
   clad::gradient(tickets, "x");
   clad::gradient(nested);

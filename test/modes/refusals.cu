@@ -32,5 +32,5 @@ void requests() {
   clad::differentiate(twice, "x[0]");
   clad::hessian_vector_product(twice, "x, s");
 
-  clad::hessian(program, "s");
+  clad::differentiate<2>(program, "s");
 }

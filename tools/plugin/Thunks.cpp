@@ -108,7 +108,14 @@ std::string Thunks::fillJacobian() const {
                  Declared, call(Arguments, Tangents), llvm::join(Parts, ", "));
 }
 
-std::string Thunks::fillHessian() const {
+/// Each row of a host program is a call of its own, which \p Program starts.
+std::string Thunks::fillHessian(const std::string &Program) const {
+  Texts More = {"__i, __reals, __integers, __row, __whole"};
+  std::string Finish;
+  if (!Program.empty()) {
+    More.push_back("__program");
+    Finish = "  if (int __own = __program.finish())\n    __status = __own;\n";
+  }
   uint64_t Count = 0;
   for (const Input &In : Chosen.Inputs)
     Count += In.Count;
@@ -119,7 +126,7 @@ std::string Thunks::fillHessian() const {
       "*__integers, {0} *__row, long *__whole) {{\n{4}  });\n",
       ir::spell(hessianType(*Asked.Primal)), Count,
       R.has(Request::DiagonalOnly), P.Spell.type(Element.getUnqualifiedType()),
-      call(arguments(), {"__i, __reals, __integers, __row, __whole"}));
+      Program + call(arguments(), More) + Finish);
 }
 
 std::string Thunks::defineRun(bool UsesDevice) const {
@@ -153,15 +160,19 @@ std::string Thunks::defineRun(bool UsesDevice) const {
                       "  __clad_declare(__program);\n",
                       Program, Asked.Fingerprint);
   }
+  std::string Status = UsesDevice ? "__program.finish()" : "0", Body;
+  if (R.Kind == Mode::Hessian) {
+    Body = "  int __status = 0;\n" + fillHessian(Program);
+    Status = "__status";
+  } else {
+    Body = Program + (R.Kind == Mode::Jacobian ? fillJacobian()
+                                               : call(arguments(), More));
+  }
   return formatv(
       "{0}int __clad_run(void *const *__arguments, void *const *__adjoints, "
       "void *__value) {{\n{1}{2}  return {3};\n}\n",
-      Asked.Primal->IsInKernel ? "__device__ __forceinline__ " : "",
-      Checks + Program,
-      R.Kind == Mode::Jacobian  ? fillJacobian()
-      : R.Kind == Mode::Hessian ? fillHessian()
-                                : call(arguments(), More),
-      UsesDevice ? "__program.finish()" : "0");
+      Asked.Primal->IsInKernel ? "__device__ __forceinline__ " : "", Checks,
+      Body, Status);
 }
 
 /// The body of a function that calls \p Run with these objects and pointers.

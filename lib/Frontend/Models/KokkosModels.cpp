@@ -262,8 +262,8 @@ static Value *callPattern(Program &P, Invocation &Call, StringRef Name) {
     return P.call(Instead);
   }
   const char *Reason =
-      "only a count, a RangePolicy or an MDRangePolicy is supported, and no "
-      "reduction into an array; write teams as plain loops in the body";
+      "teams are supported on the host alone, and a reduction into an array "
+      "over one index; write them as plain loops under a RangePolicy";
   if (Name == "deep_copy")
     Reason = "it is supported for numbers, and for Views of one rank";
   if (!StandIns)
@@ -280,6 +280,8 @@ static Modelled modelRuntimeCall(Program &P, Invocation &Call,
     return std::nullopt;
   if (baseName(Call.Callee) == "launch")
     return launchLoop(P, Call);
+  if (baseName(Call.Callee) == "member")
+    return makeTeamMember(P, Call);
   if (baseName(Call.Callee) == "identity") {
     ir::Op *Zero = Call.B.inert("0", {}, P.Ty.value(Call.resultType()));
     Zero->Role = ir::Role::Identity;
@@ -311,6 +313,10 @@ static Modelled modelMethod(Program &P, Invocation &Call,
     return callPattern(P, Call, Owner);
   if (isViewTracker(Class))
     return modelTracker(P, Call, Class);
+  if (Owner == "HostThreadTeamMember")
+    return modelTeamMember(P, Call, Class);
+  if (Owner == "ScratchMemorySpace" && Name.starts_with("get_shmem"))
+    return takeScratch(P, Call);
   if (Owner == "SharedAllocationRecord" && Name == "tracking_enabled")
     return P.M.boolean(true);
   // It loads the reals of a RandomAccess View as integers, on the device alone.
@@ -353,9 +359,9 @@ Modelled modelKokkos(Program &P, Invocation &Call) {
     return modelMethod(P, Call, *Method->getParent());
 
   if (Scope == "Kokkos" &&
-      llvm::is_contained(
-          {"parallel_for", "parallel_reduce", "parallel_scan", "deep_copy"},
-          Name))
+      llvm::is_contained({"parallel_for", "parallel_reduce", "parallel_scan",
+                          "deep_copy", "single"},
+                         Name))
     return callPattern(P, Call, Name);
   if (Name.starts_with("atomic_"))
     if (Modelled Result = modelAtomic(P, Call, Name.split('_').second))

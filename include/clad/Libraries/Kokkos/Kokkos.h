@@ -10,9 +10,10 @@
 
 #pragma clang system_header
 
+#include "clad/Libraries/Kokkos/Arrays.h"
 #include "clad/Libraries/Kokkos/Gather.h"
 #include "clad/Libraries/Kokkos/Listed.h"
-#include "clad/Libraries/Kokkos/Patterns.h"
+#include "clad/Libraries/Kokkos/Teams.h"
 
 namespace clad::detail::kokkos {
 
@@ -43,15 +44,20 @@ template <class R> constexpr bool is_one_value() {
     return !std::is_pointer_v<R> && !std::is_array_v<R>;
 }
 
-template <class F> using value_count_of = decltype(&F::value_count);
-
 /// Whether a pattern with these arguments has a stand-in.
 template <class First, class Second, class... Rest> constexpr bool fits() {
+  using policy = std::remove_cv_t<First>;
+  constexpr std::size_t rank =
+      std::is_integral_v<policy> || is_host_league<policy> ? 1
+                                                           : box<policy>::rank;
   if constexpr (is_label<First>)
     return fits<Second, Rest...>();
+  else if constexpr (is_nested<policy>)
+    return true;
+  else if constexpr (compiles<value_count_of, Second>)
+    return rank == 1 && sizeof...(Rest) <= 1;
   else
-    return (std::is_integral_v<First> || box<std::remove_cv_t<First>>::rank) &&
-           !compiles<value_count_of, Second> && (is_one_value<Rest>() && ...);
+    return rank && (is_one_value<Rest>() && ...);
 }
 
 /// Calls \p use with the policy, the functor and the results.
@@ -59,6 +65,9 @@ template <class Use, class First, class Second, class... Rest>
 void without_labels(Use use, First &first, Second &second, Rest &...rest) {
   if constexpr (is_label<First>) {
     kokkos::without_labels(use, second, rest...);
+  } else if constexpr (is_host_league<std::remove_cv_t<First>>) {
+    kokkos::as_range([&](auto &...all) { kokkos::without_labels(use, all...); },
+                     first, second, rest...);
   } else {
     const auto &policy = kokkos::policy_for<Second>(first);
     // Kokkos 3 also takes the label last.
@@ -89,22 +98,39 @@ template <class... A, class = std::enable_if_t<fits<A...>()>>
 void parallel_for(A &...arguments) {
   kokkos::without_labels(
       [](const auto &policy, const auto &f) {
-        kokkos::for_each(policy, f,
-                         dimensions<std::decay_t<decltype(policy)>>());
+        using policy_type = std::decay_t<decltype(policy)>;
+        if constexpr (is_nested<policy_type>)
+          kokkos::nested_for(policy, f);
+        else
+          kokkos::for_each(policy, f, dimensions<policy_type>());
       },
       arguments...);
 }
 
 template <class... A, class = std::enable_if_t<fits<A...>()>>
 void parallel_reduce(A &...arguments) {
-  kokkos::without_labels([](auto &...all) { kokkos::reduce(all...); },
-                         arguments...);
+  kokkos::without_labels(
+      [](const auto &policy, const auto &f, auto &...results) {
+        if constexpr (is_nested<std::decay_t<decltype(policy)>>)
+          kokkos::nested_reduce(policy, f, results...);
+        else if constexpr (compiles<value_count_of, std::decay_t<decltype(f)>>)
+          kokkos::reduce_array(policy, f, results...);
+        else
+          kokkos::reduce(policy, f, results...);
+      },
+      arguments...);
 }
 
 template <class... A, class = std::enable_if_t<fits<A...>()>>
 void parallel_scan(A &...arguments) {
-  kokkos::without_labels([](auto &...all) { kokkos::scan(all...); },
-                         arguments...);
+  kokkos::without_labels(
+      [](const auto &policy, auto &...rest) {
+        if constexpr (is_nested<std::decay_t<decltype(policy)>>)
+          kokkos::nested_scan(policy, rest...);
+        else
+          kokkos::scan(policy, rest...);
+      },
+      arguments...);
 }
 
 template <class To, class From, class = std::enable_if_t<can_copy<To, From>()>>
@@ -118,6 +144,11 @@ template <class Space, class To, class From,
 void deep_copy(Space &space, To &to, From &from) {
   auto &&target = kokkos::view_in(to);
   kokkos::copy(space, target, kokkos::view_in(from));
+}
+
+template <class Who, class F, class... V>
+void single(Who &, F &f, V &...value) {
+  f(value...);
 }
 
 /// Its constructor is how `resize` copies.

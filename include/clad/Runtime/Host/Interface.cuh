@@ -174,6 +174,17 @@ extern template running<tangent_program> start_tangent<>(const char *,
                                                          unsigned);
 #endif
 
+/// Zeroes the tangent of a new allocation, for work on any stream.
+inline void zero_allocated(unsigned long long address, std::size_t bytes,
+                           int status) {
+  if (status != cudaSuccess || !bytes)
+    return;
+  // The program reports an error that these leave behind.
+  (void)cudaDeviceSynchronize();
+  (void)cudaMemset(reinterpret_cast<void *>(address), 0, bytes);
+  (void)cudaDeviceSynchronize();
+}
+
 } // namespace clad::detail
 
 #endif // CLAD_RUNTIME_HOST_INTERFACE_CUH

@@ -21,7 +21,8 @@ public:
   /// Launches the user's kernel. The accesses may have moved its buffers.
   cudaError_t launch_primal() {
     std::vector<unsigned long long> words = moved_arguments();
-    if (captures_ || record_bytes || summary_.sums_exactly)
+    if (captures_ || record_bytes || summary_.sums_exactly ||
+        kernel_.primal == kernel_.twin)
       return launch_twin();
     std::vector<char> block(kernel_.starts[kernel_.parameters]);
     const unsigned *place = kernel_.places;
