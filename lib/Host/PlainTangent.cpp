@@ -25,8 +25,9 @@ using namespace ir;
 static const char *firstOrderOnly(Op &O, bool OnHost) {
   if (isMessageCall(O))
     return "a program that passes messages";
-  if (OnHost && O.is(Opcode::Call) && O.Callee->Custom)
-    return "a program that calls a library or a rule on the host";
+  if (OnHost && O.is(Opcode::Call) && O.Callee->Custom &&
+      llvm::any_of(O.operands(), [](Value *V) { return V->Ty->isPointer(); }))
+    return "a program that passes buffers to a library or a rule";
   switch (O.Role) {
   case Role::Fetch:
   case Role::Surface:

@@ -25,6 +25,7 @@ static bool userAsksForSide(const SourceManager &Sources) {
       continue;
     const SrcMgr::ContentCache &File = Entry.getFile().getContentCache();
     if (File.OrigEntry &&
+        !File.OrigEntry->getName().contains("clad/Differentiator/") &&
         !File.OrigEntry->getName().contains("clad/Runtime/") &&
         !File.OrigEntry->getName().contains("clad/Libraries/") &&
         asksForSide(File.getBufferDataIfLoaded().value_or("")))
