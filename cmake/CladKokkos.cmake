@@ -18,8 +18,15 @@ endif()
 file(STRINGS "${CLAD_KOKKOS_INCLUDE_DIR}/KokkosCore_config.h" back_ends
   REGEX "^#define KOKKOS_ENABLE_(CUDA|OPENMP)$")
 cmake_path(GET CLAD_KOKKOS_LIBRARY PARENT_PATH folder)
+# It records the standard that it was built for, which programs must use too.
+file(STRINGS "${CLAD_KOKKOS_INCLUDE_DIR}/KokkosCore_config.h" newer
+  REGEX "^#define KOKKOS_ENABLE_CXX2[0-9]$")
+set(standard 17)
+if(newer MATCHES "CXX(2[0-9])")
+  set(standard ${CMAKE_MATCH_1})
+endif()
 set(options
-  "-std=c++17" "-isystem \"${CLAD_KOKKOS_INCLUDE_DIR}\""
+  "-std=c++${standard}" "-isystem \"${CLAD_KOKKOS_INCLUDE_DIR}\""
   "\"$-Wl,${CLAD_KOKKOS_LIBRARY},-rpath,${folder}\"" "$-ldl")
 if(back_ends MATCHES OPENMP)
   list(APPEND options "-fopenmp")

@@ -27,7 +27,7 @@ clad_add_library(CladFrontend USES_CLANG
     Models/Intrinsics.cpp
     Models/KokkosLoops.cpp
     Models/KokkosModels.cpp
-    Models/KokkosTeams.cpp
+    Models/KokkosThreads.cpp
     Models/Library.cpp
     Models/Links.cpp
     Models/MathModels.cpp

@@ -13,6 +13,11 @@
 #include "clad/Libraries/Kokkos/Kokkos.h"
 
 namespace clad {
+namespace detail::kokkos {
+/// Only the View that is built on mdspan has one.
+template <class View>
+using handle_of = decltype(std::declval<View &>().data_handle());
+} // namespace detail::kokkos
 
 template <class Data, class... P>
 void zero_init(Kokkos::View<Data, P...> &view) {
@@ -33,11 +38,14 @@ auto zero_like(const Kokkos::View<Data, P...> &view) {
   // mapping itself is copied.
   Kokkos::View<T *, typename View::device_type> cells("d_" + view.label(),
                                                       view.span());
-  using Map = std::decay_t<decltype(std::declval<Zero>().impl_map())>;
-  Map own;
-  own.m_impl_handle = cells.data();
-  own.m_impl_offset = view.impl_map().m_impl_offset;
-  return Zero(cells.impl_track(), own);
+  if constexpr (detail::kokkos::compiles<detail::kokkos::handle_of, Zero>) {
+    return Zero(cells.data_handle(), view.mapping());
+  } else {
+    std::decay_t<decltype(std::declval<Zero>().impl_map())> own;
+    own.m_impl_handle = cells.data();
+    own.m_impl_offset = view.impl_map().m_impl_offset;
+    return Zero(cells.impl_track(), own);
+  }
 }
 
 } // namespace clad

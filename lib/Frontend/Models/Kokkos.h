@@ -26,7 +26,7 @@ void copyView(Program &P, ir::Builder &B, Value *To, Value *From,
 void forEachView(Program &P, ir::Builder &B, Value *Object, clang::QualType Ty,
                  llvm::function_ref<void(Value *, clang::QualType)> Visit);
 
-// KokkosTeams.cpp
+// KokkosThreads.cpp
 /// Emits `clad::detail::kokkos::steps::member`.
 Value *makeTeamMember(Program &P, Invocation &Call);
 /// Emits a method of such a member, of \p Class.
@@ -34,6 +34,9 @@ Modelled modelTeamMember(Program &P, Invocation &Call,
                          const clang::CXXRecordDecl &Class);
 /// Emits `get_shmem` of its scratch space.
 Value *takeScratch(Program &P, Invocation &Call);
+/// Emits a method of a ScatterAccess or a ScatterValue.
+Modelled modelScatter(Program &P, Invocation &Call,
+                      const clang::CXXRecordDecl &Class);
 
 // KokkosLoops.cpp
 /// Emits the ir::ParallelLoop for `clad::detail::kokkos::steps::launch`.

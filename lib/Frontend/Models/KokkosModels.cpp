@@ -192,14 +192,18 @@ static Modelled modelAtomic(Program &P, Invocation &Call, StringRef Name) {
   ir::Builder &B = Call.B;
   QualType Cell =
       Call.Args.empty() ? QualType() : Call.argumentType(0)->getPointeeType();
+  // Those of desul end with an order and a scope.
+  size_t Count = Call.Args.size();
+  while (Count > 1 && Call.argumentType(Count - 1)->isRecordType())
+    --Count;
   if (Cell.isNull() || !Cell->isArithmeticType() || !isScalar(Cell) ||
-      Call.Args.size() > 2)
+      Count > 2)
     return std::nullopt;
   const ir::Type *Ty = P.Ty.value(Cell);
   if (Name == "load")
     return B.load(Call.Args[0], Ty);
   Value *Operand = P.M.constant(Ty, 1);
-  if (Call.Args.size() == 2) {
+  if (Count == 2) {
     QualType Given = Call.argumentType(1);
     Operand = B.convert(
         Given->isReferenceType()
@@ -313,6 +317,8 @@ static Modelled modelMethod(Program &P, Invocation &Call,
     return callPattern(P, Call, Owner);
   if (isViewTracker(Class))
     return modelTracker(P, Call, Class);
+  if (Owner == "ScatterAccess" || Owner == "ScatterValue")
+    return modelScatter(P, Call, Class);
   if (Owner == "HostThreadTeamMember")
     return modelTeamMember(P, Call, Class);
   if (Owner == "ScratchMemorySpace" && Name.starts_with("get_shmem"))
@@ -350,6 +356,8 @@ Modelled modelKokkos(Program &P, Invocation &Call) {
   StringRef Scope = Path, Name = baseName(F);
   if (Scope.consume_front("clad::detail::kokkos::"))
     return modelRuntimeCall(P, Call, Scope);
+  if (Scope == "desul" && Name.starts_with("atomic_") && !isa<CXXMethodDecl>(F))
+    return modelAtomic(P, Call, Name.split('_').second);
   if (Scope.split("::").first != "Kokkos")
     return std::nullopt;
   if (Scope.starts_with("Kokkos::Profiling") ||

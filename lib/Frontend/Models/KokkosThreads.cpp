@@ -1,14 +1,16 @@
-//===- KokkosTeams.cpp - The member of a team of one thread ---------------===//
+//===- KokkosThreads.cpp - What depends on the threads of the host --------===//
 //
-// See clad/Libraries/Kokkos/Teams.h. Only the fields that hold its place in the
-// league have values, and the first pointer of its scratch space, which is the
-// next free byte.
+// A team has one thread; see clad/Libraries/Kokkos/Teams.h. Of its member, only
+// the fields that hold its place in the league have values, and the first
+// pointer of its scratch space, which is the next free byte.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Frontend/Models/Kokkos.h"
 
 #include "Frontend/Externals.h"
+
+#include "clang/AST/DeclTemplate.h"
 
 using namespace clang;
 
@@ -71,6 +73,41 @@ Value *takeScratch(Program &P, Invocation &Call) {
   Value *Start = B.load(Cell, P.M.pointerTo(P.M.realTy()));
   B.store(Cell, B.index(Start, Words, P.M.realTy()));
   return Start;
+}
+
+// An iteration must give the same result on any thread. So all of them use the
+// first copy, and add to it atomically.
+Modelled modelScatter(Program &P, Invocation &Call,
+                      const CXXRecordDecl &Class) {
+  const TemplateArgumentList &Arguments =
+      cast<ClassTemplateSpecializationDecl>(Class).getTemplateArgs();
+  const clang::Type *Element = Arguments[0].getAsType().getTypePtr();
+  while (Element->isPointerType() || Element->isArrayType())
+    Element = Element->getPointeeOrArrayElementType();
+  if (!Element->isArithmeticType() ||
+      Arguments[1].getAsType()->getAsCXXRecordDecl()->getName() != "ScatterSum")
+    return std::nullopt;
+  ir::Builder &B = Call.B;
+  const ir::Type *Ty = P.Ty.value(QualType(Element, 0));
+  if (Class.getName() == "ScatterValue" && baseName(Call.Callee) == "update") {
+    Value *Cell =
+        B.load(fieldOf(P, B, Call.Object, Class, "value"), P.M.pointerTo(Ty));
+    ir::Op *Sum =
+        B.create(Opcode::Atomic, {Cell, B.load(Call.Args[0], Ty)}, Ty);
+    Sum->setKind(ir::AtomicKind::Add);
+    Sum->Spelling = "Kokkos::atomic_fetch_add";
+    return nullptr;
+  }
+  if (Class.lookup(&P.Ctx.Idents.get("thread_id")).empty())
+    return std::nullopt;
+  if (isa<CXXDestructorDecl>(Call.Callee))
+    return nullptr;
+  const auto *Constructor = dyn_cast<CXXConstructorDecl>(&Call.Callee);
+  if (!Constructor || Constructor->isCopyOrMoveConstructor())
+    return std::nullopt;
+  B.zero(Call.Object, P.Ty.memory(P.Ctx.getCanonicalTagType(&Class)));
+  B.store(fieldOf(P, B, Call.Object, Class, "view"), Call.Args[0]);
+  return nullptr;
 }
 
 } // namespace clad::frontend
