@@ -313,7 +313,10 @@ void Activity::propagateExternal(Op &O) {
 
 void Activity::propagateAccess(Op &O) {
   ObjectSet Elements = cellsOf(O);
-  if (!O.Results.empty()) {
+  // What a counter hands out has no derivative, even if the counter is listed.
+  bool IsSlot = O.is(Opcode::Atomic) && O.result()->Ty->isInt() &&
+                O.kind<AtomicKind>() <= AtomicKind::Sub;
+  if (!O.Results.empty() && !IsSlot) {
     if (Elements.intersects(VariedElements))
       mark(Varied, O.result());
     if (Useful.contains(O.result()))

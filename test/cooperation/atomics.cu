@@ -4,6 +4,7 @@
 // RUN: %run %t
 #include "programcheck.h"
 
+#include <algorithm>
 #include <numeric>
 
 constexpr int n = 48;
@@ -115,6 +116,25 @@ void countingProgram(double *x, double *y) {
   cudaFree(counters), cudaFree(gaps);
 }
 
+/// Its request lists the integers too.
+__global__ void compact(const double *x, double *y, int *count, int *slots) {
+  int slot = slots[0] = atomicAdd(count, 1);
+  y[slot] = x[0] * x[0];
+}
+
+bool compacts() {
+  double *m;
+  int *k;
+  cudaMallocManaged(&m, 6 * sizeof(double));
+  cudaMallocManaged(&k, 4 * sizeof(int));
+  std::copy_n(std::begin({3.0, 0.0, 0.0, 0.0, 5.0, 7.0}), 6, m);
+  std::copy_n(std::begin({1, 0, 0, 0}), 4, k);
+  clad::gradient(compact).execute_kernel(1, 1, m, m + 1, k, k + 1, m + 3, m + 4,
+                                         k + 2, k + 3);
+  cudaDeviceSynchronize();
+  return m[3] == 42 && m[4] == 5 && k[1] == 1;
+}
+
 #define CHECK_KERNEL(T, kernel, ...)                                           \
   {                                                                            \
     gradcheck::Case t(#kernel);                                                \
@@ -144,4 +164,5 @@ int main(int argc, char **) {
   CHECK_PROGRAM(n, extremesProgram);
   CHECK_PROGRAM(n, tradeProgram);
   CHECK_PROGRAM(n, countingProgram);
+  return !compacts();
 }
