@@ -1,4 +1,5 @@
-// Memory that a kernel reads through a texture or an integer must be constant.
+// Memory that a kernel reads through an integer must be constant, unless that
+// is a texture.
 //
 // RUN: %quickxx %s -o %t
 // RUN: %run %t 2>&1 | FileCheck %s
@@ -41,6 +42,16 @@ template <bool IsTexture> void check(float *work, Handle table) {
   require(statusOf(clad::gradient(constant<IsTexture>, "y, x")) == 0,
           "constants were refused");
   d_x.expect("constants that change", {7});
+  if constexpr (IsTexture) {
+    Cells<float> slope{0}, one{1}, tangent{0};
+    clad::gradient(varied<true>, "y, x")
+        .execute(y.get(), x.get(), work, table, d_y.get(), slope.get());
+    slope.expect("through a texture", {12});
+    clad::jacobian_vector_product(varied<true>, "y, x")
+        .execute(y.get(), x.get(), work, table, tangent.get(), one.get());
+    tangent.expect("forwards through a texture", {12});
+    return;
+  }
   require(statusOf(clad::gradient(varied<IsTexture>, "y, x")) != 0 &&
               statusOf(clad::jacobian_vector_product(varied<IsTexture>,
                                                      "y, x")) != 0,
