@@ -98,6 +98,7 @@ missing_optional_packages() {
   { has mpicxx && has mpirun; } || printf '%s\n' libopenmpi-dev openmpi-bin
   [[ -d /usr/include/eigen3 ]] || echo libeigen3-dev
   [[ -d /usr/include/glm ]] || echo libglm-dev
+  [[ -f $(find_llvm_bin)/../lib/libomp.so ]] || echo "libomp-$llvm-dev"
   has rustc || echo rustc
   has ccache || echo ccache
   [[ -x $(find_llvm_bin)/clangd ]] || echo "clangd-$llvm"

@@ -69,6 +69,7 @@ for feature, path in [
     ("cusolver", cuda / "include" / "cusolverDn.h"),
     ("eigen", Path("/usr/include/eigen3")),
     ("glm", Path("/usr/include/glm")),
+    ("openmp", Path(lit_config.params["clang"]).resolve().parents[1] / "lib" / "libomp.so"),
     ("nccl", nccl / "include" / "nccl.h"),
 ]:
     if path.exists():

@@ -415,7 +415,7 @@ void PointsTo::transferExternal(Op &O) {
     Seen |= O.Effects[I] == Effect::Write ? targets(V) : reachableFrom(V);
     if ((mayWrite(O.Effects[I])) && !isPlainBuffer(O, I) &&
         O.Role != Role::Text && O.Role != Role::Print && O.Role != Role::Open &&
-        !isMessageCall(O))
+        O.Role != Role::Workspace && !isMessageCall(O))
       Written |= targets(V);
   }
   bool Returns = !O.Results.empty() && O.result()->Ty->isPointer();

@@ -15,6 +15,7 @@ void transplant(Op &Old, Op &For) {
   Loop From(Old), To(For);
   Builder Inside(To.body(), Old.Loc), After(&Old);
   For.Unroll = Old.Unroll;
+  For.IsParallel = Old.IsParallel;
   From.iteration()->replaceWith(
       Inside.convert(To.iteration(), From.iteration()->Ty));
   From.current(0)->replaceWith(Old.module().boolean(true));

@@ -119,13 +119,18 @@ std::map<unsigned, Coverage> countReads(Function &Kernel,
   AccessModel Model(Kernel);
   std::map<unsigned, Coverage> Found;
   for (auto [Param, IsSelected] : llvm::zip(Kernel.Body->Args, Selected)) {
-    std::vector<Op *> Loads;
+    std::vector<Op *> Loads, Stores;
+    bool IsRead = false;
     Kernel.Body->walk([&, &Own = Mem.targets(Param)](Op &O) {
       if (O.is(Opcode::Load) && Mem.targets(O.operand(0)) == Own)
         Loads.push_back(&O);
+      if (O.is(Opcode::Store) && Mem.targets(O.operand(0)) == Own)
+        Stores.push_back(&O);
+      IsRead |= O.Regions.empty() && Mem.effectsOf(O).Reads.intersects(Own);
     });
     if (std::optional<Coverage> Bytes =
-            IsSelected ? countBytes(Model, Loads) : std::nullopt)
+            IsSelected ? countBytes(Model, IsRead ? Loads : Stores)
+                       : std::nullopt)
       Found.emplace(Param->position(), *Bytes);
   }
   return Found;

@@ -13,7 +13,8 @@ namespace clad {
 void checkBackward(ir::Function &Kernel, const std::vector<bool> &Selected,
                    Diagnostics &Diags);
 
-/// How much of each selected argument \p Kernel is sure to read.
+/// How much of each selected argument \p Kernel is sure to read, or to write if
+/// it reads none.
 std::map<unsigned, Coverage> countReads(ir::Function &Kernel,
                                         const std::vector<bool> &Selected);
 

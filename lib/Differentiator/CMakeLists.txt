@@ -11,6 +11,7 @@ clad_add_library(CladDifferentiator
     CustomRules/Pullback.cpp
     CustomRules/PullbackForm.cpp
     CustomRules/Sites.cpp
+    FiniteChecks.cpp
     Forward.cpp
     InKernel.cpp
     Inputs.cpp
@@ -29,6 +30,7 @@ clad_add_library(CladDifferentiator
     Storage/Extremes.cpp
     Storage/Fusion.cpp
     Storage/LoopForms.cpp
+    Storage/LoopState.cpp
     Storage/Preaccumulation.cpp
     Storage/Pressure.cpp
     Storage/RescaledSums.cpp

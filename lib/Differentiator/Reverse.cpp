@@ -6,6 +6,7 @@
 #include "Differentiator/Adjoints.h"
 #include "Differentiator/AliasWatch.h"
 #include "Differentiator/CustomRules/Sites.h"
+#include "Differentiator/FiniteChecks.h"
 #include "Differentiator/Moves.h"
 #include "Differentiator/Partials.h"
 #include "Differentiator/Shadows.h"
@@ -66,6 +67,13 @@ private:
   void contribute(Builder &B, Adjoints &Sums, Value *To, const Adjoint &More) {
     if (Act.isActive(To))
       Sums.add(B, To, More);
+  }
+
+  /// \p D, which comes from \p O, after a test if that was asked for.
+  Adjoint checked(Builder &B, Adjoint D, Op &O) {
+    if (Opts.ChecksFinite && D.V->Ty->isReal())
+      checkFinite(B, D.settle(B), O, Entry);
+    return D;
   }
 
   void defineEntry() {
@@ -192,7 +200,7 @@ private:
         if (std::optional<Adjoint> D = Sums.take(O.result()))
           for (auto [I, Operand] : llvm::enumerate(O.operands()))
             if (Act.isActive(Operand) && isDifferentiableIn(O, I))
-              Sums.add(B, Operand, D->through(B, O, I));
+              Sums.add(B, Operand, checked(B, D->through(B, O, I), O));
     }
   }
 
@@ -219,6 +227,7 @@ private:
     Value *D = Sums.takeValue(B, O.result());
     if (D->is(0) || !Act.hasActiveElement(O))
       return;
+    checked(B, {D}, O);
     withShadow(B, O.operand(0), nullptr, [&](Builder &In, Value *Element) {
       accumulate(In, Element, In.convert(D, O.result()->Ty),
                  Owners.sharingOf(O));
@@ -247,7 +256,7 @@ private:
       Take->setKind(Owners.sharingOf(O));
       return Take->result();
     });
-    contribute(B, Sums, V, {B.convert(D, derivativeType(M, V))});
+    contribute(B, Sums, V, checked(B, {B.convert(D, derivativeType(M, V))}, O));
   }
 
   /// The adjoint object takes the shadow of a pointer in the forward sweep. The
@@ -285,7 +294,7 @@ private:
         });
     if (O.kind<AtomicKind>() == AtomicKind::Sub)
       D = B.unary(Opcode::Neg, D);
-    Sums.add(B, V, {B.convert(D, derivativeType(M, V))});
+    Sums.add(B, V, checked(B, {B.convert(D, derivativeType(M, V))}, O));
   }
 
   void reverseShuffle(Op &O, Builder &B, Adjoints &Sums) {
@@ -361,6 +370,11 @@ private:
                                    B.constantLike(L.iteration(), 1));
     Mirror->IsReversed = true;
     Mirror->Unroll = O.Unroll;
+    // Code that we cannot see into may be what keeps its threads apart.
+    Mirror->IsParallel = O.IsParallel && !O.any([](Op &Inner) {
+      return Inner.is(Opcode::Atomic) ||
+             (Inner.isOpaque() && !Inner.IsPure && Inner.Role != Role::Watch);
+    });
     Result.Mirrors[&O] = Mirror;
     Loop Back(*Mirror);
     Back.variable()->Name = O.is(Opcode::For) ? L.variable()->Name : "trip";

@@ -134,7 +134,9 @@ private:
       return Diags.report(Diag::UnsupportedMode, F.Loc,
                           "a program whose host code may test __CUDA_ARCH__",
                           "take differences of clad::gradient");
-    if (IsProduct || IsByNumbers || !(F.IsKernel || F.UsesDevice))
+    if (IsProduct || IsByNumbers ||
+        (Request.Kind == Mode::Jacobian && F.UsesDevice) ||
+        !(F.IsKernel || F.UsesDevice))
       return;
     const char *Advice =
         IsFirstOrder ? "use clad::gradient or clad::jacobian_vector_product"
@@ -345,17 +347,27 @@ private:
         Unlisted.set(Id);
     }
     F.walkAll([&](Op &O) {
-      if (!O.is(Opcode::Store) && !O.is(Opcode::Free))
+      bool IsTransfer = O.is(Opcode::Copy) || O.is(Opcode::Fill);
+      if (!O.is(Opcode::Store) && !O.is(Opcode::Free) && !IsTransfer)
         return;
       const ObjectSet &Objects = Mem.targets(O.operand(0));
       if (!Objects.intersects(O.is(Opcode::Free) ? Outside : Unlisted))
         return;
       if (O.is(Opcode::Free) || !Outside.contains(Objects))
         return Diags.report(Diag::NotRepeatable, O.Loc);
-      Builder(&O).inert("clad::detail::undo_log::save($0, $1, " +
-                            std::to_string(O.operand(1)->Ty->Size) + ")",
-                        {Logs.at(O.function()).front(), O.operand(0)}, nullptr,
-                        {Effect::None, Effect::Read});
+      Builder B(&O);
+      unsigned Width = O.is(Opcode::Copy) ? 4 : 3;
+      if (IsTransfer) {
+        B.notify("program.keep($0, $1, $2, $3)",
+                 {O.operand(0), O.operand(Width), O.operand(Width + 1),
+                  O.operand(1)});
+        return;
+      }
+      B.inert((F.UsesDevice ? "program.keep($1, "
+                            : "clad::detail::undo_log::save($0, $1, ") +
+                  std::to_string(O.operand(1)->Ty->Size) + ")",
+              {Logs.at(O.function()).front(), O.operand(0)}, nullptr,
+              {Effect::None, Effect::Read});
     });
   }
 

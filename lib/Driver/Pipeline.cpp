@@ -84,7 +84,8 @@ void prepareTangent(Function &F, PassRunner &Passes) {
 }
 
 static void scheduleTangent(Function &F, PassRunner &Passes) {
-  Passes.run({Pass::LowerOwnedUpdates, Pass::CleanUp}, F);
+  Passes.run({Pass::LowerOwnedUpdates, Pass::CleanUp, Pass::ShareOutIterations},
+             F);
   if (F.HasDistinctArguments && Passes.run(Pass::UngateLoops, F))
     Passes.run(Pass::CleanUp, F);
   if (F.isOnDevice())
@@ -125,7 +126,8 @@ static void sumUpdates(Function &F, PassRunner &Passes, bool Unrolls = true) {
 }
 
 static void shareOutWork(Function &F, PassRunner &Passes) {
-  Passes.run({Pass::UnrollSeedLoops, Pass::LowerOwnedUpdates, Pass::CleanUp},
+  Passes.run({Pass::UnrollSeedLoops, Pass::ShareOutIterations,
+              Pass::LowerOwnedUpdates, Pass::CleanUp},
              F);
   if (F.IsKernel)
     Passes.run({Pass::SkipOverwrittenIterations, Pass::BroadcastSeeds,

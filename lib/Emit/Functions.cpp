@@ -29,11 +29,11 @@ struct Needs {
       Exact |= O.Role == Role::ExactSum;
       ExactInBlock |= O.Role == Role::ExactSum && O.Imm;
       Tape |= O.is(Opcode::Push) || O.is(Opcode::Pop);
-      Scratch |=
-          O.is(Opcode::Scratch) || llvm::any_of(O.operands(), [](Value *V) {
-            return V->Var && V->Var->IsAdjoint &&
-                   V->Var->Where != Space::Shared;
-          });
+      Scratch |= O.Role == Role::FiniteCheck || O.is(Opcode::Scratch) ||
+                 llvm::any_of(O.operands(), [](Value *V) {
+                   return V->Var && V->Var->IsAdjoint &&
+                          V->Var->Where != Space::Shared;
+                 });
     });
   }
 };
@@ -268,6 +268,14 @@ private:
     return Entry.IsKernel ? "device_tape" : "host_tape";
   }
 
+  static std::string define(Function &F, const std::string &Head,
+                            const std::string &Body) {
+    const Module &M = F.module();
+    std::string Place = lineDirective(M, M.lineOf(F.Loc));
+    return Place + Head + " {\n" + Body + Place + "}\n" +
+           lineDirective(M, {"<clad>", 1});
+  }
+
   std::string defineCallee(Function &F, std::string &Prototypes) {
     Writer Body(F, Context);
     std::vector<std::string> Params, Outputs;
@@ -292,7 +300,7 @@ private:
     if (Results.size() == 1 && Results[0]->Ty->isPointer())
       Head += " -> " + spell(Results[0]->Ty->Canonical);
     Prototypes += Head + ";\n";
-    return Head + " {\n" + Body.finish(Outputs) + "}\n\n";
+    return define(F, Head, Body.finish(Outputs)) + "\n";
   }
 
   std::string defineEntry(const llvm::DenseSet<Value *> &Restricted) {
@@ -350,7 +358,7 @@ private:
       Head = "__device__ __forceinline__ " + Head;
     if (Entry.IsKernel && Entry.Original)
       Labels = Head + labelOf(Entry.Label, Entry.Name) + ";\n";
-    return Head + " {\n" + Body.finish({}) + "}\n";
+    return define(Entry, Head, Body.finish({}));
   }
 
   Function &Entry;

@@ -56,6 +56,17 @@ std::vector<int64_t> summaryOf(const LaunchFacts &Facts,
   return Words;
 }
 
+static uint64_t realBytesOf(const Type *Ty) {
+  Ty = Ty->isPointer() ? Ty->Element : Ty;
+  for (uint64_t Bytes : {sizeof(float), sizeof(double)})
+    if (!Ty->contains([&](const Type &Part) {
+          return !Part.isArray() && Part.Fields.empty() &&
+                 !(Part.isReal() && Part.Size == Bytes);
+        }))
+      return Bytes;
+  return 0;
+}
+
 std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
   constexpr uint64_t Alignment = 16;
   Module &M = Kernel.module();
@@ -76,15 +87,20 @@ std::string descriptorOf(Function &Kernel, llvm::StringRef Name) {
   // The user's kernel does not take what describes its textures.
   while (Unplaced--)
     Places += "0, 0, ";
+  std::string Scalars;
+  for (Value *Param : Kernel.Body->Args)
+    Scalars +=
+        llvm::formatv("{{\"{0}\", {1}}, ", Param->Name, realBytesOf(Param->Ty));
   return llvm::formatv(
+      "const clad::detail::launched_kernel::scalar scalars[] = {{{8}{{}};\n"
       "const unsigned starts[] = {{{0}{1}}, places[] = {{{2}0};\n"
       "const clad::detail::launched_kernel kernel = {{\n"
       "    {{\"{3}\", {7}},\n"
       "    (const void *)&{5}, (const void *){4}_twin, {6}, starts, "
-      "places};\n",
+      "places, scalars};\n",
       Starts, Start, Places, Kernel.Name, Name,
       Kernel.IsGenerated ? (Name + "_twin").str() : Kernel.Original->Spelling,
-      Original.Params.size(), addressesOf(Name));
+      Original.Params.size(), addressesOf(Name), Scalars);
 }
 
 std::string declarerOf(llvm::ArrayRef<std::string> Labels,

@@ -16,6 +16,9 @@ namespace clad::emit {
 /// The user's name for \p V, or else one that says where it comes from.
 std::string describe(ir::Value *V);
 
+/// Names what \p F takes from the tape, or keeps in arrays, after its source.
+void nameRecords(ir::Function &F);
+
 /// No name hides another, but one is free again when its scope has ended.
 class Names {
 public:

@@ -395,18 +395,19 @@ std::string planOf(llvm::StringRef Name, const Variants &All,
   for (const Global *Var : Facts.NamedVariables)
     Variables += "&" + Var->Spelling + ", ";
   auto [Code, Words] = Whole->code();
-  return llvm::formatv("__device__ clad::detail::kernel_plan {0} = {{\n    "
-                       "{{{1}}, {2}, {3}, {4}, {5}, {{{6}}, {{{7}{8}}};\n",
-                       Name, Needs, contains(General, Opcode::GridBarrier),
-                       isRecursive(General), Facts.MayTry, Words + 1, Variables,
-                       Code, afterCode(Summary));
+  return llvm::formatv(
+      "__device__ clad::detail::kernel_plan {0} = {{\n    "
+      "{{{1}}, {2}, {3}, {4}, {9}, {5}, {{{6}}, {{{7}{8}}};\n",
+      Name, Needs, contains(General, Opcode::GridBarrier), isRecursive(General),
+      Facts.MayTry, Words + 1, Variables, Code, afterCode(Summary),
+      General.any([](Op &O) { return O.Role == Role::FiniteCheck; }));
 }
 
 std::string planOf(llvm::StringRef Name, const ByteRanges &Ranges,
                    llvm::ArrayRef<int64_t> Summary) {
   auto [Code, Words] = rangesOf(Ranges.Code, Ranges);
   return "__device__ clad::detail::kernel_plan " + Name.str() +
-         " = {{}, false, false, false, " + std::to_string(Words + 1) +
+         " = {{}, false, false, false, false, " + std::to_string(Words + 1) +
          ", {}, {" + Code + afterCode(Summary) + "}};\n";
 }
 

@@ -17,12 +17,33 @@ using namespace ir;
 Writer::Writer(Function &F, ProgramContext &Program)
     : F(F), Program(Program), Plan(F),
       Exprs(Plan, Program.Used, Program.OnDevice, Program.Scratch),
-      Scope(Program.Reserved) {}
+      Scope(Program.Reserved), Source(F.module().lineOf(F.Loc)), Cited(Source) {
+  nameRecords(F);
+}
+
+std::string lineDirective(const Module &M, SourceLine Line) {
+  std::string Text;
+  if (M.WantsLineTable && Line.Number) {
+    llvm::raw_string_ostream OS(Text);
+    OS << "#line " << Line.Number << " \"";
+    OS.write_escaped(Line.Path) << "\"\n";
+  }
+  return Text;
+}
 
 void Writer::line(const std::string &Text) {
   // Deep nesting must not make the text grow as its square.
   constexpr unsigned DeepestIndent = 24;
-  Out.append(2 * std::min(Depth, DeepestIndent), ' ').append(Text).append("\n");
+  bool IsCode = Text[0] != '}' && Text[0] != '#';
+  if (IsCode)
+    Out += lineDirective(F.module(), Source);
+  Out.append(2 * std::min(Depth, DeepestIndent), ' ').append(Text);
+  if (IsCode && Source.Number &&
+      (Source.Number != Cited.Number || Source.Path != Cited.Path)) {
+    Out += " // " + Source.text();
+    Cited = Source;
+  }
+  Out += "\n";
 }
 
 void Writer::open(const std::string &Header) {
@@ -252,7 +273,15 @@ void Writer::writeLoop(Op &O) {
     Exprs.bind(L.iteration(), Code{Iterations});
     Exprs.bind(L.trips(), Code{Iterations});
   }
-  if (O.Unroll)
+  std::string Lanes = O.HasLanes ? Scope.claim("lanes") : "";
+  if (O.HasLanes)
+    line("auto *" + Lanes + " = tape.lanes();");
+  if (O.IsThreaded) {
+    std::string Sums = llvm::join(
+        llvm::map_range(Carried, [](auto &Sum) { return Sum.Name; }), ", ");
+    line("#pragma omp parallel for" +
+         (Sums.empty() ? "" : " reduction(+ : " + Sums + ")"));
+  } else if (O.Unroll)
     line("#pragma unroll" +
          (O.Unroll > 0 ? " " + std::to_string(O.Unroll) : ""));
   Scope.enterScope();
@@ -260,6 +289,12 @@ void Writer::writeLoop(Op &O) {
     openFor(O);
   else
     open("while (" + Exprs.of(Condition ? Condition : L.current(0)).Text + ")");
+  if (O.HasLanes)
+    line("host_tape &tape = " + Lanes + "[" + Exprs.of(L.variable()).Text +
+         "].tape;");
+  else if (O.IsThreaded &&
+           O.any([](Op &Inner) { return Inner.is(Opcode::Push); }))
+    line("host_tape tape;");
   write(*L.body());
   assignTogether(Carried);
   if (!Iterations.empty())
@@ -299,6 +334,11 @@ void Writer::writeUpdate(Op &O) {
           .Text};
   auto Kind = O.kind<Sharing>();
   assert(Kind != Sharing::Owned && "lowerOwnedUpdates must run first");
+  if (O.IsThreaded) {
+    line("#pragma omp atomic");
+    return line(Exprs.cell(O.operand(0), Ty, true, false).Object.Text +
+                " += " + Arguments[1] + ";");
+  }
   if (Program.InKernel && O.is(Opcode::Exchange))
     return define(O.result(), Exprs.helper("exchange_argument", Arguments));
   if (Program.InKernel) {
@@ -479,8 +519,12 @@ void Writer::write(Op &O) {
 
 void Writer::write(Block &B) {
   for (Op &O : B.Ops)
-    if (Plan.isStatement(O))
+    if (Plan.isStatement(O)) {
+      if (SourceLine Own = F.module().lineOf(O.Loc);
+          Own.Number && !O.is(Opcode::Alloca))
+        Source = Own;
       write(O);
+    }
 }
 
 std::string Writer::finish(llvm::ArrayRef<std::string> Outputs) {

@@ -20,6 +20,9 @@ struct ProgramContext {
   std::vector<std::string> ExtraArguments;
 };
 
+/// What puts the next line at \p Line for a debugger, if that is wanted.
+std::string lineDirective(const ir::Module &M, ir::SourceLine Line);
+
 /// Writes the body of one function.
 class Writer {
 public:
@@ -71,6 +74,8 @@ private:
   Statements Plan;
   Expressions Exprs;
   Names Scope;
+  /// Of the statement at hand, and the last that a comment has named.
+  ir::SourceLine Source, Cited;
   std::string Out;
   /// The arguments of the updates that wait to be written with the next.
   std::vector<std::string> Joined;

@@ -78,7 +78,7 @@ constexpr const char *Frame =
 
 class FileExporter : public Exporter {
 public:
-  FileExporter(CompilerInstance &CI, StringRef Wish);
+  FileExporter(CompilerInstance &CI, StringRef Wish, bool IncludesRuntime);
 
   void begin(const Entry &E, Program &P) override;
   void add(const Entry &E, Program &P, const Selection &Chosen,
@@ -102,7 +102,7 @@ private:
 
   CompilerInstance &CI;
   std::string Path, MainName;
-  bool IsPathChosen, HasBegun = false;
+  bool IsPathChosen, IncludesRuntime, HasBegun = false;
   Preprocessing Seen;
   /// By a hash of their signatures.
   llvm::MapVector<uint64_t, Piece> Pieces;
@@ -114,9 +114,10 @@ private:
 
 } // namespace
 
-FileExporter::FileExporter(CompilerInstance &CI, StringRef Wish)
+FileExporter::FileExporter(CompilerInstance &CI, StringRef Wish,
+                           bool IncludesRuntime)
     : CI(CI), Path(Wish.empty() ? "Derivatives.cpp" : Wish),
-      IsPathChosen(!Wish.empty()) {
+      IsPathChosen(!Wish.empty()), IncludesRuntime(IncludesRuntime) {
   StringRef Main = CI.getFrontendOpts().Inputs.front().getFile();
   MainName = llvm::sys::path::filename(Main);
   if (Wish.ends_with("/"))
@@ -358,7 +359,8 @@ std::string FileExporter::contents() {
           ? "#ifndef __CUDACC__\n#error \"this is CUDA; compile it with -x "
             "cu\"\n#endif\n"
           : "",
-      preludeOf(Device, All, File, Seen, Folder.empty() ? "." : Folder, CI),
+      preludeOf(Device, All, File, Seen, Folder.empty() ? "." : Folder, CI,
+                IncludesRuntime),
       shielded(Code));
 }
 
@@ -392,9 +394,9 @@ void FileExporter::finish() {
   show(Diags, CI.getDiagnostics());
 }
 
-std::unique_ptr<Exporter> Exporter::create(CompilerInstance &CI,
-                                           StringRef Path) {
-  return std::make_unique<FileExporter>(CI, Path);
+std::unique_ptr<Exporter> Exporter::create(CompilerInstance &CI, StringRef Path,
+                                           bool IncludesRuntime) {
+  return std::make_unique<FileExporter>(CI, Path, IncludesRuntime);
 }
 
 } // namespace clad::exporter

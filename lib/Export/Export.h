@@ -32,9 +32,11 @@ using frontend::Selection;
 class Exporter {
 public:
   /// Must be called before the main file is entered. \p Path may be a folder,
-  /// `-`, or empty for the default.
+  /// `-`, or empty for the default. With \p IncludesRuntime, our headers are
+  /// included and not copied.
   static std::unique_ptr<Exporter> create(clang::CompilerInstance &CI,
-                                          llvm::StringRef Path);
+                                          llvm::StringRef Path,
+                                          bool IncludesRuntime);
   virtual ~Exporter() = default;
 
   /// Takes a request that has been lowered to \p P, and not yet differentiated.

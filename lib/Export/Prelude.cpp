@@ -18,7 +18,8 @@ namespace {
 /// keep their guards, so the real ones can be included too.
 class Amalgam {
 public:
-  explicit Amalgam(SourceManager &Sources) : Sources(Sources) {}
+  Amalgam(SourceManager &Sources, bool OnlyIncludes)
+      : Sources(Sources), OnlyIncludes(OnlyIncludes) {}
 
   std::string of(const std::set<std::string> &Paths) {
     std::string Text;
@@ -46,6 +47,10 @@ private:
     auto File = Sources.getFileManager().getOptionalFileRef(Path);
     if (!File || !Written.insert(&File->getFileEntry()).second)
       return;
+    if (OnlyIncludes) {
+      Text += ("#include \"" + Path.substr(Path.rfind("clad/")) + "\"\n").str();
+      return;
+    }
     // What a conditional has included may be missing after it.
     std::vector<std::set<const FileEntry *>> Before;
     StringRef Source = Sources.getMemoryBufferForFileOrFake(*File).getBuffer();
@@ -65,6 +70,7 @@ private:
   }
 
   SourceManager &Sources;
+  bool OnlyIncludes;
   std::set<const FileEntry *> Written;
 };
 
@@ -164,7 +170,7 @@ static std::string declarationsOf(const Needs &Device, const Needs &All,
 
 std::string preludeOf(const Needs &Device, const Needs &All, Outline &File,
                       const Preprocessing &Seen, StringRef Folder,
-                      CompilerInstance &CI) {
+                      CompilerInstance &CI, bool IncludesRuntime) {
   nameHeadersFrom(Folder, File, Seen);
   // Macros that come before every header may be settings of the runtime.
   std::string Settings = macrosOfCommand(CI), Text;
@@ -176,7 +182,7 @@ std::string preludeOf(const Needs &Device, const Needs &All, Outline &File,
     if (Line.split(' ').second.starts_with("CLAD_"))
       Text += (Line + "\n").str();
 
-  Amalgam Runtime(CI.getSourceManager());
+  Amalgam Runtime(CI.getSourceManager(), IncludesRuntime);
   Text += Runtime.of(Device.Runtime);
   Text += exceptAtRunTime(Runtime.of(All.Runtime));
 

@@ -15,7 +15,7 @@ namespace clad::exporter {
 /// \p Device. Headers beside the main file are named from \p Folder.
 std::string preludeOf(const Needs &Device, const Needs &All, Outline &File,
                       const Preprocessing &Seen, llvm::StringRef Folder,
-                      clang::CompilerInstance &CI);
+                      clang::CompilerInstance &CI, bool IncludesRuntime);
 
 } // namespace clad::exporter
 

@@ -10,6 +10,8 @@
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
 
+#include "llvm/Support/Path.h"
+#include "llvm/Support/raw_ostream.h"
 #include <array>
 #include <cmath>
 
@@ -248,6 +250,18 @@ bool Function::any(llvm::function_ref<bool(Op &)> Test) {
   return llvm::any_of(reachable(), [&](Function *F) {
     return llvm::any_of(F->Body->Ops, [&](Op &O) { return O.any(Test); });
   });
+}
+
+std::string SourceLine::text() const {
+  std::string Text;
+  llvm::raw_string_ostream(Text).write_escaped(llvm::sys::path::filename(Path))
+      << ':' << Number;
+  return Text;
+}
+
+SourceLine Module::lineOf(Location Loc) const {
+  SourceLine Line = FindLine && Loc.Raw ? FindLine(Loc.Raw) : SourceLine();
+  return Line.Number || !Loc.InlinedAt ? Line : lineOf(Loc.InlinedAt->Call);
 }
 
 Function *Module::createFunction(llvm::StringRef Name) {

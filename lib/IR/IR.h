@@ -22,6 +22,7 @@
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/simple_ilist.h"
 
+#include <functional>
 #include <optional>
 
 namespace clad::ir {
@@ -108,6 +109,15 @@ struct Location {
 struct InlineSite {
   Location Call;
   std::string Callee;
+};
+
+/// A line of the user's source, or line 0.
+struct SourceLine {
+  llvm::StringRef Path;
+  unsigned Number = 0;
+
+  /// As in `heat.cu:12`, escaped for a string literal or a comment.
+  std::string text() const;
 };
 
 /// A variable that outlives a call, a string literal, or a function.
@@ -406,6 +416,13 @@ public:
   int64_t freshId() { return ++LastId; }
 
   std::deque<Function> &functions() { return Functions; }
+
+  /// Where \p Loc is, or else the user's call that leads into its library.
+  SourceLine lineOf(Location Loc) const;
+  /// The front end's part of that. It gives line 0 in a library.
+  std::function<SourceLine(uint64_t Raw)> FindLine;
+  /// Whether debuggers and profilers are to see those lines in generated code.
+  bool WantsLineTable = false;
 
 private:
   std::deque<Function> Functions;

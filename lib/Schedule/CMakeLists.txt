@@ -10,6 +10,7 @@ clad_add_library(CladSchedule
     FuseUpdates.cpp
     Gather.cpp
     GatherIterations.cpp
+    HostThreads.cpp
     Interchange.cpp
     Lockstep.cpp
     MemoryOrder.cpp
@@ -21,8 +22,8 @@ clad_add_library(CladSchedule
     RemoveBarriers.cpp
     Rotate.cpp
     Shortcuts.cpp
-  Stages.cpp
-  Sums.cpp
+    Stages.cpp
+    Sums.cpp
     ThreadCoarsening.cpp
     Variants.cpp
     Vectors.cpp

@@ -110,6 +110,10 @@ bool isAllStages(ir::Function &Kernel);
 /// Computes the sine and cosine of one angle together.
 void pairSinCos(ir::Function &Kernel);
 
+/// Has OpenMP run the parallel loops of the host function \p F, and their
+/// reverses, where iterations hand nothing but sums to each other.
+void shareOutIterations(ir::Function &F);
+
 } // namespace clad
 
 #endif // CLAD_SCHEDULE_PASSES_H

@@ -2,6 +2,8 @@
 
 #include "Support/Options.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 #include <array>
 
 namespace clad {
@@ -39,6 +41,12 @@ bool Options::parse(llvm::StringRef Flag) {
       {"-fno-records", &Records},
       {"-fno-trials", &Trials},
   }};
+  if (Flag == "-fcheck-finite") {
+    for (auto [Name, Switch] : Switches)
+      *Switch &= llvm::is_contained(
+          {&Ownership, &Recompute, &Arrays, &Specialise}, Switch);
+    return ChecksFinite = true;
+  }
   bool Known = false;
   for (auto [Name, Switch] : Switches) {
     if (Flag == Name || Flag == "-fplain") {

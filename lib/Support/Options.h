@@ -60,6 +60,9 @@ struct Options {
   bool AssumeLarge = false;
   /// The same bits in every run. Not an optimisation: `-fplain` leaves it.
   bool Deterministic = false;
+  /// Test each adjoint for NaNs and infinities. It turns off what would hide
+  /// their thread or their line.
+  bool ChecksFinite = false;
   /// Off for higher derivatives: see Note [Kinks]. No flag sets it.
   bool SharesTies = true;
   /// `-Rpass=clad` and `-Rpass-missed=clad`.

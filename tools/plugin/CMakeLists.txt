@@ -20,6 +20,7 @@ add_library(clad MODULE
   Plugin.cpp
   Predefines.cpp
   RegisterLimit.cpp
+  Signature.cpp
   Thunks.cpp
   VersionCheck.cpp)
 set_source_files_properties(Plugin.cpp PROPERTIES

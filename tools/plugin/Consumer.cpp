@@ -141,7 +141,8 @@ Consumer::Consumer(CompilerInstance &CI, const Settings &Chosen)
                  "clad_whole_program or clad-link");
     show(Diags, CI.getDiagnostics());
   } else if (Chosen.SourceFile)
-    Export = exporter::Exporter::create(CI, *Chosen.SourceFile);
+    Export = exporter::Exporter::create(CI, *Chosen.SourceFile,
+                                        Chosen.IncludesRuntime);
   if (CI.getLangOpts().CUDAIsDevice)
     CI.getCodeGenOpts().PassBuilderCallbacks.emplace_back(foldOverlapTests);
   // A callee in another file may need more registers than a kernel would have.

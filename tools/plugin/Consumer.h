@@ -22,6 +22,12 @@ struct Settings {
   bool DumpsGradients = false, DumpsGradientTrees = false;
   bool DumpsSources = false, DumpsSourceTrees = false;
   bool GivesHints = false;
+  /// Whether Clang makes debug information.
+  bool HasLineTable = false;
+  /// Whether an export includes the runtime's headers, and does not copy them.
+  bool IncludesRuntime = false;
+  /// The variable whose function is to be described; see Signature.h.
+  std::string Described;
   /// Where the exported source goes; empty for the default.
   std::optional<std::string> SourceFile;
   std::vector<std::string> BitcodeFiles;

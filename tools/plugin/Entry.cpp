@@ -144,6 +144,15 @@ differentiate(Program &P, const FunctionDecl &F, DerivativeRequest &Asked,
   return generateDerivative(Asked, Passes, Diags);
 }
 
+/// \p Code as it is shown, whether or not debuggers are told of its lines.
+static std::string withoutLineTable(StringRef Code) {
+  llvm::SmallVector<StringRef> Lines;
+  Code.split(Lines, '\n');
+  llvm::erase_if(Lines,
+                 [](StringRef Line) { return Line.starts_with("#line "); });
+  return llvm::join(Lines, "\n");
+}
+
 /// Prints what the flags ask for.
 static void publish(const FunctionDecl &F, const GradientSource &Source,
                     bool IsCompiledHere, const Session &S) {
@@ -152,7 +161,7 @@ static void publish(const FunctionDecl &F, const GradientSource &Source,
   if (S.Chosen.DumpsSourceTrees && IsCompiledHere)
     F.dump(llvm::outs());
   if (S.Chosen.DumpsGradients)
-    llvm::outs() << Source.Dumped << "\n";
+    llvm::outs() << withoutLineTable(Source.Dumped) << "\n";
   llvm::outs().flush();
 }
 
@@ -170,6 +179,15 @@ static ir::Function *primalOf(Program &P, const FunctionDecl &F,
   ir::Function *Own = F.hasBody() ? bodyOf(P, F, R, Chosen) : nullptr;
   return overridableEntry(F) ? P.Dispatch.requested(cast<CXXMethodDecl>(F), Own)
                              : Own;
+}
+
+static ir::SourceLine lineAt(uint64_t Raw, const SourceManager &Sources) {
+  SourceLocation Loc =
+      Sources.getExpansionLoc(SourceLocation::getFromRawEncoding(Raw));
+  PresumedLoc Where = Sources.getPresumedLoc(Loc);
+  if (Where.isInvalid() || Sources.isInSystemHeader(Loc))
+    return {};
+  return {Where.getFilename(), Where.getLine()};
 }
 
 static std::string parameterNames(const FunctionDecl &F) {
@@ -196,6 +214,10 @@ static std::string defineEntry(const Entry &E, Session &S,
   Diagnostics Diags, Context;
   Program P(S.Ctx, S.Spell, S.Host, IsKernel || E.IsInKernel);
   P.GivesHints = S.Chosen.GivesHints;
+  P.M.FindLine = [&](uint64_t Raw) {
+    return lineAt(Raw, S.Ctx.getSourceManager());
+  };
+  P.M.WantsLineTable = S.Chosen.HasLineTable && !S.Export;
   std::optional<Selection> Chosen = select(R, P.Ty, Diags);
   if (Chosen && E.IsInKernel && R.Kind == Mode::Jacobian)
     Diags.report(Diag::BadResult, R.specLocation(), describe(*R.Function),
@@ -269,7 +291,7 @@ static std::string defineEntry(const Entry &E, Session &S,
                 ", " + Namespace + "::__clad_run";
   }
   std::string Code =
-      Source ? Source->Readable
+      Source ? withoutLineTable(Source->Readable)
              : "// The kernel cannot be differentiated without __CUDA_ARCH__, "
                "so its gradient has no text.\n";
   return llvm::formatv("namespace {0} {{ namespace {{\n{1}} }\n{2}"

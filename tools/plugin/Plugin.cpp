@@ -8,6 +8,7 @@
 #include "LeanRuntime.h"
 #include "ManagedDecls.h"
 #include "Predefines.h"
+#include "Signature.h"
 
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendPluginRegistry.h"
@@ -30,6 +31,7 @@ constexpr llvm::StringLiteral Help =
   -fgenerate-source-file[=<path>]
                      Write the derivatives as source for other compilers, by
                      default to Derivatives.cpp.
+  -finclude-runtime  Have that source include the installed runtime.
   -fwhole-program=<path>,...
                      Compile these sources too, or those of a compilation
                      database, so that derivatives pass through them.
@@ -39,6 +41,7 @@ constexpr llvm::StringLiteral Help =
                      Remark on library functions that are differentiated
                      through their bodies.
   -fdeterministic    Give every request clad::opts::deterministic.
+  -fcheck-finite     Report where a NaN or an infinity first enters an adjoint.
   -fdump-ir[=<pass>] Print the IR after each pass, or after one.
   -fplain            Turn every optimisation of the gradient off.
   -fno-<name>        Turn one off: ownership, sums, recompute, arrays,
@@ -58,6 +61,7 @@ constexpr std::pair<llvm::StringLiteral, bool Settings::*> Switches[] = {
     {"-fdump-derived-fn-ast", &Settings::DumpsGradientTrees},
     {"-fdump-source-fn", &Settings::DumpsSources},
     {"-fdump-source-fn-ast", &Settings::DumpsSourceTrees},
+    {"-finclude-runtime", &Settings::IncludesRuntime},
     {"-fclad-porting-hints", &Settings::GivesHints}};
 
 /// Returns whether \p Flag is known.
@@ -76,6 +80,8 @@ bool parseFlag(StringRef Flag, Settings &Chosen, llvm::raw_ostream &OS) {
     Chosen.OtherFiles.emplace_back(Path);
   else if (Name == "-flist-needed-files")
     Chosen.FileList = Path;
+  else if (Name == "-fdescribe")
+    Chosen.Described = Path;
   else if (Flag == "-help")
     OS << Help;
   else if (Flag == "-version" || Flag == "-v")
@@ -119,6 +125,8 @@ class CladAction : public PluginASTAction {
       PP.setPredefines(PP.getPredefines() + "#undef CLAD_COMPILED_RUNTIME\n");
     shieldHeaders(PP);
     const CodeGenOptions &CodeGen = CI.getCodeGenOpts();
+    Chosen.HasLineTable =
+        CodeGen.getDebugInfo() > llvm::codegenoptions::LocTrackingOnly;
     Chosen.Passes.RemarksPassed =
         CodeGen.OptimizationRemark.patternMatches("clad");
     Chosen.Passes.RemarksMissed =
@@ -130,6 +138,8 @@ class CladAction : public PluginASTAction {
       defineCacheHints(PP);
     }
     Consumers.push_back(createConsumer(CI, Chosen));
+    if (!Chosen.Described.empty())
+      Consumers.push_back(describeFunction(Chosen.Described));
     if (!Chosen.BitcodeFiles.empty())
       Consumers.push_back(linkBitcode(CI, Chosen.BitcodeFiles));
     return std::make_unique<MultiplexConsumer>(std::move(Consumers));

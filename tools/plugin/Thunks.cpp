@@ -80,7 +80,12 @@ std::string Thunks::call(Texts Arguments, const Texts &More) const {
   return Before + "  " + Call + ";\n" + After;
 }
 
-std::string Thunks::fillJacobian() const {
+/// Ends the call of a host program that is one of several.
+constexpr llvm::StringLiteral FinishOne =
+    "  if (int __own = __program.finish())\n    __status = __own;\n";
+
+/// Each column of a host program is a call of its own, which \p Program starts.
+std::string Thunks::fillJacobian(const std::string &Program) const {
   Texts Arguments = arguments(), Parts, Tangents = {"__log"};
   std::string Declared = "void *__log";
   unsigned Matrices = 0;
@@ -95,17 +100,25 @@ std::string Thunks::fillJacobian() const {
       Rest = formatv(", {0}, (::clad::matrix<{1}> *)__adjoints[{2}]",
                      bool(Chosen.HasColumns[I]), Number, Matrices++);
     Parts.push_back(formatv(
-        "::clad::detail::jacobian_part<{0}>(({0} *){1}{2})",
+        "::clad::detail::jacobian_part<{0}{3}>(({0} *){1}{2})",
         P.Spell.type(Element),
         IsIndirect ? Arguments[I] : "__arguments[" + std::to_string(I) + "]",
-        Rest));
+        Rest, Program.empty() ? "" : ", ::clad::detail::with_cuda"));
     Declared += formatv(", {0} *__tangent{1}", Number, I);
     Tangents.push_back(formatv(
         "({0})__tangent{1}",
         ir::spell(adjointParameterType(P.M, Asked.Primal->Body->Args[I])), I));
   }
+  if (!Program.empty())
+    Tangents.push_back("__program");
+  std::string Column = call(Arguments, Tangents);
+  if (!Program.empty())
+    Column = Program +
+             "  __program.undoes = !((::clad::detail::undo_log "
+             "*)__log)->is_last;\n" +
+             Column + FinishOne.str();
   return formatv("  ::clad::detail::fill_jacobian([&]({0}) {{\n{1}  }, {2});\n",
-                 Declared, call(Arguments, Tangents), llvm::join(Parts, ", "));
+                 Declared, Column, llvm::join(Parts, ", "));
 }
 
 /// Each row of a host program is a call of its own, which \p Program starts.
@@ -114,7 +127,7 @@ std::string Thunks::fillHessian(const std::string &Program) const {
   std::string Finish;
   if (!Program.empty()) {
     More.push_back("__program");
-    Finish = "  if (int __own = __program.finish())\n    __status = __own;\n";
+    Finish = FinishOne;
   }
   uint64_t Count = 0;
   for (const Input &In : Chosen.Inputs)
@@ -150,7 +163,8 @@ std::string Thunks::defineRun(bool UsesDevice) const {
                         I * Count, *Entry);
   if (UsesDevice) {
     More.push_back("__program");
-    if (R.Kind == Mode::Derivative || R.Kind == Mode::JacobianProduct)
+    if (R.Kind == Mode::Derivative || R.Kind == Mode::JacobianProduct ||
+        R.Kind == Mode::Jacobian)
       Program = formatv("start_tangent({0}, ", quoted(Asked.Name));
     else
       Program = formatv("start_gradient({0}, {1}, ", quoted(Asked.Name),
@@ -161,12 +175,13 @@ std::string Thunks::defineRun(bool UsesDevice) const {
                       Program, Asked.Fingerprint);
   }
   std::string Status = UsesDevice ? "__program.finish()" : "0", Body;
-  if (R.Kind == Mode::Hessian) {
-    Body = "  int __status = 0;\n" + fillHessian(Program);
+  if (R.Kind == Mode::Hessian || R.Kind == Mode::Jacobian) {
+    Body = "  int __status = 0;\n" + (R.Kind == Mode::Hessian
+                                          ? fillHessian(Program)
+                                          : fillJacobian(Program));
     Status = "__status";
   } else {
-    Body = Program + (R.Kind == Mode::Jacobian ? fillJacobian()
-                                               : call(arguments(), More));
+    Body = Program + call(arguments(), More);
   }
   return formatv(
       "{0}int __clad_run(void *const *__arguments, void *const *__adjoints, "

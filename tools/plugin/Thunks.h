@@ -37,7 +37,7 @@ private:
   Texts arguments() const;
   Texts derivatives(unsigned First) const;
   std::string call(Texts Arguments, const Texts &More) const;
-  std::string fillJacobian() const;
+  std::string fillJacobian(const std::string &Program) const;
   std::string fillHessian(const std::string &Program) const;
   std::string forward(llvm::StringRef Run, const Texts &Arguments,
                       const Texts &Adjoints) const;

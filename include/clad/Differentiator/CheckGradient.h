@@ -11,7 +11,7 @@
 
 #include "clad/Differentiator/HideMacros.inc"
 
-#include "clad/Runtime/Check/Checker.h"
+#include "clad/Runtime/Check/Launches.h"
 
 namespace clad {
 namespace detail::checking {
@@ -109,6 +109,11 @@ public:
       int status =
           info.run(addresses(copies, all()).data(), adjoints.data(), nullptr);
       return status ? "the gradient's call failed" : nullptr;
+    };
+    f.narrow = [&](const std::function<void()> &run_gradient) {
+      launch_search<Memory> search(options);
+      run_gradient();
+      return search.finding();
     };
     return checker<Memory>(f, options).run();
   }

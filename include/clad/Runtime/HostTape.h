@@ -13,7 +13,11 @@ public:
   host_tape() = default;
   host_tape(const host_tape &) = delete;
   host_tape &operator=(const host_tape &) = delete;
-  ~host_tape() { std::free(bytes_); }
+  ~host_tape();
+
+  /// One for each chunk of a parallel loop.
+  struct lane;
+  lane *lanes();
 
   template <class... T> void push(T... values) {
     constexpr std::size_t record = (sizeof(T) + ...);
@@ -41,7 +45,23 @@ private:
 
   unsigned char *bytes_ = nullptr;
   std::size_t size_ = 0, capacity_ = 0;
+  lane *lanes_ = nullptr;
 };
+
+/// Threads must not share a line of the cache.
+struct alignas(64) host_tape::lane {
+  host_tape tape;
+};
+
+inline host_tape::~host_tape() {
+  std::free(bytes_);
+  delete[] lanes_;
+}
+
+inline host_tape::lane *host_tape::lanes() {
+  constexpr std::size_t count = 256;
+  return lanes_ ? lanes_ : lanes_ = new lane[count];
+}
 
 } // namespace clad::detail
 

@@ -5,6 +5,8 @@
 
 #include "clad/Differentiator/Matrix.h"
 #include "clad/Runtime/HostTape.h"
+#include "clad/Runtime/Spaces.h"
+#include "clad/Runtime/Status.h"
 
 namespace clad::detail {
 
@@ -16,6 +18,9 @@ public:
     std::memcpy(old.content, old.cell, bytes);
     static_cast<undo_log *>(log)->records_.push_back(old);
   }
+
+  /// Whether this run's writes are to stay.
+  bool is_last = false;
 
   std::size_t size() const { return records_.size(); }
 
@@ -41,7 +46,7 @@ private:
 
 /// A parameter of a function whose Jacobian is taken. T is const if the
 /// function cannot change it, and otherwise it is put back before each run.
-template <class T> class jacobian_part {
+template <class T, class Memory = without_cuda> class jacobian_part {
   using number = std::remove_cv_t<T>;
 
 public:
@@ -51,7 +56,17 @@ public:
   jacobian_part(T *values, bool is_input, matrix<number> *slopes)
       : jacobian_part(values, slopes->rows(), is_input, slopes) {}
 
-  number *tangents() { return tangents_.ptr(); }
+  jacobian_part(const jacobian_part &) = delete;
+  jacobian_part &operator=(const jacobian_part &) = delete;
+  ~jacobian_part() {
+    if (twin_)
+      Memory::release(twin_, where_);
+  }
+
+  number *tangents() {
+    return where_ == space::host ? tangents_.ptr()
+                                 : static_cast<number *>(twin_);
+  }
 
   /// Takes the next columns, if it is an input.
   void claim(std::size_t &columns) {
@@ -62,15 +77,17 @@ public:
   void prepare(std::size_t column, std::size_t columns) {
     if (slopes_ && slopes_->cols() != columns)
       *slopes_ = matrix<number>(slopes_->rows(), columns);
-    for (std::size_t i = 0; i < tangents_.size(); ++i) {
+    for (std::size_t i = 0; i < tangents_.size(); ++i)
       tangents_[i] = number(is_input_ && first_ + i == column);
-      if constexpr (!std::is_const_v<T>)
-        std::memcpy(column ? &values_[i] : &saved_[i],
-                    column ? &saved_[i] : &values_[i], sizeof(T));
-    }
+    if constexpr (!std::is_const_v<T>)
+      copy(column ? values_ : saved_.ptr(), column ? saved_.ptr() : values_);
+    if (twin_)
+      copy(twin_, tangents_.ptr());
   }
 
   void collect(std::size_t column) {
+    if (twin_)
+      copy(tangents_.ptr(), twin_);
     for (std::size_t i = 0; slopes_ && i < tangents_.size(); ++i)
       (*slopes_)(i, column) = tangents_[i];
   }
@@ -79,13 +96,35 @@ private:
   jacobian_part(T *values, std::size_t size, bool is_input,
                 matrix<number> *slopes)
       : values_(values), slopes_(slopes), is_input_(is_input), tangents_(size),
-        saved_(std::is_const_v<T> ? 0 : size) {}
+        saved_(std::is_const_v<T> ? 0 : size),
+        where_(Memory::find(values).where) {
+    if (where_ != space::host && size)
+      check(Memory::allocate(&twin_, size * sizeof(T), where_));
+  }
+
+  static void check(const char *failure) {
+    if (failure)
+      fail_derivative(failure);
+  }
+  void copy(void *to, const void *from) const {
+    std::size_t bytes = tangents_.size() * sizeof(T);
+    if (where_ != space::host) {
+      check(Memory::synchronize());
+      check(Memory::copy(to, from, bytes));
+      check(Memory::synchronize());
+    } else if (bytes) {
+      std::memcpy(to, from, bytes);
+    }
+  }
 
   T *values_;
   matrix<number> *slopes_;
   bool is_input_;
   std::size_t first_ = 0;
   array<number> tangents_, saved_;
+  space where_;
+  /// The tangents in the same kind of memory, if that is CUDA's.
+  void *twin_ = nullptr;
 };
 
 /// Runs `push(log, tangents...)` for each column, from the same memory.
@@ -96,6 +135,7 @@ void fill_jacobian(Push push, Part &&...parts) {
   undo_log log;
   for (std::size_t column = 0; column < columns; ++column) {
     log.undo();
+    log.is_last = column + 1 == columns;
     (parts.prepare(column, columns), ...);
     push(&log, parts.tangents()...);
     (parts.collect(column), ...);

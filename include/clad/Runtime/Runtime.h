@@ -4,11 +4,13 @@
 #define CLAD_RUNTIME_RUNTIME_H
 
 #include "clad/Runtime/Checksums.h"
+#include "clad/Runtime/Finite.h"
 #include "clad/Runtime/HostTape.h"
 #include "clad/Runtime/HostWatch.h"
 #include "clad/Runtime/Links.h"
 #include "clad/Runtime/Log/Budget.h"
 #include "clad/Runtime/Log/Progress.h"
+#include "clad/Runtime/Log/Report.h"
 #include "clad/Runtime/Objects.h"
 #include "clad/Runtime/Owners.h"
 #include "clad/Runtime/Scalars.h"

@@ -294,6 +294,11 @@ void SplitPullback::place(Builder &Before, Builder &After) {
   Anchor = B.inert("(void)0", {});
   Anchor->IsPure = true;
   hoist(*F.Body, B);
+  bool MovesPointers = F.any([](Op &O) {
+    return O.is(Opcode::Free) ||
+           (O.is(Opcode::Store) && accessedType(O)->isPointer()) ||
+           (O.isOpaque() && llvm::any_of(O.Effects, mayWrite));
+  });
   for (auto [I, Use] : llvm::enumerate(Late)) {
     const OperandUse &Does = Primal.Operands[I];
     Value *Operand = Site.Operands[I];
@@ -305,7 +310,9 @@ void SplitPullback::place(Builder &Before, Builder &After) {
                       "non-differentiable";
     // The forward sweep cannot count on loading that again.
     if (Use.IsWritten)
-      B.inert("(void)$0", Operand, nullptr, Effect::ReadWrite);
+      B.inert("(void)$0", Operand, nullptr, Effect::ReadWrite)->Role =
+          I == Site.Rule.Operands.size() && !MovesPointers ? Role::Workspace
+                                                           : Role::None;
     if (Use.IsRead)
       LateReads.push_back(B.inert("(void)$0", Operand, nullptr, Effect::Read));
   }

@@ -518,7 +518,8 @@ bool RuleSites::isModel(Op &O) const {
 std::vector<Op *> RuleSites::writes() const {
   std::vector<Op *> Writes;
   Entry.walkAll([&](Op &O) {
-    if (O.Regions.empty() && !O.is(Opcode::Call) && !O.isPure() && !isModel(O))
+    if (O.Regions.empty() && !O.is(Opcode::Call) && !O.isPure() &&
+        !isModel(O) && O.Role != Role::Workspace)
       Writes.push_back(&O);
   });
   return Writes;

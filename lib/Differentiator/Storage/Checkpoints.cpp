@@ -4,6 +4,7 @@
 
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
+#include "Differentiator/Storage/LoopState.h"
 #include "Differentiator/Storage/Segments.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -32,18 +33,20 @@ constexpr uint64_t SegmentBytes = 256, ShortestSegment = 4;
 CheckpointChooser::LoopFacts CheckpointChooser::factsOf(Op &L,
                                                         const PointsTo &Mem) {
   constexpr unsigned MostOps = 400, Longest = 16;
-  if (!Mem.effectsOf(L).isRepeatable() || L.any([&](Op &O) {
-        return O.is(Opcode::Call) ||
-               (O.is(Opcode::Load) && Mem.aliasesOf(Mem.targets(O.operand(0)))
-                                          .intersects(Mem.total().Writes));
-      }))
+  std::optional<LoopState> State = stateOf(L, Mem, [&](Op &Load) {
+    return !Load.IsVolatile && !Mem.aliasesOf(Mem.targets(Load.operand(0)))
+                                    .intersects(Mem.total().Writes);
+  });
+  bool HasState = !Mem.effectsOf(L).isRepeatable();
+  if (!State || (HasState && !evolves(L, *State, Mem)))
     return {};
   unsigned Size = sizeOf(*L.Regions[0]);
   bool IsInnermost = !L.any([&](Op &O) { return &O != &L && O.isLoop(); });
   return {IsInnermost ? std::min(MostOps / Size, Longest) : 0,
           costOf(*L.Regions[0]),
           Size <= MostOps &&
-              maxIterations(L).value_or(UINT64_MAX) > 2 * TapedIterations};
+              maxIterations(L).value_or(UINT64_MAX) > 2 * TapedIterations,
+          HasState, bytesPerThread(*State, Mem)};
 }
 
 /// A segment is unrolled twice, and many of them take ptxas minutes. So only
@@ -77,27 +80,40 @@ CheckpointChooser::CheckpointChooser(std::vector<Op *> OfPrimal,
 std::vector<Checkpoint>
 CheckpointChooser::choose(Function &F, llvm::ArrayRef<TapedLoop> Taped) const {
   std::vector<Checkpoint> Checkpoints;
+  std::map<unsigned, Checkpoint> Chosen;
+  auto PositionOf = [&](Op *L) -> unsigned {
+    return llvm::find(Loops, L) - Loops.begin();
+  };
   F.Body->walk([&](Op &O) {
     auto Record =
         llvm::find_if(Taped, [&](auto &T) { return T.Record == O.Imm; });
-    if (!O.is(Opcode::Push) || Record == Taped.end() ||
-        !llvm::is_contained(Loops, Record->Forward))
+    if (!O.is(Opcode::Push) || Record == Taped.end())
       return;
-    unsigned Position = llvm::find(Loops, Record->Forward) - Loops.begin();
+    // A time loop may leave all its taping to the loops inside it.
+    for (Op *L = loopAround(*Record->Forward); L; L = loopAround(*L))
+      if (unsigned Outer = PositionOf(L); Outer < Loops.size() &&
+                                          Facts[Outer].HasState &&
+                                          Facts[Outer].MayBeLong)
+        Chosen.insert({Outer, {Outer, 0, true, true}});
+    unsigned Position = PositionOf(Record->Forward);
+    if (Position == Loops.size())
+      return;
+    const LoopFacts &Own = Facts[Position];
     uint64_t Bytes = 0;
     for (Value *Saved : O.operands())
       Bytes += Saved->Ty->Size;
-    uint64_t Length = llvm::bit_floor(std::min<uint64_t>(
-        Facts[Position].LongestSegment, SegmentBytes / Bytes));
-    if (Length < ShortestSegment ||
-        Facts[Position].CostOfIteration >
+    uint64_t Length = llvm::bit_floor(
+        std::min<uint64_t>(Own.LongestSegment, SegmentBytes / Bytes));
+    if (Length < ShortestSegment || 2 * Own.StateBytes > Length * Bytes ||
+        Own.CostOfIteration >
             static_cast<double>(Bytes * TapeCostPerByte) + SlackOfReplay)
       Length = 0;
-    bool MayBeLong = Facts[Position].MayBeLong;
-    if (Length || MayBeLong)
-      Checkpoints.push_back(
-          {Position, static_cast<unsigned>(Length), MayBeLong});
+    if (Length || Own.MayBeLong)
+      Chosen[Position] = {Position, static_cast<unsigned>(Length),
+                          Own.MayBeLong, Own.HasState};
   });
+  for (const auto &[Position, Each] : Chosen)
+    Checkpoints.push_back(Each);
   return Checkpoints;
 }
 
@@ -110,11 +126,11 @@ void placeCheckpoints(Function &F, std::vector<Checkpoint> Checkpoints) {
   for (const Checkpoint &C : Checkpoints) {
     Op *L = Loops[C.Position];
     if (C.Length)
-      L = &stripMine(*L, C.Length);
-    if (C.MayBeLong && !L->any([&](Op &O) {
+      L = &stripMine(*L, C.Length, C.HasState);
+    if (C.MayBeLong && (C.HasState || !L->any([&](Op &O) {
           return &O != L && O.isLoop() && !maxIterations(O);
-        }))
-      splitLongLoop(*L, TapedIterations);
+        })))
+      splitLongLoop(*L, TapedIterations, C.HasState);
   }
 }
 

@@ -14,6 +14,8 @@ struct Checkpoint {
   unsigned Length;
   /// Whether it is to be replayed from the tape beyond its first iterations.
   bool MayBeLong;
+  /// Whether it has effects; see LoopState.h.
+  bool HasState = false;
 };
 
 std::vector<ir::Op *> loopsOf(ir::Function &F);
@@ -33,7 +35,9 @@ private:
     /// How many iterations could be replayed as one unrolled segment.
     unsigned LongestSegment = 0;
     double CostOfIteration = 0;
-    bool MayBeLong = false;
+    bool MayBeLong = false, HasState = false;
+    /// What a thread would save of that for each segment.
+    uint64_t StateBytes = 0;
   };
   static LoopFacts factsOf(ir::Op &L, const PointsTo &Mem);
 

@@ -7,7 +7,7 @@
 namespace clad {
 using namespace ir;
 
-Op &stripMine(Op &O, unsigned Length) {
+Op &stripMine(Op &O, unsigned Length, bool HasState) {
   Loop Old(O);
   Builder B(&O);
   bool IsFor = O.is(Opcode::For);
@@ -24,6 +24,7 @@ Op &stripMine(Op &O, unsigned Length) {
   // saved values stay in registers.
   Op *Steps = B.createFor(Count(0), Count(Length), Count(1));
   Steps->Unroll = -1;
+  Steps->IsSegment = HasState;
   Loop Inner(*Steps);
   Inner.variable()->Name = "step";
   for (unsigned I = 0; I < Old.size(); ++I) {
@@ -104,7 +105,7 @@ static Values runAtMost(Builder &B, Op &O, Value *Count, const Values &State) {
   return Finals;
 }
 
-void splitLongLoop(Op &O, unsigned Head) {
+void splitLongLoop(Op &O, unsigned Head, bool HasState) {
   Builder B(&O);
   Module &M = O.module();
   bool IsFor = O.is(Opcode::For);
@@ -148,6 +149,7 @@ void splitLongLoop(Op &O, unsigned Head) {
     // last.
     State = runAtMost(B, O, B.add(Count(Head), Outer.iteration()), State);
   }
+  Outer.body()->yield()->previous()->IsSegment = HasState;
   Outer.body()->yield()->setOperands(State);
   O.replaceWith(Results);
 }

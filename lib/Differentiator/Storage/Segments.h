@@ -9,11 +9,11 @@ namespace clad {
 
 /// Splits the loop \p L into a loop over segments and one of \p Length
 /// iterations. Returns the former.
-ir::Op &stripMine(ir::Op &L, unsigned Length);
+ir::Op &stripMine(ir::Op &L, unsigned Length, bool HasState);
 
 /// Leaves the first \p Head iterations to the loop \p L, and runs any more in
 /// segments, whose number and length grow as the square root of the iterations.
-void splitLongLoop(ir::Op &L, unsigned Head);
+void splitLongLoop(ir::Op &L, unsigned Head, bool HasState);
 
 } // namespace clad
 

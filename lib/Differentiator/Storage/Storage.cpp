@@ -7,7 +7,9 @@
 //
 // A loop inside a loop is replayed if it can be: it runs again, and records its
 // iterations, just before they are reversed. Its storage then does not grow
-// with the iterations of the outer loop.
+// with the iterations of the outer loop. The segment of a loop that has
+// barriers or writes its own arrays is replayed from a checkpoint of those
+// arrays.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,6 +19,7 @@
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
 #include "Analysis/Registers.h"
+#include "Differentiator/Storage/LoopState.h"
 #include "Support/MinCut.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -84,6 +87,36 @@ private:
       return !Inner.isPure() && Inner.Regions.empty() &&
              !Inner.is(Opcode::Yield) && !Inner.is(Opcode::Shuffle) &&
              !Inner.is(Opcode::Vote) && !Recording.contains(&Inner);
+    });
+  }
+
+  /// The state of the segment that is all that \p B does, if it can be
+  /// replayed.
+  std::optional<LoopState> segmentState(Block &B) {
+    auto Work = llvm::make_filter_range(
+        B.Ops, [](Op &O) { return !O.isPure() && !O.is(Opcode::Yield); });
+    if (!Opts.Recompute || !B.Parent || !B.Parent->isLoop() ||
+        !llvm::hasSingleElement(Work) || !Work.begin()->IsSegment)
+      return std::nullopt;
+    return stateOf(*Work.begin(), Mem,
+                   [&](Op &Load) { return isReloadable(Load, B); });
+  }
+
+  /// Runs \p O again at \p B, which from now on makes its records.
+  void replay(Op &O, Builder &B, ValueMap &Map,
+              const std::optional<LoopState> &State) {
+    bool HasState = State && O.IsSegment;
+    if (HasState)
+      Recording.insert_range(checkpoint(O, *State, Mem, B));
+    std::vector<Op *> Copies;
+    B.clone(O, Map)->walk([&](Op &Copy) { Copies.push_back(&Copy); });
+    auto Copy = Copies.begin();
+    O.walk([&](Op &Inner) {
+      if (Recording.contains(&Inner))
+        Inner.erase();
+      else if (HasState && State->Outputs.contains(&Inner))
+        (*Copy)->erase();
+      ++Copy;
     });
   }
 
@@ -214,7 +247,10 @@ private:
     bool IsFew = !Where.InCall && Iterations <= MostRegisterIterations;
     // Inside a kernel the tape is small, and a full one is an error.
     constexpr unsigned Scarce = 1024;
-    if (!IsFew && S.Entry->IsInKernel)
+    // The threads of a parallel loop cannot share the tape at all.
+    if (!IsFew && (S.Entry->IsInKernel || llvm::any_of(Where.Loops, [](Op *L) {
+                     return L->IsParallel;
+                   })))
       return Scarce;
     // A crowded thread would spill what it keeps, which is as dear as the tape.
     return IsFew && !IsCrowded ? InRegister : TapeCostPerByte;
@@ -284,10 +320,11 @@ private:
   void plan(Block &Forward, Block &Reverse, const Context &Where) {
     bool IsBranch = Forward.Parent && Forward.Parent->is(Opcode::If);
     // Replayed records go on top of the tape, so it is all or none.
-    bool Replays =
-        Opts.Recompute && !IsBranch && llvm::all_of(Forward.Ops, [&](Op &O) {
-          return !mayRecord(O) || isRepeatable(O, Forward);
-        });
+    std::optional<LoopState> State = segmentState(Forward);
+    bool Replays = State || (Opts.Recompute && !IsBranch &&
+                             llvm::all_of(Forward.Ops, [&](Op &O) {
+                               return !mayRecord(O) || isRepeatable(O, Forward);
+                             }));
     llvm::DenseSet<Op *> Repeated;
     llvm::SetVector<Value *> Needed;
     for (Op *O : Forward.snapshot()) {
@@ -311,15 +348,9 @@ private:
       saveInResults(Forward, Saved, Map);
     else if (!Saved.empty() && !saveInArrays(Forward, B, Where, Saved, Map))
       saveOnTape(Forward, B, Saved, Map);
-    for (Op *O : Forward.snapshot()) {
-      if (!Repeated.contains(O))
-        continue;
-      B.clone(*O, Map);
-      O->walk([&](Op &Inner) {
-        if (Recording.contains(&Inner))
-          Inner.erase();
-      });
-    }
+    for (Op *O : Forward.snapshot())
+      if (Repeated.contains(O))
+        replay(*O, B, Map, State);
     Reverse.walk([&](Op &O) {
       for (auto [I, V] : llvm::enumerate(O.operands()))
         if (V->block() == &Forward)

@@ -1,4 +1,8 @@
-//===- LowerOpenMP.cpp - OpenMP, for a team of one thread -----------------===//
+//===- LowerOpenMP.cpp - OpenMP, as one thread would run it ---------------===//
+//
+// A parallel loop is marked, and Schedule/HostThreads.cpp shares it out again.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Frontend/Lower/FunctionLowering.h"
 
@@ -17,6 +21,18 @@ static bool asksForTeam(const Stmt *S) {
   return (Callee && Callee->getIdentifier() &&
           Callee->getName().starts_with("omp_get_")) ||
          (S && llvm::any_of(S->children(), asksForTeam));
+}
+
+/// Whether the IR of \p S will show all that its threads keep to themselves.
+static bool hasOnlyScalarCopies(const OMPExecutableDirective &S) {
+  return llvm::all_of(S.clauses(), [](const OMPClause *Clause) {
+    return !isa<OMPPrivateClause, OMPFirstprivateClause, OMPLastprivateClause,
+                OMPReductionClause>(Clause) ||
+           llvm::all_of(Clause->children(), [](const Stmt *Item) {
+             const auto *Name = dyn_cast<DeclRefExpr>(Item);
+             return Name && Name->getType()->isScalarType();
+           });
+  });
 }
 
 FunctionLowering::Exits
@@ -50,7 +66,16 @@ FunctionLowering::directive(const OMPExecutableDirective &S) {
       copy(Saved.back().second, Variable);
     }
   }
+  // Where this stays, as for a critical section, a loop around it keeps to one
+  // thread.
+  ir::Op *Start = B.inert("(void)0", {});
   Exits Taken = statement(S.getRawStmt());
+  if (isa<OMPParallelForDirective, OMPParallelForSimdDirective>(S) &&
+      hasOnlyScalarCopies(S))
+    for (ir::Op *O = Start; O != B.position(); O = O->next())
+      O->IsParallel = O->isLoop();
+  if (IsLoop || isa<OMPParallelDirective>(S))
+    Start->erase();
   for (auto &[Variable, Copy] : Saved)
     copy(Variable.Address, {Copy, Variable.Ty});
   return Taken;

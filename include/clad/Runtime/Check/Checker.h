@@ -28,6 +28,8 @@ template <class Memory> struct subject : call<Memory> {
   std::function<const char *(std::vector<void *>, double &result)> primal = {};
   std::function<const char *(std::vector<void *>, std::vector<void *> adjoints)>
       gradient = {};
+  /// Given a way to run the gradient again, says where a mismatch comes from.
+  std::function<std::string(const std::function<void()> &)> narrow = {};
 };
 
 inline check_result failure(check_result result, const check_options &options) {
@@ -414,6 +416,13 @@ private:
     if (wrong)
       note_second_names();
     result.message += notes;
+    if (std::any_of(slopes.begin(), slopes.end(),
+                    [](double slope) { return !is_finite(slope); }))
+      result.message +=
+          "\n  the gradient is not finite; compile with "
+          "-fplugin-arg-clad--fcheck-finite to see where that starts";
+    else if (wrong && f.narrow)
+      result.message += f.narrow([this] { run_gradient(); });
   }
 
   const subject<Memory> &f;

@@ -3,7 +3,7 @@
 #ifndef CLAD_RUNTIME_CHECK_REGIONS_H
 #define CLAD_RUNTIME_CHECK_REGIONS_H
 
-#include "clad/Runtime/Check/Memory.h"
+#include "clad/Runtime/Spaces.h"
 
 #include <algorithm>
 #include <cstdint>

@@ -10,7 +10,7 @@
 #ifndef CLAD_RUNTIME_HOST_DEVICEMEMORY_CUH
 #define CLAD_RUNTIME_HOST_DEVICEMEMORY_CUH
 
-#include "clad/Runtime/Host/Workspace.cuh"
+#include "clad/Runtime/Host/Spill.cuh"
 #include "clad/Runtime/Log/Steps.h"
 
 namespace clad::detail {
@@ -36,12 +36,15 @@ __global__ void sift_changes(char *home, const char *other, unsigned char *mask,
 class device_memory final : public log_backend {
 public:
   device_memory(workspace &memory, stream_order &streams)
-      : memory_(memory), streams_(streams) {}
+      : spill(memory, streams), memory_(memory), streams_(streams) {}
 
   ~device_memory() override {
-    for (auto [slot, allocation] : on_host_)
-      cudaFreeHost(allocation);
+    for (const timing &t : timings_)
+      for (cudaEvent_t event : t.events)
+        cudaEventDestroy(event);
   }
+
+  host_spill spill;
 
   /// An instance of sift_changes.
   const void *sifter = nullptr;
@@ -53,31 +56,68 @@ public:
       slot = static_cast<char *>(std::malloc(like.bytes));
       return slot ? cudaSuccess : cudaErrorMemoryAllocation;
     }
-    bool is_beyond =
-        on_host_limit_ && on_device_ + like.bytes > on_device_limit_;
-    cudaError_t status = is_beyond
-                             ? allocate_on_host(slot, like)
-                             : memory_.allocate(slot, like.bytes,
-                                                like.parent->device, like.base);
-    on_device_ += status == cudaSuccess && !is_beyond ? like.bytes : 0;
-    if (status == cudaErrorMemoryAllocation)
-      cudaGetLastError();
-    return status;
+    auto take = [&] {
+      cudaError_t status =
+          memory_.allocate(slot, like.bytes, like.parent->device, like.base);
+      if (status == cudaErrorMemoryAllocation)
+        cudaGetLastError();
+      return status;
+    };
+    cudaError_t status = take();
+    if (status != cudaErrorMemoryAllocation || !spill.pinned())
+      return status;
+    spill.trim(0);
+    return take();
   }
   void release(char *&slot, const buffer &like) override {
-    if (is_pageable(like)) {
+    if (is_pageable(like))
       std::free(std::exchange(slot, nullptr));
-    } else if (on_host_.count(slot)) {
-      spare_on_host_.emplace(&like, std::exchange(slot, nullptr));
-    } else {
-      on_device_ -= like.bytes;
+    else if (spill.holds(slot))
+      spill.release(slot);
+    else
       memory_.release(slot);
-    }
   }
   log_status copy(char *to, const char *from, const buffer &like) override {
     if (!is_pageable(like))
       return copy(to, from, like.bytes, like.parent->device);
     std::memcpy(to, from, like.bytes);
+    return {};
+  }
+
+  // A budget is for all kinds of memory.
+  std::size_t room_away() override { return has_budget() ? 0 : spill.room(); }
+  std::size_t bytes_away() const override { return spill.pinned(); }
+  bool send_away(char *&slot, const buffer &like) override {
+    return !has_budget() && !is_pageable(like) &&
+           spill.send(slot, like, headroom() / 2);
+  }
+  bool prefetch(char *slot) override {
+    return spill.prefetch(slot, headroom());
+  }
+  log_status fetch(char *slot, char *&place) override {
+    return spill.fetch(slot, place, headroom());
+  }
+
+  log_status time(const std::function<log_status()> &work,
+                  double &milliseconds) override {
+    timing &t = timings_.emplace_back(timing{&milliseconds});
+    auto mark = [&](cudaEvent_t &event) {
+      return streams_.on(any_device, [&](cudaStream_t stream) {
+        CLAD_DETAIL_TRY(cudaEventCreate(&event));
+        return cudaEventRecord(event, stream);
+      });
+    };
+    CLAD_DETAIL_TRY(mark(t.events[0]));
+    CLAD_DETAIL_TRY(work());
+    return mark(t.events[1]);
+  }
+  log_status finish_timing() override {
+    CLAD_DETAIL_TRY(streams_.synchronize());
+    for (const timing &t : timings_)
+      if (float taken = 0;
+          t.events[1] &&
+          cudaEventElapsedTime(&taken, t.events[0], t.events[1]) == cudaSuccess)
+        *t.milliseconds += taken;
     return {};
   }
 
@@ -154,34 +194,13 @@ private:
     return b.changes && !b.has_unmarked_changes;
   }
 
+  // The limit is half of this, until nothing else helps.
   std::size_t available() override {
-    return memory_.available() + on_host_limit_;
+    return memory_.available() * (takes_all_ ? 2 : 1);
   }
-  /// What must be kept goes to the host's memory, once the device's share is
-  /// full.
-  bool find_more() override {
-    constexpr std::size_t pieces = 16;
-    if (on_host_limit_ >= 2 * memory_.available() || !limit())
-      return false;
-    if (!on_host_limit_)
-      on_device_limit_ = limit();
-    on_host_limit_ += memory_.available() / pieces + 1;
-    return true;
-  }
-
-  cudaError_t allocate_on_host(char *&slot, const buffer &like) {
-    constexpr std::size_t alignment = 256;
-    if (auto spare = spare_on_host_.extract(&like)) {
-      slot = spare.mapped();
-      return streams_.before_own();
-    }
-    char *allocation = nullptr;
-    std::size_t lead = like.range().begin % alignment;
-    CLAD_DETAIL_TRY(
-        cudaHostAlloc(&allocation, lead + like.bytes, cudaHostAllocPortable));
-    on_host_[slot = allocation + lead] = allocation;
-    return cudaSuccess;
-  }
+  bool find_more() override { return !std::exchange(takes_all_, true); }
+  /// What near copies may take of the other half.
+  std::size_t headroom() { return takes_all_ ? 0 : limit() - limit() / 8; }
 
   log_status refuse_shared() {
     return refuse(
@@ -206,10 +225,12 @@ private:
 
   workspace &memory_;
   stream_order &streams_;
-  std::size_t on_device_ = 0, on_device_limit_ = 0, on_host_limit_ = 0;
-  /// The slots in pinned memory, with their allocations.
-  std::map<char *, char *> on_host_;
-  std::multimap<const buffer *, char *> spare_on_host_;
+  struct timing {
+    double *milliseconds;
+    cudaEvent_t events[2] = {};
+  };
+  std::deque<timing> timings_;
+  bool takes_all_ = false;
 };
 
 } // namespace clad::detail

@@ -33,6 +33,9 @@ public:
     bool is_active = start() &&
                      check(context_.streams.before_primal(l.stream)) &&
                      check(l.survey(fingerprint_, tables_)) && l.is_active();
+    for (access &a : l.accesses)
+      if (a.writes)
+        keep(*a.target);
     cudaError_t status = cudaSuccess;
     if (!is_active || !check(l.launch_tangent())) {
       check(context_.streams.before_primal(l.stream));
@@ -79,12 +82,35 @@ public:
   void begin_rule(std::initializer_list<rule_operand> operands,
                   declared_call call) override {
     device_guard guard;
-    if (survey_rule(operands, std::move(call)))
-      check(calls_.back().start_deriving());
+    if (!survey_rule(operands, std::move(call)))
+      return;
+    calls_.back().for_each_written([this](buffer &b) { keep(b); });
+    check(calls_.back().start_deriving());
   }
   void close_rule() override { calls_.pop_back(); }
 
+  void keep(any_pointer first, std::size_t width, std::size_t height,
+            std::size_t pitch) override {
+    char *row = pointer_pair(first, nullptr).primal;
+    for (; undoes && start() && width && height-- > 0; row += pitch) {
+      known_allocation *a = find_unless_pageable(row);
+      if (a && a->is_new)
+        continue;
+      old_bytes &old = kept_.emplace_back(
+          old_bytes{row, std::vector<char>(width), a != nullptr});
+      if (a)
+        check(context_.download(old.bytes.data(), row, width));
+      else
+        std::memcpy(old.bytes.data(), row, width);
+    }
+  }
+
   void host_writes(any_pointer pointer) override {
+    if (known_allocation *a =
+            undoes && start()
+                ? find_unless_pageable(pointer_pair(pointer, nullptr).primal)
+                : nullptr)
+      keep(context_.buffers.whole(*a));
     if (known_allocation *a =
             context_.buffers.known(pointer_pair(pointer, nullptr).primal))
       note_writes(*a);
@@ -107,10 +133,27 @@ public:
       check(context_.refuse(name_check::lost_output));
     settle_found_pointers();
     wait();
+    for (; !kept_.empty(); kept_.pop_back())
+      if (const old_bytes &old = kept_.back(); old.is_cudas)
+        write(old.place, old.bytes.data(), old.bytes.size());
+      else
+        std::memcpy(old.place, old.bytes.data(), old.bytes.size());
     return status_;
   }
 
 private:
+  struct old_bytes {
+    char *place;
+    std::vector<char> bytes;
+    bool is_cudas;
+  };
+
+  /// Only its first contents count.
+  void keep(buffer &b) {
+    if (undoes && !b.parent->is_local && kept_buffers_.insert(&b).second)
+      keep(b.base, b.bytes, 1, 0);
+  }
+
   void write(void *to, const void *from, std::size_t bytes) override {
     if (check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault)))
       check(cudaStreamSynchronize(nullptr));
@@ -129,6 +172,10 @@ private:
   int free_block(char *pointer, cudaError_t (*free)(void *), queue q) override {
     device_guard guard;
     lane stream = lane::of(q.stream);
+    // The last run frees it.
+    if (known_allocation *a = undoes ? context_.buffers.find(pointer) : nullptr;
+        a && !a->is_new && free != cudaHostUnregister)
+      return cudaSuccess;
     if (known_allocation *a = context_.buffers.known(pointer);
         a && a->base == pointer) {
       if (q.is_async)
@@ -142,6 +189,9 @@ private:
     select_device(stream.device);
     return q.is_async ? cudaFreeAsync(pointer, q.stream) : free(pointer);
   }
+
+  std::vector<old_bytes> kept_;
+  std::set<buffer *> kept_buffers_;
 };
 
 template <class T>

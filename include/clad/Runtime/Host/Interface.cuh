@@ -141,6 +141,13 @@ public:
     write(element, &tangent, sizeof tangent);
   }
 
+  /// Whether the caller's memory is put back at the end, as for all but the
+  /// last column of a Jacobian.
+  bool undoes = false;
+  /// Host code or a copy is about to write these rows of it.
+  virtual void keep(any_pointer first, std::size_t width,
+                    std::size_t height = 1, std::size_t pitch = 0) = 0;
+
 protected:
   virtual void write(void *to, const void *from, std::size_t bytes) = 0;
 };

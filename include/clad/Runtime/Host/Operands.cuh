@@ -25,6 +25,12 @@ struct launched_kernel {
   /// then the size; and the place and the size of each scalar.
   unsigned parameters;
   const unsigned *starts, *places;
+  struct scalar {
+    const char *name;
+    /// The size of the float or double that it is, or that alone it points to.
+    unsigned real_bytes;
+  };
+  const scalar *scalars;
 };
 
 struct launch_shape {

@@ -27,10 +27,13 @@ public:
     auto s = std::make_unique<kernel_launch>(context_, variables_, kernel,
                                              shape, std::move(arguments));
     kernel_launch &l = *s;
-    return log_step(
-        std::move(s), kernel.gradient.name,
-        [&] { return l.survey(fingerprint_, tables_); },
-        [&] { return l.launch_primal(); });
+    l.number = ++launches_[&kernel];
+    auto survey = [&] {
+      CLAD_DETAIL_TRY(l.survey(fingerprint_, tables_));
+      return launch_auditor() ? l.audit() : cudaSuccess;
+    };
+    return log_step(std::move(s), kernel.gradient.name, survey,
+                    [&] { return l.launch_primal(); });
   }
 
   transfer *run(std::unique_ptr<transfer> s, const char *what, queue,
@@ -295,6 +298,7 @@ private:
     is_finished_ = true;
     check(context_.memory.settle());
     check(log_.restore());
+    context_.backend.spill.drain();
     context_.memory.release_all();
     wait();
     for (auto [pointer, free] : late_frees_)
@@ -308,6 +312,7 @@ private:
   }
 
   bool undoes_;
+  std::map<const launched_kernel *, std::size_t> launches_;
   std::vector<std::pair<void *, cudaError_t (*)(void *)>> late_frees_;
   std::map<void *, void (*)(void *)> held_;
   bool is_reversing_ = false, is_finished_ = false;

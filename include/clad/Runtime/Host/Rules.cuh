@@ -88,6 +88,12 @@ public:
     return cudaSuccess;
   }
 
+  template <class Visit> void for_each_written(Visit visit) const {
+    for (const auto &[b, use] : buffers_)
+      if (use.is_written)
+        visit(*b);
+  }
+
   /// Logs it, before it runs.
   cudaError_t begin(history &log) {
     for (rule_operand &operand : operands_)

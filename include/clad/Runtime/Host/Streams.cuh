@@ -12,6 +12,7 @@
 #define CLAD_RUNTIME_HOST_STREAMS_CUH
 
 #include "clad/Runtime/Host/Devices.cuh"
+#include "clad/Runtime/Launch/Batch.cuh"
 
 #include <algorithm>
 #include <map>
@@ -31,6 +32,9 @@ public:
     for (cudaStream_t stream : doomed_)
       cudaStreamDestroy(stream);
   }
+
+  /// Gradient kernels that have been put off. All else here comes after them.
+  launch_batch batch;
 
   /// The stream that was used last.
   lane current() const { return current_; }
@@ -53,6 +57,7 @@ public:
 
   /// A step of the primal is about to be queued on \p stream.
   cudaError_t before_primal(lane stream) {
+    CLAD_DETAIL_TRY(batch.flush());
     unsigned long long &seen = seen_[stream];
     if (seen != epoch_ && stream != own_)
       CLAD_DETAIL_TRY(wait(stream, own_));
@@ -65,6 +70,7 @@ public:
 
   /// Work of our own is about to be queued on \p stream.
   cudaError_t before_own(lane stream) {
+    CLAD_DETAIL_TRY(batch.flush());
     for (lane other : busy_)
       if (other != stream)
         CLAD_DETAIL_TRY(wait(stream, other));
@@ -93,6 +99,7 @@ public:
   /// The host waits for all of it.
   cudaError_t synchronize() {
     device_guard guard;
+    CLAD_DETAIL_TRY(batch.flush());
     for (; !busy_.empty(); busy_.pop_back()) {
       CLAD_DETAIL_TRY(select_device(busy_.back().device));
       CLAD_DETAIL_TRY(cudaStreamSynchronize(busy_.back()));

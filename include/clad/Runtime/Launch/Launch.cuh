@@ -5,6 +5,8 @@
 
 #include "clad/Runtime/Launch/ArenaPool.cuh"
 #include "clad/Runtime/Launch/Backward.cuh"
+#include "clad/Runtime/Launch/Batch.cuh"
+#include "clad/Runtime/Launch/FiniteCheck.cuh"
 #include "clad/Runtime/Launch/Mirrors.cuh"
 #include "clad/Runtime/Launch/StaleAdjoints.cuh"
 #include "clad/Runtime/Launch/TableChoice.cuh"
@@ -143,6 +145,7 @@ private:
 inline std::size_t lay_out_shared(const kernel_needs &needs,
                                   std::size_t primal_bytes, dim3 block,
                                   launch_context &context) {
+  context.primal_shared_bytes = primal_bytes;
   context.shared_offset = (primal_bytes + 15) / 16 * 16;
   context.shared_bytes =
       needs.shared_bytes + needs.mirrors_dynamic * context.shared_offset;
@@ -282,7 +285,39 @@ struct launch_extras {
   /// By the position of an argument: the bytes of an adjoint, or 0.
   const std::size_t *sizes = nullptr;
   shortcuts zeros = {};
+  /// Where a small launch may be put off.
+  launch_batch *batch = nullptr;
+  /// Takes the cause of a failure, which is otherwise printed.
+  std::string *problem = nullptr;
+  /// Whether `sizes` has those of all buffers, and none that is written
+  /// overlaps another, as with a framework's tensors.
+  bool are_tensors = false;
 };
+
+inline cudaError_t refuse_launch(const std::string &why,
+                                 const launch_extras &extras) {
+  if (extras.problem)
+    *extras.problem = why;
+  else
+    std::fprintf(stderr, "clad: %s\n", why.c_str());
+  return cudaErrorInvalidValue;
+}
+
+/// Whether the gradient is one launch of \p k, with no other work before or
+/// after.
+inline bool is_one_launch(const kernel_plan &plan, const launch_check &check,
+                          const chosen_kernel &k) {
+  const kernel_needs &needs = *k.needs;
+  return k.number != general_kernel && !plan.is_cooperative &&
+         !plan.is_recursive && !plan.checks_finite && !needs.uses_tape &&
+         !needs.has_exact_sums && !needs.has_second_launch &&
+         !needs.has_owners && check.scratch.empty() &&
+         check.variants[k.number].wide_sums.empty() &&
+         std::none_of(check.buffers.begin(), check.buffers.end(),
+                      [](const launch_check::buffer &b) {
+                        return b.flags & plan::copied_for_tuned;
+                      });
+}
 
 /// Gives each block of \p k several of the \p grid's, and shrinks that to
 /// match.
@@ -372,14 +407,25 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   if (shared_bytes > std::size_t(kernel->shared_limit))
     return cudaErrorInvalidValue;
 
-  launch_check check(plan, device, grid, block, arguments);
-  launch_context context = {};
+  launch_check check(plan, device, grid, block, arguments,
+                     extras.are_tensors ? extras.sizes : nullptr);
+  // A batch compares its bytes, padding included.
+  launch_context context;
+  std::memset(&context, 0, sizeof context);
   double blocks = 1.0 * grid.x * grid.y * grid.z;
   double threads = 1.0 * block.x * block.y * block.z;
   std::vector<chosen_kernel> ways =
       find_ways(entry, *kernel, check, grid, block, shared_bytes, context);
   // Below this, the events would take longer than the kernel.
   constexpr double least_timed_threads = 1 << 14;
+  static_assert(launch_batch::most_threads <= least_timed_threads);
+  bool is_put_off =
+      extras.batch && blocks * threads < launch_batch::most_threads &&
+      !capture.is_active() && is_one_launch(plan, check, ways[0]) &&
+      extras.zeros.stale->empty() && !extras.zeros.overwritten &&
+      extras.kept_sums->empty();
+  if (extras.batch && !is_put_off)
+    CLAD_DETAIL_TRY(extras.batch->flush());
   trial call;
   if (plan.may_try && ways.size() > 1 &&
       blocks * threads >= least_timed_threads)
@@ -398,11 +444,10 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
     check.error = inputs.find(check, assumed, extras.sizes);
   for (byte_range range : inputs.zeroed())
     check.updated.push_back(range);
-  if (check.error) {
-    std::fprintf(stderr, "clad: cannot launch %s: %s\n", entry.name,
-                 check.error);
-    return cudaErrorInvalidValue;
-  }
+  if (check.error)
+    return refuse_launch("cannot launch " + std::string(entry.name) + ": " +
+                             check.error,
+                         extras);
 
   if (plan.is_recursive && !capture.is_active())
     CLAD_DETAIL_TRY(enlarge_stack(device, kernel->processors));
@@ -444,6 +489,16 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   context.normalised = check.normalised;
   context.span = context.stack = 1;
   CLAD_DETAIL_TRY(share_out_blocks(chosen, kernel->processors, grid, context));
+
+  if (is_put_off && copies.empty())
+    return extras.batch->add(chosen.function, grid, chosen.block,
+                             chosen.dynamic, all.data(), count, check.updated,
+                             device, stream);
+  if (is_put_off)
+    CLAD_DETAIL_TRY(extras.batch->flush());
+  finite_check finite(stream);
+  if (plan.checks_finite && !capture.is_active())
+    CLAD_DETAIL_TRY(finite.start(context));
 
   auto start = [&] {
     return plan.is_cooperative
@@ -492,13 +547,17 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   bool wants_pool = wants_arena || !copies.empty();
   if (wants_pool)
     check.updated.push_back(arena_pool::token(device));
-  return launch_order::get().run(
+  CLAD_DETAIL_TRY(launch_order::get().run(
       device, stream, capture.is_active(), check.updated, [&] {
         return wants_pool
                    ? arena_pool::get().use(device, stream, capture.is_active(),
                                            wants_arena, !copies.empty(), launch)
                    : launch({}, nullptr);
-      });
+      }));
+  std::string finding;
+  CLAD_DETAIL_TRY(finite.finish(finding));
+  return finding.empty() ? cudaSuccess
+                         : refuse_launch(finding + " of " + entry.name, extras);
 }
 
 #ifdef CLAD_DETAIL_IS_COMPILED

@@ -22,9 +22,16 @@ public:
   byte_range touched;
 
   pointer_use() = default;
-  pointer_use(const char *pointer, const footprint &offsets)
+  /// With \p size, no more than that many bytes can be reached from \p pointer.
+  pointer_use(const char *pointer, const footprint &offsets,
+              const std::size_t *size = nullptr)
       : start(pointer), bytes(pointer ? offsets + pointer : footprint()),
-        touched(bytes.touched()) {}
+        touched(bytes.touched()) {
+    if (!size)
+      return;
+    extent_ = byte_range::at(pointer, *size);
+    touched = touched.clipped(*extent_);
+  }
 
   /// Its allocation. It is empty if CUDA knows of none.
   byte_range extent() const {
@@ -115,10 +122,13 @@ public:
   std::vector<byte_range> watched;
   long long watched_element = sizeof(double);
 
+  /// \p tensors has the size of each argument's buffer, if the caller knows
+  /// those and that none which is written overlaps another.
   launch_check(const kernel_plan &kernel, int device, dim3 grid, dim3 block,
-               void *const *arguments)
+               void *const *arguments, const std::size_t *tensors = nullptr)
       : kernel_(kernel), ranges_(kernel, grid, block, arguments),
-        next_(ranges_.instructions()), arguments_(arguments), device_(device) {
+        next_(ranges_.instructions()), arguments_(arguments), tensors_(tensors),
+        device_(device), are_distinct_(tensors) {
     constexpr std::size_t usual_pointers = 8;
     buffers.reserve(usual_pointers);
     updated.reserve(usual_pointers);
@@ -130,6 +140,8 @@ public:
 
   /// Refuses an adjoint that is a primal which has \p flag.
   void keep_adjoints_out_of(plan::pointer_flag flag) {
+    if (tensors_)
+      return;
     for (const buffer &a : buffers)
       for (const buffer &b : buffers)
         if (a.adjoint.start == b.primal.start && (b.flags & flag) &&
@@ -210,13 +222,14 @@ private:
   void add_pointer() {
     long long argument = operand(), offset = operand(), adjoint = operand();
     footprint offsets = ranges_.of(argument, offset);
-    buffer added = {{pointer_at(argument, offset), offsets},
+    const std::size_t *size = tensors_ ? &tensors_[argument] : nullptr;
+    buffer added = {{pointer_at(argument, offset), offsets, size},
                     {},
                     operand(),
                     static_cast<char *>(arguments_[argument]) + offset};
     if (adjoint >= 0 && added.primal.start) {
       added.position = adjoint;
-      added.adjoint = {pointer_at(adjoint), offsets};
+      added.adjoint = {pointer_at(adjoint), offsets, size};
       if (!added.adjoint.start)
         error = "an adjoint pointer is null";
       if ((added.flags & plan::active) || is_backward)
@@ -385,8 +398,9 @@ private:
   variant *current_ = &primal;
   const long long *next_;
   void *const *arguments_;
+  const std::size_t *tensors_;
   int device_;
-  bool are_apart_ = true, are_distinct_ = false, are_tangents_ = false;
+  bool are_apart_ = true, are_distinct_, are_tangents_ = false;
 };
 
 } // namespace clad::detail

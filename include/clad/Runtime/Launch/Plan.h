@@ -262,6 +262,8 @@ struct kernel_plan {
   bool is_cooperative, is_recursive;
   /// Whether the launcher may time the variants; see Trials.cuh.
   bool may_try;
+  /// Whether the kernels have `-fcheck-finite`.
+  bool checks_finite;
   /// Where the code is over, and a kernel_summary may start.
   unsigned summary;
   /// The addresses of those that an argument must not be a second name for.
@@ -290,6 +292,7 @@ struct shared_table {
 };
 
 struct watched_memory;
+struct first_nonfinite;
 
 /// The last argument of every gradient kernel.
 struct launch_context {
@@ -298,6 +301,8 @@ struct launch_context {
   /// their size. If they do not fit there they are in the arena.
   unsigned shared_offset, shared_bytes;
   bool shared_is_spilled;
+  /// The dynamic shared memory that the primal is launched with.
+  unsigned primal_shared_bytes;
   /// Where the threads' room starts after that, in units of 16 bytes.
   unsigned room;
   /// The primal's gridDim.x.
@@ -315,6 +320,8 @@ struct launch_context {
   void *scratch[max_scratch_adjoints];
   /// Null unless arguments overlap; see AliasWatch.cuh.
   watched_memory *watched;
+  /// Null unless the launch checks its adjoints; see Finite.cuh.
+  first_nonfinite *nonfinite;
 };
 
 } // namespace clad::detail

@@ -13,6 +13,8 @@
 #include "clad/Runtime/Status.h"
 
 #include <algorithm>
+#include <chrono>
+#include <functional>
 #include <string>
 #include <type_traits>
 
@@ -65,6 +67,35 @@ public:
   virtual log_status bring_home(buffer &, const char *slot) = 0;
   virtual log_status reverse(step &) = 0;
 
+  /// Runs \p work, whose time is in \p milliseconds after finish_timing().
+  virtual log_status time(const std::function<log_status()> &work,
+                          double &milliseconds) {
+    auto start = std::chrono::steady_clock::now();
+    log_status status = work();
+    milliseconds += std::chrono::duration<double, std::milli>(
+                        std::chrono::steady_clock::now() - start)
+                        .count();
+    return status;
+  }
+  virtual log_status finish_timing() { return {}; }
+
+  // A slot that is *away* is in slower memory, which the limit does not count.
+
+  /// How many more bytes may go there, and the most that have.
+  virtual std::size_t room_away() { return 0; }
+  virtual std::size_t bytes_away() const { return 0; }
+  /// Returns whether \p slot has been moved there. It is then only read.
+  virtual bool send_away(char *& /*slot*/, const buffer & /*like*/) {
+    return false;
+  }
+  /// Starts to bring such a slot back, and returns whether there is room to.
+  virtual bool prefetch(char * /*slot*/) { return false; }
+  /// Where a step can read it.
+  virtual log_status fetch(char *slot, char *&place) {
+    place = slot;
+    return {};
+  }
+
   /// Comes before a step that reads adjoints as they lie in memory.
   virtual log_status settle_adjoints() { return {}; }
 
@@ -80,6 +111,8 @@ public:
     reserved_ = std::max(reserved_, expected_);
   }
   void forget_adjoint(std::size_t bytes) { expected_ -= bytes; }
+  std::size_t adjoint_bytes() const { return reserved_; }
+  bool has_budget() const { return budget_; }
   bool has_room_for_adjoints() const {
     return !budget_ || reserved_ <= budget_;
   }
@@ -91,6 +124,9 @@ public:
   }
   /// Raises that limit, if the user did not set it and it can be raised.
   bool stretch() { return !budget_ && find_more(); }
+
+  /// A limit that would do for the steps so far.
+  std::size_t enough = 0;
 
   /// Why the last failure happened, if its status does not say.
   std::string cause;
@@ -105,8 +141,9 @@ public:
     cause =
         (budget_ ? "the memory budget of " + std::to_string(budget_) + " bytes"
                  : "the free memory") +
-        " is too small for the adjoints and the buffers that must be kept; "
-        "see clad::set_memory_budget";
+        " is too small for the adjoints and the buffers that must be kept; " +
+        std::to_string(reserved_ + enough) +
+        " bytes would do for clad::set_memory_budget";
     return log_status::no_memory;
   }
 

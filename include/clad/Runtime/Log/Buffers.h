@@ -88,6 +88,12 @@ struct buffer {
   bool is_streamed = false;
   unsigned frames = 0;
 
+  /// The first kernel that has read it, and under which name.
+  const char *reader = "a copy or a call", *parameter = "a buffer";
+  bool has_reader = false;
+  /// See Demand.h.
+  bool is_irreplaceable = !is_undefined, is_used = false, is_state = false;
+
   /// See Host/DeviceMemory.cuh.
   version *original = nullptr;
   char *changes = nullptr;

@@ -4,13 +4,18 @@
 // checkpoint each time that a sixteenth of the limit has been filled. Once they
 // do not fit, it keeps checkpoints alone, and halves their number whenever they
 // take half of the limit. In a counted loop it foresees that they will not fit,
-// and places checkpoints by the binomial rule from the start.
+// and places checkpoints by the binomial rule from the start. If there is room
+// for so few that steps would be replayed many times, it spaces them evenly in
+// the host's memory instead.
+//
+// Once a budget has proved too small, the log only counts what would do.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CLAD_RUNTIME_LOG_HISTORY_H
 #define CLAD_RUNTIME_LOG_HISTORY_H
 
+#include "clad/Runtime/Log/Demand.h"
 #include "clad/Runtime/Log/Progress.h"
 #include "clad/Runtime/Log/Replay.h"
 
@@ -23,8 +28,8 @@ public:
   /// \p restores says that the caller's buffers are to end as they began.
   history(const char *name, log_backend &memory, buffer_list &buffers,
           bool restores)
-      : progress_(name), memory_(memory), buffers_(buffers), store_(memory),
-        restores_(restores) {}
+      : progress_(name), reports_(name, memory), memory_(memory),
+        buffers_(buffers), store_(memory, reports_), restores_(restores) {}
 
   history(const history &) = delete;
   history &operator=(const history &) = delete;
@@ -39,63 +44,56 @@ public:
   void begin_iteration(unsigned depth, double number, double trips) {
     bool is_known = forecast_.begin_iteration(depth, number, trips);
     iteration_start_ = now();
-    if (depth == 0 && number == 0)
+    if (depth == 0 && number == 0) {
       schedule_.reset();
-    if (!is_known)
+      store_.saves_away = false;
+    }
+    if (!is_known || is_counting_)
       return;
     double left = forecast_.left(),
            state = std::max(forecast_.last_state(), 1.0),
            room = double(store_.room()) - 2 * state;
     if (left <= room) {
       store_.is_caching |= schedule_.has_value();
+      store_.saves_away = false;
       return;
     }
-    if (!schedule_ || store_.is_caching)
+    if (!schedule_ || store_.is_caching) {
       schedule_.emplace();
+      double pieces =
+          room < 0 ? 1
+                   : pieces_of_loop(left / state, std::floor(room / state) + 1,
+                                    double(memory_.room_away()) / state);
+      store_.saves_away = pieces > 1;
+      piece_ = left / pieces;
+      next_piece_ = left;
+    }
     store_.is_caching = false;
-    if (schedule_->is_due(left, room + state, state))
+    if (store_.saves_away && left <= next_piece_) {
       open_checkpoint();
+      store_.last_away = now();
+      next_piece_ -= piece_;
+    } else if (!store_.saves_away &&
+               schedule_->is_due(left, room + state, state)) {
+      open_checkpoint();
+    }
     since_checkpoint_ = 0;
   }
 
   /// Saves what \p s is about to overwrite.
   log_status before(step &s) {
-    CLAD_DETAIL_TRY(end_merged());
-    double overwritten = double(s.record_bytes);
-    forecast_.needed += overwritten;
-    for (access &a : s.accesses) {
-      version &v = *(a.before = &latest(*a.target));
-      if (a.target->first_step < 0)
-        a.target->first_step = now();
-      foresee(a, s);
-      if (a.needs)
-        v.first_need = std::min(v.first_need, now());
-      if (a.needs || (a.reads && s.is_repeatable)) {
-        v.first_use = std::min(v.first_use, now());
-        v.last_use = now();
-      }
-      if (a.writes)
-        overwritten += demand_of(v);
-    }
-    pace(overwritten);
-    for (access &a : s.accesses) {
-      // The next version will hold the frame.
-      if (a.before->frame && continues_run(a, s))
-        a.before->frame->holder = nullptr;
-      if (a.writes)
-        CLAD_DETAIL_TRY(overwrite(*a.target, a.target->is_fixed));
-    }
-    if (s.record_bytes)
-      CLAD_DETAIL_TRY(start_record(s));
-    for (access &a : s.accesses)
-      if (a.can_capture && store_.is_caching && !a.before->slot)
-        a.capture = store_.offer_slot(*a.before);
-    return log_status();
+    demand_.add(s);
+    reports_.note_logged(s.name);
+    return unless_counting([&] { return save_for(s); });
   }
 
   /// Logs \p s, which has been queued.
   void after(std::unique_ptr<step> s) {
     for (access &a : s->accesses) {
+      if (is_counting_) {
+        a.target->at_home = a.writes ? nullptr : a.target->at_home;
+        continue;
+      }
       if (s->is_void && a.can_capture && a.before->first_need == now())
         store_.drop(*a.before);
       if (!a.writes)
@@ -132,6 +130,8 @@ public:
 
   /// Whether what is in \p b would be missed, if it were overwritten.
   bool would_save(buffer &b) {
+    if (is_counting_)
+      return false;
     if (!b.at_home && !is_reversing_)
       latest(b);
     if (!is_reversing_ && (b.is_fixed || restores_) && b.parent->is_shared())
@@ -145,16 +145,10 @@ public:
   log_status disturb(buffer &b) {
     if (is_reversing_)
       return store_.vacate(b);
-    CLAD_DETAIL_TRY(end_merged());
-    version &old = latest(b);
-    pace(demand_of(old));
-    // Host code undoes its own stores, which brings this version back.
-    CLAD_DETAIL_TRY(overwrite(b, b.is_fixed || restores_));
-    if (old.last_use < 0 && old.since == 0 && !old.base && !old.is_result)
-      b.at_home = &old;
-    else
-      start_version(b);
-    return log_status();
+    demand_.overwrite(b);
+    if (is_counting_)
+      b.at_home = nullptr;
+    return unless_counting([&] { return save_before_host(b); });
   }
 
   bool has_checkpoints() const { return !store_.checkpoints.empty(); }
@@ -169,6 +163,10 @@ public:
 
   /// Ends the forward sweep.
   log_status turn() {
+    if (is_counting_)
+      return log_status::over_budget;
+    store_.saves_away = false;
+    ++store_.turn;
     CLAD_DETAIL_TRY(end_merged());
     is_reversing_ = true;
     progress_.turn(steps_.size());
@@ -185,7 +183,7 @@ public:
                 : v->successor   ? v->successor->goal
                                  : nullptr;
     while (store_.used() && store_.used() > memory_.limit())
-      if (!store_.relieve() && !memory_.stretch())
+      if (!store_.make_room(/*is_limit=*/true))
         return log_status::over_budget;
     return memory_.has_room_for_adjoints()
                ? log_status()
@@ -200,6 +198,7 @@ public:
     moment t = now() - 1;
     retreat(t);
     CLAD_DETAIL_TRY(s.prepare());
+    store_.prefetch();
     if (!s.knows_stale_adjoints())
       CLAD_DETAIL_TRY(memory_.settle_adjoints());
     if (!s.is_void && s.has_seed()) {
@@ -211,7 +210,10 @@ public:
         CLAD_DETAIL_TRY(replay_.run_until(t));
       }
       store_.position = t;
-      s.record_place = s.record ? s.record->slot : nullptr;
+      ++store_.turn;
+      s.record_place = nullptr;
+      if (s.record)
+        CLAD_DETAIL_TRY(store_.read_slot(*s.record, s.record_place));
       for (access &a : s.accesses) {
         a.place = nullptr;
         if (a.needs)
@@ -222,7 +224,8 @@ public:
       for (access &a : s.accesses)
         if (a.clobbers)
           CLAD_DETAIL_TRY(store_.vacate(*a.target));
-      CLAD_DETAIL_TRY(memory_.reverse(s));
+      CLAD_DETAIL_TRY(reports_.time(s.name, /*is_replay=*/false,
+                                    [&] { return memory_.reverse(s); }));
       store_.position = no_moment;
     }
     pop();
@@ -237,11 +240,66 @@ public:
       if (version &v = *results_.back();
           v.slot && !v.is_at_home() && v.is_result)
         CLAD_DETAIL_TRY(memory_.bring_home(*v.owner, v.slot));
-    return log_status();
+    return reports_.deliver();
   }
 
 private:
   moment now() const { return static_cast<moment>(steps_.size()); }
+
+  template <class Work> log_status unless_counting(Work work) {
+    memory_.enough = demand_.bytes();
+    ++store_.turn;
+    log_status status = is_counting_ ? log_status() : work();
+    is_counting_ |= status.is(log_status::over_budget);
+    return is_counting_ ? log_status() : status;
+  }
+
+  log_status save_for(step &s) {
+    CLAD_DETAIL_TRY(end_merged());
+    double overwritten = double(s.record_bytes);
+    forecast_.needed += overwritten;
+    for (access &a : s.accesses) {
+      version &v = *(a.before = &latest(*a.target));
+      if (a.target->first_step < 0)
+        a.target->first_step = now();
+      foresee(a, s);
+      if (a.needs)
+        v.first_need = std::min(v.first_need, now());
+      if (a.needs || (a.reads && s.is_repeatable)) {
+        v.first_use = std::min(v.first_use, now());
+        v.last_use = now();
+      }
+      if (a.writes)
+        overwritten += demand_of(v);
+    }
+    pace(overwritten);
+    for (access &a : s.accesses) {
+      // The next version will hold the frame.
+      if (a.before->frame && continues_run(a, s))
+        a.before->frame->holder = nullptr;
+      if (a.writes)
+        CLAD_DETAIL_TRY(overwrite(*a.target, a.target->is_fixed));
+    }
+    if (s.record_bytes)
+      CLAD_DETAIL_TRY(start_record(s));
+    for (access &a : s.accesses)
+      if (a.can_capture && store_.is_caching && !a.before->slot)
+        a.capture = store_.offer_slot(*a.before);
+    return log_status();
+  }
+
+  log_status save_before_host(buffer &b) {
+    CLAD_DETAIL_TRY(end_merged());
+    version &old = latest(b);
+    pace(demand_of(old));
+    // Host code undoes its own stores, which brings this version back.
+    CLAD_DETAIL_TRY(overwrite(b, b.is_fixed || restores_));
+    if (old.last_use < 0 && old.since == 0 && !old.base && !old.is_result)
+      b.at_home = &old;
+    else
+      start_version(b);
+    return log_status();
+  }
 
   void pop() {
     moment t = now() - 1;
@@ -327,8 +385,11 @@ private:
         {near.device, s.record_bytes},
         record_kind{{nullptr, 0, memory_kind::device, near.device}, {}});
     record_kind &kind = place->second;
-    if (is_new)
+    if (is_new) {
       kind.like.emplace(buffer{&kind.nowhere, nullptr, s.record_bytes});
+      kind.like->reader = s.name;
+      kind.like->parameter = nullptr;
+    }
     versions_.push_back({&*kind.like});
     version &v = *(s.record = &versions_.back());
     v.first_use = v.first_need = v.last_use = now();
@@ -404,10 +465,12 @@ private:
   };
 
   progress_report progress_;
+  reporter reports_;
   log_backend &memory_;
   buffer_list &buffers_;
   version_store store_;
-  bool restores_, is_reversing_ = false;
+  bool restores_, is_reversing_ = false, is_counting_ = false;
+  least_demand demand_;
   std::vector<std::unique_ptr<step>> steps_;
   replay replay_{steps_, store_};
   std::deque<version> versions_;
@@ -420,6 +483,9 @@ private:
   moment iteration_start_ = 0;
   /// Of the loop at hand, if its needs do not fit.
   std::optional<binomial_schedule> schedule_;
+  /// In needed bytes: from one checkpoint that is away to the next, and what
+  /// will be left at that.
+  double piece_ = 0, next_piece_ = 0;
 };
 
 } // namespace clad::detail

@@ -77,7 +77,7 @@ private:
     if (b.is_fixed) {
       CLAD_DETAIL_TRY(store_.vacate(b));
       b.at_home = &result == a.after ? &result : nullptr;
-    } else if (old.slot && !store_.is_worth_keeping(old) &&
+    } else if (old.slot && !old.is_away && !store_.is_worth_keeping(old) &&
                !(a.needs && store_.position == store_.cursor)) {
       store_.hand_over(old, result);
     } else {
@@ -90,6 +90,7 @@ private:
 
   log_status repeat(step &s) {
     CLAD_DETAIL_TRY(s.prepare());
+    ++store_.turn;
     std::size_t discarded = 0;
     for (access &a : s.accesses) {
       a.place = nullptr;
@@ -114,7 +115,8 @@ private:
     started_.clear();
     ++repeated;
     if (!s.is_void)
-      CLAD_DETAIL_TRY(s.repeat());
+      CLAD_DETAIL_TRY(store_.reports.time(s.name, /*is_replay=*/true,
+                                          [&] { return s.repeat(); }));
     while (discarded > 0)
       store_.drop(litter_[--discarded]);
     return log_status();

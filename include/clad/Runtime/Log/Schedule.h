@@ -41,6 +41,34 @@ private:
   double next_ = HUGE_VAL;
 };
 
+/// How many steps it takes to reverse \p length with so many \p checkpoints.
+inline double replayed_steps(double length, double checkpoints) {
+  double reach = 1, total = 0;
+  for (int r = 1; reach < length; ++r) {
+    total += length - reach;
+    reach *= (checkpoints + r) / r;
+  }
+  return total;
+}
+
+/// Into how many pieces to cut a loop of \p length steps, by checkpoints in
+/// slower memory. Each piece then has all the \p checkpoints for itself.
+inline double pieces_of_loop(double length, double checkpoints, double most) {
+  // Such copies overlap the steps, but the memory for one must first be pinned.
+  constexpr double steps_to_pin = 500;
+  double best = 1, least = replayed_steps(length, checkpoints);
+  for (double pieces = 2; pieces <= most && pieces * steps_to_pin < least;
+       pieces *= 2)
+    if (double cost =
+            length + pieces * (steps_to_pin +
+                               replayed_steps(length / pieces, checkpoints));
+        cost < least) {
+      least = cost;
+      best = pieces;
+    }
+  return best;
+}
+
 /// Foresees the needs of a nest of counted loops from its first iterations.
 class loop_forecast {
 public:

@@ -46,6 +46,8 @@ public:
   /// Where reverse() may touch the caller's adjoints.
   virtual std::vector<byte_range> listed_adjoints() const { return {}; }
 
+  /// For a report.
+  const char *name = "copies and calls";
   std::vector<access> accesses;
   /// What it leaves for its own reverse, if it is given a place for that.
   std::size_t record_bytes = 0;

@@ -19,7 +19,7 @@
 #ifndef CLAD_RUNTIME_LOG_VERSIONS_H
 #define CLAD_RUNTIME_LOG_VERSIONS_H
 
-#include "clad/Runtime/Log/Buffers.h"
+#include "clad/Runtime/Log/Reporter.h"
 
 #include <climits>
 
@@ -53,6 +53,9 @@ struct version {
   /// It is fresh memory, or it must last until the call is over.
   bool is_undefined = false, is_result = false;
   char *slot = nullptr;
+  /// Whether that is in slower memory, and the last turn that had its address.
+  bool is_away = false;
+  unsigned long long turn = 0;
   /// Of the step that made it, and how many steps in a row have had that.
   unsigned long long pattern = 0;
   unsigned repeats = 0;
@@ -64,7 +67,10 @@ struct version {
 
 class version_store {
 public:
-  explicit version_store(log_backend &memory) : memory_(memory) {}
+  version_store(log_backend &memory, reporter &reports)
+      : reports(reports), memory_(memory) {}
+
+  reporter &reports;
 
   /// In ascending order.
   std::vector<moment> checkpoints;
@@ -78,6 +84,12 @@ public:
   moment origin = no_moment;
   /// How far apart checkpoints are, relative to the first ones.
   double spacing = 1;
+
+  /// Whether what is saved goes away at once, and the last checkpoint that has.
+  bool saves_away = false;
+  moment last_away = -1;
+  /// Counts the steps that have asked for places, which last for their turn.
+  unsigned long long turn = 0;
 
   std::deque<frame> frames;
 
@@ -120,12 +132,16 @@ public:
 
   void hand_over(version &from, version &to) {
     to.slot = std::exchange(from.slot, nullptr);
+    to.turn = turn;
     slotted_.push_back(&to);
   }
 
   void drop(version &v) {
     if (!v.slot)
       return;
+    reports.note_copy(*v.owner, false, used_);
+    if (std::exchange(v.is_away, false))
+      return memory_.release(v.slot, *v.owner);
     used_ -= v.owner->bytes;
     if (!v.frame)
       return memory_.release(v.slot, *v.owner);
@@ -140,8 +156,7 @@ public:
     v.slot = v.frame->spares.back();
     v.frame->spares.pop_back();
     spare_ -= v.owner->bytes;
-    used_ += v.owner->bytes;
-    slotted_.push_back(&v);
+    count_slot(v);
     return true;
   }
 
@@ -179,16 +194,30 @@ public:
     if (was_caching || used() < before)
       return true;
     if (origin == no_moment)
-      return thin();
+      return last_away < 0 && thin();
     // The checkpoint that steps are running from must stay.
     if (checkpoints.back() > origin)
       checkpoints.pop_back();
-    else if (checkpoints.size() > 2)
+    else if (checkpoints.size() > 2 && checkpoints.end()[-2] > last_away)
       checkpoints.erase(checkpoints.end() - 2);
     else
       return false;
     shed();
     return true;
+  }
+
+  /// Does the least harm that makes some room, if it can. \p is_limit says that
+  /// the limit is in the way, and not the memory itself.
+  bool make_room(bool is_limit) {
+    return relieve() || send_oldest_away() || (is_limit && memory_.stretch()) ||
+           std::exchange(last_away, -1) >= 0;
+  }
+
+  /// Starts to bring back what went away last, as far as there is room.
+  void prefetch() {
+    while (!away_.empty() &&
+           (!away_.back()->is_away || memory_.prefetch(away_.back()->slot)))
+      away_.pop_back();
   }
 
   /// Gives \p v a slot. If it \p is_optional, only as long as that is worth it.
@@ -198,7 +227,7 @@ public:
       log_status status = fill_slot(v, source);
       bool is_full = status.is(log_status::over_budget);
       if ((!is_full && !status.is(log_status::no_memory)) ||
-          !(relieve() || (is_full && memory_.stretch())))
+          !make_room(is_full))
         return status;
     }
     return log_status();
@@ -207,8 +236,11 @@ public:
   /// The home of \p b is about to be written.
   log_status vacate(buffer &b) {
 
-    if (b.at_home && !b.at_home->slot)
-      CLAD_DETAIL_TRY(make_slot(*b.at_home, b.base, /*is_optional=*/true));
+    if (version *v = b.at_home; v && !v->slot) {
+      CLAD_DETAIL_TRY(make_slot(*v, b.base, /*is_optional=*/true));
+      if (saves_away && v->slot)
+        send_away(*v);
+    }
     b.at_home = nullptr;
     return log_status();
   }
@@ -218,19 +250,61 @@ public:
     buffer &b = *v.owner;
     if (!v.is_there())
       return log_status::over_budget;
+    v.turn = turn;
     if (b.is_fixed && !v.is_at_home()) {
       CLAD_DETAIL_TRY(vacate(b));
-      if (v.slot)
-        CLAD_DETAIL_TRY(memory_.bring_home(b, v.slot));
+      CLAD_DETAIL_TRY(read_slot(v, place));
+      if (place)
+        CLAD_DETAIL_TRY(memory_.bring_home(b, place));
       b.at_home = &v;
     }
     if (!v.slot && !v.is_at_home())
       CLAD_DETAIL_TRY(make_slot(v, nullptr));
-    place = v.is_at_home() ? b.base : v.slot;
+    if (!v.is_at_home())
+      return read_slot(v, place);
+    place = b.base;
     return log_status();
   }
 
+  /// The same for its slot, which may be null.
+  log_status read_slot(version &v, char *&place) {
+    v.turn = turn;
+    place = v.slot;
+    return v.is_away ? memory_.fetch(v.slot, place) : log_status();
+  }
+
 private:
+  void count_slot(version &v) {
+    used_ += v.owner->bytes;
+    v.turn = turn;
+    slotted_.push_back(&v);
+    reports.note_copy(*v.owner, true, used_);
+  }
+
+  void send_away(version &v) {
+    if (v.is_result || !memory_.send_away(v.slot, *v.owner))
+      return;
+    v.is_away = true;
+    used_ -= v.owner->bytes;
+    away_.push_back(&v);
+  }
+
+  /// The reverse sweep comes to those last.
+  bool send_oldest_away() {
+    constexpr std::size_t share = 16;
+    std::vector<version *> idle;
+    for (version *v : slotted_)
+      if (v->slot && !v->is_away && v->turn != turn)
+        idle.push_back(v);
+    std::sort(idle.begin(), idle.end(),
+              [](version *a, version *b) { return a->last_use < b->last_use; });
+    std::size_t before = used_;
+    for (version *v : idle)
+      if (before - used_ <= before / share)
+        send_away(*v);
+    return used_ < before;
+  }
+
   /// Gives \p v a slot with the contents of \p source, or with any.
   log_status fill_slot(version &v, const char *source) {
     const buffer &b = *v.owner;
@@ -243,8 +317,7 @@ private:
       status = memory_.allocate(v.slot, b);
     }
     CLAD_DETAIL_TRY(status);
-    used_ += b.bytes;
-    slotted_.push_back(&v);
+    count_slot(v);
     return source ? memory_.copy(v.slot, source, b) : log_status();
   }
 
@@ -259,6 +332,8 @@ private:
   log_backend &memory_;
   /// All that have slots, and some that have had.
   std::vector<version *> slotted_;
+  /// In the order in which they went, until they are on their way back.
+  std::vector<version *> away_;
   std::size_t used_ = 0, spare_ = 0;
 };
 

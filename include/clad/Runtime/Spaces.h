@@ -1,15 +1,15 @@
-//===- Memory.h - The kinds of memory that a check copies -------*- C++ -*-===//
+//===- Spaces.h - Copies of the caller's kinds of memory --------*- C++ -*-===//
 
-#ifndef CLAD_RUNTIME_CHECK_MEMORY_H
-#define CLAD_RUNTIME_CHECK_MEMORY_H
+#ifndef CLAD_RUNTIME_SPACES_H
+#define CLAD_RUNTIME_SPACES_H
 
 #include <cstddef>
 
-#ifdef __CUDA__
+#ifdef __CUDACC__
 #include "clad/Runtime/Launch/Allocations.cuh"
 #endif
 
-namespace clad::detail::checking {
+namespace clad::detail {
 
 enum class space : unsigned char { host, device, managed, pinned };
 
@@ -31,7 +31,7 @@ struct without_cuda {
   static const char *synchronize() { return nullptr; }
 };
 
-#ifdef __CUDA__
+#ifdef __CUDACC__
 struct with_cuda {
   static const char *reason(int status) {
     return status ? cudaGetErrorString(cudaError_t(status)) : nullptr;
@@ -73,6 +73,6 @@ struct with_cuda {
 };
 #endif
 
-} // namespace clad::detail::checking
+} // namespace clad::detail
 
-#endif // CLAD_RUNTIME_CHECK_MEMORY_H
+#endif // CLAD_RUNTIME_SPACES_H
