@@ -27,18 +27,31 @@ clad_write_package("${PROJECT_BINARY_DIR}/CMakeFiles/installed"
                    [[${_clad_prefix}/include]])
 
 install(DIRECTORY "${PROJECT_BINARY_DIR}/CMakeFiles/installed/" DESTINATION .)
-install(DIRECTORY include/clad DESTINATION include PATTERN ".*" EXCLUDE)
+# The Python package holds this component alone.
+install(DIRECTORY include/clad DESTINATION include COMPONENT compiler
+        PATTERN ".*" EXCLUDE)
+install(TARGETS clad LIBRARY DESTINATION lib COMPONENT compiler)
 install(FILES README.md LICENSE DESTINATION share/doc/clad)
 install(DIRECTORY docs DESTINATION share/doc/clad)
 add_custom_target(clad-installed)
 add_dependencies(clad-installed clad clad-link)
-install(TARGETS clad clad-link RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS clad-link RUNTIME DESTINATION bin)
 if(TARGET clad-sim)
   add_dependencies(clad-installed clad-sim)
   get_target_property(stand_ins clad-sim MANUALLY_ADDED_DEPENDENCIES)
   install(TARGETS clad-sim ${stand_ins}
           RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 endif()
+
+# With <build>/python in PYTHONPATH, the package works from the build folder.
+set(python "${PROJECT_BINARY_DIR}/python/clad_gpu")
+file(MAKE_DIRECTORY "${python}")
+file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/python/clad_gpu/*.py")
+foreach(target IN LISTS sources ITEMS "${PROJECT_SOURCE_DIR}/include"
+                                      "${PROJECT_BINARY_DIR}/lib")
+  cmake_path(GET target FILENAME name)
+  file(CREATE_LINK "${target}" "${python}/${name}" SYMBOLIC)
+endforeach()
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_PACKAGE_NAME clad-gpu)
