@@ -1,8 +1,10 @@
-// Products on tensor cores. The gradient also computes the product, which the
-// simulator can run though it has no such cores.
+// Products on tensor cores, whose adjoints use those too.
 //
 // RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
 // RUN: %run %t
+// RUN: %cladxx -O2 --cuda-device-only -Qunused-arguments -S %s -o - | FileCheck %s
+// CHECK: .entry {{.*}}product_grad
+// CHECK: mma.sync
 #include <mma.h>
 
 #include "kernelcheck.h"
@@ -58,8 +60,36 @@ template <int M, int N, int K, class T, class Sum> void check() {
                      "the factors");
 }
 
+// A NaN in rows whose seeds are 0 contributes nothing.
+void checkUnseeded() {
+  constexpr int size = 16 * 16;
+  half *a = filled<half>(size, 3), *b = filled<half>(size, 5),
+       *d_a = filled<half>(size, 1), *d_b = filled<half>(size, 1);
+  float *c = filled<float>(size, 1), *d_c = filled<float>(size, 1);
+  a[size - 1] = NAN;
+  d_c[0] = 1;
+  gradcheck::require(clad::gradient(product<16, 16, 16, half, float>)
+                         .execute_kernel(1, 32, a, b, c, d_a, d_b, d_c));
+  gradcheck::require(cudaDeviceSynchronize());
+  for (int i = 0; i < size; ++i)
+    gradcheck::require(float(d_b[i]) == (i < 16 ? 2 * (i % 3) : 0),
+                       "beside a NaN");
+
+  d_c[0] = 0;
+  gradcheck::require(
+      clad::jacobian_vector_product(product<16, 16, 16, half, float>)
+          .execute_kernel(1, 32, a, b, c, d_a, d_b, d_c));
+  gradcheck::require(cudaDeviceSynchronize());
+  int expected = 0;
+  for (int k = 0; k < 16; ++k)
+    expected += 4 * (k % 5 * (k % 5) + k % 3 * (k % 3));
+  gradcheck::require(d_c[0] == expected, "a tangent");
+}
+
 int main() {
   check<8, 8, 4, double, double>();
   check<16, 16, 16, half, float>();
   check<32, 8, 16, half, float>();
+  check<8, 32, 16, half, float>();
+  checkUnseeded();
 }

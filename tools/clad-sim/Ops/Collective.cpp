@@ -3,7 +3,10 @@
 #include "Exec/Launch.h"
 #include "Ops/Lanewise.h"
 
+#include "Support/Report.h"
+
 #include <algorithm>
+#include <cstring>
 
 namespace clad::sim {
 namespace {
@@ -102,6 +105,68 @@ void elect(Warp &W, const Instruction &, LaneMask Lanes) {
     deliver(W, Lane, firstLane(Lanes), Lane == firstLane(Lanes));
 }
 
+float asFloat(uint64_t Bits) {
+  float Value = 0;
+  std::memcpy(&Value, &Bits, sizeof Value);
+  return Value;
+}
+uint64_t bitsOfFloat(float Value) {
+  uint32_t Bits = 0;
+  std::memcpy(&Bits, &Value, sizeof Bits);
+  return Bits;
+}
+
+/// One of a lane's four elements of a product of 16 x 8 and 8 x 8 in tf32. The
+/// sources are its four of the first factor, and its two of the second.
+void multiplyTiles(Warp &W, const Instruction &I, LaneMask Lanes) {
+  if (Lanes != AllLanes)
+    reportUnsupported("mma by a part of a warp");
+  constexpr uint64_t Shortened = 0xffffe000;
+  for (unsigned Lane : LanesOf(Lanes)) {
+    unsigned Lower = I.Mods.Variant / 2,
+             Column = Lane % 4 * 2 + I.Mods.Variant % 2;
+    double Sum = 0;
+    for (unsigned K = 0; K < 8; ++K)
+      Sum +=
+          double(asFloat(sourceOf(W, Lane / 4 * 4 + K % 4, K / 4 * 2 + Lower) &
+                         Shortened)) *
+          asFloat(sourceOf(W, Column * 4 + K % 4, 4 + K / 4) & Shortened);
+    deliver(W, Lane, bitsOfFloat(float(Sum)), false);
+  }
+}
+
+void addFloats(Warp &W, const Instruction &I, LaneMask Lanes) {
+  for (unsigned Lane : LanesOf(Lanes))
+    W.row(I.Operands[0])[Lane] =
+        bitsOfFloat(asFloat(W.read(I.source(0))[Lane]) +
+                    asFloat(W.read(I.source(1))[Lane]));
+}
+
+void decodeProduct(Decoder &D) {
+  for (const char *Part : {"sync", "aligned", "m16n8k8", "row", "col", "f32",
+                           "tf32", "tf32", "f32"})
+    if (!D.take(Part))
+      return D.fail("only m16n8k8 in tf32 is known");
+  std::vector<Operand> Factors, Products;
+  for (size_t N : {1, 2})
+    for (const ptx::Value &Element : D.elements(N))
+      Factors.push_back(D.source(Element, Type::B32));
+  Factors.push_back(Operand::allOnes());
+  std::vector<ptx::Value> Results = D.elements(0), Terms = D.elements(3);
+  if (Factors.size() != 7 || Results.size() != 4 || Terms.size() != 4)
+    return D.fail("expected fragments of 4, 4, 2 and 4 registers");
+  for (D.Mods.Variant = 0; D.Mods.Variant < 4; ++D.Mods.Variant)
+    D.emit(multiplyTiles,
+           {Products.emplace_back(D.temporary()), D.temporary(true)}, Factors)
+        .Kind = Flow::Collective;
+  for (unsigned Slot = 0; Slot < 4; ++Slot)
+    D.emit(addFloats, {Products[Slot]},
+           {Products[Slot], D.source(Terms[Slot], Type::F32)});
+  for (unsigned Slot = 0; Slot < 4; ++Slot)
+    D.emit(addFloats, {D.result(Results[Slot])},
+           {Products[Slot], Operand::zero()});
+}
+
 void synchronizeWarp(Warp &W, const Instruction &, LaneMask Lanes) {
   ++W.launch().stats().WarpBarriers;
   // Lanes that have exited count as arrived, and so are ordered too.
@@ -187,6 +252,8 @@ bool decodeCollective(Decoder &D) {
     if (!isInteger(M.To) || sizeOf(M.To) != 4)
       D.fail("expected a 32-bit integer type");
     emitCollective(D, reduce, 1, M.To, Type::B32);
+  } else if (D.is("mma")) {
+    decodeProduct(D);
   } else if (D.is("elect")) {
     emitCollective(D, elect, 0, Type::B32, Type::B32);
   } else if (D.is("activemask")) {

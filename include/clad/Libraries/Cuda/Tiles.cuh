@@ -1,62 +1,16 @@
 //===- Tiles.cuh - The fragments of nvcuda::wmma ----------------*- C++ -*-===//
-//
-// CUDA leaves open which lane holds which element. Here, as on sm_80, a
-// fragment is made of blocks of 8 rows, in which four lanes share a row. The
-// second factor is held transposed. Products are made of shuffles and plain
-// arithmetic.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef CLAD_LIBRARIES_CUDA_TILES_CUH
 #define CLAD_LIBRARIES_CUDA_TILES_CUH
 #pragma clang system_header
 
-#include "clad/Libraries/Intrinsics.h"
+#include "clad/Libraries/Cuda/TileProducts.cuh"
 
 #include <mma.h>
 
 namespace clad::detail::tiles {
 
 namespace wmma = nvcuda::wmma;
-
-template <int Rows, int Columns> struct layout {
-  static constexpr int slots = Rows * Columns / 32, width = Columns < 8 ? 1 : 2,
-                       high = Rows / 8;
-
-  static __device__ int lane() {
-    return (threadIdx.x +
-            blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) %
-           32;
-  }
-  static __device__ int row(int slot) {
-    return slot / width % high * 8 + lane() / 4;
-  }
-  static __device__ int column(int slot) {
-    return (slot / width / high * 4 + lane() % 4) * width + slot % width;
-  }
-  static __device__ int offset(int slot, unsigned leading, bool is_by_rows) {
-    return is_by_rows ? row(slot) * leading + column(slot)
-                      : column(slot) * leading + row(slot);
-  }
-
-  /// The element in row `8 * block + within`, and column \p k.
-  template <class Sum, class T>
-  static __device__ Sum fetch(const T *x, int block, int within, int k) {
-    return __shfl_sync(
-        ~0U,
-        static_cast<Sum>(
-            x[(k / (4 * width) * high + block) * width + k % width]),
-        4 * within + k / width % 4);
-  }
-  /// Some fragments hold each element twice.
-  template <class T, int Count>
-  static __device__ void load(T (&x)[Count], const T *from, unsigned leading,
-                              bool is_by_rows) {
-#pragma unroll
-    for (int slot = 0; slot < Count; ++slot)
-      x[slot] = from[offset(slot % slots, leading, is_by_rows)];
-  }
-};
 
 template <class T>
 using if_real = std::enable_if_t<!std::is_integral_v<T> && !std::is_void_v<T>>;
@@ -117,29 +71,23 @@ mma_sync(wmma::fragment<wmma::accumulator, M, N, K, D> &d,
     else
       return x;
   };
-  Sum sums[result::slots];
+  part<M, K, Sum> left;
+  part<N, K, Sum> right;
+#pragma unroll
+  for (int slot = 0; slot < layout<M, K>::slots; ++slot)
+    left.x[slot] = factor(a.x[slot]);
+#pragma unroll
+  for (int slot = 0; slot < layout<N, K>::slots; ++slot)
+    right.x[slot] = factor(b.x[slot]);
+  part<M, N, Sum> product;
+  if constexpr (std::is_same_v<Sum, double>)
+    product =
+        shuffled_product(left, right, [](double x, double y) { return x * y; });
+  else
+    product = cores<false, false>().tile_product(left, right);
 #pragma unroll
   for (int slot = 0; slot < result::slots; ++slot)
-    sums[slot] = c.x[slot];
-#pragma unroll
-  for (int k = 0; k < K; ++k) {
-    Sum left[M / 8], right[N / 4];
-#pragma unroll
-    for (int i = 0; i < M / 8; ++i)
-      left[i] = factor(
-          layout<M, K>::template fetch<Sum>(a.x, i, result::lane() / 4, k));
-#pragma unroll
-    for (int j = 0; j < N / 4; ++j)
-      right[j] = factor(layout<N, K>::template fetch<Sum>(
-          b.x, j / 2, result::lane() % 4 * 2 + j % 2, k));
-#pragma unroll
-    for (int slot = 0; slot < result::slots; ++slot)
-      sums[slot] +=
-          left[slot / 2 % (M / 8)] * right[slot / (M / 4) * 2 + slot % 2];
-  }
-#pragma unroll
-  for (int slot = 0; slot < result::slots; ++slot)
-    d.x[slot] = sums[slot];
+    d.x[slot] = Sum(c.x[slot]) + product.x[slot];
 }
 
 /// The older form, which could saturate.
