@@ -185,7 +185,7 @@ bool dependsOn(Value *V, Value *Variable, unsigned Depth = 0) {
 }
 
 bool shouldUnroll(Op &O) {
-  constexpr uint64_t MostIterations = 8;
+  uint64_t MostIterations = O.function()->IsKernel && O.Unroll ? 32 : 8;
   // A kernel's local array is slow unless it becomes values.
   uint64_t MostOps = O.function()->IsKernel && !isInLoop(O) ? 1024
                      : O.function()->IsKernel               ? 512

@@ -211,6 +211,18 @@ static bool withSharedWork(Function &F, PassRunner &Passes) {
   return true;
 }
 
+static bool withCoarseGather(Function &F, PassRunner &Passes) {
+  assumeShape(F, Passes);
+  shareOutWork(F, Passes);
+  Passes.run({Pass::FixShape, Pass::CleanUp}, F);
+  if (!Passes.run(Pass::GatherStencils, F) || !Passes.run(Pass::CleanUp, F) ||
+      !Passes.run(Pass::CoarsenThreads, F))
+    return false;
+  Passes.run(Pass::CleanUp, F);
+  finishKernel(F, Passes, /*HandsOver=*/false);
+  return true;
+}
+
 static bool withFewRegisters(Function &F, PassRunner &Passes) {
   return Passes.run(Pass::LimitRegisters, F);
 }
@@ -244,7 +256,9 @@ static void schedule(Function &F, PassRunner &Passes, bool WantsAlternatives) {
   if (Try(withRows<Pass::CacheRows>))
     Try(withRows<Pass::CacheShortRows>);
   Try(withFilters);
-  Try(withSharedWork);
+  if (Try(withSharedWork) && Passes.Alternatives.back().Kernel->IsGathered &&
+      !Passes.Alternatives.back().HasSecondLaunch)
+    Try(withCoarseGather);
   shareOutWork(F, Passes);
   if (F.IsKernel)
     finishKernel(F, Passes, /*HandsOver=*/true);

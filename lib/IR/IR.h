@@ -363,6 +363,9 @@ public:
   bool IsCautious = false;
   /// Each launch of this kernel is two; see Legalize/TwoLaunches.cpp.
   bool IsRunTwice = false;
+  /// Its threads gather the terms of a stencil, and mostly wait for their
+  /// loads.
+  bool IsGathered = false;
   /// The C++ compiler must not inline it.
   bool IsStage = false;
   /// From `__launch_bounds__`, or 0.

@@ -482,6 +482,7 @@ bool gatherStencils(Function &Kernel, Variant &Large, bool AreExact) {
   if (AreExact)
     Pass.findOwned(Large.Needs);
   Large.HasSecondLaunch = Pass.apply();
+  Kernel.IsGathered = true;
   Large.LeastThreads = Large.HasSecondLaunch ? LaunchThreads : 0;
   Large.Decisions.push_back(
       std::string("each element gathers its terms") +

@@ -42,6 +42,8 @@ bool isStarved(Function &Kernel) {
   constexpr uint64_t MostOps = 250, MostBytes = 24;
   PointsTo Mem(Kernel);
   uint64_t Bytes = 0;
+  if (Kernel.IsGathered)
+    return true;
   return sizeOf(*Kernel.Body) <= MostOps && !Kernel.any([&](Op &O) {
     if (O.is(Opcode::Load) && Mem.isIn(O.operand(0), Space::Global) &&
         !decompose(O.operand(0)).Offset)
@@ -76,8 +78,16 @@ public:
   /// parts agree on it.
   Block *jointBranch(Op &O) {
     constexpr double LeastGain = 200;
+    constexpr unsigned MostPredicated = 6;
     if (!O.is(Opcode::If) ||
         recordsOf(O, Opcode::Push) != recordsOf(O, Opcode::Pop))
+      return nullptr;
+    // Guarded loads are predicated, and so are in flight together anyway.
+    if (!O.any([&](Op &Inner) {
+          return &Inner != &O && !Inner.isPure() && !Inner.is(Opcode::Load) &&
+                 !Inner.is(Opcode::Yield);
+        }) &&
+        sizeOf(*O.Regions[0]) + sizeOf(*O.Regions[1]) <= MostPredicated)
       return nullptr;
     if (IsStarved)
       return O.Regions[sizeOf(*O.Regions[0]) < sizeOf(*O.Regions[1])];
