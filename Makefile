@@ -18,7 +18,7 @@ $(if $(gpu),,$(error $(no_gpu)))
 endif
 
 .PHONY: all configure optional demo thrust-demo wave-demo check test lint benchmark bundle sanitize fuzz \
-  heat-sink-demo kokkos-demo rust-demo pytorch-demo nvrtc-demo install package clean
+  heat-sink-demo kokkos-demo rust-demo nvrtc-demo install package clean
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
@@ -71,11 +71,6 @@ rust-demo: optional configure
 	$(call build_project,rust,-DCMAKE_CUDA_COMPILER="$(call cached,CLAD_CLANG)" \
 	  -DCMAKE_CUDA_FLAGS=--cuda-gpu-arch=sm_$(arch))
 	$(run) $(BUILD)/rust/fit_bar
-
-pytorch-demo: configure
-	$(if $(gpu),,$(error $(no_gpu)))
-	$(call build_project,pytorch,-DCMAKE_CUDA_COMPILER="$(call cached,CLAD_CUDA_PATH)/bin/nvcc")
-	python3 demos/pytorch/demo.py $(BUILD)/pytorch/librms_norm.so
 
 nvrtc-demo: configure
 	$(compile) --target clad-installed

@@ -36,7 +36,8 @@ done
 # Programs that use the plugin. Tests that do not run are left out: they are
 # fragments, or wrong on purpose.
 programs() {
-  files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/kernels/*.cu'
+  files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/kernels/*.cu' \
+    ':!benchmark/python/extension.cu'
   files 'test/*.cu' 'test/*.cpp' ':!test/kernels' ':!test/distributed' \
     ':!test/kokkos' |
     xargs -r -d '\n' grep -l '%run\|GRADCHECK_GRADIENT' |

@@ -6,6 +6,7 @@ import enum
 import functools
 import json
 import math
+import numbers
 import operator
 import os
 import shutil
@@ -122,7 +123,7 @@ class Library:
 
     def binary(self, stage: Stage) -> Binary:
         """Second derivatives are built when they are first needed."""
-        if stage == Stage.SECOND and not self._binary.has_second_order:
+        if stage is Stage.SECOND and not self._binary.has_second_order:
             if not self._build_second:
                 raise RuntimeError(
                     f"{self._binary.path} has no second derivatives; save it with second_order=True"
@@ -182,6 +183,8 @@ class Library:
             if min(value, default=0) < 0 or (each.has(Role.BY_VALUE) and math.prod(value) != 1):
                 raise ValueError(f"'{each.name}' cannot have the shape {tuple(value)}")
             return struct.pack("q", math.prod(map(operator.index, value)) * each.item_bytes)
+        if not isinstance(value, numbers.Real):
+            raise TypeError(f"'{each.name}' must be a number, or else be named in wrt")
         try:
             return struct.pack("=" + _PACKING[each.dtype], value)
         except (struct.error, OverflowError):

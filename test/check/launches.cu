@@ -21,7 +21,9 @@ __global__ void grow(double *u, const int *order, double rate) {
       rate * u[order[threadIdx.x]] / (1 + 0.01 * u[order[threadIdx.x]]);
 }
 __global__ void limit(double *u) { u[threadIdx.x] = limiter(u[threadIdx.x]); }
-__global__ void root(double *u) { u[threadIdx.x] = sqrt(u[threadIdx.x] - 1); }
+__global__ void root(const double *u, double *y) {
+  y[threadIdx.x] = sqrt(u[threadIdx.x] - 1);
+}
 
 void simulate(double *u, const int *order, double rate, int steps) {
   for (int step = 0; step < steps; ++step) {
@@ -42,5 +44,8 @@ int main() {
   require(!clad::check_gradient(gradient, u.get(), order.get(), 0.7, 4),
           "four steps");
   // CHECK: the gradient is not finite; compile with -fplugin-arg-clad--fcheck-finite
-  clad::check_gradient(clad::gradient(root), 1, 2, u.get());
+  Cells<> y(2, 0);
+  auto result =
+      clad::check_gradient(clad::gradient(root), 1, 2, u.get(), y.get());
+  std::fputs(result.message.c_str(), stderr);
 }

@@ -3,7 +3,6 @@
 """Other tools than Clang, with the flags that let clad-sim run their programs."""
 
 import re
-import sys
 from pathlib import Path
 from shlex import quote
 
@@ -16,6 +15,5 @@ config.substitutions = [
     ("%nvcc", f"{nvcc} -L {libraries} -Xlinker -rpath,{libraries}"),
     ("%configure", "%cmake -G Ninja -DClad_ROOT=%build -DCMAKE_CUDA_ARCHITECTURES=%arch"),
     ("%arch", arch),
-    ("%python", quote(sys.executable)),
     *config.substitutions,
 ]

@@ -54,11 +54,12 @@ int main(int argc, char **argv) {
     cudaFree(buffer);
 }
 
-// The four buffers take 32768 bytes, and the spare's adjoint 8192.
+// The four buffers take 32768 bytes, and the spare's adjoint 8192. One more
+// shows whether the device has been reset since a graph was made.
 // RUN: %sim --stats --leak-check %t.tuned linear 100 2>&1 | FileCheck %s --check-prefix=LINEAR
 // LINEAR:      stats for linear(
 // LINEAR-NEXT: launches: 100
-// LINEAR:      peak-bytes: 40960
+// LINEAR:      peak-bytes: 40961
 
 // Each step saves a record for each thread, and no buffer.
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 10 2>&1 | FileCheck %s --check-prefix=FITS
@@ -70,7 +71,7 @@ int main(int argc, char **argv) {
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 1000 64 2>&1 | FileCheck %s --check-prefix=LONG
 // LONG:      stats for nonlinear_grad_twin
 // LONG-NEXT: launches: 1000
-// LONG:      peak-bytes: 354304
+// LONG:      peak-bytes: 354305
 
 // Nothing is left from one call to the next.
 // RUN: %sim --stats --leak-check %t.tuned nonlinear 10 0 100 2>&1 | FileCheck %s --check-prefix=CALLS

@@ -143,7 +143,10 @@ class Runner:
             # The schedule follows from the first seed, so a run can be repeated.
             command = [self.simulator, "--seed", str(seeds[0]), program]
             _, output = execute([*map(str, command), *map(str, seeds)])
-            # The checks try budgets that are too small.
+            # The checks try budgets that are too small, but none that was said to do.
+            for asked in re.finditer(r"budget of (\d+) bytes.*; (\d+) bytes would do", output):
+                if int(asked[1]) >= int(asked[2]):
+                    return verdicts | dict.fromkeys(seeds, Verdict(False, asked[0]))
             output = re.sub(r"^clad: .*set_memory_budget.*\n", "", output, flags=re.MULTILINE)
             done = 0
             for line in re.finditer(r"^(PASS|FAIL) (\d+) (.*)\n", output, re.MULTILINE):

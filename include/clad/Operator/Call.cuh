@@ -21,6 +21,10 @@ struct operator_code {
   void (*function)(void *const *arguments);
   /// The second has no name if it was not built.
   gradient_info gradient, product;
+  /// It has kernels, so every pass over the file must instantiate it.
+  cudaError_t (*launch)(const kernel_entry &, dim3, dim3, std::size_t,
+                        cudaStream_t, void **, unsigned,
+                        launch_extras) = nullptr;
 };
 
 class operator_call {
@@ -244,11 +248,10 @@ private:
     extras.sizes = sizes_.data();
     extras.problem = &problem;
     extras.are_tensors = true;
-    return is_empty()
-               ? cudaSuccess
-               : launch_gradient(kernel_of(derivative), grid_, block_,
-                                 shared_bytes_, stream_, arguments_.data(),
-                                 arguments_.size(), extras);
+    return is_empty() ? cudaSuccess
+                      : code_.launch(kernel_of(derivative), grid_, block_,
+                                     shared_bytes_, stream_, arguments_.data(),
+                                     arguments_.size(), extras);
   }
 
   /// A host function has the derivatives of its numbers on the host.

@@ -34,10 +34,12 @@ void call_with(R (*function)(P...), void *const *arguments) {
 template <auto F, bool IsKernel, class G, class... H>
 operator_code code_of(const G &gradient, const H &...product) {
   operator_code code = {nullptr, nullptr, internals::info(gradient), {}};
-  if constexpr (IsKernel)
+  if constexpr (IsKernel) {
     code.kernel = reinterpret_cast<const void *>(internals::primal(gradient));
-  else
+    code.launch = launch_gradient<>;
+  } else {
     code.function = [](void *const *arguments) { call_with(F, arguments); };
+  }
   ((code.product = internals::info(product)), ...);
   return code;
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import struct
 import unittest
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -50,6 +51,18 @@ class Stages(unittest.TestCase):
         seed, d_x, d_w = buffer([1, 0]), garbage(2), garbage(2)
         run(Stage.BACKWARD, x, w, seed, buffer([0]), d_x, d_w, garbage(2), garbage(1))
         self.expect([*d_x, *d_w, *seed], [0.392, -0.056, 0.2, 0, 1, 0])
+
+    def test_halves(self) -> None:
+        def halves(*values: float) -> Any:
+            return buffer(struct.unpack("2H", struct.pack("2e", *values)), ctypes.c_ushort)
+
+        run = stages("float16", (1, 2), (2,), 0.0)
+        d_x, d_w, y = halves(9, 9), halves(9, 9), halves(9, 9)
+        inputs, scale = (halves(2, 2), halves(4, 3)), buffer([0], ctypes.c_float)
+        run(Stage.FORWARD, *inputs, y, scale)
+        self.expect(struct.unpack("2e", y), [4, 3])
+        run(Stage.BACKWARD, *inputs, halves(1, 0), buffer([0], ctypes.c_float), d_x, d_w, y, scale)
+        self.expect([*struct.unpack("2e", d_x), *struct.unpack("2e", d_w)], [1, -1, 1, 0])
 
     def test_short_input(self) -> None:
         run = stages("float64", (1, 2), (1,), 0.0)

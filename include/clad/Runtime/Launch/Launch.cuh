@@ -544,6 +544,9 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
         double(assumed.tape_bytes) *
             std::min(blocks * threads, resident * kernel->processors)));
   }
+  // Nothing else can be using the new tensors that it writes.
+  if (extras.are_tensors)
+    check.updated.clear();
   bool wants_pool = wants_arena || !copies.empty();
   if (wants_pool)
     check.updated.push_back(arena_pool::token(device));
