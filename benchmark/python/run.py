@@ -39,7 +39,9 @@ def build(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for launch in (diffuse, square):
         name = launch.__name__
-        library = clad_gpu.build(HERE / "stencil.cu", name, launch, architectures=["sm_90"], jax=True)
+        library = clad_gpu.build(
+            HERE / "stencil.cu", name, launch, architectures=["sm_90"], jax=True
+        )
         library.save(folder / f"{name}.so")
     home = Path(torch.__file__).parent
     command = ["nvcc", "-O3", "-std=c++17", "-arch=sm_90", "-shared", "-Xcompiler=-fPIC"]
@@ -89,7 +91,9 @@ def time_stencil(folder: Path) -> None:
         return torch.autograd.grad(result, inputs, seed, retain_graph=True)
 
     torch.testing.assert_close(list(backward()), wanted)
-    print(f"stencil's backward, ours in PyTorch: {1e3 * seconds(backward, wait_for_torch, 20):.3f} ms")
+    print(
+        f"stencil's backward, ours in PyTorch: {1e3 * seconds(backward, wait_for_torch, 20):.3f} ms"
+    )
 
 
 def time_calls(folder: Path) -> None:
@@ -112,7 +116,9 @@ def time_calls(folder: Path) -> None:
     torch.autograd.set_multithreading_enabled(False)
     for name, op in [("by hand", ByHand.apply), ("ours", ours)] * 2:
         y = op(x)
-        torch.testing.assert_close(torch.autograd.grad(y, x, seed, retain_graph=True)[0], 2 * x * seed)
+        torch.testing.assert_close(
+            torch.autograd.grad(y, x, seed, retain_graph=True)[0], 2 * x * seed
+        )
         calls: list[Callable[[], Any]] = [
             lambda op=op: op(x),
             lambda y=y: torch.autograd.grad(y, x, seed, retain_graph=True),

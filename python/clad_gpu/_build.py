@@ -41,7 +41,9 @@ def _cache() -> Path:
 
 
 def _digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(each).digest() for each in parts)).hexdigest()[:32]
+    return hashlib.sha256(b"".join(hashlib.sha256(each).digest() for each in parts)).hexdigest()[
+        :32
+    ]
 
 
 def _digest_of_files(paths: Iterable[Path]) -> str:
@@ -51,7 +53,9 @@ def _digest_of_files(paths: Iterable[Path]) -> str:
 @functools.cache
 def _compiler_digest() -> str:
     own = [*_toolchain.headers().rglob("*"), *_toolchain.PACKAGE.glob("*.py")]
-    return _digest_of_files([_toolchain.plugin(), _toolchain.cuda() / "include/cuda.h", *sorted(own)])
+    return _digest_of_files(
+        [_toolchain.plugin(), _toolchain.cuda() / "include/cuda.h", *sorted(own)]
+    )
 
 
 def _entries(signature: Signature, second_order: bool) -> str:
@@ -116,8 +120,14 @@ class _Recipe:
         unit: list[str | Path] = [*self.flags, "-include", source, main]
 
         describe = ["-fsyntax-only", "-fplugin-arg-clad--fdescribe=clad_function"]
-        passes = list(map(json.loads, _toolchain.compile_cuda([*describe, *unit], folder).splitlines()))
-        read = {Path(os.fsdecode(bytes.fromhex(file))).absolute() for each in passes for file in each["files"]}
+        passes = list(
+            map(json.loads, _toolchain.compile_cuda([*describe, *unit], folder).splitlines())
+        )
+        read = {
+            Path(os.fsdecode(bytes.fromhex(file))).absolute()
+            for each in passes
+            for file in each["files"]
+        }
         files = sorted(file for file in read if file.parent != folder)
         digest = _digest_of_files(files)
 
@@ -127,11 +137,21 @@ class _Recipe:
         if self.xla:
             handler = _toolchain.headers() / "clad/Operator/Xla.cpp"
             unit.append(folder / "xla.o")
-            _toolchain.compile_cuda([*common, "-isystem", self.xla, "-c", handler, "-o", unit[-1]], folder)
+            _toolchain.compile_cuda(
+                [*common, "-isystem", self.xla, "-c", handler, "-o", unit[-1]], folder
+            )
         # With CUDA's runtime inside, the library needs only the driver.
         libraries = [f"-L{_toolchain.cuda() / each}" for each in ("lib64", "lib")]
-        libraries += ["-lcudart_static", "-ldl", "-lrt", "-pthread", "-Wl,--no-undefined,--exclude-libs,ALL"]
-        _toolchain.compile_cuda([*common, "-shared", *unit, *libraries, "-o", folder / "operator.so"], folder)
+        libraries += [
+            "-lcudart_static",
+            "-ldl",
+            "-lrt",
+            "-pthread",
+            "-Wl,--no-undefined,--exclude-libs,ALL",
+        ]
+        _toolchain.compile_cuda(
+            [*common, "-shared", *unit, *libraries, "-o", folder / "operator.so"], folder
+        )
         return files, digest
 
 
@@ -161,7 +181,9 @@ def build(
     if isinstance(source, Path) and source.suffix == ".so":
         binary = Binary(source)
         if (binary.signature.name, binary.signature.arguments) != (name, arguments):
-            raise ValueError(f"{source} holds {binary.signature.name}({', '.join(binary.signature.arguments)})")
+            raise ValueError(
+                f"{source} holds {binary.signature.name}({', '.join(binary.signature.arguments)})"
+            )
         return Library(binary, launch, None)
     if not _NAME.fullmatch(name):
         raise ValueError(f"{name!r} is no name of a function")
@@ -171,6 +193,10 @@ def build(
 
         xla = ffi.include_dir()
     _toolchain.clang()
-    targets = [f"--cuda-gpu-arch={each}" for each in architectures or _toolchain.local_architectures()]
-    recipe = _Recipe(source, name, arguments, None if wrt is None else tuple(wrt), (*targets, *flags), xla)
+    targets = [
+        f"--cuda-gpu-arch={each}" for each in architectures or _toolchain.local_architectures()
+    ]
+    recipe = _Recipe(
+        source, name, arguments, None if wrt is None else tuple(wrt), (*targets, *flags), xla
+    )
     return Library(recipe.binary(), launch, dataclasses.replace(recipe, second_order=True).binary)

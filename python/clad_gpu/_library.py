@@ -188,7 +188,9 @@ class Library:
         try:
             return struct.pack("=" + _PACKING[each.dtype], value)
         except (struct.error, OverflowError):
-            raise TypeError(f"'{each.name}' must be of type {each.dtype}, unlike {value!r}") from None
+            raise TypeError(
+                f"'{each.name}' must be of type {each.dtype}, unlike {value!r}"
+            ) from None
 
     def _plan(self, *given: Any) -> Plan:
         launch, values = self.describe(*given)

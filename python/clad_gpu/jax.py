@@ -42,7 +42,9 @@ class Function:
         if len(arguments) != len(library.arguments):
             raise TypeError(f"{library.signature.name} takes {library.signature.arguments}")
         given = [self._checked(i, value) for i, value in enumerate(arguments)]
-        plan = library.plan(*(value.shape if i in library.inputs else value for i, value in enumerate(given)))
+        plan = library.plan(
+            *(value.shape if i in library.inputs else value for i, value in enumerate(given))
+        )
         outputs = self._stage(Stage.FORWARD, plan)(*(given[i] for i in library.inputs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
@@ -73,12 +75,20 @@ class Function:
             jax.ShapeDtypeStruct(shape, jnp.dtype(each.dtype))
             for shape, each in zip(plan.output_shapes, library.outputs, strict=True)
         ]
-        like = [] if stage == Stage.FORWARD else [operands[library.inputs.index(i)] for i in library.varied]
+        like = (
+            []
+            if stage == Stage.FORWARD
+            else [operands[library.inputs.index(i)] for i in library.varied]
+        )
         if stage == Stage.SECOND:
             like += [outputs[i] for i in library.seeded]
         derivatives = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in like]
-        call = jax.ffi.ffi_call(_target_of(library.binary(stage)), derivatives + outputs, vmap_method="sequential")
-        results = call(*operands, stage=np.int32(stage), constants=np.frombuffer(plan.constants, np.int64))
+        call = jax.ffi.ffi_call(
+            _target_of(library.binary(stage)), derivatives + outputs, vmap_method="sequential"
+        )
+        results = call(
+            *operands, stage=np.int32(stage), constants=np.frombuffer(plan.constants, np.int64)
+        )
         return list(results[: len(derivatives) or len(outputs)])
 
     def _differentiable(self, stage: Stage, plan: Plan) -> Callable[..., Any]:
@@ -93,8 +103,14 @@ class Function:
             if stage == Stage.SECOND:
                 raise NotImplementedError(f"{library.signature.name} has no third derivatives")
             for position, each in zip(library.inputs, given, strict=False):
-                if each.perturbed and position not in library.varied and jnp.issubdtype(each.value.dtype, jnp.floating):
-                    raise ValueError(f"'{library.arguments[position].name}' must be constant, or else named in wrt")
+                if (
+                    each.perturbed
+                    and position not in library.varied
+                    and jnp.issubdtype(each.value.dtype, jnp.floating)
+                ):
+                    raise ValueError(
+                        f"'{library.arguments[position].name}' must be constant, or else named in wrt"
+                    )
             operands = [each.value for each in given]
             return run(*operands), operands
 
@@ -102,9 +118,14 @@ class Function:
             if stage == Stage.FORWARD:
                 seeds = [seeds[i] for i in library.seeded]
             zero = jax.custom_derivatives.SymbolicZero
-            seeds = [jnp.zeros(each.shape, each.dtype) if isinstance(each, zero) else each for each in seeds]
+            seeds = [
+                jnp.zeros(each.shape, each.dtype) if isinstance(each, zero) else each
+                for each in seeds
+            ]
             found = self._stage(Stage(stage + 1), plan)(*operands, *seeds)
-            gradients = dict(zip([*varied, *range(len(library.inputs), len(operands))], found, strict=True))
+            gradients = dict(
+                zip([*varied, *range(len(library.inputs), len(operands))], found, strict=True)
+            )
             return tuple(gradients.get(i) for i in range(len(operands)))
 
         run.defvjp(forward, backward, symbolic_zeros=True)

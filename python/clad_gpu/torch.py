@@ -93,8 +93,13 @@ class Operator:
             if getattr(tensor, "dtype", None) is not dtype:
                 found = getattr(tensor, "dtype", type(tensor))
                 raise TypeError(self._message(i, f"{dtype}, but is {found}"))
-            if not (tensor.is_cuda or tensor.is_meta) or tensor.get_device() != inputs[0].get_device():
-                raise ValueError(self._message(i, f"on one GPU with the rest, but is on {tensor.device}"))
+            if (
+                not (tensor.is_cuda or tensor.is_meta)
+                or tensor.get_device() != inputs[0].get_device()
+            ):
+                raise ValueError(
+                    self._message(i, f"on one GPU with the rest, but is on {tensor.device}")
+                )
             if not tensor.is_contiguous():
                 raise ValueError(self._message(i, "contiguous; call .contiguous() on it"))
             shapes[i] = tensor.shape
@@ -110,17 +115,26 @@ class Operator:
         if stage is not FORWARD:
             made += [torch.empty_like(inputs[i]) for i in self._varied]
         if stage is SECOND:
-            made += [first.new_empty(shapes[i], dtype=self._output_dtypes[i]) for i in self.library.seeded]
+            made += [
+                first.new_empty(shapes[i], dtype=self._output_dtypes[i])
+                for i in self.library.seeded
+            ]
         for i, dtype in enumerate(self._output_dtypes):
             # PyTorch copies a shape in half the time that it takes to read one.
-            is_alike = type(first) is torch.Tensor and dtype is first.dtype and shapes[i] == first.shape
-            made.append(torch.empty_like(first) if is_alike else first.new_empty(shapes[i], dtype=dtype))
+            is_alike = (
+                type(first) is torch.Tensor and dtype is first.dtype and shapes[i] == first.shape
+            )
+            made.append(
+                torch.empty_like(first) if is_alike else first.new_empty(shapes[i], dtype=dtype)
+            )
         return made
 
     def _results(self, stage: Stage, made: list[Any]) -> list[Any]:
         return made if stage is FORWARD else made[: -len(self._output_dtypes)]
 
-    def _launch(self, stage: Stage, plan: Plan, inputs: Sequence[Any], derivatives: Sequence[Any]) -> list[Any]:
+    def _launch(
+        self, stage: Stage, plan: Plan, inputs: Sequence[Any], derivatives: Sequence[Any]
+    ) -> list[Any]:
         made = self._allocate(stage, inputs, plan.output_shapes)
         tensors = [*inputs, *map(torch.Tensor.contiguous, derivatives), *made]
         if (device := made[0].get_device()) >= 0:
@@ -131,7 +145,9 @@ class Operator:
 
     def _run(self, stage: Stage, *given: Any) -> Any:
         shapes, inputs = self._split(given)
-        return _one_or_all(self._launch(stage, self.library.plan(*shapes), inputs, given[self._count :]))
+        return _one_or_all(
+            self._launch(stage, self.library.plan(*shapes), inputs, given[self._count :])
+        )
 
     def _run_fake(self, stage: Stage, *given: Any) -> Any:
         shapes, inputs = self._split(given)
@@ -144,7 +160,10 @@ class Operator:
         library, count = self.library, self._count
         unlisted = [i for i in library.inputs if i not in library.varied]
         derivatives = range(count, count + more)
-        saved_places, varied_places = [*library.inputs, *derivatives], [*library.varied, *derivatives]
+        saved_places, varied_places = (
+            [*library.inputs, *derivatives],
+            [*library.varied, *derivatives],
+        )
 
         class Function(torch.autograd.Function):
             @staticmethod

@@ -1,5 +1,4 @@
-//===- Operator.cuh - The entry of an operator's library --------*- C++ -*-===//
-//-*-===//
+//===- Operator.cuh - A function as an operator -----------------*- C++ -*-===//
 
 #ifndef CLAD_OPERATOR_OPERATOR_CUH
 #define CLAD_OPERATOR_OPERATOR_CUH

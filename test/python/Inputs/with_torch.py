@@ -76,7 +76,8 @@ class Operators(unittest.TestCase):
         x, w = block[:400].view(10, 40), block[399:439]
         torch.testing.assert_close(gradients(op, x, w), gradients(reference, x, w))
         torch.testing.assert_close(
-            torch.autograd.grad(op(x, w, 0.0)[0], x, x), torch.autograd.grad(reference(x, w, 0.0)[0], x, x)
+            torch.autograd.grad(op(x, w, 0.0)[0], x, x),
+            torch.autograd.grad(reference(x, w, 0.0)[0], x, x),
         )
         self.assertEqual(gradients(op, random(0, 40), w)[1].abs().max().item(), 0)
 
