@@ -1,4 +1,4 @@
-# A thin front for CMake. docs/building.md describes the targets and variables.
+# A thin front for CMake. docs/contributing/building.md describes the targets and variables.
 
 BUILD ?= build
 JOBS ?= $(shell nproc)

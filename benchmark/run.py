@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds, runs and reports the benchmark. docs/building.md describes it."""
+"""Builds, runs and reports the benchmark. docs/contributing/building.md describes it."""
 
 import argparse
 import sys

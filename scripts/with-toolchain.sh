@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command with the tools that this project needs, after installing those
-# that are missing. docs/building.md describes the routes.
+# that are missing. docs/contributing/building.md describes the routes.
 #
 #   with-toolchain.sh [--lint | --optional] COMMAND [ARGUMENT...]
 #

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ def time_stencil(folder: Path) -> None:
     wanted = [torch.from_dlpack(each) for each in pullbacks["XLA"](*arrays)]
     for name, pullback in pullbacks.items():
         torch.testing.assert_close([torch.from_dlpack(each) for each in pullback(*arrays)], wanted)
-        taken = seconds(lambda f=pullback: f(*arrays), jax.block_until_ready, 20)
+        taken = seconds(partial(pullback, *arrays), jax.block_until_ready, 20)
         print(f"stencil's backward, {name}: {1e3 * taken:.3f} ms")
 
     inputs = (u.detach().requires_grad_(), k.detach().requires_grad_())
@@ -120,8 +121,8 @@ def time_calls(folder: Path) -> None:
             torch.autograd.grad(y, x, seed, retain_graph=True)[0], 2 * x * seed
         )
         calls: list[Callable[[], Any]] = [
-            lambda op=op: op(x),
-            lambda y=y: torch.autograd.grad(y, x, seed, retain_graph=True),
+            partial(op, x),
+            partial(torch.autograd.grad, y, x, seed, retain_graph=True),
         ]
         there, back = (1e6 * seconds(each, wait_for_torch, 1000) for each in calls)
         print(f"a call, {name}: {there:.1f} us forward, {back:.1f} us backward")

@@ -16,7 +16,7 @@ endif()
 #                   [C_OPTIONS <flag>...])
 #
 # Links and inlines the functions of Rust crates, C files and files of LLVM IR
-# into the sources of <target>. docs/foreign.md describes it.
+# into the sources of <target>. docs/reference/foreign.md describes it.
 function(clad_link_bitcode target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;RUST_OPTIONS;C_OPTIONS")
   if(ARG_UNPARSED_ARGUMENTS OR NOT ARG_SOURCES)

@@ -2,7 +2,7 @@
 #
 # Exports the derivatives that <source> requests, and compiles them into
 # <target> with the project's own compiler. With INCLUDE, a source of <target>
-# includes them instead. docs/export.md describes it.
+# includes them instead. docs/reference/export.md describes it.
 function(clad_export target source)
   cmake_parse_arguments(PARSE_ARGV 2 ARG "INCLUDE" "" "OPTIONS")
   if(ARG_UNPARSED_ARGUMENTS)

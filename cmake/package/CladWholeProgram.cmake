@@ -2,7 +2,7 @@
 #
 # Lets derivatives pass through all files of <target> and of the project's static
 # and object libraries that it links, whichever compilers the project has.
-# docs/projects.md describes it.
+# docs/guides/projects.md describes it.
 function(clad_whole_program target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "OPTIONS")
   if(ARG_UNPARSED_ARGUMENTS OR NOT TARGET ${target})

@@ -1,7 +1,7 @@
 //===- Solvers.h - Loops that run until they converge ---------------------===//
 //
 // The derivative of such a loop's iterations need not be near that of what they
-// converge to. docs/solvers.md lists the forms that are known here.
+// converge to. docs/guides/solvers.md lists the forms that are known here.
 //
 //===----------------------------------------------------------------------===//
 

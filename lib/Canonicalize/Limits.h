@@ -1,6 +1,6 @@
 //===- Limits.h - How large a program may be ------------------------------===//
 //
-// Time grows as the square of each depth, so these bound it. docs/supported.md
+// Time grows as the square of each depth, so these bound it. docs/reference/supported.md
 // states them.
 //
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //===- Interface.h - The functions that users of an export call -----------===//
 //
-// docs/export.md promises their names and signatures.
+// docs/reference/export.md promises their names and signatures.
 //
 //===----------------------------------------------------------------------===//
 

@@ -63,7 +63,7 @@ def _roles_of(facts: Mapping[str, Any], is_argument: bool, wrt: Sequence[str] | 
         return Role.INPUT | Role.LISTED | Role.BY_VALUE if name in (wrt or ()) else 0
     if is_argument:
         is_listed = is_real and (wrt is None or name in wrt)
-        return Role.INPUT | Role.LISTED * is_listed | Role.CONST * facts["is_const"]
+        return Role.INPUT | Role.LISTED * is_listed | Role.CONST * bool(facts["is_const"])
     if facts["is_const"]:
         raise ValueError(f"'{name}' points to const, so the launch function must take it")
     return Role.OUTPUT | Role.LISTED * is_real

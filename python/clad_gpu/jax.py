@@ -95,9 +95,7 @@ class Function:
         library = self.library
         varied = [library.inputs.index(i) for i in library.varied]
 
-        @jax.custom_vjp
-        def run(*operands: Any) -> list[Any]:
-            return self._call(stage, plan, operands)
+        run = jax.custom_vjp(lambda *operands: self._call(stage, plan, operands))
 
         def forward(*given: Any) -> tuple[list[Any], list[Any]]:
             if stage == Stage.SECOND:
@@ -108,9 +106,8 @@ class Function:
                     and position not in library.varied
                     and jnp.issubdtype(each.value.dtype, jnp.floating)
                 ):
-                    raise ValueError(
-                        f"'{library.arguments[position].name}' must be constant, or else named in wrt"
-                    )
+                    name = library.arguments[position].name
+                    raise ValueError(f"'{name}' must be constant, or else named in wrt")
             operands = [each.value for each in given]
             return run(*operands), operands
 

@@ -1,6 +1,6 @@
 //===- CheckGradient.h - Compares a gradient with finite differences ------===//
 //
-// docs/checking.md describes it.
+// docs/reference/checking.md describes it.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,6 +1,6 @@
 //===- CustomDerivatives.h - The vocabulary of hand-written rules ---------===//
 //
-// docs/custom-derivatives.md describes how rules are written and found.
+// docs/reference/custom-derivatives.md describes how rules are written and found.
 //
 //===----------------------------------------------------------------------===//
 

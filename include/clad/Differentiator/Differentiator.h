@@ -1,6 +1,6 @@
 //===- Differentiator.h - The interface of Clad ---------------------------===//
 //
-// The one header that a request needs. docs/api.md describes it.
+// The one header that a request needs. docs/reference/api.md describes it.
 //
 //===----------------------------------------------------------------------===//
 

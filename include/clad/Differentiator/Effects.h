@@ -1,6 +1,6 @@
 //===- Effects.h - What a call with a rule touches --------------*- C++ -*-===//
 //
-// docs/custom-derivatives.md describes how a `g_effects` uses this.
+// docs/reference/custom-derivatives.md describes how a `g_effects` uses this.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,6 +1,6 @@
 //===- LoadedGradient.h - Kernels that were compiled at run time ----------===//
 //
-// docs/export.md describes it. It needs no plugin.
+// docs/reference/export.md describes it. It needs no plugin.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,7 +1,7 @@
 //===- Solvers.h - Marks for solvers ----------------------------*- C++ -*-===//
 //
 // A marked solution has its implicit derivative, whatever iterations found it.
-// docs/solvers.md describes these.
+// docs/guides/solvers.md describes these.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,4 +1,4 @@
-//===- Operator.cuh - A function as an operator -----------------*- C++ -*-===//
+//===- Operator.cuh - The entry of an operator's library --------*- C++ -*-===//
 
 #ifndef CLAD_OPERATOR_OPERATOR_CUH
 #define CLAD_OPERATOR_OPERATOR_CUH

@@ -112,8 +112,7 @@ CheckpointChooser::choose(Function &F, llvm::ArrayRef<TapedLoop> Taped) const {
       Chosen[Position] = {Position, static_cast<unsigned>(Length),
                           Own.MayBeLong, Own.HasState};
   });
-  for (const auto &[Position, Each] : Chosen)
-    Checkpoints.push_back(Each);
+  llvm::append_range(Checkpoints, llvm::make_second_range(Chosen));
   return Checkpoints;
 }
 

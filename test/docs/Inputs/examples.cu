@@ -65,28 +65,9 @@ void run() {
 }
 } // namespace api
 
-#define main checkCube
 #include "checking.top"
-#undef main
 
-#include "custom-derivatives.saying-what-a-call-touches"
 #include "custom-derivatives.top"
-__global__ void exchangeEnds(double *x, int n) {
-  double first = x[0];
-  x[0] = x[n - 1];
-  x[n - 1] = first;
-}
-void mirror(double *x, int n, cudaStream_t stream) {
-  exchangeEnds<<<1, 1, 0, stream>>>(x, n);
-}
-void checkMirror() {
-  double *x = nullptr;
-  cudaMallocManaged(&x, 4 * sizeof(double));
-  double *d_x = x + 2;
-  d_x[0] = 1, d_x[1] = 0;
-  clad::gradient(mirror, "x").execute(x, 2, nullptr, d_x);
-  EXPECT(d_x[0] == 0 && d_x[1] == 1);
-}
 __device__ float dot(const float *w, const float *x, int) { return *w * *x; }
 __global__ void callDot(float *y, const float *w, const float *x) {
   *y = dot(w, x, 1);
@@ -155,40 +136,19 @@ void run() {
 }
 } // namespace libraries
 
-namespace programs {
-#include "programs.top.head"
-__global__ void add(double *u, double viscosity) { *u += viscosity; }
-double misfit(const std::vector<double> &initial, double viscosity, int steps) {
-  double *u, last;
-  cudaMalloc(&u, sizeof last);
-  cudaMemcpy(u, initial.data(), sizeof last, cudaMemcpyHostToDevice);
-  for (int step = 0; step < steps; ++step)
-    add<<<1, 1>>>(u, viscosity);
-  cudaMemcpy(&last, u, sizeof last, cudaMemcpyDeviceToHost);
-  cudaFree(u);
-  return last;
-}
-void run() {
-  std::vector<double> initial = {1}, d_initial = {0};
-  double d_viscosity = 0;
-#include "programs.top.tail"
-  EXPECT(status == cudaSuccess && value > 1000 && d_initial[0] == 1 &&
-         d_viscosity == 10000);
-}
-} // namespace programs
-
 int main() {
   readme::run();
   api::run();
-  EXPECT(checkCube() == 0);
+  float *points;
+  cudaMallocManaged(&points, 16 * sizeof(float));
+  std::fill_n(points, 16, 1.5f);
+  EXPECT(isRight(points, points + 8));
   EXPECT(clad::check_gradient(clad::gradient(callDot), 1, 1, cell(0), cell(2),
                               cell(3)));
-  checkMirror();
   forward::functions();
   forward::jacobian();
   forward::kernels();
   forward::rounding();
   libraries::run();
-  programs::run();
   return failures;
 }

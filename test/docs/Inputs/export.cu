@@ -1,8 +1,8 @@
-#include "scale_grad.cu"
+#include "export/scale_grad.cu"
 
 #include "clad/Differentiator/LoadedGradient.h"
 
-#include "export.top2"
+#include "export.top"
 
 // This is only compiled; test/export/nvrtc.test runs the like.
 cudaError_t load(const char *ptx, dim3 grid, dim3 block, cudaStream_t stream,
