@@ -1,7 +1,7 @@
 //===- Limits.h - How large a program may be ------------------------------===//
 //
-// Time grows as the square of each depth, so these bound it. docs/reference/supported.md
-// states them.
+// Time grows as the square of each depth, so these bound it.
+// docs/reference/supported.md states them.
 //
 //===----------------------------------------------------------------------===//
 

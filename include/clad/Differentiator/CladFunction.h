@@ -15,7 +15,8 @@
 #define CLAD_DETAIL_MISMATCH                                                   \
   "the arguments do not fit the gradient: pass all of the function's "         \
   "arguments, then a pointer to the adjoint of each selected parameter, in "   \
-  "the order of the parameters; docs/reference/api.md shows what other derivatives take"
+  "the order of the parameters; docs/reference/api.md shows what other "       \
+  "derivatives take"
 
 namespace clad {
 

@@ -1,6 +1,7 @@
 //===- CustomDerivatives.h - The vocabulary of hand-written rules ---------===//
 //
-// docs/reference/custom-derivatives.md describes how rules are written and found.
+// docs/reference/custom-derivatives.md describes how rules are written and
+// found.
 //
 //===----------------------------------------------------------------------===//
 
