@@ -32,6 +32,7 @@ clad_add_library(CladAnalysis
     Solvers.cpp
     SpinSynchronisation.cpp
     Staging.cpp
+    Stencils.cpp
     Uniformity.cpp
     WrittenSets.cpp
   LIBS CladSupport)

@@ -106,9 +106,10 @@ void keepBackwardContract(Function &Kernel, const std::vector<bool> &Selected,
     if (Use->second.IsWritten) {
       if (!IsAlone || !dropClears(Writes))
         Own.ChangedSeeds.insert(Adjoint);
-    } else if (std::optional<Coverage> Bytes =
-                   IsAlone ? assign(Kernel, Writes, Own) : std::nullopt) {
-      Own.Assigned.emplace(Adjoint, *Bytes);
+    } else if (IsAlone) {
+      Own.Zeroed.insert(Adjoint);
+      if (std::optional<Coverage> Bytes = assign(Kernel, Writes, Own))
+        Own.Assigned.emplace(Adjoint, *Bytes);
     }
   }
 }

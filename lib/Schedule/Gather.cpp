@@ -21,7 +21,7 @@
 #include "Analysis/Control.h"
 #include "Analysis/Cost.h"
 #include "Analysis/Overlap.h"
-#include "Analysis/Probe.h"
+#include "Analysis/Stencils.h"
 #include "Schedule/Cooperation.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -145,6 +145,34 @@ public:
       }
   }
 
+  /// Finds the zeroed adjoints that the owners can store to.
+  void findClosed(Variant &Large) {
+    AccessModel Model(Kernel);
+    Place Asked = {};
+    for (auto [First, All] : llvm::zip_equal(Asked, Coordinates))
+      First = All.empty() ? nullptr : All[0];
+    for (auto &[Centre, Points] : Stencils) {
+      auto Id =
+          static_cast<unsigned>(Mem.targets(Centre->operand(0)).find_first());
+      Value *Root = Mem[Id].Root;
+      if (Mem[Id].Kind != MemoryObject::Argument ||
+          Root->Owner != Kernel.Body || !Large.Zeroed.count(Root->position()) ||
+          countWrites(Id) != Points.size())
+        continue;
+      std::optional<Conditions> Needs = proveClosed(Model, Asked, Points);
+      if (!Needs || !Large.Needs.add(*Needs, Model.Code))
+        continue;
+      Closed[Centre] = Kernel.module().boolean(false);
+      Op *Outermost = Centre;
+      for (const StencilPoint &Point : Points)
+        if (Point.Offset == Probe::Offset() &&
+            Outermost->ancestorIn(Point.Access->Parent))
+          Outermost = Point.Access;
+      if (std::optional<Coverage> Bytes = countBytes(Model, Outermost))
+        Large.Assigned.emplace(Root->position(), *Bytes);
+    }
+  }
+
   /// Returns whether a second launch is needed.
   bool apply() {
     Builder B(Kernel.Body, Kernel.Loc);
@@ -167,8 +195,11 @@ public:
       auto [Place, Exists] = neighbour(B, To, 1);
       ValueMap Owner = at(B, Place);
       for (Op *O : Updates)
-        leaveToOwner(*O, Exists,
-                     computeAgain(CentreOf[O]->operand(0), B, Owner));
+        if (Closed.contains(CentreOf[O]))
+          O->erase();
+        else
+          leaveToOwner(*O, Exists,
+                       computeAgain(CentreOf[O]->operand(0), B, Owner));
     }
     for (auto &[Centre, Sum] : Sums)
       Elements[Centre] = computeAgain(Centre->operand(0), B, Own);
@@ -180,11 +211,15 @@ public:
       Value *Part = liftOut(Centre->operand(1), Centre->Parent, B.block());
       Value *Total = B.add(Sum, Part), *Element = Elements[Centre];
       Builder Rest = B;
-      if (Owned.lookup(Centre)) {
-        Op *Arrives = Builder(Centre).create(
-            Opcode::Not, B.module().boolean(false), B.module().boolTy());
+      if (Value *HasTerms = Closed.lookup(Centre)) {
         Op *If =
-            B.createIf(liftOut(Arrives->result(), Centre->Parent, B.block()));
+            B.createIf(B.binary(Opcode::Or, HasTerms, arrives(*Centre, B)));
+        Builder(If->Regions[0], B.Loc).store(Element, Total);
+        Centre->erase();
+        continue;
+      }
+      if (Owned.lookup(Centre)) {
+        Op *If = B.createIf(arrives(*Centre, B));
         Builder Owner(If->Regions[0], B.Loc);
         Value *Old = Owner.load(Element, Total->Ty);
         Old->Def->Role = Owner.store(Element, Owner.add(Old, Total))->Role =
@@ -305,9 +340,28 @@ private:
                 O == Centre ? std::nullopt : reachOf(*O, *Centre, Sample)) {
           Terms[*To].push_back(O);
           CentreOf[O] = Centre;
+          if (!To->Order)
+            Stencils.try_emplace(Centre, 1, StencilPoint{Centre, {}})
+                .first->second.push_back({O, To->Fixed});
         }
       }
     }
+  }
+
+  size_t countWrites(unsigned Id) {
+    size_t Count = 0;
+    Kernel.Body->walk([&](Op &O) {
+      Count +=
+          O.Regions.empty() && Mem.aliasesOf(Mem.effectsOf(O).Writes).test(Id);
+    });
+    return Count;
+  }
+
+  /// Whether the thread has run \p O, by the time that it gets to \p B.
+  static Value *arrives(Op &O, Builder &B) {
+    Op *True = Builder(&O).create(Opcode::Not, B.module().boolean(false),
+                                  B.module().boolTy());
+    return liftOut(True->result(), O.Parent, B.block());
   }
 
   static bool isBlockSum(const Op &O) {
@@ -425,6 +479,8 @@ private:
           areSame(B, Theirs(O.operand(0)), Own(CentreOf[&O]->operand(0)));
       Value *Part = B.select(B.both(Runs, IsMine), V, B.constantLike(V, 0));
       Sum = Sum ? B.add(Sum, Part) : Part;
+      if (auto It = Closed.find(CentreOf[&O]); It != Closed.end())
+        It->second = B.binary(Opcode::Or, It->second, Runs);
     });
   }
 
@@ -466,7 +522,11 @@ private:
   std::map<Reach, std::vector<Op *>> Terms;
   std::map<Polynomial, unsigned> Distances;
   llvm::MapVector<Op *, Op *> CentreOf;
+  /// These are by the centre.
+  llvm::MapVector<Op *, std::vector<StencilPoint>> Stencils;
   llvm::DenseMap<Op *, bool> Owned;
+  /// For a closed stencil, whether another thread has a term for the element.
+  llvm::DenseMap<Op *, Value *> Closed;
   llvm::DenseMap<Value *, bool> Pure;
   llvm::SetVector<Op *> Clears;
 };
@@ -479,6 +539,7 @@ bool gatherStencils(Function &Kernel, Variant &Large, bool AreExact) {
   StencilGatherer Pass(Kernel, Large.Shape);
   if (!Pass.plan())
     return false;
+  Pass.findClosed(Large);
   if (AreExact)
     Pass.findOwned(Large.Needs);
   Large.HasSecondLaunch = Pass.apply();

@@ -37,6 +37,9 @@ struct Variant {
   /// it changes, and how much it assigns.
   std::set<unsigned> ChangedSeeds;
   std::map<unsigned, Coverage> Assigned;
+  /// Those that the launcher zeroes, unless all is assigned, and that only
+  /// their own pointers reach.
+  std::set<unsigned> Zeroed;
   /// In a host program it assigns those if it is told to, and may be told to
   /// leave these seeds. Its second launch does nothing but clear the last.
   std::set<unsigned> KeptSeeds, ClearedSecond;
@@ -110,7 +113,7 @@ bool colourConflicts(ir::Function &Kernel, const BlockShape &Shape);
 /// Has the owner of each element of a stencil compute what its neighbours would
 /// add to it. A second launch may have to clear the seeds. If the other updates
 /// \p AreExact, they do not touch the element, so the owner's need not be
-/// atomic.
+/// atomic. It is a store if the stencil is closed and the adjoint is zeroed.
 bool gatherStencils(ir::Function &Kernel, Variant &Large, bool AreExact);
 
 /// Has each element of a shared tile gather what a filter would add to it.

@@ -10,6 +10,12 @@
 // COUNT:      global-atomics: 0
 // COUNT:      global-bytes-loaded: 8192
 // COUNT-NEXT: global-bytes-stored: 4096
+//
+// The owner of each element of a stencil stores its sum.
+// RUN: %sim --stats %t count stencil 2>&1 | FileCheck %s --check-prefix=STENCIL
+// STENCIL: stats for {{.*}}bordered_grad
+// STENCIL: global-atomics: 0
+// STENCIL: global-bytes-stored: 4096
 #include "clad/Differentiator/CheckGradient.h"
 #include "kernelcheck.h"
 using namespace gradcheck;
@@ -46,25 +52,67 @@ __global__ void adds(const float *x, float *y, int n) {
   y[i] += x[i] * x[n - 1 - i];
 }
 
+__device__ int2 place() {
+  return {int(blockIdx.x * blockDim.x + threadIdx.x),
+          int(blockIdx.y * blockDim.y + threadIdx.y)};
+}
+
+__global__ void bordered(const float *x, float *y, int n) {
+  auto [c, r] = place();
+  if (c >= n || r >= n)
+    return;
+  int i = r * n + c;
+  float change = 0;
+  if (c > 0 && r > 0 && c < n - 1 && r < n - 1)
+    change = x[i - 1] * x[i + 1] + x[i - n] * x[i] + x[i + n];
+  y[i] = x[i] + change;
+}
+
+// The border gets terms from threads within, and the corners get none.
+__global__ void interior(const float *x, float *y, int n) {
+  auto [c, r] = place();
+  int i = r * n + c;
+  if (c > 0 && r > 0 && c < n - 1 && r < n - 1)
+    y[i] = x[i - 1] * x[i + 1] + x[i - n] * x[i] + x[i + n];
+}
+
+// The element left of a row is the last of the row before.
+__global__ void wrapping(const float *x, float *y, int n) {
+  auto [c, r] = place();
+  int i = r * n + c;
+  if (r > 0 && c < n && r < n - 1)
+    y[i] = x[i - 1] * x[i + 1] + x[i - n] * x[i] + x[i + n];
+}
+
+// It reads an element that is no part of the stencil.
+__global__ void anchored(const float *x, float *y, int n) {
+  auto [c, r] = place();
+  int i = r * n + c;
+  if (c > 0 && r > 0 && c < n - 1 && r < n - 1)
+    y[i] = x[i - n] * x[i] + x[i + n] * x[c * n + r];
+}
+
 template <class Backward, class Adds>
-void compare(const char *name, Backward backward, Adds adjointOnly, int n) {
+void compare(const char *name, Backward backward, Adds adjointOnly, int n,
+             dim3 grid = 8, dim3 block = 32) {
   std::vector<float> ramp(size);
   for (int i = 0; i < size; ++i)
     ramp[i] = float(i % 13 + 1);
   Cells<float> x(ramp), y(size, 0), seeds(ramp), assigned(size, NAN),
       added(size, 0);
-  require(backward.execute_kernel(8, 32, x.get(), y.get(), n,
+  require(backward.execute_kernel(grid, block, x.get(), y.get(), n,
                                   clad::array_ref<float>(assigned.get(), size),
                                   seeds.get()));
   seeds.expect("the seeds", ramp);
-  require(adjointOnly.execute_kernel(8, 32, x.get(), y.get(), n, added.get(),
-                                     seeds.get()));
-  require(added.read()[0] != 0, name);
+  require(adjointOnly.execute_kernel(grid, block, x.get(), y.get(), n,
+                                     added.get(), seeds.get()));
+  require(added.read() != std::vector<float>(size, 0), name);
   assigned.expect(name, added.read());
 }
-#define COMPARE(kernel, n)                                                     \
+#define COMPARE(kernel, ...)                                                   \
   compare(#kernel, clad::gradient<clad::opts::backward>(kernel, "x, y"),       \
-          clad::gradient<clad::opts::adjoint_only>(kernel, "x, y"), n)
+          clad::gradient<clad::opts::adjoint_only>(kernel, "x, y"),            \
+          __VA_ARGS__)
 
 #ifdef REFUSED
 __global__ void inPlace(float *x) {
@@ -76,6 +124,10 @@ auto refused = clad::gradient<clad::opts::backward>(inPlace);
 
 int main(int argc, char **) {
   Cells<float> x(size, 3), y(size, 0), d_x(size, NAN), d_y(size, 1);
+  if (argc > 2)
+    return clad::gradient<clad::opts::backward>(bordered, "x, y")
+        .execute_kernel(dim3(1, 4), dim3(32, 8), x.get(), y.get(), 32,
+                        clad::array_ref<float>(d_x.get(), size), d_y.get());
   auto gradient = clad::gradient<clad::opts::backward>(packed, "x, y");
   // A bare pointer does where the launch reads all of a range.
   require(gradient.execute_kernel(8, 32, x.get(), y.get(), size, d_x.get(),
@@ -83,6 +135,14 @@ int main(int argc, char **) {
   d_x.expect("a bare pointer", std::vector<float>(size, 6));
   if (argc > 1)
     return 0;
+  // The last grid stops short of the owners of some terms.
+  for (auto [n, rows] : {std::pair(32, 4), {29, 5}, {3, 1}, {32, 3}}) {
+    dim3 grid(1, rows), block(32, 8);
+    COMPARE(bordered, n, grid, block);
+    COMPARE(interior, n, grid, block);
+    COMPARE(wrapping, n, grid, block);
+    COMPARE(anchored, n, grid, block);
+  }
   for (int n : {size, size - 1, 500})
     COMPARE(packed, n);
   COMPARE(shifted, size);
