@@ -135,7 +135,7 @@ class CladAction : public PluginASTAction {
     if (CI.getLangOpts().CUDA && !CI.getLangOpts().HIP) {
       Consumers.push_back(enableManagedVariables(CI));
       Consumers.push_back(trimRuntime(CI));
-      defineCacheHints(PP);
+      defineNvccBuiltins(PP);
     }
     Consumers.push_back(createConsumer(CI, Chosen));
     if (!Chosen.Described.empty())

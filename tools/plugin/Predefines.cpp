@@ -62,13 +62,106 @@ static std::string hintedAccess(const std::string &Verb,
   return Text + "}\n";
 }
 
-void defineCacheHints(clang::Preprocessor &PP) {
+// nvcc's __nv_atomic_* are written with the older atomics, which are relaxed,
+// and with fences for the stronger orders. A wider scope is always right.
+static constexpr const char *OrderedAtomics = R"(
+# 1 "<atomics>" 3
+enum { __NV_ATOMIC_RELAXED, __NV_ATOMIC_CONSUME, __NV_ATOMIC_ACQUIRE,
+       __NV_ATOMIC_RELEASE, __NV_ATOMIC_ACQ_REL, __NV_ATOMIC_SEQ_CST };
+enum { __NV_THREAD_SCOPE_THREAD, __NV_THREAD_SCOPE_BLOCK, __NV_THREAD_SCOPE_CLUSTER,
+       __NV_THREAD_SCOPE_DEVICE, __NV_THREAD_SCOPE_SYSTEM };
+template <unsigned long __N> struct __clad_word;
+template <> struct __clad_word<4> { typedef unsigned __type; };
+template <> struct __clad_word<8> { typedef unsigned long long __type; };
+template <class __T> using __clad_word_t = typename __clad_word<sizeof(__T)>::__type;
+template <class __T> using __clad_same = typename __clad_moved<__T>::__type;
+__attribute__((device, always_inline)) inline void
+__nv_atomic_thread_fence(int __order, int __scope = __NV_THREAD_SCOPE_SYSTEM) {
+  if (__order != __NV_ATOMIC_RELAXED)
+    __scope == __NV_THREAD_SCOPE_SYSTEM ? __threadfence_system() : __threadfence();
+}
+)";
+
+/// \p Body sets `__old` unless \p Result is void.
+static std::string orderedAtomic(const std::string &Result,
+                                 const std::string &Name,
+                                 const std::string &Parameters,
+                                 const std::string &Body,
+                                 const std::string &MoreOrders = "") {
+  return llvm::formatv(R"(
+template <class __T> __attribute__((device, always_inline)) inline {0}
+__nv_atomic_{1}(__T *__p, {2} int __order, {5} int __scope = __NV_THREAD_SCOPE_SYSTEM) {{
+  if (__order >= __NV_ATOMIC_RELEASE) __nv_atomic_thread_fence(__order, __scope);
+  {3};
+  if (__order != __NV_ATOMIC_RELEASE) __nv_atomic_thread_fence(__order, __scope);
+  return {4};
+}
+)",
+                       Result, Name, Parameters, Body,
+                       Result == "void" ? "" : "__old", MoreOrders);
+}
+
+static std::string orderedAtomics() {
+  auto Scoped = [](const std::string &Verb, const std::string &Arguments) {
+    return llvm::formatv("(__scope == __NV_THREAD_SCOPE_SYSTEM ? "
+                         "atomic{0}_system({1}) : atomic{0}({1}))",
+                         Verb, Arguments)
+        .str();
+  };
+  auto Bits = [](const std::string &V) {
+    return ", __builtin_bit_cast(__clad_word_t<__T>, " + V + ")";
+  };
+  const std::string Word = "(__clad_word_t<__T> *)__p",
+                    Value = "__clad_same<__T> __v,";
+  auto OnWord = [&](const std::string &Verb, const std::string &Operands) {
+    return "__builtin_bit_cast(__T, " + Scoped(Verb, Word + Operands) + ")";
+  };
+  auto Swap = [&](const std::string &New) {
+    return "__T __seen = " + OnWord("CAS", Bits("*__e") + Bits(New)) +
+           "; bool __old = __builtin_bit_cast(__clad_word_t<__T>, __seen) == "
+           "__builtin_bit_cast(__clad_word_t<__T>, *__e); *__e = __seen";
+  };
+  std::string Text = OrderedAtomics;
+  for (const auto &[Name, Update] :
+       {std::pair("add", Scoped("Add", "__p, __v")),
+        {"sub", Scoped("Add", "__p, -__v")},
+        {"min", Scoped("Min", "__p, __v")},
+        {"max", Scoped("Max", "__p, __v")},
+        {"and", OnWord("And", Bits("__v"))},
+        {"or", OnWord("Or", Bits("__v"))},
+        {"xor", OnWord("Xor", Bits("__v"))}})
+    Text += orderedAtomic("void", Name, Value, "(void)" + Update) +
+            orderedAtomic("__T", std::string("fetch_") + Name, Value,
+                          "__T __old = " + Update);
+  const std::string Element = "*(volatile __T *)__p";
+  Text +=
+      orderedAtomic("__clad_same<__T>", "load_n", "", "__T __old = " + Element);
+  Text += orderedAtomic("void", "load", "__remove_cv(__T) *__r,",
+                        "*__r = " + Element);
+  Text += orderedAtomic("void", "store_n", Value, Element + " = __v");
+  Text +=
+      orderedAtomic("void", "store", "const __T *__v,", Element + " = *__v");
+  Text += orderedAtomic("__T", "exchange_n", Value,
+                        "__T __old = " + OnWord("Exch", Bits("__v")));
+  Text += orderedAtomic("void", "exchange", "const __T *__v, __T *__r,",
+                        "*__r = " + OnWord("Exch", Bits("*__v")));
+  // The order on success is the stronger of the two.
+  for (auto [Name, Desired, New] :
+       {std::tuple("compare_exchange_n", Value.c_str(), "__v"),
+        {"compare_exchange", "const __T *__v,", "*__v"}})
+    Text += orderedAtomic("bool", Name,
+                          std::string("__T *__e, ") + Desired + " bool,",
+                          Swap(New), "int,");
+  return Text;
+}
+
+void defineNvccBuiltins(clang::Preprocessor &PP) {
   std::string Text = MovedType;
   for (const char *Hint : {"ca", "cg", "cs", "lu", "cv"})
     Text += hintedAccess("ld", Hint);
   for (const char *Hint : {"wb", "cg", "cs", "wt"})
     Text += hintedAccess("st", Hint);
-  predefineAfterCuda(PP, Text + "# 1 \"<built-in>\"\n");
+  predefineAfterCuda(PP, Text + orderedAtomics() + "# 1 \"<built-in>\"\n");
 }
 
 } // namespace clad::plugin

@@ -15,8 +15,8 @@ namespace clad::plugin {
 /// of the user's.
 void predefineAfterCuda(clang::Preprocessor &PP, const std::string &Text);
 
-/// Defines the loads and stores with cache hints that nvcc has and Clang lacks.
-void defineCacheHints(clang::Preprocessor &PP);
+/// Defines the cache hints and the atomics that nvcc has and Clang lacks.
+void defineNvccBuiltins(clang::Preprocessor &PP);
 
 } // namespace clad::plugin
 
