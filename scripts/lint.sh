@@ -34,12 +34,12 @@ for library in eigen:/usr/include/eigen3 glm:/usr/include/glm \
 done
 
 # Programs that use the plugin. Tests that do not run are left out: they are
-# fragments, or wrong on purpose.
+# fragments, or wrong on purpose. So is one that only the plugin can parse.
 programs() {
   files 'benchmark/*.cu' 'benchmark/*.cpp' 'demos/*.cu' 'test/kernels/*.cu' \
     ':!benchmark/python/extension.cu'
   files 'test/*.cu' 'test/*.cpp' ':!test/kernels' ':!test/distributed' \
-    ':!test/kokkos' |
+    ':!test/kokkos' ':!test/cooperation/ordered_atomics.cu' |
     xargs -r -d '\n' grep -l '%run\|GRADCHECK_GRADIENT' |
     xargs -r -d '\n' grep -LE "REQUIRES:.*($missing)"
 }

@@ -8,6 +8,8 @@
 
 #include <Kokkos_DynRankView.hpp>
 #include <Kokkos_OffsetView.hpp>
+#include <sys/mman.h>
+#include <unistd.h>
 
 using Kokkos::ALL;
 using Kokkos::deep_copy;
@@ -240,6 +242,27 @@ double recurrence(Vector x, double a) {
                [=](int i) { u(i + 1) += a * u(i) * u(i); });
   return u(3);
 }
+
+using Column = Kokkos::View<double *, Kokkos::LayoutStride, Kokkos::HostSpace>;
+void square(Column u) {
+  parallel_for(Kokkos::RangePolicy<Kokkos::Serial>(0, 2),
+               [=](int i) { u(i) *= u(i); });
+}
+
+// The gap after the last element is no part of a View, and here cannot be read.
+void checkLastGap() {
+  const long page = sysconf(_SC_PAGESIZE);
+  auto *pages = static_cast<char *>(
+      mmap(nullptr, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(pages, page, PROT_READ | PROT_WRITE);
+  Column u(reinterpret_cast<double *>(pages + page) - 9,
+           Kokkos::LayoutStride(2, 8));
+  Column dU = clad::zero_like(u);
+  u(1) = 3;
+  dU(1) = 1;
+  clad::gradient(square).execute(u, &dU);
+  expect("the last element of a column", dU(1), 6);
+}
 #endif
 
 int main(int argc, char **argv) {
@@ -268,6 +291,7 @@ int main(int argc, char **argv) {
   checkPlainPointer();
 #ifdef KOKKOS_ENABLE_SERIAL
   CHECK_BOTH(recurrence, 4);
+  checkLastGap();
 #endif
   return failures;
 }

@@ -55,14 +55,29 @@ static const CXXMethodDecl &methodOf(Program &P, const CXXRecordDecl &Class,
                   Name);
 }
 
-Value *bytesOfView(Program &P, ir::Builder &B, Value *View,
-                   const CXXRecordDecl &Class) {
+static Value *bytesAllocated(Program &P, ir::Builder &B, Value *View,
+                             const CXXRecordDecl &Class) {
   Invocation Span{methodOf(P, Class, "span"), B, View};
   QualType Element =
       methodOf(P, Class, "data").getReturnType()->getPointeeType();
   Value *Count = B.convert(P.call(Span), P.M.intTy(64, false));
   return B.mul(Count, B.constantLike(Count, static_cast<int64_t>(
                                                 P.Ty.memory(Element)->Size)));
+}
+
+Value *bytesOfView(Program &P, ir::Builder &B, Value *View,
+                   const CXXRecordDecl &Class) {
+  const DeclContext *StandIns = findStandIns(P.Ctx, {"kokkos", "stand_ins"});
+  QualType Parameter = P.Ctx.getLValueReferenceType(
+      P.Ctx.getCanonicalTagType(&Class).withConst());
+  Invocation Call{
+      *findStandIn(P, *StandIns, "bytes_of",
+                   P.Ctx.getFunctionType(P.Ctx.getSizeType(), Parameter, {}),
+                   Class.getLocation()),
+      B,
+      nullptr,
+      {View}};
+  return P.call(Call);
 }
 
 void copyView(Program &P, ir::Builder &B, Value *To, Value *From, QualType Ty) {
@@ -127,7 +142,7 @@ static void allocateView(Program &P, Invocation &Call,
   Invocation Elsewhere = Call;
   Elsewhere.Object = B.allocaOf(Ty, "made");
   callInert(P, Elsewhere);
-  Value *Bytes = bytesOfView(P, B, Elsewhere.Object, Class);
+  Value *Bytes = bytesAllocated(P, B, Elsewhere.Object, Class);
   B.forEachScalar(
       Ty, {Call.Object, Elsewhere.Object},
       [&](ir::Builder &At, const ir::Type *Cell, ArrayRef<Value *> Pair) {
@@ -266,8 +281,8 @@ static Value *callPattern(Program &P, Invocation &Call, StringRef Name) {
     return P.call(Instead);
   }
   const char *Reason =
-      "teams are supported on the host alone, and a reduction into an array "
-      "over one index; write them as plain loops under a RangePolicy";
+      "teams are supported on Serial, OpenMP and CUDA, and a reduction into "
+      "an array over one index; write them as plain loops under a RangePolicy";
   if (Name == "deep_copy")
     Reason = "it is supported for numbers, and for Views of one rank";
   if (!StandIns)
@@ -319,7 +334,7 @@ static Modelled modelMethod(Program &P, Invocation &Call,
     return modelTracker(P, Call, Class);
   if (Owner == "ScatterAccess" || Owner == "ScatterValue")
     return modelScatter(P, Call, Class);
-  if (Owner == "HostThreadTeamMember")
+  if (Owner == "HostThreadTeamMember" || Owner == "CudaTeamMember")
     return modelTeamMember(P, Call, Class);
   if (Owner == "ScratchMemorySpace" && Name.starts_with("get_shmem"))
     return takeScratch(P, Call);

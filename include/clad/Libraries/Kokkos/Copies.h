@@ -11,6 +11,7 @@
 #pragma clang system_header
 
 #include "clad/Libraries/Kokkos/Loops.h"
+#include "clad/Runtime/Reach.h"
 
 namespace clad::detail::kokkos {
 

@@ -42,7 +42,7 @@ template <class T> void check_shapes(const T &primal, const T &derivative) {
   if (!kokkos::fit(view, kokkos::view_in(derivative)))
     give_up("the adjoint or tangent of a View must have that View's extents "
             "and strides; make it with clad::zero_like");
-  writes_reals(view.data(), view.span() * sizeof *view.data());
+  writes_reals(view.data(), detail::reach_of(view) * sizeof *view.data());
 }
 template <class T, class A>
 void check_shapes(const std::vector<T, A> &primal,

@@ -4,6 +4,7 @@
 #define CLAD_RUNTIME_CHECK_SHAPES_H
 
 #include "clad/Differentiator/Matrix.h"
+#include "clad/Runtime/Reach.h"
 
 #include <cstring>
 #include <type_traits>
@@ -26,7 +27,9 @@ template <class T> struct unrestricted<T *__restrict> {
 template <class T> using definition = decltype(sizeof(T));
 template <class T> using data_member = decltype(std::declval<T &>().data());
 template <class T> using size_member = decltype(std::declval<T &>().size());
-template <class T> using span_member = decltype(std::declval<T &>().span());
+template <class T>
+using view_members =
+    decltype(std::declval<T &>().span() + std::declval<T &>().stride(0));
 template <class T> using subscript = decltype(std::declval<T &>()[0]);
 template <class T>
 using smart_pointer =
@@ -74,8 +77,8 @@ template <class T> auto *first_element(T &range) {
 }
 
 template <class T> std::size_t element_count(T &range) {
-  if constexpr (has<span_member, T>)
-    return range.span(); // A Kokkos::View may have gaps.
+  if constexpr (has<view_members, T>)
+    return detail::reach_of(range);
   else if constexpr (has<size_member, T>)
     return range.size();
   else

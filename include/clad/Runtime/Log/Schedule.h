@@ -57,16 +57,18 @@ inline double pieces_of_loop(double length, double checkpoints, double most) {
   // Such copies overlap the steps, but the memory for one must first be pinned.
   constexpr double steps_to_pin = 500;
   double best = 1, least = replayed_steps(length, checkpoints);
-  for (double pieces = 2; pieces <= most && pieces * steps_to_pin < least;
-       pieces *= 2)
-    if (double cost =
-            length + pieces * (steps_to_pin +
-                               replayed_steps(length / pieces, checkpoints));
-        cost < least) {
+  for (int halvings = 1;; ++halvings) {
+    double pieces = std::ldexp(1.0, halvings);
+    if (pieces > most || pieces * steps_to_pin >= least)
+      return best;
+    double cost =
+        length +
+        pieces * (steps_to_pin + replayed_steps(length / pieces, checkpoints));
+    if (cost < least) {
       least = cost;
       best = pieces;
     }
-  return best;
+  }
 }
 
 /// Foresees the needs of a nest of counted loops from its first iterations.
