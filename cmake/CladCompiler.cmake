@@ -9,9 +9,10 @@ set(CLAD_CLANG "${found_clang}" CACHE FILEPATH
 file(REAL_PATH "${CLAD_CLANG}" real_clang)
 cmake_path(GET real_clang PARENT_PATH CLAD_CLANG_BIN_DIR)
 
-if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+# A build by pip names the compiler that built Python, which may not be there.
+if(NOT CMAKE_CXX_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CXX}))
   set(CMAKE_CXX_COMPILER "${CLAD_CLANG}")
 endif()
-if(NOT CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
+if(NOT CMAKE_C_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CC}))
   set(CMAKE_C_COMPILER "${CLAD_CLANG_BIN_DIR}/clang")
 endif()

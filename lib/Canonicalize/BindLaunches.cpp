@@ -72,7 +72,7 @@ bool LaunchBinder::bind(Op &O) {
   Module &M = O.module();
   Function &Kernel = *O.operand(0)->Var->Body;
   Values Given = O.operands();
-  Values Operands(llvm::ArrayRef(Given).slice(1, FirstLaunchArgument));
+  auto Operands = Values(llvm::ArrayRef(Given).slice(1, FirstLaunchArgument));
   EffectList Effects(Operands.size(), Effect::None);
   Builder B(&O);
   const Type *Pointer = M.pointerTo(M.voidTy());

@@ -69,7 +69,7 @@ struct rules::Site : Call {
     Builder Before(Choice), Then(Choice->Regions[0], Loc),
         Else(Choice->Regions[1], Loc);
     unsigned Count = Rule.Operands.size();
-    Values Arguments(llvm::ArrayRef(Operands).take_front(Count));
+    auto Arguments = Values(llvm::ArrayRef(Operands).take_front(Count));
     for (unsigned I = 0; I < Count; ++I)
       Arguments.push_back(derivative(Before, Then, I, HasTangents));
     if (Rule.isDeclared())

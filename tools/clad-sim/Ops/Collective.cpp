@@ -142,7 +142,7 @@ void addFloats(Warp &W, const Instruction &I, LaneMask Lanes) {
                     asFloat(W.read(I.source(1))[Lane]));
 }
 
-void decodeProduct(Decoder &D) {
+void decodeMatrixProduct(Decoder &D) {
   for (const char *Part : {"sync", "aligned", "m16n8k8", "row", "col", "f32",
                            "tf32", "tf32", "f32"})
     if (!D.take(Part))
@@ -253,7 +253,7 @@ bool decodeCollective(Decoder &D) {
       D.fail("expected a 32-bit integer type");
     emitCollective(D, reduce, 1, M.To, Type::B32);
   } else if (D.is("mma")) {
-    decodeProduct(D);
+    decodeMatrixProduct(D);
   } else if (D.is("elect")) {
     emitCollective(D, elect, 0, Type::B32, Type::B32);
   } else if (D.is("activemask")) {
