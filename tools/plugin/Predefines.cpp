@@ -77,8 +77,9 @@ template <class __T> using __clad_word_t = typename __clad_word<sizeof(__T)>::__
 template <class __T> using __clad_same = typename __clad_moved<__T>::__type;
 __attribute__((device, always_inline)) inline void
 __nv_atomic_thread_fence(int __order, int __scope = __NV_THREAD_SCOPE_SYSTEM) {
-  if (__order != __NV_ATOMIC_RELAXED)
-    __scope == __NV_THREAD_SCOPE_SYSTEM ? __threadfence_system() : __threadfence();
+  if (__order == __NV_ATOMIC_RELAXED) return;
+  if (__scope == __NV_THREAD_SCOPE_SYSTEM) __asm__ volatile("membar.sys;" ::: "memory");
+  else __asm__ volatile("membar.gl;" ::: "memory");
 }
 )";
 
