@@ -135,12 +135,14 @@ private:
         if (Builder At(First); !IsOwn && SlotOf.count(V) && !Map.contains(V) &&
                                (Stage || Parts[PartOf[V->Def]].IsStage))
           Map[V] = At.load(slot(At, Pass(Frame), V), V->Ty);
-        else if (!IsOwn && (V->block() || V->Var))
+        else if (!IsOwn)
           Pass(V);
       }
       O->walk([&](Op &Inner) {
-        for (unsigned I = 0; I < Inner.numOperands(); ++I)
-          Inner.setOperand(I, Map(Inner.operand(I)));
+        // Only the kernel can name its shared variables, and the adjoints of
+        // others.
+        for (auto [I, V] : llvm::enumerate(Inner.operands()))
+          Inner.setOperand(I, V->Var ? Pass(V) : Map(V));
       });
     }
     for (Op *O : Own.Ops) {

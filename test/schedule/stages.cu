@@ -17,11 +17,18 @@ __device__ __forceinline__ void react(const double *c, double *rate) {
   }
 }
 
+__constant__ double pressure = 0.75;
+
 __global__ void chemistry(double *out, const double *in) {
+  __shared__ double mixed[2];
   double c[species], rate[species] = {};
   for (int s = 0; s < species; ++s)
     c[s] = in[s * blockDim.x + threadIdx.x];
-  react<300>(c, rate);
+  react<150>(c, rate);
+  mixed[threadIdx.x] = rate[0] * pressure;
+  __syncthreads();
+  c[0] += mixed[1 - threadIdx.x] * mixed[1 - threadIdx.x];
+  react<150>(c, rate);
   for (int s = 0; s < species; ++s)
     out[s * blockDim.x + threadIdx.x] = rate[s];
 }
