@@ -1,6 +1,8 @@
 // A long kernel without loops, whose gradient is cut into stages.
 // RUN: %cladxx -fsyntax-only --cuda-device-only -fplugin-arg-clad--fdump-derived-fn %s | FileCheck %s
 // CHECK: __noinline__ void stage
+// RUN: %quickxx %s -o %t
+// RUN: %run %t
 #include "kernelcheck.h"
 
 constexpr int species = 7;
