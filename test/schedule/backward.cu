@@ -94,7 +94,7 @@ __global__ void anchored(const float *x, float *y, int n) {
 
 template <class Backward, class Adds>
 void compare(const char *name, Backward backward, Adds adjointOnly, int n,
-             dim3 grid = 8, dim3 block = 32) {
+             dim3 grid = 8, dim3 block = 32, int touched = 0) {
   std::vector<float> ramp(size);
   for (int i = 0; i < size; ++i)
     ramp[i] = float(i % 13 + 1);
@@ -106,7 +106,7 @@ void compare(const char *name, Backward backward, Adds adjointOnly, int n,
   seeds.expect("the seeds", ramp);
   require(adjointOnly.execute_kernel(grid, block, x.get(), y.get(), n,
                                      added.get(), seeds.get()));
-  require(added.read() != std::vector<float>(size, 0), name);
+  require(added.read()[touched] != 0, name);
   assigned.expect(name, added.read());
 }
 #define COMPARE(kernel, ...)                                                   \
@@ -138,10 +138,10 @@ int main(int argc, char **) {
   // The last grid stops short of the owners of some terms.
   for (auto [n, rows] : {std::pair(32, 4), {29, 5}, {3, 1}, {32, 3}}) {
     dim3 grid(1, rows), block(32, 8);
-    COMPARE(bordered, n, grid, block);
-    COMPARE(interior, n, grid, block);
-    COMPARE(wrapping, n, grid, block);
-    COMPARE(anchored, n, grid, block);
+    COMPARE(bordered, n, grid, block, n + 1);
+    COMPARE(interior, n, grid, block, n + 1);
+    COMPARE(wrapping, n, grid, block, n + 1);
+    COMPARE(anchored, n, grid, block, n + 1);
   }
   for (int n : {size, size - 1, 500})
     COMPARE(packed, n);
