@@ -11,6 +11,8 @@ using Kokkos::parallel_reduce;
 using Kokkos::TeamThreadRange;
 using Kokkos::ThreadVectorRange;
 
+// Teams on a GPU are refused.
+#ifndef KOKKOS_ENABLE_CUDA
 using Teams = Kokkos::TeamPolicy<>;
 using Member = Teams::member_type;
 template <class T>
@@ -69,6 +71,7 @@ double staged(Vector x, double a) {
       });
   return 0;
 }
+#endif
 
 struct Moments {
   using value_type = double[];
@@ -129,9 +132,9 @@ template <class Scatter> double scattered(Vector x, double a) {
 
 int main(int argc, char **argv) {
   Kokkos::ScopeGuard kokkos(argc, argv);
+#ifndef KOKKOS_ENABLE_CUDA
   CHECK_BOTH(nested, 24);
   CHECK_BOTH(staged, 24);
-#ifndef KOKKOS_ENABLE_CUDA
   namespace sv = Kokkos::Experimental;
   using Copies = sv::ScatterView<double *, Kokkos::LayoutRight,
                                  Teams::execution_space, sv::ScatterSum,

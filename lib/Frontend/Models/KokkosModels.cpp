@@ -281,8 +281,8 @@ static Value *callPattern(Program &P, Invocation &Call, StringRef Name) {
     return P.call(Instead);
   }
   const char *Reason =
-      "teams are supported on Serial, OpenMP and CUDA, and a reduction into "
-      "an array over one index; write them as plain loops under a RangePolicy";
+      "teams are supported on the host alone, and a reduction into an array "
+      "over one index; write them as plain loops under a RangePolicy";
   if (Name == "deep_copy")
     Reason = "it is supported for numbers, and for Views of one rank";
   if (!StandIns)
@@ -334,7 +334,7 @@ static Modelled modelMethod(Program &P, Invocation &Call,
     return modelTracker(P, Call, Class);
   if (Owner == "ScatterAccess" || Owner == "ScatterValue")
     return modelScatter(P, Call, Class);
-  if (Owner == "HostThreadTeamMember" || Owner == "CudaTeamMember")
+  if (Owner == "HostThreadTeamMember")
     return modelTeamMember(P, Call, Class);
   if (Owner == "ScratchMemorySpace" && Name.starts_with("get_shmem"))
     return takeScratch(P, Call);

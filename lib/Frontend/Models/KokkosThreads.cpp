@@ -1,4 +1,4 @@
-//===- KokkosThreads.cpp - What depends on the number of threads ----------===//
+//===- KokkosThreads.cpp - What depends on the threads of the host --------===//
 //
 // A team has one thread; see clad/Libraries/Kokkos/Teams.h. Of its member, only
 // the fields that hold its place in the league have values, and the first
@@ -23,13 +23,6 @@ static Value *fieldOf(Program &P, ir::Builder &B, Value *Member,
       *Class.lookup(&P.Ctx.Idents.get(Name)).find_first<FieldDecl>());
 }
 
-static Value *scratchOf(Program &P, ir::Builder &B, Value *Member,
-                        const CXXRecordDecl &Class) {
-  return fieldOf(P, B, Member, Class,
-                 Class.getName() == "CudaTeamMember" ? "m_team_shared"
-                                                     : "m_scratch");
-}
-
 static Value *nextFree(Program &P, ir::Builder &B, Value *Space) {
   return B.index(Space, P.M.constant(P.M.intTy(), 0),
                  P.M.pointerTo(P.M.intTy(8)));
@@ -43,7 +36,8 @@ Value *makeTeamMember(Program &P, Invocation &Call) {
   B.zero(Member, P.Ty.memory(Ty));
   B.store(fieldOf(P, B, Member, Class, "m_league_rank"), Call.Args[0]);
   B.store(fieldOf(P, B, Member, Class, "m_league_size"), Call.Args[1]);
-  B.store(nextFree(P, B, scratchOf(P, B, Member, Class)), Call.Args[2]);
+  B.store(nextFree(P, B, fieldOf(P, B, Member, Class, "m_scratch")),
+          Call.Args[2]);
   return Member;
 }
 
@@ -59,7 +53,7 @@ Modelled modelTeamMember(Program &P, Invocation &Call,
       (Name == "team_broadcast" && Arguments == 2))
     return nullptr;
   if (Name == "team_shmem" || Name.ends_with("_scratch"))
-    return scratchOf(P, Call.B, Call.Object, Class);
+    return fieldOf(P, Call.B, Call.Object, Class, "m_scratch");
   if (Name.starts_with("team_"))
     return resultOf(callExternal(P, Call, "use a nested pattern or 'single'"));
   return std::nullopt;

@@ -48,7 +48,8 @@ template <class R> constexpr bool is_one_value() {
 template <class First, class Second, class... Rest> constexpr bool fits() {
   using policy = std::remove_cv_t<First>;
   constexpr std::size_t rank =
-      std::is_integral_v<policy> || is_league<policy> ? 1 : box<policy>::rank;
+      std::is_integral_v<policy> || is_host_league<policy> ? 1
+                                                           : box<policy>::rank;
   if constexpr (is_label<First>)
     return fits<Second, Rest...>();
   else if constexpr (is_nested<policy>)
@@ -64,7 +65,7 @@ template <class Use, class First, class Second, class... Rest>
 void without_labels(Use use, First &first, Second &second, Rest &...rest) {
   if constexpr (is_label<First>) {
     kokkos::without_labels(use, second, rest...);
-  } else if constexpr (is_league<std::remove_cv_t<First>>) {
+  } else if constexpr (is_host_league<std::remove_cv_t<First>>) {
     kokkos::as_range([&](auto &...all) { kokkos::without_labels(use, all...); },
                      first, second, rest...);
   } else {

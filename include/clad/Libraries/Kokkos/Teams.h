@@ -1,8 +1,8 @@
 //===- Teams.h - Leagues of teams of one thread -----------------*- C++ -*-===//
 //
-// Kokkos::AUTO allows that size on any back end. So a league is a range, nested
-// patterns are plain loops, and scratch memory is a row of one View. The front
-// end knows what such a team's member answers.
+// That is what the host's back ends run, unless they are asked for more. So a
+// league is a range, nested patterns are plain loops, and scratch memory is a
+// row of one View. The front end knows what such a team's member answers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,19 +15,11 @@
 
 namespace clad::detail::kokkos {
 
-template <class Member> inline constexpr bool is_member = false;
-template <class Space>
-inline constexpr bool is_member<Kokkos::Impl::HostThreadTeamMember<Space>> =
-    true;
-#ifdef KOKKOS_ENABLE_CUDA
-template <>
-inline constexpr bool is_member<Kokkos::Impl::CudaTeamMember> = true;
-#endif
-
-template <class Policy> inline constexpr bool is_league = false;
+template <class Policy> inline constexpr bool is_host_league = false;
 template <class... P>
-inline constexpr bool is_league<Kokkos::TeamPolicy<P...>> =
-    is_member<typename Kokkos::TeamPolicy<P...>::member_type>;
+inline constexpr bool is_host_league<Kokkos::TeamPolicy<P...>> = std::is_same_v<
+    typename Kokkos::TeamPolicy<P...>::member_type,
+    Kokkos::Impl::HostThreadTeamMember<space_of<Kokkos::TeamPolicy<P...>>>>;
 
 template <class F>
 using shmem_size_of = decltype(std::declval<const F &>().team_shmem_size(1));
@@ -93,10 +85,11 @@ void as_range(Use use, const Policy &policy, const F &f, R &...results) {
   use(all, teams, results...);
 }
 
-/// Whether \p Range is a TeamThreadRange or the like.
+/// Whether \p Range is a TeamThreadRange or the like, of a team on the host.
 template <class Range> inline constexpr bool is_nested = false;
-template <template <class, class> class Range, class I, class Member>
-inline constexpr bool is_nested<Range<I, Member>> = is_member<Member>;
+template <template <class, class> class Range, class I, class Space>
+inline constexpr bool
+    is_nested<Range<I, Kokkos::Impl::HostThreadTeamMember<Space>>> = true;
 
 template <class Range, class F>
 void nested_for(const Range &range, const F &f) {
