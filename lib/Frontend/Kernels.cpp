@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Frontend/Externals.h"
+#include "Frontend/Models/Kokkos.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -52,6 +53,7 @@ void Program::finishKernel(const FunctionDecl &Decl, ir::Global &Named) {
     return Other.second->Body && Other.second->Body->Label == Kernel->Label;
   }))
     Kernel->Label += "x";
+  Kernel->IsGenerated = isLeague(Decl);
   Kernel->Original = &Named;
   Named.Body = Kernel;
 }

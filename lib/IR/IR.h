@@ -376,7 +376,7 @@ public:
   /// the file, and the kernel as the user wrote it.
   std::string Label;
   const Global *Original = nullptr;
-  /// It does more than that kernel, so its twin always runs.
+  /// It differs from that kernel, so its twin always runs.
   bool IsGenerated = false;
   /// If it wraps a call that has custom derivatives. It is then not inlined.
   const CustomRule *Custom = nullptr;

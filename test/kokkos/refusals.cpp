@@ -18,7 +18,7 @@ struct Moments {
 
 void arrays(Vector x, Vector unrelated) {
   auto square = [](const Vector &v) {
-    // expected-error@+1 {{a reduction into an array over one index}}
+    // expected-error@+1 {{a reduction into an array is supported over one index}}
     Kokkos::parallel_reduce(Box({0, 0}, {4, 2}), Moments{2, v}, v);
   };
   square(unrelated);

@@ -110,12 +110,16 @@ Modelled Items::give(Value *Item) {
   return nullptr;
 }
 
-Value *Items::sharedArray(unsigned Count) {
+Value *sharedPartials(ir::Module &M, const ir::Type *Ty) {
   ir::Global Array;
   Array.Name = "partials";
-  Array.Ty = P.M.arrayOf(Lowered, Count);
+  Array.Ty = Ty;
   Array.Where = ir::Space::Shared;
-  return P.M.createGlobal(Array);
+  return M.createGlobal(Array);
+}
+
+Value *Items::sharedArray(unsigned Count) {
+  return sharedPartials(P.M, P.M.arrayOf(Lowered, Count));
 }
 
 void Items::when(Value *Condition, llvm::function_ref<void()> Body) {
@@ -243,19 +247,25 @@ Value *Items::combine(Value *Left, Value *Right) {
   return Item;
 }
 
-Value *Items::shuffled(const Lanes &Group, ir::ShuffleKind Kind, Value *Item,
-                       Value *Lane) {
-  Value *Received = create();
-  Value *Width = number(Group.Width);
+void shuffleObject(ir::Builder &B, const ir::Type *Ty, Value *To, Value *From,
+                   ir::ShuffleKind Kind, Value *Mask, Value *Lane,
+                   Value *Width) {
   B.forEachScalar(
-      Lowered, {Received, Item},
+      Ty, {To, From},
       [&](ir::Builder &At, const ir::Type *Part, ArrayRef<Value *> Addresses) {
         Value *V = At.load(Addresses[1], Part->Canonical);
         if (Part->isPointer())
-          V = At.convert(V, P.M.intTy(64, false));
-        V = shuffle(At, Kind, Group.Mask, V, Lane, Width);
+          V = At.convert(V, B.module().intTy(64, false));
+        V = shuffle(At, Kind, Mask, V, Lane, Width);
         At.store(Addresses[0], At.convert(V, Part->Canonical));
       });
+}
+
+Value *Items::shuffled(const Lanes &Group, ir::ShuffleKind Kind, Value *Item,
+                       Value *Lane) {
+  Value *Received = create();
+  shuffleObject(B, Lowered, Received, Item, Kind, Group.Mask, Lane,
+                number(Group.Width));
   return Received;
 }
 

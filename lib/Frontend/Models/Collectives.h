@@ -20,6 +20,14 @@ Value *threadRank(ir::Builder &B);
 /// The number of threads of a tile, or 0 for any other class.
 unsigned tileSize(const clang::CXXRecordDecl *Class);
 
+/// A new variable in shared memory.
+Value *sharedPartials(ir::Module &M, const ir::Type *Ty);
+
+/// Shuffles each scalar of the object \p From into \p To.
+void shuffleObject(ir::Builder &B, const ir::Type *Ty, Value *To, Value *From,
+                   ir::ShuffleKind Kind, Value *Mask, Value *Lane,
+                   Value *Width);
+
 /// Consecutive lanes of a warp that work together.
 struct Lanes {
   /// The groups of \p Size lanes of a warp. If that is not a power of two,

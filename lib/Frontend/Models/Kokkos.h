@@ -27,13 +27,18 @@ void forEachView(Program &P, ir::Builder &B, Value *Object, clang::QualType Ty,
                  llvm::function_ref<void(Value *, clang::QualType)> Visit);
 
 // KokkosThreads.cpp
+/// Whether \p Kernel runs a league of teams. It has a meaning only as lowered.
+bool isLeague(const clang::FunctionDecl &Kernel);
 /// Emits `clad::detail::kokkos::steps::member`.
 Value *makeTeamMember(Program &P, Invocation &Call);
-/// Emits a method of such a member, of \p Class.
-Modelled modelTeamMember(Program &P, Invocation &Call,
-                         const clang::CXXRecordDecl &Class);
+/// The scratch space of such a member, of \p Class.
+Value *scratchOfMember(Program &P, Invocation &Call,
+                       const clang::CXXRecordDecl &Class);
 /// Emits `get_shmem` of its scratch space.
 Value *takeScratch(Program &P, Invocation &Call);
+/// Emits the shuffle of any object that the functor \p Class stands for.
+Value *shuffleInPlace(Program &P, Invocation &Call,
+                      const clang::CXXRecordDecl &Class);
 /// Emits a method of a ScatterAccess or a ScatterValue.
 Modelled modelScatter(Program &P, Invocation &Call,
                       const clang::CXXRecordDecl &Class);

@@ -10,6 +10,7 @@
 #include "Frontend/Models/Kokkos.h"
 
 #include "Frontend/Externals.h"
+#include "Frontend/Models/Collectives.h"
 #include "Frontend/Models/StandIns.h"
 #include "IR/ParallelLoop.h"
 
@@ -260,6 +261,11 @@ static Value *callPattern(Program &P, Invocation &Call, StringRef Name) {
   const DeclContext *StandIns = findStandIns(P.Ctx, {"kokkos", "stand_ins"});
   SmallVector<QualType> Types;
   ir::Values Addresses;
+  if (Call.Object && !isa<CXXConstructorDecl>(Call.Callee)) {
+    Types.push_back(P.Ctx.getLValueReferenceType(
+        cast<CXXMethodDecl>(Call.Callee).getFunctionObjectParameterType()));
+    Addresses.push_back(Call.Object);
+  }
   for (auto [I, Argument] : llvm::enumerate(Call.Args)) {
     QualType Ty = Call.argumentType(I);
     // These only choose among overloads.
@@ -274,15 +280,18 @@ static Value *callPattern(Program &P, Invocation &Call, StringRef Name) {
   }
   if (const FunctionDecl *StandIn =
           StandIns ? findStandIn(P, *StandIns, Name,
-                                 P.Ctx.getFunctionType(P.Ctx.VoidTy, Types, {}),
+                                 P.Ctx.getFunctionType(
+                                     Call.Callee.getReturnType(), Types, {}),
                                  Call.Callee.getLocation())
                    : nullptr) {
-    Invocation Instead{*StandIn, Call.B, nullptr, Addresses};
+    Invocation Instead{*StandIn, Call.B, nullptr, Addresses, Call.Result};
     return P.call(Instead);
   }
   const char *Reason =
-      "teams are supported on the host alone, and a reduction into an array "
-      "over one index; write them as plain loops under a RangePolicy";
+      "a reduction into an array is supported over one index, and not over "
+      "teams on a GPU; use a RangePolicy";
+  if (Call.Object)
+    Reason = "use a nested pattern or 'single'";
   if (Name == "deep_copy")
     Reason = "it is supported for numbers, and for Views of one rank";
   if (!StandIns)
@@ -301,6 +310,9 @@ static Modelled modelRuntimeCall(Program &P, Invocation &Call,
     return launchLoop(P, Call);
   if (baseName(Call.Callee) == "member")
     return makeTeamMember(P, Call);
+  if (baseName(Call.Callee) == "shared")
+    return sharedPartials(
+        P.M, P.Ty.memory(Call.Callee.getReturnType().getNonReferenceType()));
   if (baseName(Call.Callee) == "identity") {
     ir::Op *Zero = Call.B.inert("0", {}, P.Ty.value(Call.resultType()));
     Zero->Role = ir::Role::Identity;
@@ -334,10 +346,18 @@ static Modelled modelMethod(Program &P, Invocation &Call,
     return modelTracker(P, Call, Class);
   if (Owner == "ScatterAccess" || Owner == "ScatterValue")
     return modelScatter(P, Call, Class);
-  if (Owner == "HostThreadTeamMember")
-    return modelTeamMember(P, Call, Class);
-  if (Owner == "ScratchMemorySpace" && Name.starts_with("get_shmem"))
+  bool IsMember = Owner == "HostThreadTeamMember" || Owner == "CudaTeamMember";
+  bool GivesScratch = Name == "team_shmem" || Name.ends_with("_scratch");
+  if (IsMember && GivesScratch && Owner != "CudaTeamMember")
+    return scratchOfMember(P, Call, Class);
+  if (IsMember && !GivesScratch &&
+      (Name.starts_with("team_") || Name == "vector_reduce"))
+    return callPattern(P, Call, Name);
+  if (Owner == "ScratchMemorySpace" && Name.starts_with("get_shmem") &&
+      !P.isOnDevice())
     return takeScratch(P, Call);
+  if (Owner == "in_place_shfl_op" && Call.Callee.isOverloadedOperator())
+    return shuffleInPlace(P, Call, Class);
   if (Owner == "SharedAllocationRecord" && Name == "tracking_enabled")
     return P.M.boolean(true);
   // It loads the reals of a RandomAccess View as integers, on the device alone.
@@ -358,6 +378,14 @@ static Modelled modelMethod(Program &P, Invocation &Call,
   if (Opaque.match(Owner))
     return resultOf(callExternal(P, Call, "no derivative is known for it"));
   return std::nullopt;
+}
+
+/// Whether it is a TeamThreadMDRange or the like, which Kokkos makes of nested
+/// ranges.
+static bool isNestedBox(QualType Policy) {
+  const CXXRecordDecl *Class =
+      Policy.getNonReferenceType()->getAsCXXRecordDecl();
+  return Class && Class->getName().ends_with("MDRange");
 }
 
 Modelled modelKokkos(Program &P, Invocation &Call) {
@@ -384,7 +412,8 @@ Modelled modelKokkos(Program &P, Invocation &Call) {
   if (Scope == "Kokkos" &&
       llvm::is_contained({"parallel_for", "parallel_reduce", "parallel_scan",
                           "deep_copy", "single"},
-                         Name))
+                         Name) &&
+      !isNestedBox(Call.argumentType(0)))
     return callPattern(P, Call, Name);
   if (Name.starts_with("atomic_"))
     if (Modelled Result = modelAtomic(P, Call, Name.split('_').second))
@@ -394,7 +423,11 @@ Modelled modelKokkos(Program &P, Invocation &Call) {
        Name.starts_with("view_verify_")) &&
       F.getReturnType()->isVoidType())
     return nullptr;
-  if (Inert.match(Name))
+  // The other overloads take a team.
+  bool IsScratchSize =
+      (Name == "PerTeam" || Name == "PerThread") &&
+      Call.argumentType(0).getNonReferenceType()->isIntegerType();
+  if (Inert.match(Name) || IsScratchSize)
     return resultOf(callInert(P, Call));
   if (Opaque.match(Name))
     return resultOf(callExternal(

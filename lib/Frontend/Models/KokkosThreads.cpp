@@ -1,14 +1,14 @@
-//===- KokkosThreads.cpp - What depends on the threads of the host --------===//
+//===- KokkosThreads.cpp - What depends on the threads of a back end ------===//
 //
-// A team has one thread; see clad/Libraries/Kokkos/Teams.h. Of its member, only
-// the fields that hold its place in the league have values, and the first
-// pointer of its scratch space, which is the next free byte.
+// On the host a team has one thread; see clad/Libraries/Kokkos/Teams.h. Of its
+// member, only the fields that hold its place in the league have values, and
+// the first pointer of its scratch space, which is the next free byte.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Frontend/Models/Kokkos.h"
 
-#include "Frontend/Externals.h"
+#include "Frontend/Models/Collectives.h"
 
 #include "clang/AST/DeclTemplate.h"
 
@@ -28,6 +28,10 @@ static Value *nextFree(Program &P, ir::Builder &B, Value *Space) {
                  P.M.pointerTo(P.M.intTy(8)));
 }
 
+bool isLeague(const FunctionDecl &Kernel) {
+  return namespaceOf(Kernel) == "clad::detail::kokkos";
+}
+
 Value *makeTeamMember(Program &P, Invocation &Call) {
   ir::Builder &B = Call.B;
   QualType Ty = Call.resultType().getNonReferenceType();
@@ -41,22 +45,9 @@ Value *makeTeamMember(Program &P, Invocation &Call) {
   return Member;
 }
 
-Modelled modelTeamMember(Program &P, Invocation &Call,
-                         const CXXRecordDecl &Class) {
-  StringRef Name = baseName(Call.Callee);
-  size_t Arguments = Call.Args.size();
-  if (Name == "team_rank" || Name == "team_size" ||
-      (Name == "team_scan" && (Arguments == 1 || Call.Args[1]->is(0)) &&
-       isScalar(Call.resultType())))
-    return P.M.constant(P.Ty.value(Call.resultType()), Name == "team_size");
-  if (Name == "team_barrier" || (Name == "team_reduce" && Arguments == 1) ||
-      (Name == "team_broadcast" && Arguments == 2))
-    return nullptr;
-  if (Name == "team_shmem" || Name.ends_with("_scratch"))
-    return fieldOf(P, Call.B, Call.Object, Class, "m_scratch");
-  if (Name.starts_with("team_"))
-    return resultOf(callExternal(P, Call, "use a nested pattern or 'single'"));
-  return std::nullopt;
+Value *scratchOfMember(Program &P, Invocation &Call,
+                       const CXXRecordDecl &Class) {
+  return fieldOf(P, Call.B, Call.Object, Class, "m_scratch");
 }
 
 Value *takeScratch(Program &P, Invocation &Call) {
@@ -73,6 +64,22 @@ Value *takeScratch(Program &P, Invocation &Call) {
   Value *Start = B.load(Cell, P.M.pointerTo(P.M.realTy()));
   B.store(Cell, B.index(Start, Words, P.M.realTy()));
   return Start;
+}
+
+Value *shuffleInPlace(Program &P, Invocation &Call,
+                      const CXXRecordDecl &Class) {
+  StringRef Name = cast<ClassTemplateSpecializationDecl>(Class)
+                       .getTemplateArgs()[0]
+                       .getAsType()
+                       ->getAsCXXRecordDecl()
+                       ->getName();
+  Name.consume_front("in_place_");
+  Name.consume_back("_fn");
+  ArrayRef<Value *> Args = Call.Args;
+  shuffleObject(Call.B, P.Ty.memory(Call.argumentType(0).getNonReferenceType()),
+                Args[0], Args[1], *shuffleKind(Name), Args[4], Args[2],
+                Args[3]);
+  return nullptr;
 }
 
 // An iteration must give the same result on any thread. So all of them use the

@@ -11,6 +11,7 @@
 #pragma clang system_header
 
 #include "clad/Libraries/Kokkos/Arrays.h"
+#include "clad/Libraries/Kokkos/Blocks.h"
 #include "clad/Libraries/Kokkos/Gather.h"
 #include "clad/Libraries/Kokkos/Listed.h"
 #include "clad/Libraries/Kokkos/Teams.h"
@@ -52,8 +53,8 @@ template <class First, class Second, class... Rest> constexpr bool fits() {
                                                            : box<policy>::rank;
   if constexpr (is_label<First>)
     return fits<Second, Rest...>();
-  else if constexpr (is_nested<policy>)
-    return true;
+  else if constexpr (is_cuda_league<policy>)
+    return !compiles<value_count_of, Second> && (is_one_value<Rest>() && ...);
   else if constexpr (compiles<value_count_of, Second>)
     return rank == 1 && sizeof...(Rest) <= 1;
   else
@@ -99,8 +100,8 @@ void parallel_for(A &...arguments) {
   kokkos::without_labels(
       [](const auto &policy, const auto &f) {
         using policy_type = std::decay_t<decltype(policy)>;
-        if constexpr (is_nested<policy_type>)
-          kokkos::nested_for(policy, f);
+        if constexpr (is_cuda_league<policy_type>)
+          blocks<policy_type>::for_each(policy, f);
         else
           kokkos::for_each(policy, f, dimensions<policy_type>());
       },
@@ -111,8 +112,9 @@ template <class... A, class = std::enable_if_t<fits<A...>()>>
 void parallel_reduce(A &...arguments) {
   kokkos::without_labels(
       [](const auto &policy, const auto &f, auto &...results) {
-        if constexpr (is_nested<std::decay_t<decltype(policy)>>)
-          kokkos::nested_reduce(policy, f, results...);
+        using policy_type = std::decay_t<decltype(policy)>;
+        if constexpr (is_cuda_league<policy_type>)
+          blocks<policy_type>::reduce(policy, f, results...);
         else if constexpr (compiles<value_count_of, std::decay_t<decltype(f)>>)
           kokkos::reduce_array(policy, f, results...);
         else
@@ -123,14 +125,8 @@ void parallel_reduce(A &...arguments) {
 
 template <class... A, class = std::enable_if_t<fits<A...>()>>
 void parallel_scan(A &...arguments) {
-  kokkos::without_labels(
-      [](const auto &policy, auto &...rest) {
-        if constexpr (is_nested<std::decay_t<decltype(policy)>>)
-          kokkos::nested_scan(policy, rest...);
-        else
-          kokkos::scan(policy, rest...);
-      },
-      arguments...);
+  kokkos::without_labels([](auto &...all) { kokkos::scan(all...); },
+                         arguments...);
 }
 
 template <class To, class From, class = std::enable_if_t<can_copy<To, From>()>>
@@ -148,11 +144,6 @@ void deep_copy(Space &space, To &to, From &from) {
 
 template <class View> std::size_t bytes_of(const View &view) {
   return detail::reach_of(kokkos::view_in(view)) * sizeof *view.data();
-}
-
-template <class Who, class F, class... V>
-void single(Who &, F &f, V &...value) {
-  f(value...);
 }
 
 /// Its constructor is how `resize` copies.

@@ -43,12 +43,12 @@ void for_each(const Policy &policy, const F &f, std::index_sequence<D...>) {
   });
 }
 
-template <class T, class Policy, class F, std::size_t... D>
-T sum(const Policy &policy, const F &f, std::index_sequence<D...>) {
-  return steps::launch<false, T>(policy, [&f](index<D>... i) {
-    T term = steps::identity<T>();
-    kokkos::invoke<Policy>(f, index_in<Policy>(i)..., term);
-    return term;
+template <class T, class Policy, class Term, std::size_t... D>
+T sum(const Policy &policy, const Term &term, std::index_sequence<D...>) {
+  return steps::launch<false, T>(policy, [&term](index<D>... i) {
+    T value = steps::identity<T>();
+    term(value, index_in<Policy>(i)...);
+    return value;
   });
 }
 
@@ -115,35 +115,33 @@ auto tree(const Policy &policy, const M &monoid, const Term &term) {
   return kokkos::value_of(level);
 }
 
-template <class Policy, class F, class M>
-auto reduce_with(const Policy &policy, const F &f, const M &monoid) {
+/// Joins what `term(value, indices...)` makes of the identity, into \p results.
+template <class Policy, class M, class Term, class... R>
+void join_terms(const Policy &policy, const M &monoid, const Term &term,
+                R &...results) {
   using T = typename M::value_type;
-  if constexpr (M::is_sum)
-    return kokkos::sum<T>(policy, f, dimensions<Policy>());
-  else
-    return kokkos::tree(policy, monoid, [&f](T &value, auto... i) {
-      kokkos::invoke<Policy>(f, i..., value);
-    });
+  T total = [&] {
+    if constexpr (M::is_sum)
+      return kokkos::sum<T>(policy, term, dimensions<Policy>());
+    else
+      return kokkos::tree(policy, monoid, term);
+  }();
+  if constexpr (sizeof...(R) > 0)
+    M::apply(total,
+             [&](auto &...parts) { (kokkos::deliver(results, parts), ...); });
 }
 
 template <class Policy, class F, class... R>
 void reduce(const Policy &policy, const F &f, R &...results) {
-  using tag = tag_of<Policy>;
-  if constexpr (sizeof...(R) == 0) {
-    kokkos::reduce_with(policy, f, monoid<typename F::value_type, F, tag>{f});
-  } else if constexpr (sizeof...(R) == 1) {
-    kokkos::deliver(
-        results...,
-        kokkos::reduce_with(policy, f, kokkos::monoid_for<tag>(f, results...)));
-  } else {
-    const auto all = kokkos::product_of(kokkos::monoid_for<tag>(f, results)...);
-    auto total = kokkos::tree(policy, all, [&f](auto &value, auto... i) {
-      value.apply(
-          [&](auto &...parts) { kokkos::invoke<Policy>(f, i..., parts...); });
-    });
-    total.apply(
-        [&](auto &...parts) { (kokkos::deliver(results, parts), ...); });
-  }
+  const auto all = kokkos::monoid_of<tag_of<Policy>>(f, results...);
+  kokkos::join_terms(
+      policy, all,
+      [&f](auto &value, auto... i) {
+        decltype(all)::apply(value, [&](auto &...parts) {
+          kokkos::invoke<Policy>(f, i..., parts...);
+        });
+      },
+      results...);
 }
 
 /// For each of \p values, the join of those before it.
@@ -180,7 +178,7 @@ T scanned_by(R (C::*)(Tag, I, T &, B) const);
 template <class F>
 using scanned_t = decltype(kokkos::scanned_by(&F::operator()));
 
-template <class F> auto scanned_value() {
+template <class F> KOKKOS_INLINE_FUNCTION auto scanned_value() {
   if constexpr (compiles<value_type_of, F>)
     return typename F::value_type();
   else

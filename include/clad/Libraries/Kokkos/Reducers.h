@@ -68,6 +68,12 @@ template <class T, class Owner, class Tag> struct monoid {
     else if constexpr (compiles<final_of, Owner, T>)
       owner.final(v);
   }
+
+  /// Calls \p use with the value of each result.
+  template <class Use>
+  KOKKOS_INLINE_FUNCTION static void apply(T &v, const Use &use) {
+    use(v);
+  }
 };
 
 template <class R> inline constexpr bool is_sum_reducer = false;
@@ -77,7 +83,7 @@ inline constexpr bool is_sum_reducer<Kokkos::Sum<T, Space>> =
 
 /// The monoid for \p result: a reducer, a View of rank 0 or a variable.
 template <class Tag, class F, class R>
-auto monoid_for(const F &functor, const R &result) {
+KOKKOS_INLINE_FUNCTION auto monoid_for(const F &functor, const R &result) {
   static constexpr no_tag nobody;
   if constexpr (is_sum_reducer<R>)
     return monoid<typename R::value_type, no_tag, Tag>{nobody};
@@ -110,11 +116,8 @@ template <std::size_t Number, class T> struct part {
 template <class Numbers, class... M> struct product;
 template <std::size_t... N, class... M>
 struct product<std::index_sequence<N...>, M...> : part<N, M>... {
-  struct value_type : part<N, typename M::value_type>... {
-    template <class Use> KOKKOS_INLINE_FUNCTION void apply(const Use &use) {
-      use(this->part<N, typename M::value_type>::value...);
-    }
-  };
+  struct value_type : part<N, typename M::value_type>... {};
+  static constexpr bool is_sum = false;
 
   KOKKOS_INLINE_FUNCTION void init(value_type &v) const {
     (part<N, M>::value.init(v.part<N, typename M::value_type>::value), ...);
@@ -125,11 +128,23 @@ struct product<std::index_sequence<N...>, M...> : part<N, M>... {
      ...);
   }
   KOKKOS_INLINE_FUNCTION void finish(value_type &) const {}
+  template <class Use>
+  KOKKOS_INLINE_FUNCTION static void apply(value_type &v, const Use &use) {
+    use(v.part<N, typename M::value_type>::value...);
+  }
 };
 
-template <class... M>
-product<std::index_sequence_for<M...>, M...> product_of(const M &...monoids) {
-  return {{monoids}...};
+/// The monoid for any number of \p results.
+template <class Tag, class F, class... R>
+KOKKOS_INLINE_FUNCTION auto monoid_of(const F &f, const R &...results) {
+  if constexpr (sizeof...(R) == 0)
+    return monoid<typename F::value_type, F, Tag>{f};
+  else if constexpr (sizeof...(R) == 1)
+    return kokkos::monoid_for<Tag>(f, results...);
+  else
+    return product<std::index_sequence_for<R...>,
+                   decltype(kokkos::monoid_for<Tag>(f, results))...>{
+        {kokkos::monoid_for<Tag>(f, results)}...};
 }
 
 } // namespace clad::detail::kokkos

@@ -2,7 +2,7 @@
 //
 // That is what the host's back ends run, unless they are asked for more. So a
 // league is a range, nested patterns are plain loops, and scratch memory is a
-// row of one View. The front end knows what such a team's member answers.
+// row of one View.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,7 +11,7 @@
 
 #pragma clang system_header
 
-#include "clad/Libraries/Kokkos/Patterns.h"
+#include "clad/Libraries/Kokkos/Nested.h"
 
 namespace clad::detail::kokkos {
 
@@ -85,47 +85,29 @@ void as_range(Use use, const Policy &policy, const F &f, R &...results) {
   use(all, teams, results...);
 }
 
-/// Whether \p Range is a TeamThreadRange or the like, of a team on the host.
-template <class Range> inline constexpr bool is_nested = false;
+/// The one thread of such a team; see Nested.h.
+struct alone {
+  KOKKOS_INLINE_FUNCTION static int rank() { return 0; }
+  KOKKOS_INLINE_FUNCTION static int size() { return 1; }
+  KOKKOS_INLINE_FUNCTION static void finish() {}
+  KOKKOS_INLINE_FUNCTION static void barrier() {}
+  template <class T> KOKKOS_INLINE_FUNCTION static void broadcast(T &, int) {}
+  template <class M, class T>
+  KOKKOS_INLINE_FUNCTION static void reduce(const M &, T &) {}
+  template <class M, class T>
+  KOKKOS_INLINE_FUNCTION static T scan(const M &monoid, T &value) {
+    T total = value;
+    monoid.init(value);
+    return total;
+  }
+};
+
+template <class Space>
+struct group<Kokkos::Impl::HostThreadTeamMember<Space>> : alone {};
+template <template <class> class Single, class Space>
+struct group<Single<Kokkos::Impl::HostThreadTeamMember<Space>>> : alone {};
 template <template <class, class> class Range, class I, class Space>
-inline constexpr bool
-    is_nested<Range<I, Kokkos::Impl::HostThreadTeamMember<Space>>> = true;
-
-template <class Range, class F>
-void nested_for(const Range &range, const F &f) {
-  for (auto i = +range.start; i < range.end; ++i)
-    f(i);
-}
-
-template <class Range, class F, class... R>
-void nested_reduce(const Range &range, const F &f, R &...results) {
-  auto start = [](auto &result) {
-    if constexpr (compiles<reducer_of, std::decay_t<decltype(result)>>) {
-      typename std::decay_t<decltype(result)>::value_type value;
-      result.init(value);
-      return value;
-    } else {
-      return std::decay_t<decltype(result)>();
-    }
-  };
-  auto finish = [](auto &result, const auto &value) {
-    if constexpr (compiles<reducer_of, std::decay_t<decltype(result)>>)
-      result.reference() = value;
-    else
-      result = value;
-  };
-  [&](auto... values) {
-    kokkos::nested_for(range, [&](auto i) { f(i, values...); });
-    (finish(results, values), ...);
-  }(start(results)...);
-}
-
-template <class Range, class F, class... R>
-void nested_scan(const Range &range, const F &f, R &...total) {
-  auto value = kokkos::scanned_value<F>();
-  kokkos::nested_for(range, [&](auto i) { f(i, value, true); });
-  ((total = value), ...);
-}
+struct group<Range<I, Kokkos::Impl::HostThreadTeamMember<Space>>> : alone {};
 
 } // namespace clad::detail::kokkos
 
