@@ -55,7 +55,7 @@ bool isDifferentiableIn(const Op &O, unsigned I) {
   if (O.is(Opcode::Shuffle) || O.is(Opcode::Gate))
     return I == 1;
   if (O.derivativeClass() != DerivativeClass::Partials)
-    return false;
+    return O.is(Opcode::Tiles);
   if (O.is(Opcode::Convert))
     return O.result()->Ty->isReal() || O.operand(0)->Ty->isInt();
   if (!O.is(Opcode::Math))
@@ -381,7 +381,8 @@ void Activity::propagate(Op &O) {
     return propagateStep(O);
   for (unsigned I = 0; I < O.numOperands(); ++I)
     if (isDifferentiableIn(O, I))
-      Edge(O.operand(I), O.result());
+      for (Value *Result : O.Results)
+        Edge(O.operand(I), Result);
 }
 
 /// A pool is known by a pointer to its bytes that a loop uses as one to reals.

@@ -2,6 +2,7 @@ clad_add_library(CladAnalysis
   SOURCES
     AccessMap.cpp
     Activity.cpp
+    Alignment.cpp
     ArgumentAliasing.cpp
     Bounds.cpp
     ByteRanges.cpp

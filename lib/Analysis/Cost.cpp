@@ -52,6 +52,7 @@ unsigned ownCost(const Op &O) {
   case Opcode::Atomic:
     return 16 * Words;
   case Opcode::Barrier:
+  case Opcode::Tiles:
     return 32;
   default:
     return Words;

@@ -3,6 +3,7 @@
 #include "Analysis/Injectivity.h"
 
 #include "Analysis/AccessMap.h"
+#include "Analysis/Alignment.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -447,7 +448,6 @@ Polynomial AccessModel::recomposed(Polynomial P) {
 
 Polynomial AccessModel::withExactDivisions(const Polynomial &P,
                                            Conditions &Needs) {
-  constexpr int64_t WidestVector = 16;
   return P.substitute([&](unsigned Number) {
     const IndexVariable &V = Index[Number];
     if (!V.isDivision())

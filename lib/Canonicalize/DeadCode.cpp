@@ -50,7 +50,7 @@ private:
     if (O.is(Opcode::Push))
       Pushes[O.Imm] = &O;
     if (!O.Regions.empty() || O.is(Opcode::Call) || O.is(Opcode::Push) ||
-        O.is(Opcode::Pop) || O.is(Opcode::Shuffle) || O.is(Opcode::Vote))
+        O.is(Opcode::Pop) || O.mixesLanes())
       return;
     Effects Does = Mem.effectsOf(O);
     bool IsRoot = Does.IsObservable || Does.Synchronises ||

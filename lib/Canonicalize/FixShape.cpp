@@ -1,6 +1,8 @@
 //===- FixShape.cpp - Specialises a kernel to the shape of its launches ---===//
 
+#include "Analysis/Injectivity.h"
 #include "Canonicalize/Passes.h"
+#include "IR/Tiles.h"
 #include "Schedule/Variants.h"
 
 namespace clad {
@@ -97,6 +99,46 @@ std::array<int64_t, 6> findUnusedAxes(Function &Kernel) {
       Shape[First + 1] = Shape[First + 2] = 1;
   }
   return Shape;
+}
+
+bool assumeWholeWarps(Function &Kernel, LaunchConditions &Needs) {
+  if (!usesTiles(Kernel))
+    return false;
+  AccessModel Model(Kernel);
+  auto Thread = [](unsigned Axis) { return Polynomial::variable(Axis); };
+  const Polynomial Rank =
+      Thread(0) + extentOf(0) * (Thread(1) + extentOf(1) * Thread(2));
+  llvm::SmallVector<Op *> Lanes;
+  bool HasWarpsInRow = false, Flattens = false;
+  Kernel.Body->walk([&](Op &O) {
+    if (!O.isPure() || O.numOperands() != 2 || !O.result()->Ty->isInt())
+      return;
+    std::optional<unsigned> Digit = Model.Index.expand(O.result()).asVariable();
+    if (!Digit || !Model.Index[*Digit].isDivision())
+      return;
+    const IndexVariable &V = Model.Index[*Digit];
+    if (V.Kind == IndexVariable::Remainder) {
+      if (V.Dividend == Rank && V.Divisor == WarpSize)
+        Lanes.push_back(&O);
+    } else if (V.Dividend.uses(0) && V.Divisor == WarpSize) {
+      HasWarpsInRow = true;
+      Flattens |= V.Dividend.uses(1);
+    }
+  });
+  if (Flattens ||
+      !Needs.add({Model.condition(HasWarpsInRow ? detail::plan::divisible
+                                                : detail::plan::equal,
+                                  extentOf(0), WarpSize)},
+                 Model.Code))
+    return false;
+  for (Op *O : Lanes) {
+    Builder B(O);
+    Value *X = B.convert(B.geometry(Geometry::ThreadX), O->result()->Ty);
+    O->replaceWith(HasWarpsInRow
+                       ? B.binary(Opcode::Rem, X, B.constantLike(X, WarpSize))
+                       : X);
+  }
+  return true;
 }
 
 void fixShape(Function &Kernel, llvm::ArrayRef<int64_t> Shape) {

@@ -3,6 +3,7 @@
 #include "Analysis/Control.h"
 #include "Analysis/Polynomial.h"
 #include "Canonicalize/Passes.h"
+#include "IR/Tiles.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -184,12 +185,15 @@ bool dependsOn(Value *V, Value *Variable, unsigned Depth = 0) {
                                }));
 }
 
-bool shouldUnroll(Op &O) {
-  uint64_t MostIterations = O.function()->IsKernel && O.Unroll ? 32 : 8;
-  // A kernel's local array is slow unless it becomes values.
-  uint64_t MostOps = O.function()->IsKernel && !isInLoop(O) ? 1024
-                     : O.function()->IsKernel               ? 512
-                                                            : 256;
+bool shouldUnroll(Op &O, bool HasTiles) {
+  uint64_t MostIterations =
+      O.function()->IsKernel && (O.Unroll || HasTiles) ? 32 : 8;
+  // A kernel's local array is slow unless it becomes values. What is one
+  // instruction on a fragment is some hundreds of operations here.
+  uint64_t MostOps = HasTiles                                 ? 16384
+                     : O.function()->IsKernel && !isInLoop(O) ? 1024
+                     : O.function()->IsKernel                 ? 512
+                                                              : 256;
   std::optional<uint64_t> Iterations = constantIterations(O);
   if (!Iterations || *Iterations > MostIterations || O.Unroll == 1 ||
       O.IsReversed || *Iterations * sizeOf(*O.Regions[0]) > MostOps ||
@@ -215,11 +219,11 @@ bool shouldUnroll(Op &O) {
   });
 }
 
-void unrollIn(Block &B) {
+void unrollIn(Block &B, bool HasTiles) {
   for (Op *O : B.snapshot()) {
     for (Block *Inner : O->Regions)
-      unrollIn(*Inner);
-    if (shouldUnroll(*O))
+      unrollIn(*Inner, HasTiles);
+    if (shouldUnroll(*O, HasTiles))
       unrollLoop(*O);
   }
 }
@@ -261,7 +265,7 @@ void raiseLoops(Function &Entry) {
 
 void unrollArrayLoops(Function &Entry) {
   for (Function *F : Entry.reachable())
-    unrollIn(*F->Body);
+    unrollIn(*F->Body, usesTiles(*F));
 }
 
 } // namespace clad

@@ -93,7 +93,8 @@ private:
         visitIf(*O, Known);
       else if (O->isLoop())
         visitLoop(*O, Known);
-      else if (O->isPure() && !O->Results.empty() && !replace(*O))
+      else if ((O->isPure() || O->is(Opcode::Tiles)) && !O->Results.empty() &&
+               !replace(*O))
         Added.push_back(Available.emplace(hash(*O), O));
     }
     for (auto It : Added)

@@ -41,9 +41,12 @@ bool Slice::addValue(Value *V) {
   bool Reads = O->is(Opcode::Load) || O->is(Opcode::Exchange);
   // An External without operands may tell a thread who it is.
   if (Reads ? O->IsVolatile || !canRepeat(*O)
-            : !O->isPure() || (O->is(Opcode::External) && !O->numOperands()))
+      : O->is(Opcode::Tiles)
+          ? !isOfWarp()
+          : !O->isPure() || (O->is(Opcode::External) && !O->numOperands()))
     return false;
-  Ops.insert(O);
+  if (!Ops.insert(O))
+    return true;
   Cost += ownCost(*O);
   return addPlace(*O) &&
          llvm::all_of(O->operands(), [&](Value *X) { return addValue(X); });

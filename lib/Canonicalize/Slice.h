@@ -39,6 +39,8 @@ public:
 protected:
   /// Whether the Load or Exchange \p O would give the same in the new place.
   virtual bool canRepeat(ir::Op &O) = 0;
+  /// Whether the lanes of a warp stay together, each in its place.
+  virtual bool isOfWarp() { return false; }
   /// Whether give() makes \p V, so that its origins are not needed.
   virtual bool isGiven(ir::Value *) { return false; }
   virtual ir::Value *give(ir::Value *V, ir::Builder &) { return V; }

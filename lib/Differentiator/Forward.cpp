@@ -28,6 +28,7 @@
 #include "Host/ParallelSteps.h"
 #include "Host/Seeds.h"
 #include "Host/TangentSteps.h"
+#include "IR/Tiles.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -63,7 +64,8 @@ static llvm::DenseSet<Value *> findUnbounded(llvm::ArrayRef<Op *> Ops,
       for (auto [I, V] : llvm::enumerate(O->operands())) {
         if (!Act.isActive(V) || !isDifferentiableIn(*O, I))
           continue;
-        Flow(V, O->result());
+        for (Value *Result : O->Results)
+          Flow(V, Result);
         if (O->isPure() && (slopeOf(*O, I) == Slope::Singular ||
                             (O->is(Opcode::Div) && I == 1)))
           Changed |= Found.insert(O->result()).second;
@@ -213,6 +215,8 @@ private:
         define(After, O.result(),
                {mirror(After, O, O.operand(0), of(After, O.operand(1)))});
       return;
+    case Opcode::Tiles:
+      return visitTiles(O, After);
     default:
       if (O.derivativeClass() == DerivativeClass::Partials &&
           Act.isActive(O.result()))
@@ -241,6 +245,28 @@ private:
     Value *D = of(B, V);
     Value *Factor = applyPartial(B, O, I, B.constantLike(D, 1));
     return {B.gate(Factor, B.gate(D, B.mul(D, Factor)))};
+  }
+
+  // primal:  c = a b', or c = a'
+  // tangent: d_c = d_a b' + a d_b', or d_c = d_a'
+  void visitTiles(Op &O, Builder &B) {
+    Adjoints Sums;
+    for (auto [I, Varied] : llvm::enumerate(operandTiles(O))) {
+      if (llvm::none_of(Varied.Elements,
+                        [&](Value *V) { return Tangents.contains(V); }))
+        continue;
+      llvm::SmallVector<Tile, 2> With = operandTiles(O);
+      With[I].IsDerivative = true;
+      for (Value *&V : With[I].Elements)
+        V = of(B, V);
+      Tile Term = With.size() == 1 ? transpose(B, With[0])
+                                   : multiply(B, With[0], With[1]);
+      for (auto [V, D] : llvm::zip_equal(O.Results, Term.Elements))
+        Sums.add(B, V, {D});
+    }
+    for (Value *V : O.Results)
+      if (std::optional<Adjoint> Total = Sums.take(V))
+        define(B, V, *Total);
   }
 
   void visitParallel(Op &O, Builder &After) {

@@ -17,6 +17,7 @@
 #include "Host/Owners.h"
 #include "Host/ParallelSteps.h"
 #include "Host/Seeds.h"
+#include "IR/Tiles.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
@@ -183,6 +184,8 @@ private:
       return reverseAtomic(O, B, Sums);
     case Opcode::Shuffle:
       return reverseShuffle(O, B, Sums);
+    case Opcode::Tiles:
+      return reverseTiles(O, B, Sums);
     case Opcode::Barrier:
     case Opcode::GridBarrier:
     case Opcode::WarpBarrier:
@@ -309,6 +312,30 @@ private:
     Back->IsDivergent = (Uniform.of(O.operand(2)) | Uniform.of(O.operand(3))) &
                         Uniformity::WithinWarp;
     contribute(B, Sums, O.operand(1), {Back->result()});
+  }
+
+  // primal:  c = a b', or c = a'
+  // adjoint: d_a += d_c b, d_b += d_c' a, or d_a += d_c'
+  void reverseTiles(Op &O, Builder &B, Adjoints &Sums) {
+    llvm::SmallVector<Tile, 2> Of = operandTiles(O);
+    bool IsProduct = Of.size() == 2;
+    Tile Seed{{},
+              IsProduct ? Of[0].Rows : Of[0].Columns,
+              Of.back().Rows,
+              /*IsDerivative=*/true};
+    for (Value *V : O.Results)
+      Seed.Elements.push_back(Sums.takeValue(B, V));
+    if (llvm::all_of(Seed.Elements, [](Value *D) { return D->is(0); }))
+      return;
+    for (auto [I, To] : llvm::enumerate(Of)) {
+      if (llvm::none_of(To.Elements, [&](Value *V) { return Act.isActive(V); }))
+        continue;
+      Tile Term = IsProduct && I == 0 ? Seed : transpose(B, Seed);
+      if (IsProduct)
+        Term = multiply(B, Term, transpose(B, Of[1 - I]));
+      for (auto [V, D] : llvm::zip_equal(To.Elements, Term.Elements))
+        contribute(B, Sums, V, {D});
+    }
   }
 
   void reverseIf(Op &O, Builder &B, Adjoints &Sums) {

@@ -169,8 +169,9 @@ static bool withOwners(Function &F, PassRunner &Passes) {
   Passes.run({Pass::LowerOwnedUpdates, Pass::CleanUp}, F);
   if (!Passes.run(Pass::SplitOffOwners, F))
     return false;
-  Passes.run({Pass::CleanUp, Pass::UngateLoops, Pass::CleanUp},
-             *Passes.Current.Owners);
+  Passes.run(
+      {Pass::CleanUp, Pass::UngateLoops, Pass::CleanUp, Pass::JoinVectors},
+      *Passes.Current.Owners);
   shareOutWork(F, Passes);
   finishKernel(F, Passes, /*HandsOver=*/true);
   return Passes.run(Pass::AttachOwners, F);
@@ -309,7 +310,9 @@ Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
       F.Body->Args[Position]->replaceWith(Constant);
   Passes.IsStep = F.Original;
   canonicalize(F, Passes);
-  Passes.run({Pass::UnrollArrayLoops, Pass::CheckWarmStarts, Pass::CleanUp}, F);
+  Passes.run({Pass::AssumeWholeWarps, Pass::UnrollArrayLoops,
+              Pass::CheckWarmStarts, Pass::CleanUp},
+             F);
   if (IsTuned)
     Passes.run(Pass::CheckBackward, F);
   if (IsTuned)

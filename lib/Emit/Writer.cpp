@@ -5,6 +5,7 @@
 #include "Analysis/Control.h"
 #include "Analysis/PointsTo.h"
 #include "Analysis/Polynomial.h"
+#include "IR/Tiles.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -426,6 +427,24 @@ Code Writer::shuffle(Op &O) {
                       {Value.Text, Forward(Exprs.helper("lane_id", {})).Text});
 }
 
+void Writer::writeTiles(Op &O) {
+  static constexpr std::array Names = {"multiply_tiles", "multiply_gated_tiles",
+                                       "transpose_tile"};
+  std::vector<std::string> Arguments;
+  for (const Tile &T : operandTiles(O)) {
+    std::vector<std::string> Elements;
+    for (Value *V : T.Elements)
+      Elements.push_back(Exprs.of(V).Text);
+    Arguments.push_back(
+        Exprs
+            .helper(T.IsDerivative ? "derivative_tile" : "tile", Elements,
+                    llvm::utostr(T.Rows) + ", " + llvm::utostr(T.Columns))
+            .Text);
+  }
+  Arguments.push_back(declareResults(O));
+  line(Exprs.helper(Names[O.Imm], Arguments).Text + ";");
+}
+
 Code Writer::collective(Op &O) {
   static constexpr std::array Barriers = {
       "__syncthreads", "__syncthreads_count", "__syncthreads_and",
@@ -454,6 +473,8 @@ Code Writer::collective(Op &O) {
 void Writer::write(Op &O) {
   if (isLane(O) && O.kind<Sharing>() != Sharing::Neighbouring)
     return writeLane(O);
+  if (O.is(Opcode::Tiles))
+    return writeTiles(O);
   if (O.isCollective())
     return O.Results.empty() ? line(collective(O).Text + ";")
                              : define(O.result(), collective(O));

@@ -65,6 +65,7 @@ private:
   void writeUpdate(ir::Op &O);
   void writeLane(ir::Op &O);
   void writeAtomic(ir::Op &O);
+  void writeTiles(ir::Op &O);
   Code collective(ir::Op &O);
   Code shuffle(ir::Op &O);
   std::string declareResults(ir::Op &O, llvm::StringRef Prefix = "");

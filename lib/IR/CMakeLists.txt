@@ -7,5 +7,6 @@ clad_add_library(CladIR
     Parser.cpp
     Printer.cpp
     Syntax.cpp
+    Tiles.cpp
     Type.cpp
     Verifier.cpp)

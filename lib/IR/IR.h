@@ -83,6 +83,8 @@ enum class Geometry : uint8_t {
 enum class AtomicKind : uint8_t { Add, Sub, Min, Max, Exch, Cas, Other };
 enum class BarrierKind : uint8_t { Plain, Count, And, Or };
 enum class ShuffleKind : uint8_t { Index, Up, Down, Xor };
+/// In a gated product, a derivative of 0 hides an infinity or a NaN.
+enum class TileKind : uint8_t { Product, GatedProduct, Transpose };
 /// All and Any turn a bool into a bool, and Ballot into a mask. Match turns any
 /// scalar into the mask of the lanes that hold the same. Active ignores both
 /// operands and gives the mask of the lanes that are here.
@@ -235,6 +237,8 @@ public:
     return Code >= Opcode::Barrier && Code <= Opcode::Vote;
   }
   bool isBarrier() const { return isCollective() && Code < Opcode::Shuffle; }
+  /// Whether it only makes results of the operands of a warp's lanes.
+  bool mixesLanes() const { return isCollective() && !isBarrier(); }
   template <class Enum> Enum kind() const { return static_cast<Enum>(Imm); }
   template <class Enum> void setKind(Enum K) { Imm = static_cast<int64_t>(K); }
 

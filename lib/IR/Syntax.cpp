@@ -26,6 +26,7 @@ llvm::ArrayRef<llvm::StringRef> kindNames(Opcode Code) {
       {Opcode::Atomic, {"add", "sub", "min", "max", "exch", "cas", "other"}},
       {Opcode::Barrier, {"plain", "count", "and", "or"}},
       {Opcode::Shuffle, {"index", "up", "down", "xor"}},
+      {Opcode::Tiles, {"product", "gated_product", "transpose"}},
       {Opcode::Vote, {"all", "any", "ballot", "match", "active"}},
       {Opcode::Accumulate, Sharings},
       {Opcode::Exchange, Sharings},
@@ -46,6 +47,7 @@ std::optional<int64_t> defaultKind(Opcode Code) {
   case Opcode::Geometry:
   case Opcode::Atomic:
   case Opcode::Shuffle:
+  case Opcode::Tiles:
   case Opcode::Vote:
   case Opcode::Field:
   case Opcode::Scratch:
@@ -155,6 +157,8 @@ const Type *impliedResult(const Op &O, unsigned Number) {
     return operandType(O, O.Text == "jn" || O.Text == "yn" ? 1 : 0);
   case Opcode::Geometry:
     return M.intTy(32, false);
+  case Opcode::Tiles:
+    return M.realTy(32);
   case Opcode::Distance:
     return M.intTy(64);
   case Opcode::Launch:

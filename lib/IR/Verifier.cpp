@@ -4,6 +4,7 @@
 
 #include "IR/Syntax.h"
 #include "IR/Text.h"
+#include "IR/Tiles.h"
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
@@ -162,9 +163,11 @@ std::string signature(const Op &O) {
   case Opcode::GridBarrier:
     return ">";
   case Opcode::WarpBarrier:
-    return "i>";
+    return O.numOperands() > 1 ? "ip>" : "i>";
   case Opcode::Shuffle:
     return "iSii>S";
+  case Opcode::Tiles:
+    return "R*>R*";
   case Opcode::Vote:
     if (O.kind<VoteKind>() <= VoteKind::Any)
       return "ib>b";
@@ -249,6 +252,8 @@ Fault checkRelations(Op &O) {
                    O.operand(0)->Ty->Size == O.result()->Ty->Size
                ? ""
                : "changes the size";
+  case Opcode::Tiles:
+    return hasTileShapes(O) ? "" : "does not have the shapes of its data";
   case Opcode::If:
     for (Block *B : O.Regions) {
       if (!B->Args.empty())

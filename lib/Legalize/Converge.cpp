@@ -24,9 +24,9 @@ namespace clad {
 using namespace ir;
 namespace {
 
-bool holdsCollective(Op &O) {
-  return O.any([](Op &Inner) { return Inner.isCollective(); });
-}
+bool mayLackThreads(Op &O) { return O.isCollective() && !O.is(Opcode::Tiles); }
+
+bool holdsCollective(Op &O) { return O.any(mayLackThreads); }
 
 bool holdsBarrier(Op &O) { return O.any(isBlockBarrier); }
 
@@ -48,6 +48,19 @@ void orderVolatileStores(Function &Kernel, const PointsTo &Mem) {
         Mem.isIn(O.operand(0), Space::Shared))
       for (Op *Position : {&O, O.next()})
         Builder(Position).create(Opcode::WarpBarrier, fullMask(O.module()));
+  });
+}
+
+/// Keeps a barrier for some memory only if the kernel writes there.
+void settleWarpBarriers(Function &Kernel, const PointsTo &Mem) {
+  ObjectSet Written = Mem.aliasesOf(Mem.total().Writes);
+  Kernel.Body->walk([&](Op &O) {
+    if (!O.is(Opcode::WarpBarrier) || O.numOperands() == 1)
+      return;
+    if (Mem.targets(O.operand(1)).intersects(Written))
+      O.eraseOperand(1);
+    else
+      O.erase();
   });
 }
 
@@ -103,7 +116,7 @@ void joinBranches(Op &If) {
   bool IsFlat = true;
   for (unsigned Side : {0, 1})
     If.Regions[Side]->walk([&](Op &O) {
-      if (O.isCollective()) {
+      if (mayLackThreads(O)) {
         Lists[Side].push_back(&O);
         IsFlat &= O.Parent == If.Regions[Side];
       }
@@ -324,6 +337,7 @@ private:
 
 void convergeCollectives(Function &Kernel) {
   PointsTo Mem(Kernel);
+  settleWarpBarriers(Kernel, Mem);
   Uniformity Uniform(Kernel, Mem);
   std::vector<Op *> Divergent;
   Kernel.Body->walk([&](Op &O) {

@@ -1,5 +1,6 @@
 //===- NarrowSums.cpp - Sums the adjoints of narrow reals in float --------===//
 
+#include "Analysis/Alignment.h"
 #include "Analysis/Control.h"
 #include "Analysis/Overlap.h"
 #include "Analysis/Polynomial.h"
@@ -342,9 +343,9 @@ private:
       return Twin;
     auto Base = [&] {
       Value *Wide = rebased(B, Step->operand(0), Object, Twin);
-      return Step->Ty->Align < 8 || Object.Where != Space::Global
+      return Step->Ty->Align < 4 || Object.Where != Space::Global
                  ? Wide
-                 : B.index(Wide, M.constant(M.intTy(), 0), Vector);
+                 : markAligned(B, Wide, 2 * Step->Ty->Align);
     };
     if (Step && Step->is(Opcode::Index))
       return B.index(Base(), Step->operand(1), doubled(Step->Ty));
@@ -433,8 +434,6 @@ private:
   Module &M;
   PointsTo Mem;
   const Type *Float;
-  /// It says that a pointer into a twin is aligned as a vector.
-  const Type *Vector = M.createRecord("::float4", 16, 16);
   std::vector<Op *> Accesses;
   llvm::DenseMap<std::pair<const MemoryObject *, const Type *>, Value *> Twins;
   llvm::DenseMap<Value *, Value *> Sums;

@@ -24,10 +24,9 @@ public:
   /// \p Accesses are all of one object, in the order of the program.
   void mark(llvm::ArrayRef<Op *> Accesses,
             llvm::function_ref<bool(Op &)> IsWanted) {
-    IsPrivate = !Synchronises || llvm::all_of(Accesses, [](Op *O) {
-      return O->is(Opcode::Accumulate);
-    });
     std::vector<AccessSite> Sites = Model.sitesOf(Accesses);
+    std::optional<Conditions> Private = findPrivate(Accesses, Sites);
+    IsPrivate = Private.has_value();
     for (auto [I, O] : llvm::enumerate(Accesses)) {
       if (!IsWanted(*O))
         continue;
@@ -55,12 +54,28 @@ public:
         if (J != I && (J > I || Repeats))
           After.push_back(Sites[J]);
       }
+      if (Once && Private)
+        Once->insert(Private->begin(), Private->end());
       O->IsFirst = Once && isApart(Sites[I], Before, *Once);
       O->IsLast = Once && isApart(Sites[I], After, *Once);
     }
   }
 
 private:
+  /// What it takes for no other thread to meet the elements that one owns.
+  std::optional<Conditions> findPrivate(llvm::ArrayRef<Op *> Accesses,
+                                        llvm::ArrayRef<AccessSite> Sites) {
+    // Fewer can be compared across threads, one by one.
+    constexpr size_t Many = 8;
+    if (!Synchronises ||
+        llvm::all_of(Accesses, [](Op *O) { return O->is(Opcode::Accumulate); }))
+      return Conditions();
+    if (Accesses.size() < Many)
+      return std::nullopt;
+    return Model.proveAgreement(Sites, {}, {0, 1, 2, 3, 4, 5},
+                                [](unsigned) { return false; });
+  }
+
   static Op *outermostLoop(Op &O) {
     Op *Found = nullptr;
     for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())

@@ -10,7 +10,8 @@
 // the threads, and the others to loops. Where two move the address alike, as in
 // a filter, their sum takes the place of one. A thread owns a tile of elements
 // if that lets them share loads, and a long sum is cut up if there are few
-// owners.
+// owners. If the terms come from tensor cores, the owner is a warp, and each
+// lane keeps its place.
 //
 // Each sum ends in one atomic, so nothing need be known of which elements meet.
 // This launch comes first, so it is sound if the terms follow from what the
@@ -18,6 +19,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Alignment.h"
 #include "Analysis/Clobbers.h"
 #include "Analysis/Domain.h"
 #include "Schedule/Cooperation.h"
@@ -54,7 +56,11 @@ public:
     std::vector<Polynomial> Used;
     for (Value *V : Given)
       Used.push_back(V->Ty->isBool() ? 0 : offsetOf(V));
-    if (Cost > MostCost || !Runs.simplify(Used))
+    IsByWarps = llvm::any_of(Ops, [](Op *O) { return O->is(Opcode::Tiles); });
+    if (IsByWarps)
+      Used.push_back(Index.remainder(Polynomial::variable(0), WarpSize));
+    if (Cost > MostCost * threadsOfOwner() || !Runs.simplify(Used) ||
+        (IsByWarps && !setLanesApart()))
       return false;
     absorbShifts();
     for (const Counter &C : Runs.Counters)
@@ -85,6 +91,13 @@ public:
     return Needs.add(Runs.Needs, Model.Code);
   }
 
+  /// Both launches are of one kernel, so the owners must leave registers for
+  /// the primal's block. That may be large if each warp has one fragment.
+  bool isLean() const {
+    constexpr size_t OfFragment = 8;
+    return IsByWarps && Updates.size() <= OfFragment;
+  }
+
   void build(Builder B, Block &Source) {
     B.Loc = Updates[0]->Loc;
     Value *Items = number(1);
@@ -102,8 +115,17 @@ public:
     Value *Threads = Place(Geometry::BlockDimX);
     Value *First = B.add(B.mul(Place(Geometry::BlockX), Threads),
                          Place(Geometry::ThreadX));
-    Loop Each(
-        *B.createFor(First, Items, B.mul(Place(Geometry::GridDimX), Threads)));
+    auto Owner = [&](Value *Thread) {
+      return B.binary(Opcode::Div, Thread, number(threadsOfOwner()));
+    };
+    Point Lane;
+    for (auto &[C, Stride] : Lanes)
+      Lane[C.Number] = B.binary(
+          Opcode::Rem,
+          B.binary(Opcode::Div, Place(Geometry::ThreadX), number(Stride)),
+          extentOf(B, C));
+    Loop Each(*B.createFor(Owner(First), Items,
+                           Owner(B.mul(Place(Geometry::GridDimX), Threads))));
     Each.variable()->Name = "owner";
     B.moveToEnd(Each.body());
     Value *Rest = B.convert(Each.variable(), M.intTy(32, false));
@@ -116,7 +138,7 @@ public:
           M.intTy());
     };
 
-    Elements = {{{}, M.boolean(true)}};
+    Elements = {{Lane, M.boolean(true)}};
     for (auto [C, Count] : llvm::zip_equal(Owned, Tiles))
       spread(B, C, NextDigit(Count), Count);
     for (auto [C, Count] : llvm::zip_equal(Summed, Parts)) {
@@ -138,6 +160,26 @@ public:
 
 private:
   bool canRepeat(Op &O) override { return Untouched.contains(&O); }
+
+  bool isOfWarp() override { return true; }
+  int64_t threadsOfOwner() const { return IsByWarps ? WarpSize : 1; }
+
+  /// Takes the digits of the lane, which is the last use, out of the counters.
+  /// Returns whether the whole warp makes each run.
+  bool setLanesApart() {
+    Polynomial Count = 1;
+    llvm::erase_if(Runs.Counters, [&](const Counter &C) {
+      int64_t Stride = Runs.strideOf(C, Runs.Uses.back())->constant();
+      if (!Stride)
+        return false;
+      Lanes.emplace_back(C, Stride);
+      bool IsLimited = llvm::any_of(
+          Runs.Limits, [&](const Polynomial &P) { return P.uses(C.Number); });
+      Count = IsLimited ? 0 : Count * *C.Extent;
+      return true;
+    });
+    return Count == WarpSize;
+  }
 
   /// The argument, variable or scratch memory that \p Pointer leads into.
   Value *baseOf(Value *Pointer) const {
@@ -221,13 +263,13 @@ private:
     Polynomial Count = 1;
     for (const Counter &C : Owned)
       Count = Count * *C.Extent;
-    return Count.asConstant().value_or(Fewest) < Fewest;
+    return Count.asConstant().value_or(Fewest) * threadsOfOwner() < Fewest;
   }
 
   void chooseTile() {
     constexpr unsigned MostCost = 24;
     for (Value *Pointer : loaded()) {
-      if (Cost > MostCost || Tile.size() == 2 ||
+      if ((Cost > MostCost && !IsByWarps) || Tile.size() == 2 ||
           llvm::all_of(Summed,
                        [&](auto &C) { return strideIn(C, Pointer) == 0; }))
         continue;
@@ -236,17 +278,26 @@ private:
             llvm::any_of(Runs.Limits,
                          [&](auto &P) { return P.uses(C.Number); }))
           continue;
-        Tile[C.Number] = 4;
+        Tile[C.Number] = IsByWarps ? 2 : 4;
         break;
       }
     }
+    if (isLean())
+      return;
     // The lanes load different elements along the first, so a long side gains
     // more elsewhere.
     for (const Counter &C : llvm::reverse(Owned)) {
       if (Tile.size() == 2 && Tile.count(C.Number)) {
-        Tile[C.Number] = 8;
+        Tile[C.Number] *= 2;
         break;
       }
+    }
+    constexpr size_t MostSums = 64;
+    size_t Sums = Updates.size();
+    for (auto &[Number, Length] : Tile) {
+      while (IsByWarps && Length > 1 && Sums * Length > MostSums)
+        Length /= 2;
+      Sums *= Length;
     }
   }
 
@@ -270,8 +321,9 @@ private:
       return number(1);
     return B.math(
         "max",
-        {B.math("min",
-                {B.binary(Opcode::Div, number(BusyThreads), Items), Most}),
+        {B.math("min", {B.binary(Opcode::Div,
+                                 number(BusyThreads / threadsOfOwner()), Items),
+                        Most}),
          number(1)});
   }
 
@@ -307,12 +359,22 @@ private:
       return B.convert(evaluate(B, useOf(V)), V->Ty);
     ValueMap Map;
     const Type *Element = V->Ty->Element;
-    std::optional<Polynomial> Count =
-        Element->Size ? useOf(V).dividedBy(static_cast<int64_t>(Element->Size))
-                      : std::nullopt;
     Value *Base = computeAgain(baseOf(V), B, Map);
-    return B.index(Base, evaluate(B, Count.value_or(useOf(V))),
-                   Count ? Element : M.intTy(8));
+    auto Advance = [&](Value *From, const Polynomial &Bytes) {
+      std::optional<Polynomial> Count =
+          Element->Size ? Bytes.dividedBy(static_cast<int64_t>(Element->Size))
+                        : std::nullopt;
+      return B.index(From, evaluate(B, Count.value_or(Bytes)),
+                     Count ? Element : M.intTy(8));
+    };
+    Phase Start = alignmentOf(V);
+    // Addresses at fixed distances from each other then share registers.
+    int64_t Fixed = useOf(V).constant();
+    Value *Moved =
+        Advance(Advance(Base, useOf(V) - Fixed), Fixed - Start.Offset);
+    if (Start.Align > std::max<int64_t>(Element->Align, 2))
+      Moved = markAligned(B, Moved, Start.Align);
+    return Advance(Moved, Start.Offset);
   }
 
   /// The limits that the sum number \p Depth is the innermost to matter to, or
@@ -406,6 +468,9 @@ private:
   /// The first of Owned goes along the lanes, and the last of Summed is the
   /// innermost loop.
   std::vector<Counter> Owned, Summed;
+  bool IsByWarps = false;
+  /// Then the digits of the lane, and the weight of each.
+  std::vector<std::pair<Counter, int64_t>> Lanes;
   /// How many elements a thread owns along a counter, if not one.
   std::map<unsigned, int64_t> Tile;
   /// Those elements, and whether each exists.
@@ -431,6 +496,19 @@ llvm::DenseSet<Op *> findUntouched(Function &Kernel, const PointsTo &Mem) {
     });
   }
   return Found;
+}
+
+/// Lets all loads of the effect-free \p Body be in flight at once.
+void multiplyLast(Block &Body) {
+  llvm::DenseSet<Op *> Late;
+  for (Op *O : Body.snapshot())
+    if (O != Body.yield() &&
+        (O->is(Opcode::Tiles) || llvm::any_of(O->freeValues(), [&](Value *V) {
+           return Late.contains(V->Def);
+         }))) {
+      Late.insert(O);
+      O->moveBefore(Body.yield());
+    }
 }
 
 std::vector<Op *> updatesOf(Function &Kernel) {
@@ -478,12 +556,14 @@ bool splitOffOwners(Function &Kernel, Variant &Own) {
   llvm::DenseSet<Op *> Untouched = findUntouched(Owners, Mem);
   Block &Built = *Kernel.module().createBlock();
   unsigned Count = 0;
+  bool AreLean = true;
   for (const std::vector<Op *> &Group : Groups) {
     OwnerSums Sums(Group, Model, Mem, Untouched);
     if (Count == MostSums || !Sums.plan(Own.Needs))
       continue;
     Sums.build(Builder(&Built), *Owners.Body);
     ++Count;
+    AreLean &= Sums.isLean();
     for (Op *O : Group)
       Originals[O]->erase();
   }
@@ -492,6 +572,8 @@ bool splitOffOwners(Function &Kernel, Variant &Own) {
   while (!Owners.Body->empty())
     Owners.Body->front()->erase();
   Built.spliceBefore(Owners.Body->yield());
+  if (AreLean)
+    Kernel.MostRegisters = 128;
   Own.Owners = &Owners;
   Own.HasOwners = true;
   Own.LeastThreads = LeastThreads;
@@ -506,6 +588,13 @@ void attachOwners(Function &Kernel, Variant &Own) {
   for (auto [Theirs, Ours] :
        llvm::zip_equal(Owners.Body->Args, Kernel.Body->Args))
     Theirs->replaceWith(Ours);
+  llvm::SetVector<Block *> Products;
+  Owners.Body->walk([&](Op &O) {
+    if (O.is(Opcode::Tiles) && O.Parent->Parent->isLoop())
+      Products.insert(O.Parent);
+  });
+  for (Block *Body : Products)
+    multiplyLast(*Body);
   Own.HasSecondLaunch = !Kernel.Body->empty();
   // The plan looks for hooks at the top, and the rest runs in the second
   // launch.

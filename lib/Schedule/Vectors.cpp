@@ -1,10 +1,11 @@
 //===- Vectors.cpp - Gives accesses the width that the primal has ---------===//
 //
-// The IR has scalars only. A type on the way to an element says how its address
-// is aligned, and the launcher checks that an adjoint is aligned as its primal.
+// The IR has scalars only. The launcher checks that an adjoint is aligned as
+// its primal.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Alignment.h"
 #include "Analysis/Overlap.h"
 #include "IR/Builder.h"
 #include "Schedule/Passes.h"
@@ -15,31 +16,6 @@ namespace clad {
 
 using namespace ir;
 namespace {
-
-constexpr int64_t WidestVector = 16;
-
-/// An address is Offset more than a multiple of Align.
-struct Phase {
-  int64_t Align = 1, Offset = 0;
-};
-
-Phase alignmentOf(Value *Pointer) {
-  Op *Step = Pointer->Def;
-  if (!Step || !(Step->is(Opcode::Field) || Step->is(Opcode::Index)))
-    return {};
-  Phase P = alignmentOf(Step->operand(0));
-  auto Size = static_cast<int64_t>(Step->Ty->Size);
-  if (int64_t Align = std::min<int64_t>(Step->Ty->Align, WidestVector);
-      Align > P.Align)
-    P = {Align, 0};
-  if (Step->is(Opcode::Field))
-    P.Offset += Step->Ty->Fields[Step->Imm].Offset;
-  else if (Step->operand(1)->isConstant())
-    P.Offset += Step->operand(1)->Int * Size;
-  else if (Size)
-    P.Align = std::min(P.Align, Size & -Size);
-  return {P.Align, P.Offset & (P.Align - 1)};
-}
 
 class Vectoriser {
 public:

@@ -24,22 +24,28 @@ static bool isRealGate(const Op &O) {
          O.operand(0)->Ty->isReal();
 }
 
+static bool isGatedProduct(const Op &O) {
+  return O.is(Opcode::Tiles) && O.kind<TileKind>() == TileKind::GatedProduct;
+}
+
 /// Whether \p For is innermost, has no effects, and spends enough on gates.
 /// The second loop is not unrolled, which would force a local array into
 /// memory.
 static bool isCandidate(Op &For, const PointsTo &Mem) {
   constexpr unsigned FewestIterations = 8, MostOps = 600, MostOpsForAGate = 24;
   unsigned Gates = 0, Size = 0;
-  bool IsRepeatable = true;
+  bool IsRepeatable = true, HasProducts = false;
   Loop(For).body()->walk([&](Op &O) {
     ++Size;
     Gates += isRealGate(O);
+    HasProducts |= isGatedProduct(O);
     IsRepeatable &=
         O.isPure() || O.is(Opcode::If) || O.is(Opcode::Yield) ||
-        O.is(Opcode::Shuffle) ||
+        O.is(Opcode::Shuffle) || O.is(Opcode::Tiles) ||
         (O.is(Opcode::Load) && !O.IsVolatile && !mayBeLocal(O, Mem));
   });
-  return IsRepeatable && Size <= std::min(MostOps, Gates * MostOpsForAGate) &&
+  return IsRepeatable &&
+         (HasProducts || Size <= std::min(MostOps, Gates * MostOpsForAGate)) &&
          maxIterations(For).value_or(FewestIterations) >= FewestIterations;
 }
 
@@ -52,6 +58,7 @@ static bool passesNaNs(const Op &O, unsigned I) {
   case Opcode::Mul:
   case Opcode::Neg:
   case Opcode::Select:
+  case Opcode::Tiles:
     return true;
   case Opcode::Gate:
     return isRealGate(O);
@@ -74,8 +81,8 @@ static bool findGated(Op &For, llvm::DenseSet<Value *> &Gated) {
   do {
     Before = Gated.size();
     For.walk([&](Op &O) {
-      if (isRealGate(O))
-        Gated.insert(O.result());
+      if (isRealGate(O) || isGatedProduct(O))
+        Gated.insert_range(O.Results);
       if (!O.Regions.empty())
         forEachEdge(O, [&](Value *From, Value *To) {
           if (Gated.contains(From))
@@ -84,7 +91,7 @@ static bool findGated(Op &For, llvm::DenseSet<Value *> &Gated) {
       else if (!O.is(Opcode::Yield))
         for (auto [I, V] : llvm::enumerate(O.operands()))
           if (Gated.contains(V) && (IsSafe &= passesNaNs(O, I)))
-            Gated.insert(O.result());
+            Gated.insert_range(O.Results);
     });
   } while (IsSafe && Gated.size() != Before);
   return IsSafe;
@@ -106,13 +113,15 @@ static void tryWithoutGates(Op &For, const llvm::DenseSet<Value *> &Gated) {
   Fast->Regions[0]->walk([](Op &O) {
     if (isRealGate(O))
       O.replaceWith(O.operand(1));
+    else if (isGatedProduct(O))
+      O.setKind(TileKind::Product);
   });
   Value *Repeats = M.boolean(false);
   for (Value *Result : For.Results) {
     if (Gated.contains(Result))
       Repeats = B.binary(Opcode::Or, Repeats, needsGates(B, First(Result)));
   }
-  if (For.any([](Op &O) { return O.is(Opcode::Shuffle); })) {
+  if (For.any([](Op &O) { return O.mixesLanes(); })) {
     Op *Any =
         B.create(Opcode::Vote, {M.constant(M.intTy(32, false), -1), Repeats},
                  M.boolTy());

@@ -23,6 +23,9 @@ using Scratch = Kokkos::View<T *, Teams::execution_space::scratch_memory_space,
 /// The threads of a team, or 0 for AUTO, and the lanes of a thread.
 int threads = 0, lanes = 1;
 
+/// Kokkos's own scans over a team are right for no other shapes.
+bool canScan() { return (threads & (threads - 1)) == 0 && lanes == 1; }
+
 Teams league(int size) {
   return threads ? Teams(size, threads, lanes)
                  : Teams(size, Kokkos::AUTO, lanes);
@@ -107,6 +110,7 @@ double ownScratch(Vector x, double a) {
 
 // The result depends on the size of a team, also where Kokkos chooses it.
 double collectives(Vector x, double a) {
+  const bool scans = canScan();
   double total = 0;
   parallel_reduce(
       league(2),
@@ -117,7 +121,8 @@ double collectives(Vector x, double a) {
         team.team_broadcast(last, size - 1);
         team.team_reduce(Kokkos::Sum<double>(all));
         single(PerTeam(team), [&](double &r) { r = sqrt(all); }, root);
-        sum += (last * own + team.team_scan(own) / size) / root / sqrt(size);
+        const double before = scans ? team.team_scan(own) : 0;
+        sum += (last * own + before / size) / root / sqrt(size);
       },
       total);
   return total;
@@ -191,12 +196,9 @@ double boxes(Vector x, double a) {
 
 void checkAll() {
   CHECK_BOTH(nested, 24);
-  // Kokkos's own scans over a team are right for no other shapes.
-  if ((threads & (threads - 1)) == 0) {
-    if (lanes == 1)
-      CHECK_BOTH(staged, 24);
-    CHECK_BOTH(collectives, 24);
-  }
+  if (canScan())
+    CHECK_BOTH(staged, 24);
+  CHECK_BOTH(collectives, 24);
   CHECK_BOTH(ownScratch, 24);
   CHECK_BOTH(extremes, 24);
   CHECK_BOTH(steps, 24);

@@ -25,6 +25,7 @@
 #include "clad/Runtime/Device/Neighbours.cuh"
 #include "clad/Runtime/Device/SharedAdjoints.cuh"
 #include "clad/Runtime/Device/Shuffles.cuh"
+#include "clad/Runtime/Device/TileProducts.cuh"
 #include "clad/Runtime/Device/Updates.cuh"
 #include "clad/Runtime/Device/Vectors.cuh"
 #include "clad/Runtime/Host/Pools.cuh"

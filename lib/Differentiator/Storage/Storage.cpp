@@ -85,8 +85,8 @@ private:
         return true;
       // The reverse takes the same paths, so the whole warp is there again.
       return !Inner.isPure() && Inner.Regions.empty() &&
-             !Inner.is(Opcode::Yield) && !Inner.is(Opcode::Shuffle) &&
-             !Inner.is(Opcode::Vote) && !Recording.contains(&Inner);
+             !Inner.is(Opcode::Yield) && !Inner.mixesLanes() &&
+             !Recording.contains(&Inner);
     });
   }
 

@@ -74,7 +74,7 @@ static ObjectSet neededObjects(Sweeps &S, const PointsTo &Mem) {
         !Mem.targets(O.operand(0)).empty())
       Writes.push_back(&O);
     else if (O.Regions.empty() && !O.isPure() && !O.is(Opcode::Yield) &&
-             !O.is(Opcode::Shuffle) && (!O.is(Opcode::Load) || O.IsVolatile))
+             !O.mixesLanes() && (!O.is(Opcode::Load) || O.IsVolatile))
       Ops.insert(&O);
   });
   for (size_t NextOp = 0, NextValue = 0;

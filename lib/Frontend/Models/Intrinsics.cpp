@@ -8,6 +8,7 @@
 #include "Frontend/Models/StandIns.h"
 #include "Frontend/Nested.h"
 #include "IR/Slopes.h"
+#include "IR/Tiles.h"
 
 using namespace clang;
 
@@ -45,6 +46,28 @@ static Modelled modelTextures(Program &P, Invocation &Call, StringRef Name) {
   return O->result();
 }
 
+static Value *multiplyTiles(Program &P, Invocation &Call) {
+  ir::Builder &B = Call.B;
+  const ir::Type *Float = P.M.realTy(32);
+  auto Element = [&](unsigned Operand, int64_t Slot) {
+    return B.index(Call.Args[Operand], P.M.constant(P.M.intTy(), Slot), Float);
+  };
+  auto Extent = [&](unsigned I) {
+    return Call.Callee.getTemplateSpecializationArgs()
+        ->get(I)
+        .getAsIntegral()
+        .getExtValue();
+  };
+  ir::Tile Factors[] = {{{}, Extent(0), Extent(2)}, {{}, Extent(1), Extent(2)}};
+  for (auto [I, T] : llvm::enumerate(Factors))
+    for (int64_t Slot = 0; Slot < T.Rows * T.Columns / ir::WarpSize; ++Slot)
+      T.Elements.push_back(B.load(Element(I + 1, Slot), Float));
+  for (auto [Slot, V] :
+       llvm::enumerate(multiply(B, Factors[0], Factors[1]).Elements))
+    B.store(Element(0, Slot), V);
+  return nullptr;
+}
+
 Modelled modelUntraced(Program &P, Invocation &Call) {
   if (namespaceOf(Call.Callee) != "clad::detail::untraced")
     return std::nullopt;
@@ -55,6 +78,12 @@ Modelled modelUntraced(Program &P, Invocation &Call) {
     return detach(Call.B, Call.Args[0]);
   if (Name == "with_slope_of")
     return withSlopeOf(Call.B, Call.Args[0], Call.Args[1]);
+  if (Name == "multiply_tiles")
+    return multiplyTiles(P, Call);
+  if (Name == "await_lanes")
+    return resultOf(
+        Call.B.create(ir::Opcode::WarpBarrier,
+                      {P.M.constant(P.M.intTy(32, false), -1), Call.Args[0]}));
   if (Modelled Result = modelTextures(P, Call, Name))
     return Result;
   // The device pass must see the kernels that it launches.
