@@ -375,18 +375,28 @@ struct HiddenEffects {
 };
 } // namespace
 
-bool Program::addHiddenEffects(const FunctionDecl &Decl, ir::Op &External) {
-  HiddenEffects Effects;
-  Effects.visit(Decl);
-  for (auto [Var, IsWritten] : Effects.Written) {
-    appendOperand(External, global(*Var),
+static void addEffects(Program &P, const HiddenEffects &Effects,
+                       ir::Op &External) {
+  for (auto [Var, IsWritten] : Effects.Written)
+    appendOperand(External, P.global(*Var),
                   IsWritten ? ir::Effect::ReadWrite : ir::Effect::Read);
-  }
   if (Effects.Elsewhere && External.Role == ir::Role::None)
     markElsewhere(*Effects.Elsewhere, External);
   if (Effects.PassesMessages)
     External.Role = ir::Role::Remote;
+}
+
+bool Program::addHiddenEffects(const FunctionDecl &Decl, ir::Op &External) {
+  HiddenEffects Effects;
+  Effects.visit(Decl);
+  addEffects(*this, Effects, External);
   return Effects.Cooperates;
+}
+
+void Program::addHiddenEffects(const Expr &Init, ir::Op &External) {
+  HiddenEffects Effects;
+  Effects.visit(&Init);
+  addEffects(*this, Effects, External);
 }
 
 void Program::replaceWithExternal(ir::Op &O, const Lowered &Callee,
@@ -406,7 +416,10 @@ void Program::replaceWithExternal(ir::Op &O, const Lowered &Callee,
     return Diags.report(Diag::Unsupported, Here, describe(Decl), What);
   Invocation Call = Invocation::of(Decl, B, O.operands());
   ir::Op *External =
-      callExternal(*this, Call, "it uses " + What + ", which is not supported");
+      callExternal(*this, Call,
+                   "it uses " + What +
+                       ", which is not supported; rewrite that, or give the "
+                       "function a custom derivative");
   bool Cooperates = addHiddenEffects(Decl, *External);
   if (Callee.Failure->IsFatal)
     Diags.report(Diag::UnsupportedCollective,

@@ -161,6 +161,7 @@ public:
   /// Adds the variables that \p Decl uses, directly or not, to \p External.
   /// Returns whether it cooperates with other threads.
   bool addHiddenEffects(const clang::FunctionDecl &Decl, ir::Op &External);
+  void addHiddenEffects(const clang::Expr &Init, ir::Op &External);
   /// The declaration of the custom derivative that \p F would need.
   std::string ruleToWrite(const clang::FunctionDecl &F) const;
   /// Whether \p Class is marked non-differentiable, itself or by its Tag.
@@ -243,7 +244,8 @@ inline Value *resultOf(ir::Op *O) {
 }
 
 inline constexpr const char *RunsAsWritten =
-    "it has a custom derivative that uses the GPU, and that has no derivative";
+    "it has a custom derivative that uses the GPU, and that has no derivative; "
+    "take differences of clad::gradient";
 
 /// A call of a function whose results are known by now.
 ir::Op *callOf(ir::Builder &B, ir::Function &Callee,

@@ -237,6 +237,7 @@ void FunctionLowering::declareStatic(const VarDecl &Var, const DeclStmt &S) {
                          ir::Effect::Write);
   O->Spelling = "the initialisation of " + describe(Var);
   O->Reason = "it happens only in the first call; use a local variable";
+  P.addHiddenEffects(*Init, *O);
 }
 
 void FunctionLowering::destroyLater(Value *Address, QualType Ty,
