@@ -26,6 +26,20 @@ template <class View> double cubes(const View &v) {
   return total;
 }
 
+double flatWithPadding(Vector x, double a) {
+  Matrix m(Kokkos::view_alloc("m", Kokkos::AllowPadding), 2, 37);
+  for (int step = 0; step < 3; ++step)
+    parallel_for(
+        m.span(), KOKKOS_LAMBDA(int i) {
+          m.data()[i] = sin(m.data()[i] + a * x(i % 4));
+        });
+  double s = 0;
+  Kokkos::parallel_reduce(
+      m.span(),
+      KOKKOS_LAMBDA(int i, double &t) { t += m.data()[i] * m.data()[i]; }, s);
+  return s;
+}
+
 double subviews(Vector x, double a) {
   Kokkos::View<double **, Kokkos::LayoutLeft> left("left", 3, 4);
   Kokkos::View<double *[4], Kokkos::LayoutRight> right("right", 3);
@@ -279,6 +293,7 @@ int main(int argc, char **argv) {
     clad::gradient(aliases).execute(x, 1, &tooShort, &dA);
   }
   CHECK_BOTH(subviews, 12);
+  CHECK_BOTH(flatWithPadding, 4);
   CHECK_BOTH(mirrors, 5);
   CHECK_BOTH(resized, 6);
   CHECK_BOTH(ranks, 12);

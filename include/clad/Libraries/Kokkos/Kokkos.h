@@ -143,7 +143,7 @@ void deep_copy(Space &space, To &to, From &from) {
 }
 
 template <class View> std::size_t bytes_of(const View &view) {
-  return detail::reach_of(kokkos::view_in(view)) * sizeof *view.data();
+  return kokkos::bytes_in(view);
 }
 
 /// Its constructor is how `resize` copies.

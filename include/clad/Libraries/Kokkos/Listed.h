@@ -29,6 +29,10 @@ template <class T> decltype(auto) view_in(T &operand) {
     return operand;
 }
 
+template <class View> std::size_t bytes_in(const View &view) {
+  return detail::reach_of(kokkos::view_in(view)) * sizeof *view.data();
+}
+
 template <class View> bool fit(const View &primal, const View &derivative) {
   for (std::size_t d = 0; d != rank_of<View>; ++d)
     if (primal.extent(d) != derivative.extent(d) ||
@@ -42,7 +46,7 @@ template <class T> void check_shapes(const T &primal, const T &derivative) {
   if (!kokkos::fit(view, kokkos::view_in(derivative)))
     give_up("the adjoint or tangent of a View must have that View's extents "
             "and strides; make it with clad::zero_like");
-  writes_reals(view.data(), detail::reach_of(view) * sizeof *view.data());
+  writes_reals(view.data(), kokkos::bytes_in(primal));
 }
 template <class T, class A>
 void check_shapes(const std::vector<T, A> &primal,
