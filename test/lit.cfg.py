@@ -47,6 +47,12 @@ config.substitutions += [
     ("%header_only", compiler("clad.cfg")),
     ("%cudaxx", compiler("cuda.cfg")),
     ("%cladcxx", compiler("plugin.cfg")),
+    # Compiles the part of a test that is to be refused; see advice/advice.h.
+    (
+        "%refused",
+        "-fsyntax-only -Qunused-arguments -ferror-limit=0 -DREFUSED"
+        " -Xclang -verify -Xclang -verify-ignore-unexpected=note,warning",
+    ),
     ("%clang", quote(lit_config.params["clang"])),
     ("%build", quote(str(build))),
     ("%bin", quote(str(build / "bin"))),

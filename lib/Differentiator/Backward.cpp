@@ -99,9 +99,10 @@ void checkBackward(Function &Kernel, const std::vector<bool> &Selected,
   for (auto [Param, IsSelected] : llvm::zip(Kernel.Body->Args, Selected))
     if (IsSelected && Param->Ty->isPointer() &&
         Param->Ty->Element->contains(Type::Pointer))
-      Diags.report(Diag::BadOption, Kernel.Loc, "backward",
-                   "cannot assign the adjoints behind the pointers in '" +
-                       Param->Name + "'; use 'adjoint_only'");
+      return Diags.report(
+          Diag::BadOption, Kernel.Loc, "backward",
+          "cannot assign the adjoints behind the pointers in '" + Param->Name +
+              "'; use 'adjoint_only'");
   OverwriteCheck Check(Kernel);
   Kernel.any([&](Op &O) {
     if (!Check.needsOldContents(O))

@@ -280,7 +280,8 @@ void FileExporter::add(const Entry &E, Program &P, const Selection &Chosen,
     if (!declaresSameEntity(To.Source->Function, R.Function) ||
         (R.Kind == Mode::Hessian && R.Spec != To.Source->Spec))
       leaveOut(R, "an earlier request is exported as '" +
-                      Face.qualifiedName("::") + "' too");
+                      Face.qualifiedName("::") +
+                      "' too; put one in another file");
     return;
   }
   if (!isDevicePass() && IsOfDevice && !To.OnDevice)

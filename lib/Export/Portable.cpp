@@ -151,7 +151,8 @@ std::string Portable::rewrite(const std::string &Generated) {
       Changes.replace(Name, *New);
   for (auto [I, W] : llvm::enumerate(Words)) {
     if (W.Text.starts_with("__nvvm_"))
-      refuse("it calls '" + W.Text + "', which only Clang knows");
+      refuse("it calls '" + W.Text +
+             "', which only Clang knows; use a function of CUDA's");
     if (!I || !W.Text.starts_with(AliasPrefix) ||
         (Words[I - 1].Text == "::" && (I == 1 || !Words[I - 2].IsIdentifier)))
       continue;
@@ -173,7 +174,7 @@ std::string Portable::rewrite(const std::string &Generated) {
       }
       if (isHidden(*Method) || !Rest)
         refuse("it calls " + describe(*Method) +
-               ", which cannot be named outside its class");
+               ", which cannot be named outside its class; make it public");
       else
         Changes.replace(W, *Own + *Rest);
     }
@@ -192,7 +193,8 @@ Portable::Text Portable::replacement(const QualifiedName &Name,
   if (Written.ltrim(':').starts_with("clad::detail::kokkos"))
     return refuse("it uses Kokkos, whose derivatives need the plugin");
   if (Written.starts_with("::__nv_") && isa<FunctionDecl>(D))
-    return refuse("it calls " + describe(D) + ", which only Clang declares");
+    return refuse("it calls " + describe(D) +
+                  ", which only Clang declares; use a function of CUDA's");
 
   if (auto Copy = KernelNames.find(Written); Copy != KernelNames.end())
     return Copy->second;
@@ -219,7 +221,8 @@ Portable::Text Portable::replacement(const QualifiedName &Name,
     return Own ? Own
                : refuse("it names " + describe(*F) +
                         ", which is private or depends on a lambda or a local "
-                        "class; use a functor that is declared in a namespace");
+                        "class; make it public, or use a functor that is "
+                        "declared in a namespace");
   }
   if (const auto *Alias = dyn_cast<TypedefDecl>(&D); Alias && IsAlias) {
     QualType Ty = Alias->getUnderlyingType();

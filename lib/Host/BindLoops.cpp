@@ -159,7 +159,10 @@ static void bind(Op &O, PassRunner &Passes) {
   if (L.body().any([](Op &Inner) {
         return Inner.Role == Role::Parallel || Inner.Role == Role::Fresh;
       }))
-    return refuse(O, "its body allocates a View or starts another loop", Diags);
+    return refuse(
+        O,
+        "its body allocates a View or starts another loop; do that outside it",
+        Diags);
   O.Callee = cloneProgram(preparePrimal(L.body(), Passes.Opts, Diags));
   Function &Body = L.body();
   // A body only borrows the host's Views.

@@ -333,7 +333,8 @@ private:
     if (IsReverse)
       return;
     Last->Spelling = "a listed object that gets a new buffer";
-    Last->setUnknown("that has first derivatives only");
+    Last->setUnknown(
+        "that has first derivatives only; take differences of clad::gradient");
   }
 
   Function &Entry;

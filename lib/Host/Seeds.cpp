@@ -133,7 +133,8 @@ void keepTangents(Function &Entry, const PointsTo &Mem, const Shadows &Shadow) {
                            {Kept, O.Derivative, O.Param}, nullptr,
                            {Effect::None, Effect::ReadWrite, Effect::Read});
     Finish->Spelling = "a listed View that is resized or assigned";
-    Finish->setUnknown("that has first derivatives only");
+    Finish->setUnknown(
+        "that has first derivatives only; take differences of clad::gradient");
   }
 }
 

@@ -1,14 +1,14 @@
-// Each refusal here goes away when its advice is followed, and the gradient is
-// then right.
-//
-// RUN: %cladxx -fsyntax-only --cuda-device-only -Qunused-arguments -DREFUSED \
-// RUN:   -Xclang -verify -Xclang -verify-ignore-unexpected=note %s
+// RUN: %cladxx %refused --cuda-device-only %s
 // RUN: %cladxx -O2 -Xarch_host -O0 %s -o %t
 // RUN: %run %t
-#include "clad/Differentiator/CheckGradient.h"
+#include "advice.h"
 #include "clad/Differentiator/Solvers.h"
 #include "kernelcheck.h"
-using namespace gradcheck;
+
+#include <cooperative_groups.h>
+#include <cuda_fp16.h>
+
+namespace cg = cooperative_groups;
 
 __global__ void bits(const double *x, double *y) {
 #ifdef REFUSED
@@ -111,59 +111,128 @@ __global__ void search(const double *x, double *y) {
 #endif
 }
 
+__global__ void runningSum(const double *x, double *y) {
 #ifdef REFUSED
-using Target = void;
+  // expected-error@+1 {{do not use the value that it returns}}
+  y[1] = atomicAdd(y, *x * *x);
 #else
-using Target = double;
-#endif
-void untyped(const void *x, Target *y) {
-  // expected-error@+1 {{pass a pointer to that type on one side}}
-  cudaMemcpy(y, x, sizeof(double), cudaMemcpyDefault);
-}
-
-__global__ void number(int *slot, int *count) { *slot = atomicMax(count, 1); }
-__global__ void place(const double *x, double *y, int *slot) {
-#ifdef REFUSED
-  // expected-error@+1 {{compute that in a kernel of its own}}
-  y[atomicMax(slot + 1, 1)] = *x * *x;
-#else
-  y[*slot] = *x * *x;
+  y[1] = *y;
+  atomicAdd(y, *x * *x);
 #endif
 }
-void unrepeatable(const double *x, double *y) {
-  int *slot;
-  cudaMalloc(&slot, 2 * sizeof(int));
-  cudaMemset(slot, 0, 2 * sizeof(int));
-  number<<<1, 1>>>(slot, slot + 1);
-  place<<<1, 1>>>(x, y, slot);
-  cudaFree(slot);
+
+__global__ void exchanges(const double *x, double *y) {
+  __shared__ unsigned long long most;
+#ifdef REFUSED
+  most = 0;
+  __syncthreads();
+  // expected-error@+1 {{use a reduction}}
+  atomicMax(&most, __double_as_longlong(x[threadIdx.x]));
+  __syncthreads();
+  y[threadIdx.x] = __longlong_as_double(most);
+#else
+  y[threadIdx.x] = fmax(x[threadIdx.x], __shfl_xor_sync(3, x[threadIdx.x], 1));
+#endif
 }
 
-// expected-error@+1 {{use clad::jacobian_vector_product}}
-__global__ void inPlace(double *x) { *x *= *x; }
+__global__ void assembly(const double *x, double *y) {
+#ifdef REFUSED
+  // expected-error@+1 {{write the operation in C++}}
+  asm("testp.notanumber.f64 p, %1; mul.f64 %0, %1, %1;" : "=d"(*y) : "d"(*x));
+#else
+  *y = *x * *x;
+#endif
+}
+
+__device__ void wait() {
+#ifdef REFUSED
+  goto barrier;
+#endif
+  {
+  barrier:
+    __syncthreads();
+  }
+}
+__global__ void waits(const double *x, double *y) {
+  y[threadIdx.x] = x[threadIdx.x];
+  wait(); // expected-error {{rewrite that}}
+}
+
+__global__ void votes(const double *x, double *y) {
+  const int i = threadIdx.x % 2;
+#ifdef REFUSED
+  // expected-error@+1 {{cooperate through whole blocks, or their tiles}}
+  bool isLarge = cg::tiled_partition<64>(cg::this_thread_block()).any(x[i] > 1);
+#else
+  bool isLarge = __syncthreads_or(x[i] > 1);
+#endif
+  y[i] = isLarge ? x[i] * x[i] : 0;
+}
+
+__global__ void nestedScratch(const double *x, double *y, double **rows) {
+  // expected-error@+1 {{list it in the request}}
+  double *row = rows[threadIdx.x];
+  row[0] = *x * *x;
+  *y = row[threadIdx.x];
+}
+
+#ifdef REFUSED
+using Short = _Float16;
+#else
+using Short = __half;
+#endif
+// expected-error@+1 {{so use one of those}}
+__global__ void widens(const Short *x, float *y) { *y = 3 * float(*x); }
+
+__global__ void narrows(const double *x, double *y) {
+  __shared__ __half common[2];
+  __half own[] = {*x, *x};
+  common[0] = common[1] = 2 * *x;
+#ifdef REFUSED
+  __half *both[] = {common, own};
+#else
+  __half copy[] = {common[0], common[1]}, *both[] = {copy, own};
+#endif
+  // expected-error@+1 {{copy them into a local variable first}}
+  *y = float(both[blockIdx.x][threadIdx.x]);
+}
 
 int main() {
+  using gradcheck::Cells;
+  using gradcheck::require;
   Cells<> x{1.5, 2}, y(2, 0), d_x(2, 0), d_y(2, 1);
-  auto check = [&](auto gradient, auto... shape) {
-    auto result = clad::check_gradient(gradient, shape..., x.get(), y.get());
-    require(result.passed, result.message.c_str());
+  auto checkWith = [&](auto gradient, int threads) {
+    check(gradient, 1, threads, x.get(), y.get());
   };
-  check(clad::gradient(bits), 1, 1);
-  check(clad::gradient(address), 1, 2);
-  check(clad::gradient(hidden), 1, 1);
-  check(clad::gradient(handOver), 1, 2);
-  check(clad::gradient(recursion), 1, 2);
-  check(clad::gradient(marked), 1, 1);
-  check(clad::gradient(search), 1, 1);
-  check(clad::gradient(unrepeatable));
-  clad::gradient(untyped).execute(x.get(), y.get(), d_x.get(), d_y.get());
-  d_x.expect("a typed copy", {1, 0});
+  checkWith(clad::gradient(bits), 1);
+  checkWith(clad::gradient(address), 2);
+  checkWith(clad::gradient(hidden), 1);
+  checkWith(clad::gradient(handOver), 2);
+  checkWith(clad::gradient(recursion), 2);
+  checkWith(clad::gradient(marked), 1);
+  checkWith(clad::gradient(search), 1);
+  checkWith(clad::gradient(runningSum), 1);
+  checkWith(clad::gradient(exchanges), 2);
+  checkWith(clad::gradient(assembly), 1);
+  checkWith(clad::gradient(waits), 2);
+  checkWith(clad::gradient(votes), 2);
+
+  require(clad::gradient(narrows).execute_kernel(1, 1, x.get(), y.get(),
+                                                 d_x.get(), d_y.get()));
+  d_x.expect("a local copy", {2, 0});
 
 #ifdef REFUSED
-  clad::differentiate(inPlace, "x[0]");
+  clad::gradient(nestedScratch, "x, y");
+  clad::gradient(widens);
 #else
-  require(clad::jacobian_vector_product(inPlace).execute_kernel(1, 1, x.get(),
-                                                                d_x.get()));
-  d_x.expect("a tangent in place", {3, 0});
+  Cells<> row{0}, d_row{0}, seed{1};
+  Cells<double *> rows{row.get()}, d_rows{d_row.get()};
+  require(clad::gradient(nestedScratch)
+              .execute_kernel(1, 1, x.get(), y.get(), rows.get(), d_x.get(),
+                              seed.get(), d_rows.get()));
+  d_x.expect("a listed table", {5, 0});
+  Cells<Short> small{1.0f};
+  Cells<float> large{0};
+  check(clad::gradient(widens), 1, 1, small.get(), large.get());
 #endif
 }

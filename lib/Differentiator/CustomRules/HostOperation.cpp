@@ -202,7 +202,7 @@ HostOperation::HostOperation(Call &Site, const CallEffects &Primal,
         !Rule.isDeclared() && mayHoldReals(Site.pointee(I)) &&
         !isObject(Site, I))
       Site.Obstacle = "it needs the adjoint of a buffer that is marked "
-                      "non-differentiable";
+                      "non-differentiable; remove the mark";
     if (!Site.IsConstant[I] && !Rule.Operands[I].LacksAdjoint)
       Site.Flow.demand(Before, Operand, Site.pointee(I),
                        Does.IsWritten || !Operand->Ty->IsElementConst);

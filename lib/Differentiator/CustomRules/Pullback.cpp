@@ -307,7 +307,7 @@ void SplitPullback::place(Builder &Before, Builder &After) {
       Site.demand(B, I);
     if (Use.IsDemanded && Site.IsConstant[I])
       Site.Obstacle = "it needs the adjoint of a buffer that is marked "
-                      "non-differentiable";
+                      "non-differentiable; remove the mark";
     // The forward sweep cannot count on loading that again.
     if (Use.IsWritten)
       B.inert("(void)$0", Operand, nullptr, Effect::ReadWrite)->Role =

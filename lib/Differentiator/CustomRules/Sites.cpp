@@ -47,7 +47,7 @@ struct rules::Site : Call {
       bool IsReference = Rule.Operands[I].IsReference;
       if (IsConstant[I] && !IsReference && !Rule.isDeclared())
         Obstacle = "it needs the derivative of a buffer that is marked "
-                   "non-differentiable";
+                   "non-differentiable; remove the mark";
       return placeholder(B, Operand, IsReference ? pointee(I) : nullptr,
                          IsConstant[I]);
     }
@@ -448,7 +448,7 @@ void RuleSites::checkBarriers(Site &S) const {
   for (Op *O = S.Position->parentOp(); O; O = O->parentOp())
     if (Uniform.ofControl(*O) & Uniformity::WithinBlock)
       S.Obstacle = "it has a barrier, and not every thread of the block is "
-                   "known to make the call";
+                   "known to make the call; make it outside the branch";
 }
 
 void RuleSites::diagnose(const PointsTo &Known, const Activity &Active,
@@ -465,8 +465,8 @@ void RuleSites::diagnose(const PointsTo &Known, const Activity &Active,
     for (auto [I, Operand] : llvm::enumerate(S->Rule.Operands))
       if (Operand.LacksAdjoint && !S->IsConstant[I] &&
           Active.isVaried(Known.reachableFrom(S->Operands[I]->resolve())))
-        Report("its pullback has no parameter for the adjoint of a buffer "
-               "that derivatives depend on");
+        Report("its pullback has no parameter for the adjoint of a buffer that "
+               "derivatives depend on; add that");
   }
 }
 

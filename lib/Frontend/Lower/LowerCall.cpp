@@ -261,7 +261,7 @@ void FunctionLowering::throwExpression(const CXXThrowExpr &E) {
                                                            : ir::Effect::Read);
   ir::Op *O = Call.finish(Text, Ctx.VoidTy, nullptr);
   O->Spelling = "'throw'";
-  O->Reason = "exceptions carry no derivatives";
+  O->Reason = "exceptions carry no derivatives; return the value instead";
   O->Role = ir::Role::Exit;
 }
 

@@ -374,7 +374,8 @@ void FunctionLowering::deleteExpression(const CXXDeleteExpr &E) {
     ir::Op *O = B.external(Text + P.Spell.type(Ctx.getPointerType(Ty)) + ")$0",
                            Object, nullptr, ir::Effect::ReadWrite);
     O->Spelling = "'delete'";
-    O->Reason = "the class of the object is not known, or it frees itself";
+    O->Reason = "the class of the object is not known, or it frees itself; "
+                "delete it outside the differentiated function";
     return;
   }
 

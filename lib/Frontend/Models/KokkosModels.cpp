@@ -21,6 +21,10 @@ using namespace clang;
 
 namespace clad::frontend {
 
+static constexpr const char *NoDerivative =
+    "no derivative is known for it; apply it to Views that carry none, such as "
+    "indices";
+
 static const std::string Runtime = "::clad::detail::kokkos::";
 
 static bool isNamed(const RecordDecl *Record, StringRef Name, StringRef Scope) {
@@ -293,7 +297,8 @@ static Value *callPattern(Program &P, Invocation &Call, StringRef Name) {
   if (Call.Object)
     Reason = "use a nested pattern or 'single'";
   if (Name == "deep_copy")
-    Reason = "it is supported for numbers, and for Views of one rank";
+    Reason = "it is supported for numbers, and for Views of one rank; copy "
+             "with a parallel_for";
   if (!StandIns)
     Reason = "the file was preprocessed without Kokkos's derivatives; include "
              "'clad/Differentiator/KokkosBuiltins.h'";
@@ -376,7 +381,7 @@ static Modelled modelMethod(Program &P, Invocation &Call,
   if (Inert.match(Owner) || asksForMemory(&Class))
     return resultOf(callInert(P, Call));
   if (Opaque.match(Owner))
-    return resultOf(callExternal(P, Call, "no derivative is known for it"));
+    return resultOf(callExternal(P, Call, NoDerivative));
   return std::nullopt;
 }
 
@@ -435,7 +440,7 @@ Modelled modelKokkos(Program &P, Invocation &Call) {
         Name.starts_with("atomic_")
             ? "of the atomics, only additions and subtractions of numbers have "
               "derivatives; use a reduction"
-            : "no derivative is known for it"));
+            : NoDerivative));
   return std::nullopt;
 }
 

@@ -46,7 +46,7 @@ constexpr Interface MPI = {
     "([BRS]?[sS]end|Recv|Sendrecv.*|I[brs]?send|Irecv)_c|Comm_disconnect",
     "of MPI, only sends, receives and their waits, and the blocking forms of "
     "bcast, reduce, allreduce, gather, scatter, allgather and alltoall have "
-    "derivatives"};
+    "derivatives; use those"};
 
 constexpr Interface NCCL = {
     "GroupStart|CommDestroy|CommFinalize",
@@ -57,8 +57,7 @@ constexpr Interface NCCL = {
     "Mem(Alloc|Free)",
     "CommAbort|RedOpCreatePreMulSum",
     "of NCCL, only send, receive, broadcast, the reductions and all-gather "
-    "have "
-    "derivatives, in a CUDA file"};
+    "have derivatives, in a CUDA file; use those"};
 
 bool matches(StringRef Name, StringRef Pattern) {
   return llvm::Regex(("^(" + Pattern + ")$").str()).match(Name);

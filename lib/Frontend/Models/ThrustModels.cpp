@@ -26,6 +26,26 @@ static bool takesCudaPolicy(const FunctionDecl &F) {
          namespaceOf(*Class) == "thrust::cuda_cub";
 }
 
+static bool leadsToReals(const ir::Type *Ty,
+                         llvm::SmallPtrSetImpl<const ir::Type *> &Seen) {
+  return Seen.insert(Ty).second && Ty->contains([&](const ir::Type &Part) {
+    return Part.isReal() || Part.isVoid() ||
+           (Part.isPointer() && leadsToReals(Part.Element, Seen));
+  });
+}
+
+/// An algorithm writes only through the iterators and functors that follow its
+/// policy. So one that orders indices by differentiated data has no derivative.
+static bool givesReals(Program &P, Invocation &Call, const ir::Op &O) {
+  llvm::SmallPtrSet<const ir::Type *, 8> Seen;
+  for (unsigned I = 1; I < Call.Args.size(); ++I)
+    if (mayWrite(O.Effects[I]) &&
+        leadsToReals(P.Ty.memory(Call.argumentType(I).getNonReferenceType()),
+                     Seen))
+      return true;
+  return P.Ty.memory(Call.resultType())->contains(ir::Type::Real);
+}
+
 /// Whether the back end writes \p Name in terms of what has stand-ins.
 static bool isComposed(StringRef Name) {
   static const llvm::Regex Names(
@@ -55,12 +75,14 @@ Modelled modelThrust(Program &P, Invocation &Call) {
                      : StandIns && (isComposed(baseName(F)) ||
                                     !StandIns->lookup(F.getDeclName()).empty()))
     return std::nullopt;
-  return resultOf(callExternal(
+  ir::Op *O = callExternal(
       P, Call,
       StandIns ? "no derivative is known for this algorithm of Thrust; apply "
                  "it to indices, and move the data with 'thrust::gather'"
                : "the file was preprocessed without Thrust's derivatives; "
-                 "include 'clad/Differentiator/ThrustDerivatives.h'"));
+                 "include 'clad/Differentiator/ThrustDerivatives.h'");
+  O->IsInert |= !givesReals(P, Call, *O);
+  return resultOf(O);
 }
 
 } // namespace clad::frontend
