@@ -238,6 +238,30 @@ std::optional<Polynomial> Indices::fromDivision(Op &O) {
   return std::nullopt;
 }
 
+/// `n % b ? n / b + 1 : n / b`, and `n / b + (n % b != 0)`.
+std::optional<Polynomial> Indices::fromRoundingUp(Op &O) {
+  Op *Test = O.is(Opcode::Select) || O.is(Opcode::Convert) ? O.operand(0)->Def
+                                                           : nullptr;
+  if (!Test || !(Test->is(Opcode::Ne) || Test->is(Opcode::Eq)) ||
+      !O.result()->Ty->isInt() || !Test->operand(0)->Ty->isInt() ||
+      !Test->operand(1)->is(0))
+    return std::nullopt;
+  Polynomial Rest = expand(Test->operand(0));
+  std::optional<unsigned> Number = Rest.asVariable();
+  if (!Number || Variables[*Number].Kind != IndexVariable::Remainder ||
+      !isKnownAtLaunch(*Number))
+    return std::nullopt;
+  // By way of squares, this is 1 for a remainder of either sign.
+  Polynomial Bound = Variables[*Number].Divisor * Variables[*Number].Divisor;
+  Polynomial Holds = quotient(Rest * Rest + Bound - 1, Bound);
+  if (Test->is(Opcode::Eq))
+    Holds = Polynomial(1) - Holds;
+  if (O.is(Opcode::Convert))
+    return Holds;
+  Polynomial Else = expand(O.operand(2));
+  return Else + Holds * (expand(O.operand(1)) - Else);
+}
+
 std::map<Polynomial::Monomial, Polynomial>
 Indices::stridesOf(const Polynomial &P) const {
   std::map<Polynomial::Monomial, Polynomial> Strides;
@@ -282,6 +306,8 @@ Polynomial Indices::leaf(Value *V) {
     P = fromLoop(V, *V->Def);
   if (!P && V->Def && V->Def->isPure())
     P = fromDivision(*V->Def);
+  if (!P && V->Def)
+    P = fromRoundingUp(*V->Def);
   return P ? *P
            : intern({Kernel.module().freshId()}, {IndexVariable::Opaque, V});
 }
