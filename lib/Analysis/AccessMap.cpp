@@ -63,6 +63,26 @@ bool runsWhenever(Op &O, Op &Other, Indices &Index) {
   return true;
 }
 
+std::map<unsigned, std::vector<Op *>> plainAccesses(Function &Kernel,
+                                                    const PointsTo &Mem) {
+  std::map<unsigned, std::vector<Op *>> Accesses;
+  ObjectSet Unclear;
+  Kernel.walkAll([&](Op &O) {
+    if (!O.Regions.empty() || O.isPure())
+      return;
+    Effects Does = Mem.effectsOf(O);
+    ObjectSet Objects = Mem.aliasesOf(Does.Reads | Does.Writes);
+    if ((O.is(Opcode::Load) || O.is(Opcode::Store)) && !O.IsVolatile &&
+        O.Role == Role::None && Objects.count() == 1 && O.function() == &Kernel)
+      Accesses[Objects.find_first()].push_back(&O);
+    else
+      Unclear |= Objects;
+  });
+  for (unsigned Id : Unclear)
+    Accesses.erase(Id);
+  return Accesses;
+}
+
 std::vector<Access> mapAccesses(Function &Kernel, const PointsTo &Mem,
                                 Indices &Index) {
   std::vector<Access> Accesses;

@@ -28,6 +28,11 @@ std::vector<Guard> guardsAt(ir::Op &O, Indices &Index);
 /// iteration that gets to \p Other.
 bool runsWhenever(ir::Op &O, ir::Op &Other, Indices &Index);
 
+/// For each object that \p Kernel only loads and stores, by pointers that lead
+/// nowhere else: those accesses, in program order.
+std::map<unsigned, std::vector<ir::Op *>> plainAccesses(ir::Function &Kernel,
+                                                        const PointsTo &Mem);
+
 /// The accesses of \p Kernel and its callees, in program order.
 std::vector<Access> mapAccesses(ir::Function &Kernel, const PointsTo &Mem,
                                 Indices &Index);

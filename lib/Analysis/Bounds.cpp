@@ -26,6 +26,14 @@ Bounds::Bounds(Function &Kernel, Indices &Index, Formulas &Code)
   });
 }
 
+void Bounds::widen(Formulas::Spans &All, const Polynomial &P,
+                   llvm::ArrayRef<Guard> Guards, int64_t Width) {
+  int64_t First = P.constant(), Last = First + Width - 1;
+  auto &Span =
+      All.try_emplace(of(P - First, Guards), First, Last).first->second;
+  Span = {std::min(Span.first, First), std::max(Span.second, Last)};
+}
+
 Formula Bounds::of(const Polynomial &P, llvm::ArrayRef<Guard> Guards) {
   Effort = 0;
   return bound(P, with({}, Guards));

@@ -36,6 +36,9 @@ public:
 
   /// The values of \p P where \p Guards hold.
   Formula of(const Polynomial &P, llvm::ArrayRef<Guard> Guards);
+  /// Adds those to \p All, and the \p Width - 1 numbers after each.
+  void widen(Formulas::Spans &All, const Polynomial &P,
+             llvm::ArrayRef<Guard> Guards, int64_t Width = 1);
   /// \p G as a limit on its left side. Its Scale is 0 if that does not vary.
   Limit limitOf(const Guard &G) const;
 

@@ -99,10 +99,9 @@ Formula Formulas::of(const Polynomial &P, const Indices &Index) {
   });
 }
 
-Formula
-Formulas::hull(const std::map<Formula, std::pair<int64_t, int64_t>> &Spans) {
+Formula Formulas::hull(const Spans &All) {
   Formula Range = Nothing;
-  for (const auto &[From, Span] : Spans)
+  for (const auto &[From, Span] : All)
     Range = make(Either, Range,
                  make(Add, From, make(Between, Span.first, Span.second)));
   return Range;

@@ -66,9 +66,10 @@ public:
   Formula of(const Polynomial &P, llvm::function_ref<Formula(unsigned)> Leaf);
   /// \p P, which must be known at launch.
   Formula of(const Polynomial &P, const Indices &Index);
-  /// All that one of \p Spans holds: a formula, plus a number from the first to
-  /// the second.
-  Formula hull(const std::map<Formula, std::pair<int64_t, int64_t>> &Spans);
+  /// Each is a formula, plus a number from the first to the second.
+  using Spans = std::map<Formula, std::pair<int64_t, int64_t>>;
+  /// All that one of them holds.
+  Formula hull(const Spans &All);
   /// Whether \p F is the same in every launch.
   bool isConstant(Formula F) const;
   /// Formula \p F of \p From.

@@ -238,8 +238,8 @@ std::optional<Polynomial> Indices::fromDivision(Op &O) {
   return std::nullopt;
 }
 
-/// `n % b ? n / b + 1 : n / b`, and `n / b + (n % b != 0)`.
-std::optional<Polynomial> Indices::fromRoundingUp(Op &O) {
+/// `n % b ? n / b + 1 : n / b`, `n / b + (n % b != 0)`, and `i % 2 ? 8 : 0`.
+std::optional<Polynomial> Indices::fromRemainderTest(Op &O) {
   Op *Test = O.is(Opcode::Select) || O.is(Opcode::Convert) ? O.operand(0)->Def
                                                            : nullptr;
   if (!Test || !(Test->is(Opcode::Ne) || Test->is(Opcode::Eq)) ||
@@ -248,18 +248,21 @@ std::optional<Polynomial> Indices::fromRoundingUp(Op &O) {
     return std::nullopt;
   Polynomial Rest = expand(Test->operand(0));
   std::optional<unsigned> Number = Rest.asVariable();
-  if (!Number || Variables[*Number].Kind != IndexVariable::Remainder ||
-      !isKnownAtLaunch(*Number))
+  if (!Number || Variables[*Number].Kind != IndexVariable::Remainder)
     return std::nullopt;
+  Polynomial Holds = Rest, Divisor = Variables[*Number].Divisor;
   // By way of squares, this is 1 for a remainder of either sign.
-  Polynomial Bound = Variables[*Number].Divisor * Variables[*Number].Divisor;
-  Polynomial Holds = quotient(Rest * Rest + Bound - 1, Bound);
+  if (isKnownAtLaunch(Rest))
+    Holds = quotient(Rest * Rest + Divisor * Divisor - 1, Divisor * Divisor);
+  else if (Divisor != 2 || !isNonNegative(Rest))
+    return std::nullopt;
   if (Test->is(Opcode::Eq))
     Holds = Polynomial(1) - Holds;
   if (O.is(Opcode::Convert))
     return Holds;
   Polynomial Else = expand(O.operand(2));
-  return Else + Holds * (expand(O.operand(1)) - Else);
+  Polynomial Gap = expand(O.operand(1)) - Else;
+  return Gap.asConstant() ? std::optional(Else + Holds * Gap) : std::nullopt;
 }
 
 std::map<Polynomial::Monomial, Polynomial>
@@ -307,7 +310,7 @@ Polynomial Indices::leaf(Value *V) {
   if (!P && V->Def && V->Def->isPure())
     P = fromDivision(*V->Def);
   if (!P && V->Def)
-    P = fromRoundingUp(*V->Def);
+    P = fromRemainderTest(*V->Def);
   return P ? *P
            : intern({Kernel.module().freshId()}, {IndexVariable::Opaque, V});
 }

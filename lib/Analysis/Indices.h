@@ -104,7 +104,7 @@ private:
   std::optional<Polynomial> fromArgument(ir::Value *V);
   std::optional<Polynomial> fromLoop(ir::Value *V, ir::Op &L);
   std::optional<Polynomial> fromDivision(ir::Op &O);
-  std::optional<Polynomial> fromRoundingUp(ir::Op &O);
+  std::optional<Polynomial> fromRemainderTest(ir::Op &O);
   std::optional<int64_t> largestInBlock(const Polynomial &P) const;
   std::optional<Polynomial> plainQuotient(const Polynomial &Dividend,
                                           const Polynomial &Divisor) const;

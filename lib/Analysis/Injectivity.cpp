@@ -128,16 +128,9 @@ private:
   void solveForAll(const Polynomial &P) { solve(forAll(P)); }
 
   Formula rangeOf(llvm::ArrayRef<Part> Some) {
-    std::map<Formula, std::pair<int64_t, int64_t>> Spans;
-    for (const Part &P : Some) {
-      int64_t First = P.Value.constant(), Last = First + P.Width - 1;
-      auto &Span =
-          Spans
-              .try_emplace(Model.Values.of(P.Value - First, Sites[P.Of].Guards),
-                           First, Last)
-              .first->second;
-      Span = {std::min(Span.first, First), std::max(Span.second, Last)};
-    }
+    Formulas::Spans Spans;
+    for (const Part &P : Some)
+      Model.Values.widen(Spans, P.Value, Sites[P.Of].Guards, P.Width);
     return Code.hull(Spans);
   }
 
@@ -429,6 +422,7 @@ SampleLaunch &AccessModel::sampleFor(llvm::ArrayRef<Guard> Guards) {
          Axis < 3 && G.Test != Opcode::Eq && G.Test != Opcode::Ne; ++Axis)
       Guarded |= unsigned{(isUpward(G.Test) ? G.Left : G.Right).uses(Axis + 3)}
                  << Axis;
+  Guarded = HasExactGrid ? 0 : Guarded;
   return Samples.try_emplace(Guarded, Code, Guarded).first->second;
 }
 

@@ -16,6 +16,7 @@
 
 #include "Analysis/Bounds.h"
 #include "Analysis/Conditions.h"
+#include "IR/Tiles.h"
 
 namespace clad {
 
@@ -31,7 +32,8 @@ struct AccessSite {
 class AccessModel {
 public:
   explicit AccessModel(ir::Function &Kernel)
-      : Index(Kernel), Values(Kernel, Index, Code) {}
+      : Index(Kernel), Values(Kernel, Index, Code),
+        HasExactGrid(ir::usesTiles(Kernel)) {}
 
   /// Whether the runs that are compared have the same value of a variable. It
   /// is asked of no division, and of none that is known at launch.
@@ -73,6 +75,9 @@ public:
   Indices Index;
   Formulas Code;
   Bounds Values;
+  /// No guard can cut a fragment, so the grid is taken to fit whatever they
+  /// say.
+  const bool HasExactGrid;
 
 private:
   std::optional<Conditions>

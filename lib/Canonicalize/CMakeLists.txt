@@ -7,6 +7,7 @@ clad_add_library(CladCanonicalize
     FixShape.cpp
     ForwardMemory.cpp
     ForwardRows.cpp
+    ForwardTiles.cpp
     IndirectCalls.cpp
     Inline.cpp
     Limits.cpp

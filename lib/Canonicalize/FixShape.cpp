@@ -109,7 +109,7 @@ bool assumeWholeWarps(Function &Kernel, LaunchConditions &Needs) {
   const Polynomial Rank =
       Thread(0) + extentOf(0) * (Thread(1) + extentOf(1) * Thread(2));
   llvm::SmallVector<Op *> Lanes;
-  bool HasWarpsInRow = false, Flattens = false;
+  bool HasWarpsInRow = false, Flattens = false, HasLayers = false;
   Kernel.Body->walk([&](Op &O) {
     if (!O.isPure() || O.numOperands() != 2 || !O.result()->Ty->isInt())
       return;
@@ -123,20 +123,25 @@ bool assumeWholeWarps(Function &Kernel, LaunchConditions &Needs) {
     } else if (V.Dividend.uses(0) && V.Divisor == WarpSize) {
       HasWarpsInRow = true;
       Flattens |= V.Dividend.uses(1);
+      HasLayers |= V.Dividend.uses(2);
     }
   });
-  if (Flattens ||
-      !Needs.add({Model.condition(HasWarpsInRow ? detail::plan::divisible
-                                                : detail::plan::equal,
-                                  extentOf(0), WarpSize)},
-                 Model.Code))
+  Condition Whole =
+      Flattens ? Model.condition(detail::plan::equal, extentOf(2), 1)
+               : Model.condition(HasWarpsInRow ? detail::plan::divisible
+                                               : detail::plan::equal,
+                                 extentOf(0), WarpSize);
+  if (HasLayers || !Needs.add({Whole}, Model.Code))
     return false;
   for (Op *O : Lanes) {
     Builder B(O);
-    Value *X = B.convert(B.geometry(Geometry::ThreadX), O->result()->Ty);
-    O->replaceWith(HasWarpsInRow
-                       ? B.binary(Opcode::Rem, X, B.constantLike(X, WarpSize))
-                       : X);
+    Value *Place = B.geometry(Geometry::ThreadX);
+    if (Flattens)
+      Place = B.add(Place, B.mul(B.geometry(Geometry::ThreadY),
+                                 B.geometry(Geometry::BlockDimX)));
+    if (HasWarpsInRow)
+      Place = B.binary(Opcode::Rem, Place, B.constantLike(Place, WarpSize));
+    O->replaceWith(B.convert(Place, O->result()->Ty));
   }
   return true;
 }

@@ -41,24 +41,10 @@ public:
   /// Returns whether anything changed.
   bool run() {
     constexpr size_t MostAccesses = 128;
-    std::map<unsigned, std::vector<Op *>> Accesses;
-    ObjectSet Unclear;
-    Kernel.walkAll([&](Op &O) {
-      if (!O.Regions.empty() || O.isPure())
-        return;
-      Effects Does = Mem.effectsOf(O);
-      ObjectSet Objects = Mem.aliasesOf(Does.Reads | Does.Writes);
-      if ((O.is(Opcode::Load) || O.is(Opcode::Store)) && !O.IsVolatile &&
-          O.Role == Role::None && Objects.count() == 1 &&
-          O.function() == &Kernel)
-        Accesses[Objects.find_first()].push_back(&O);
-      else
-        Unclear |= Objects;
-    });
     bool Changed = false;
-    for (auto &[Id, All] : Accesses) {
-      if (Unclear.test(Id) || All.size() > MostAccesses ||
-          Mem[Id].Where == Space::Local || !Mem.total().Writes.test(Id))
+    for (auto &[Id, All] : plainAccesses(Kernel, Mem)) {
+      if (All.size() > MostAccesses || Mem[Id].Where == Space::Local ||
+          !Mem.total().Writes.test(Id))
         continue;
       bool IsShared = Mem[Id].Where == Space::Shared;
       size_t Before = All.size();

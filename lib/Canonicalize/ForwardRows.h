@@ -11,6 +11,10 @@ namespace clad {
 /// that \p Needs, and returns whether there were any.
 bool forwardRows(ir::Function &Kernel, LaunchConditions &Needs);
 
+/// The same for the shared tiles of a kernel that uses tensor cores, if they
+/// are copies of global memory.
+bool forwardTiles(ir::Function &Kernel, LaunchConditions &Needs);
+
 } // namespace clad
 
 #endif // CLAD_CANONICALIZE_FORWARDROWS_H

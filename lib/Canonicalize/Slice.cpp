@@ -151,4 +151,23 @@ Value *evaluate(Builder &B, const Polynomial &P, const Indices &Index,
   return Sum;
 }
 
+Value *addressIn(Builder &B, Value *Array, const Type *Element,
+                 const Polynomial &Bytes, Phase Start, const Indices &Index,
+                 llvm::function_ref<Value *(unsigned)> Leaf) {
+  auto Advance = [&](const Polynomial &By) {
+    std::optional<Polynomial> Count =
+        Element->Size ? By.dividedBy(static_cast<int64_t>(Element->Size))
+                      : std::nullopt;
+    Array = B.index(Array, evaluate(B, Count.value_or(By), Index, Leaf),
+                    Count ? Element : B.module().intTy(8));
+  };
+  // Addresses at fixed distances from each other then share registers.
+  Advance(Bytes - Bytes.constant());
+  Advance(Bytes.constant() - Start.Offset);
+  if (Start.Align > std::max<int64_t>(Element->Align, 2))
+    Array = markAligned(B, Array, Start.Align);
+  Advance(Start.Offset);
+  return Array;
+}
+
 } // namespace clad

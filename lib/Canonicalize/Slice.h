@@ -3,6 +3,7 @@
 #ifndef CLAD_CANONICALIZE_SLICE_H
 #define CLAD_CANONICALIZE_SLICE_H
 
+#include "Analysis/Alignment.h"
 #include "Analysis/Indices.h"
 
 #include "llvm/ADT/DenseSet.h"
@@ -71,6 +72,12 @@ ir::Value *computeAgain(ir::Value *V, ir::Builder &B, ir::ValueMap &Map,
 /// argument nor a division.
 ir::Value *evaluate(ir::Builder &B, const Polynomial &P, const Indices &Index,
                     llvm::function_ref<ir::Value *(unsigned)> Leaf);
+
+/// Builds the address of an \p Element, that many \p Bytes into \p Array, so
+/// that its alignment is known to be \p Start.
+ir::Value *addressIn(ir::Builder &B, ir::Value *Array, const ir::Type *Element,
+                     const Polynomial &Bytes, Phase Start, const Indices &Index,
+                     llvm::function_ref<ir::Value *(unsigned)> Leaf);
 
 } // namespace clad
 

@@ -320,6 +320,8 @@ Function *reversePipeline(Function &Primal, PassRunner &Passes, bool IsTuned,
   Passes.run(Pass::SumUnderLocks, F);
   if (Passes.run(Pass::AwaitWinners, F) || Passes.run(Pass::AwaitLastBlock, F))
     Passes.run(Pass::CleanUp, F);
+  if (Passes.run(Pass::ForwardTiles, F))
+    Passes.run({Pass::CleanUp, Pass::RemoveBarriers}, F);
   if (!F.UsesDevice && Passes.run(Pass::PromoteLoopElements, F))
     Passes.run({Pass::KeepLastIterations, Pass::CleanUp}, F);
   for (Pass Next : {Pass::ForwardRows, Pass::SeparateRescaledSums})

@@ -162,7 +162,9 @@ Names::Names() {
         "lane_id", "launch_context", "max", "min", "shfl_adjoint",
         "shfl_any_adjoint", "shfl_down_adjoint", "shfl_up_adjoint",
         "shfl_xor_adjoint", "spillable_shared_memory", "storage", "trips_below",
-        "trips_through", "warp_add"})
+        "trips_through", "warp_add", "add_vector", "load_vector",
+        "store_vector", "derivative_tile", "factor_tile", "multiply_tiles",
+        "multiply_gated_tiles", "transpose_tile"})
     reserve(Name);
 }
 

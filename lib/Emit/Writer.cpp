@@ -437,7 +437,8 @@ void Writer::writeTiles(Op &O) {
       Elements.push_back(Exprs.of(V).Text);
     Arguments.push_back(
         Exprs
-            .helper(T.IsDerivative ? "derivative_tile" : "tile", Elements,
+            .helper(T.IsDerivative ? "derivative_tile" : "factor_tile",
+                    Elements,
                     llvm::utostr(T.Rows) + ", " + llvm::utostr(T.Columns))
             .Text);
   }

@@ -19,7 +19,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/Alignment.h"
 #include "Analysis/Clobbers.h"
 #include "Analysis/Domain.h"
 #include "Schedule/Cooperation.h"
@@ -58,7 +57,7 @@ public:
       Used.push_back(V->Ty->isBool() ? 0 : offsetOf(V));
     IsByWarps = llvm::any_of(Ops, [](Op *O) { return O->is(Opcode::Tiles); });
     if (IsByWarps)
-      Used.push_back(Index.remainder(Polynomial::variable(0), WarpSize));
+      Used.push_back(laneIn(Used));
     if (Cost > MostCost * threadsOfOwner() || !Runs.simplify(Used) ||
         (IsByWarps && !setLanesApart()))
       return false;
@@ -164,6 +163,16 @@ private:
   bool isOfWarp() override { return true; }
   int64_t threadsOfOwner() const { return IsByWarps ? WarpSize : 1; }
 
+  /// A warp lies in one row of the block, unless \p Used counts across rows.
+  Polynomial laneIn(llvm::ArrayRef<Polynomial> Used) {
+    Polynomial X = Polynomial::variable(0),
+               Flat = X + clad::extentOf(0) * Polynomial::variable(1);
+    std::optional<unsigned> Low = Index.remainder(Flat, 4).asVariable();
+    bool IsFlat =
+        llvm::any_of(Used, [&](const Polynomial &P) { return P.uses(*Low); });
+    return Index.remainder(IsFlat ? Flat : X, WarpSize);
+  }
+
   /// Takes the digits of the lane, which is the last use, out of the counters.
   /// Returns whether the whole warp makes each run.
   bool setLanesApart() {
@@ -173,12 +182,13 @@ private:
       if (!Stride)
         return false;
       Lanes.emplace_back(C, Stride);
-      bool IsLimited = llvm::any_of(
-          Runs.Limits, [&](const Polynomial &P) { return P.uses(C.Number); });
-      Count = IsLimited ? 0 : Count * *C.Extent;
+      Count = Count * *C.Extent;
       return true;
     });
-    return Count == WarpSize;
+    return Count == WarpSize && llvm::any_of(Ops, [&](Op *O) {
+             return O->is(Opcode::Tiles) &&
+                    Updates[0]->Parent->encloses(O->Parent);
+           });
   }
 
   /// The argument, variable or scratch memory that \p Pointer leads into.
@@ -341,15 +351,18 @@ private:
     }
   }
 
+  Value *variable(Builder &B, unsigned Number) {
+    if (Index[Number].Kind != IndexVariable::Extent)
+      return At->at(Number);
+    Op *Hook = B.inert("launch.extents[" + std::to_string(Number - 6) + "]", {},
+                       M.intTy(32, false));
+    Hook->IsPure = true;
+    return Hook->result();
+  }
+
   Value *evaluate(Builder &B, const Polynomial &P) {
-    return clad::evaluate(B, P, Index, [&](unsigned Number) {
-      if (Index[Number].Kind != IndexVariable::Extent)
-        return At->at(Number);
-      Op *Hook = B.inert("launch.extents[" + std::to_string(Number - 6) + "]",
-                         {}, M.intTy(32, false));
-      Hook->IsPure = true;
-      return Hook->result();
-    });
+    return clad::evaluate(B, P, Index,
+                          [&](unsigned Number) { return variable(B, Number); });
   }
 
   Value *give(Value *V, Builder &B) override {
@@ -358,23 +371,9 @@ private:
     if (!V->Ty->isPointer())
       return B.convert(evaluate(B, useOf(V)), V->Ty);
     ValueMap Map;
-    const Type *Element = V->Ty->Element;
-    Value *Base = computeAgain(baseOf(V), B, Map);
-    auto Advance = [&](Value *From, const Polynomial &Bytes) {
-      std::optional<Polynomial> Count =
-          Element->Size ? Bytes.dividedBy(static_cast<int64_t>(Element->Size))
-                        : std::nullopt;
-      return B.index(From, evaluate(B, Count.value_or(Bytes)),
-                     Count ? Element : M.intTy(8));
-    };
-    Phase Start = alignmentOf(V);
-    // Addresses at fixed distances from each other then share registers.
-    int64_t Fixed = useOf(V).constant();
-    Value *Moved =
-        Advance(Advance(Base, useOf(V) - Fixed), Fixed - Start.Offset);
-    if (Start.Align > std::max<int64_t>(Element->Align, 2))
-      Moved = markAligned(B, Moved, Start.Align);
-    return Advance(Moved, Start.Offset);
+    return addressIn(B, computeAgain(baseOf(V), B, Map), V->Ty->Element,
+                     useOf(V), alignmentOf(V), Index,
+                     [&](unsigned Number) { return variable(B, Number); });
   }
 
   /// The limits that the sum number \p Depth is the innermost to matter to, or

@@ -99,9 +99,9 @@ bool mayHaveAlternatives(ir::Function &Kernel);
 /// The extents of the block that the kernel's indices suggest, or 0.
 BlockShape guessBlockShape(ir::Function &Kernel);
 
-/// If \p Kernel uses tensor cores and its indices suggest that no warp spans
-/// two rows of the block, assumes so, and finds each lane from `threadIdx.x`
-/// alone.
+/// If \p Kernel uses tensor cores, assumes that a warp spans only those axes of
+/// the block along which its indices count warps, and finds each lane from
+/// them.
 bool assumeWholeWarps(ir::Function &Kernel, LaunchConditions &Needs);
 
 /// Has each thread do the work of two or four, if they share enough of it.

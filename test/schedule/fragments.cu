@@ -1,5 +1,5 @@
 // Products of whole matrices on tensor cores. A warp owns each fragment of an
-// adjoint, where the factors come straight from global memory.
+// adjoint, where the factors come from global memory or from a copy of it.
 //
 // RUN: %quickxx %s -o %t -fplugin-arg-clad--fassume-large \
 // RUN:   -Rpass=clad 2>&1 | FileCheck %s
@@ -37,15 +37,18 @@ __global__ void guarded(const float *a, const float *b, float *c, int m, int n,
 }
 
 // CHECK-DAG: :[[@LINE+1]]:{{.*}} the owner of each element sums its terms
-__global__ void paired(const float *a, const float *b, float *c, int, int n,
+__global__ void paired(const float *a, const float *b, float *c, int m, int n,
                        int depth) {
   int row = blockIdx.x * 32, column = blockIdx.y * 16;
+  if (row >= m && column >= n)
+    return;
   Left left[2];
   Right right;
   Sum sums[2];
   for (Sum &sum : sums)
     wmma::fill_fragment(sum, 0);
-  for (int k = 0; k < depth; k += 8) {
+  for (int step = 0; step < (depth % 8 ? depth / 8 + 1 : depth / 8); ++step) {
+    const int k = 8 * step;
     wmma::load_matrix_sync(right, b + k * n + column, n);
     for (int i = 0; i < 2; ++i) {
       wmma::load_matrix_sync(left[i], a + (row + 16 * i) * depth + k, depth);
@@ -57,22 +60,53 @@ __global__ void paired(const float *a, const float *b, float *c, int, int n,
                             wmma::mem_row_major);
 }
 
-// A warp spans two rows of the block, and only its load orders the shared tile.
-__global__ void staged(const float *a, const float *b, float *c, int, int n,
+// A warp spans two rows of the block. One tile is padded, and one transposed.
+// CHECK-DAG: :[[@LINE+1]]:{{.*}} the owner of each element sums its terms
+__global__ void copied(const float *a, const float *b, float *c, int, int n,
                        int depth) {
-  __shared__ __align__(32) float tiles[2][16][8];
-  int rank = threadIdx.y * 16 + threadIdx.x, warp = rank / 32,
-      row = blockIdx.x * 32 + warp * 16, column = blockIdx.y * 16;
+  __shared__ __align__(32) float rows[32][12], columns[16 * 8];
+  int rank = threadIdx.y * blockDim.x + threadIdx.x, warp = rank / 32,
+      row = blockIdx.x * 32, column = blockIdx.y * 16;
+  Left left;
+  wmma::fragment<wmma::matrix_b, 16, 16, 8, wmma::precision::tf32,
+                 wmma::col_major>
+      right;
+  Sum sum;
+  wmma::fill_fragment(sum, 0);
+  for (int k = 0; k < depth; k += 8) {
+    int half = rank % 2 ? 4 : 0;
+    *reinterpret_cast<float4 *>(&rows[rank / 2][half]) =
+        *reinterpret_cast<const float4 *>(a + (row + rank / 2) * depth + k +
+                                          half);
+    for (int i = rank; i < 128; i += 64)
+      columns[i] = b[(k + i % 8) * n + column + i / 8];
+    __syncthreads();
+    wmma::load_matrix_sync(left, rows[16 * warp], 12);
+    wmma::load_matrix_sync(right, columns, 8);
+    wmma::mma_sync(sum, left, right, sum);
+    __syncthreads();
+  }
+  wmma::store_matrix_sync(c + (row + 16 * warp) * n + column, sum, n,
+                          wmma::mem_row_major);
+}
+
+// This tile is filled an iteration ahead, and only the loads order it.
+__global__ void ahead(const float *a, const float *b, float *c, int, int n,
+                      int depth) {
+  __shared__ __align__(32) float tile[16][8];
+  int row = blockIdx.x * 16, column = blockIdx.y * 16;
   Left left;
   Right right;
   Sum sum;
   wmma::fill_fragment(sum, 0);
-  for (int k = 0; k < depth; k += 8) {
-    for (int i = rank % 32; i < 128; i += 32)
-      tiles[warp][i % 16][i / 16] = a[(row + i % 16) * depth + k + i / 16];
-    wmma::load_matrix_sync(left, tiles[warp][0], 8);
-    wmma::load_matrix_sync(right, b + k * n + column, n);
-    wmma::mma_sync(sum, left, right, sum);
+  for (int k = -8; k < depth; k += 8) {
+    if (k >= 0) {
+      wmma::load_matrix_sync(left, tile[0], 8);
+      wmma::load_matrix_sync(right, b + k * n + column, n);
+      wmma::mma_sync(sum, left, right, sum);
+    }
+    for (int i = threadIdx.x; i < 128 && k + 8 < depth; i += 32)
+      tile[i % 16][i / 16] = a[(row + i % 16) * depth + k + 8 + i / 16];
   }
   wmma::store_matrix_sync(c + row * n + column, sum, n, wmma::mem_row_major);
 }
@@ -115,6 +149,7 @@ int main() {
     bool hasNaN = call >= 3;
     check(clad::gradient(guarded, "a, b, c"), {1, 2}, {96, 2}, hasNaN);
     check(clad::gradient(paired, "a, b, c"), {1, 3}, 32, hasNaN);
-    check(clad::gradient(staged, "a, b, c"), {1, 3}, {16, 4}, hasNaN);
+    check(clad::gradient(copied, "a, b, c"), {1, 3}, {16, 4}, hasNaN);
+    check(clad::gradient(ahead, "a, b, c"), {2, 3}, 32, hasNaN);
   }
 }

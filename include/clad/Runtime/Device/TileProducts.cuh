@@ -138,7 +138,7 @@ __device__ __forceinline__ part<M, N> product(const part<M, K, float, A> &a,
 } // namespace tiles
 
 template <int Rows, int Columns, class... Element>
-__device__ tiles::part<Rows, Columns> tile(Element... x) {
+__device__ tiles::part<Rows, Columns> factor_tile(Element... x) {
   return {{x...}};
 }
 
