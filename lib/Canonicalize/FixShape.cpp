@@ -5,6 +5,8 @@
 #include "IR/Tiles.h"
 #include "Schedule/Variants.h"
 
+#include "llvm/ADT/Sequence.h"
+
 namespace clad {
 using namespace ir;
 
@@ -106,32 +108,29 @@ bool assumeWholeWarps(Function &Kernel, LaunchConditions &Needs) {
     return false;
   AccessModel Model(Kernel);
   auto Thread = [](unsigned Axis) { return Polynomial::variable(Axis); };
-  const Polynomial Rank =
-      Thread(0) + extentOf(0) * (Thread(1) + extentOf(1) * Thread(2));
+  const Polynomial Lane = Model.Index.remainder(
+      Thread(0) + extentOf(0) * (Thread(1) + extentOf(1) * Thread(2)),
+      WarpSize);
   llvm::SmallVector<Op *> Lanes;
-  bool HasWarpsInRow = false, Flattens = false, HasLayers = false;
   Kernel.Body->walk([&](Op &O) {
-    if (!O.isPure() || O.numOperands() != 2 || !O.result()->Ty->isInt())
-      return;
-    std::optional<unsigned> Digit = Model.Index.expand(O.result()).asVariable();
-    if (!Digit || !Model.Index[*Digit].isDivision())
-      return;
-    const IndexVariable &V = Model.Index[*Digit];
-    if (V.Kind == IndexVariable::Remainder) {
-      if (V.Dividend == Rank && V.Divisor == WarpSize)
-        Lanes.push_back(&O);
-    } else if (V.Dividend.uses(0) && V.Divisor == WarpSize) {
-      HasWarpsInRow = true;
-      Flattens |= V.Dividend.uses(1);
-      HasLayers |= V.Dividend.uses(2);
-    }
+    if (O.isPure() && O.numOperands() == 2 && O.result()->Ty->isInt() &&
+        Model.Index.expand(O.result()) == Lane)
+      Lanes.push_back(&O);
   });
+  auto CountsWarpsAlong = [&](unsigned Axis) {
+    return llvm::any_of(llvm::seq(Model.Index.size()), [&](unsigned Number) {
+      const IndexVariable &V = Model.Index[Number];
+      return V.Kind == IndexVariable::Quotient && V.Dividend.uses(0) &&
+             V.Dividend.uses(Axis) && V.Divisor.dividedBy(WarpSize);
+    });
+  };
+  bool HasWarpsInRow = CountsWarpsAlong(0), Flattens = CountsWarpsAlong(1);
   Condition Whole =
       Flattens ? Model.condition(detail::plan::equal, extentOf(2), 1)
                : Model.condition(HasWarpsInRow ? detail::plan::divisible
                                                : detail::plan::equal,
                                  extentOf(0), WarpSize);
-  if (HasLayers || !Needs.add({Whole}, Model.Code))
+  if (CountsWarpsAlong(2) || !Needs.add({Whole}, Model.Code))
     return false;
   for (Op *O : Lanes) {
     Builder B(O);

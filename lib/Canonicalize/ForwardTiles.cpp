@@ -103,7 +103,8 @@ private:
   /// Whether \p Store has the same elements in every block and launch that gets
   /// to \p Load.
   bool fillsAlways(Op &Store, Op &Load) {
-    for (Op *O = &Store; !O->Parent->encloses(Load.Parent); O = O->parentOp()) {
+    Op *O = &Store;
+    for (; !O->Parent->encloses(Load.Parent); O = O->parentOp()) {
       Op &Outer = *O->parentOp();
       std::optional<std::vector<Guard>> Guards;
       if (Outer.is(Opcode::For))
@@ -116,7 +117,8 @@ private:
           }))
         return false;
     }
-    return true;
+    // The branches of an If are in no order.
+    return Load.ancestorIn(O->Parent) != O;
   }
 
   bool isOfTile(const Polynomial &P) const {

@@ -512,16 +512,17 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
     context.memory = memory;
     copies.redirect(room, context);
     CLAD_DETAIL_TRY(inputs.zero(stream));
-    // Owners share out their work among any number of threads.
-    constexpr int owner_threads = 128, owner_blocks = 64;
-    CLAD_DETAIL_TRY(
-        chosen.needs->has_owners
-            ? cudaLaunchKernel(chosen.function,
-                               owner_blocks * kernel->processors,
-                               std::min(owner_threads,
-                                        chosen.attributes->maxThreadsPerBlock),
-                               all.data(), chosen.dynamic, stream)
-            : start());
+    // Owners share out their work among any number of threads, in whole warps.
+    constexpr int owner_blocks = 64;
+    int owner_threads = 128;
+    while (owner_threads > chosen.attributes->maxThreadsPerBlock)
+      owner_threads /= 2;
+    CLAD_DETAIL_TRY(chosen.needs->has_owners
+                        ? cudaLaunchKernel(chosen.function,
+                                           owner_blocks * kernel->processors,
+                                           owner_threads, all.data(),
+                                           chosen.dynamic, stream)
+                        : start());
     context.is_second = chosen.needs->has_second_launch && !skips_second;
     if (context.is_second)
       CLAD_DETAIL_TRY(start());
