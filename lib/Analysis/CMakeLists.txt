@@ -13,6 +13,7 @@ clad_add_library(CladAnalysis
     Coverage.cpp
     Domain.cpp
     ElementTypes.cpp
+    Fills.cpp
     FixedPoint.cpp
     Formulas.cpp
     HiddenFlows.cpp

@@ -29,7 +29,7 @@ Domain::Domain(Op &O, AccessModel &Model) : Model(Model), Index(Model.Index) {
     auto Guards = Index.guardsOf(Outer->operand(0), Truth);
     if (Guards
             ? llvm::all_of(*Guards, [&](const Guard &G) { return addGuard(G); })
-            : Model.HasExactGrid && assumeEither(Outer->operand(0), Truth))
+            : Model.assumeAlways(Outer->operand(0), Truth, Needs))
       Decided[Outer->operand(0)] = Truth;
     else
       IsExact = false;
@@ -63,27 +63,6 @@ bool Domain::addGuard(const Guard &G) {
     Limits.push_back(Gap - (G.Test != Opcode::Lt));
   if (!isUpward(G.Test))
     Limits.push_back(Gap * -1 - (G.Test != Opcode::Gt));
-  return true;
-}
-
-/// Of `i < m || j < n`, takes one side to hold throughout the launch.
-bool Domain::assumeEither(Value *Either, bool Truth) {
-  Op *O = Either->Def;
-  if (O && O->is(Opcode::Not))
-    return assumeEither(O->operand(0), !Truth);
-  if (!O || !O->is(Truth ? Opcode::Or : Opcode::And))
-    return false;
-  auto Side = Index.guardsOf(O->operand(0), Truth);
-  if (!Side || Side->size() != 1)
-    return false;
-  const Guard &G = Side->front();
-  Condition Holds{
-      at_least,
-      {Model.Values.of(G.Right - G.Left, {}), Model.Code.constant(1)}};
-  if (G.Test != Opcode::Lt || !Index.isNonNegative(G.Left) ||
-      !Model.sampleFor({}).meets(Holds))
-    return false;
-  Needs.insert(Holds);
   return true;
 }
 

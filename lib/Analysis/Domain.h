@@ -50,7 +50,6 @@ public:
 
 private:
   bool addGuard(const Guard &G);
-  bool assumeEither(ir::Value *Either, bool Truth);
   void addLoop(ir::Op &L);
   void need(Condition::KindType Kind, const Polynomial &X, const Polynomial &Y);
   Counter *find(unsigned Number);

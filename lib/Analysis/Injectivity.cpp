@@ -415,6 +415,23 @@ Condition AccessModel::condition(Condition::KindType Kind, const Polynomial &X,
   return {Kind, {Code.of(X, Index), Code.of(Y, Index)}};
 }
 
+bool AccessModel::assumeAlways(Value *Test, bool Truth, Conditions &Needs) {
+  Op *O = Test->Def;
+  if (!O || !HasExactGrid)
+    return false;
+  if (O->is(Opcode::Not))
+    return assumeAlways(O->operand(0), !Truth, Needs);
+  if (O->is(Truth ? Opcode::Or : Opcode::And))
+    return assumeAlways(O->operand(0), Truth, Needs);
+  std::optional<std::vector<Guard>> Guards = Index.guardsOf(Test, Truth);
+  return Guards && llvm::all_of(*Guards, [&](const Guard &G) {
+           Condition Holds{plan::at_least,
+                           {Values.of(G.Right - G.Left, {}), Code.constant(1)}};
+           return G.Test == Opcode::Lt && Index.isNonNegative(G.Left) &&
+                  sampleFor({}).meets(Holds) && (Needs.insert(Holds), true);
+         });
+}
+
 SampleLaunch &AccessModel::sampleFor(llvm::ArrayRef<Guard> Guards) {
   unsigned Guarded = 0;
   for (const Guard &G : Guards)

@@ -60,6 +60,9 @@ public:
   /// A condition on polynomials that are known at launch.
   Condition condition(Condition::KindType Kind, const Polynomial &X,
                       const Polynomial &Y);
+  /// Adds what it \p Needs for \p Test to be \p Truth throughout a launch, if
+  /// that is likely.
+  bool assumeAlways(ir::Value *Test, bool Truth, Conditions &Needs);
   /// The sample for accesses with these \p Guards.
   SampleLaunch &sampleFor(llvm::ArrayRef<Guard> Guards);
 
@@ -75,9 +78,6 @@ public:
   Indices Index;
   Formulas Code;
   Bounds Values;
-  /// No guard can cut a fragment, so the grid is taken to fit whatever they
-  /// say.
-  const bool HasExactGrid;
 
 private:
   std::optional<Conditions>
@@ -85,6 +85,9 @@ private:
         std::optional<llvm::ArrayRef<unsigned>> Wanted, Sameness IsSame);
 
   std::map<unsigned, SampleLaunch> Samples;
+  /// No guard can cut a fragment, so the grid is taken to fit whatever they
+  /// say.
+  bool HasExactGrid;
 };
 
 /// \p Sites, with those made one that lie side by side and have the same

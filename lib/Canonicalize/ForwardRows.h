@@ -11,8 +11,8 @@ namespace clad {
 /// that \p Needs, and returns whether there were any.
 bool forwardRows(ir::Function &Kernel, LaunchConditions &Needs);
 
-/// The same for the shared tiles of a kernel that uses tensor cores, if they
-/// are copies of global memory.
+/// The same for shared tiles that are copies of global memory, if they feed
+/// tensor cores or are rings of buffers.
 bool forwardTiles(ir::Function &Kernel, LaunchConditions &Needs);
 
 } // namespace clad

@@ -1,4 +1,4 @@
-//===- ForwardTiles.cpp - Takes fragments from where they came from -------===//
+//===- ForwardTiles.cpp - Reads shared tiles from what they copy ----------===//
 //
 //   for k:  tile[r][c] = a[(row + r) * n + k + c];  barrier;  load tile[i][j]
 //
@@ -6,26 +6,23 @@
 //
 //   for k:  load a[(row + i) * n + k + j]
 //
-// The adjoint of such a tile would take an atomic for each element of each
-// product, and without it a warp can own each fragment of the source's adjoint.
+// This is done where the tile's adjoint is dear. If it feeds tensor cores, that
+// takes an atomic for each element of each product. If it is a ring of buffers,
+// what is read from it goes on the tape.
 //
-// If every iteration stores the same elements before it loads any, a load sees
-// a store of its own iteration. Which thread made that does not matter, if all
-// stores follow one formula of the row and the column. The loads must stay in
-// the part that is stored, as the formula may lead out of the array elsewhere.
+// All stores must follow one formula of the row and the column. The loads must
+// stay in the part that is stored, as the formula may lead out of the array
+// elsewhere.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/AccessMap.h"
-#include "Analysis/Injectivity.h"
-#include "Analysis/Staging.h"
-#include "Analysis/Uniformity.h"
+#include "Analysis/Fills.h"
 #include "Canonicalize/ForwardRows.h"
 #include "Canonicalize/Slice.h"
 #include "IR/Tiles.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/SetOperations.h"
 
 namespace clad {
 
@@ -42,111 +39,43 @@ struct Box {
   Formulas::Spans Rows, Columns;
 };
 
-/// Where the elements of a tile come from. The polynomials have a variable for
-/// the row and one for the column, and are otherwise common to the block.
+/// Where the elements of a tile come from. The address has a variable for the
+/// row and one for the column, and is otherwise common to the block.
 struct Origin {
   Value *Array;
   Polynomial Address;
   /// The type in the array, and those that it is then converted to.
   llvm::SmallVector<const Type *> Types;
-
-  bool operator==(const Origin &Other) const {
-    return std::tie(Array, Address, Types) ==
-           std::tie(Other.Array, Other.Address, Other.Types);
-  }
 };
 
 class TileForwarder {
 public:
-  TileForwarder(Function &Kernel, LaunchConditions &Needs)
-      : Kernel(Kernel), Mem(Kernel), Uniform(Kernel, Mem), Model(Kernel),
-        Index(Model.Index), Needs(Needs), Row(Index.addCounter()),
-        Column(Index.addCounter()) {}
+  TileForwarder(llvm::ArrayRef<Op *> All, const PointsTo &Mem,
+                AccessModel &Model, const Fills &Order)
+      : All(All), Mem(Mem), Model(Model), Index(Model.Index), Order(Order),
+        Size(static_cast<int64_t>(accessedType(*All[0])->Size)),
+        Row(Index.addCounter()), Column(Index.addCounter()) {}
 
-  bool run() {
-    bool Changed = false;
-    for (auto &[Id, All] : plainAccesses(Kernel, Mem))
-      if (Mem[Id].Where == Space::Shared && isFilledFirst(All))
-        Changed |= forward(All);
-    return Changed;
+  bool run(LaunchConditions &Needs) {
+    std::set<int64_t, std::greater<>> Pitches = {Order.Bytes / Size};
+    Polynomial Last = numberOf(**llvm::find_if_not(All, isStore)).value_or(0);
+    for (const auto &[Factors, Scale] : Last.Terms)
+      if (!Factors.empty())
+        Pitches.insert({Scale, Scale / 2});
+    return llvm::any_of(Pitches, [&](int64_t Pitch) {
+      return Pitch > 1 && forward(Pitch, Needs);
+    });
   }
 
 private:
   static bool isStore(Op *O) { return O->is(Opcode::Store); }
-
-  /// Also finds the loops around all of \p All.
-  bool isFilledFirst(llvm::ArrayRef<Op *> All) {
-    llvm::ArrayRef<Op *> Stores = All.take_while(isStore),
-                         Loads = All.drop_while(isStore);
-    if (Stores.empty() || Loads.empty() || llvm::any_of(Loads, isStore) ||
-        !llvm::all_of(All, [&](Op *O) {
-          return accessedType(*O) == accessedType(*All[0]) &&
-                 accessedType(*O)->isReal();
-        }))
-      return false;
-    Common = {3, 4, 5};
-    for (Op *L = loopAround(*Stores.back()); L; L = loopAround(*L)) {
-      if (!L->Regions[0]->encloses(Loads[0]->Parent))
-        continue;
-      if (!L->is(Opcode::For) || !All.back()->ancestorIn(L->Regions[0]) ||
-          (Uniform.ofControl(*L) & Uniformity::WithinBlock) ||
-          !llvm::all_of(Stores, [&](Op *O) {
-            return O->ancestorIn(L->Regions[0]) && storesToSameElements(*O, *L);
-          }))
-        return false;
-      Common.insert(tripOf(*L));
-    }
-    return llvm::all_of(Stores,
-                        [&](Op *O) { return fillsAlways(*O, *Loads[0]); });
-  }
-
-  /// Whether \p Store has the same elements in every block and launch that gets
-  /// to \p Load.
-  bool fillsAlways(Op &Store, Op &Load) {
-    Op *O = &Store;
-    for (; !O->Parent->encloses(Load.Parent); O = O->parentOp()) {
-      Op &Outer = *O->parentOp();
-      std::optional<std::vector<Guard>> Guards;
-      if (Outer.is(Opcode::For))
-        Guards = {Index.guardOf(Outer)};
-      else if (Outer.is(Opcode::If))
-        Guards =
-            Index.guardsOf(Outer.operand(0), O->Parent == Outer.Regions[0]);
-      if (!Guards || !llvm::all_of(*Guards, [&](const Guard &G) {
-            return isOfTile(G.Left - G.Right);
-          }))
-        return false;
-    }
-    // The branches of an If are in no order.
-    return Load.ancestorIn(O->Parent) != O;
-  }
-
-  bool isOfTile(const Polynomial &P) const {
-    return P.allVariables([&](unsigned Number) {
-      const IndexVariable &V = Index[Number];
-      return V.isDivision()
-                 ? isOfTile(V.Dividend) && isOfTile(V.Divisor)
-                 : V.Kind != IndexVariable::Argument &&
-                       V.Kind != IndexVariable::Opaque && !Common.count(Number);
-    });
-  }
-
-  unsigned tripOf(Op &L) {
-    return *Index.expand(Loop(L).iteration()).asVariable();
-  }
-
-  /// The terms of \p P that differ between the elements of one tile.
-  Polynomial ownPart(const Polynomial &P) const {
-    return P - P.partIn([&](unsigned Number) {
-      return llvm::set_is_subset(
-          Index.variablesOf(Polynomial::variable(Number), true), Common);
-    });
-  }
+  Polynomial fillOf(Op &O) const { return Order.Turns.lookup(&O).Number; }
 
   /// The number of the element that \p Access has, with the digits that \p Like
   /// uses in place of what they are digits of.
   std::optional<Polynomial> numberOf(Op &Access, const Polynomial &Like = 0) {
-    Polynomial P = Index.expand(Access.operand(0));
+    Polynomial P =
+        Index.expand(Access.operand(0)) - Order.Turns.lookup(&Access).Start;
     for (unsigned Number : Index.variablesOf(Like)) {
       const IndexVariable &V = Index[Number];
       if (V.Kind != IndexVariable::Remainder ||
@@ -156,9 +85,7 @@ private:
         P = P + *Factor * (Index.quotient(V.Dividend, V.Divisor) * V.Divisor +
                            Polynomial::variable(Number) - V.Dividend);
     }
-    if (!isOfTile(P))
-      return std::nullopt;
-    return P.dividedBy(static_cast<int64_t>(accessedType(Access)->Size));
+    return Order.isOfTile(P) ? P.dividedBy(Size) : std::nullopt;
   }
 
   /// The cell of \p Access in rows of \p Pitch, by the digits that \p Like
@@ -175,9 +102,9 @@ private:
         At.Row.addTerm(Factors, Scale / Pitch);
     At.Column = Number - At.Row * Pitch;
     std::vector<Guard> Guards = guardsAt(Access, Index);
-    Box &All = isStore(&Access) ? Stored : Loaded;
-    Model.Values.widen(All.Rows, At.Row, Guards);
-    Model.Values.widen(All.Columns, At.Column, Guards);
+    Box &Part = isStore(&Access) ? Stored[fillOf(Access)] : Loaded;
+    Model.Values.widen(Part.Rows, At.Row, Guards);
+    Model.Values.widen(Part.Columns, At.Column, Guards);
     return At;
   }
 
@@ -221,71 +148,82 @@ private:
     std::optional<Cell> At = cellOf(Store, Pitch, Source);
     if (!At || Object.Kind != MemoryObject::Argument || Object.Root->Def)
       return std::nullopt;
-    auto Size = static_cast<int64_t>(V->Ty->Size);
+    auto Width = static_cast<int64_t>(V->Ty->Size);
     Polynomial Down = strideOf(Source, At->Row).value_or(0),
-               Across = strideOf(Source, At->Column).value_or(Size),
+               Across = strideOf(Source, At->Column).value_or(Width),
                Corner = Source - Down * At->Row - Across * At->Column;
-    if (ownPart(Corner) != 0)
+    if (Order.ownPart(Corner) != 0)
       return std::nullopt;
     From.Address = Corner + Down * Polynomial::variable(Row) +
                    Across * Polynomial::variable(Column);
     Phase Start = alignmentOf(Load->operand(0));
-    IsPaired &= Across == Size && Start.Align >= 2 * Size &&
-                (At->Column * Size - Start.Offset).dividedBy(2 * Size);
+    IsPaired &= Across == Width && Start.Align >= 2 * Width &&
+                (At->Column * Width - Start.Offset).dividedBy(2 * Width);
     return From;
   }
 
-  bool forward(llvm::ArrayRef<Op *> All) {
-    std::set<int64_t, std::greater<>> Pitches;
-    Polynomial Last = numberOf(*All.back()).value_or(0);
-    for (const auto &[Factors, Scale] : Last.Terms)
-      if (!Factors.empty())
-        Pitches.insert({Scale, Scale / 2});
-    return llvm::any_of(Pitches, [&](int64_t Pitch) {
-      return Pitch > 1 && forward(All, Pitch);
-    });
+  /// What it takes for the loads to stay within each fill, and that in a
+  /// buffer.
+  Conditions containment(Formula Line, int64_t Pitch) {
+    Formulas &Code = Model.Code;
+    Conditions Proof = Order.Needs;
+    for (const Box &Fill : llvm::make_second_range(Stored)) {
+      Formula Rows = Code.hull(Fill.Rows), Columns = Code.hull(Fill.Columns);
+      Proof.insert({within(Columns, Line),
+                    within(Code.hull(Loaded.Columns), Columns),
+                    within(Code.hull(Loaded.Rows), Rows)});
+      if (Order.Bytes)
+        Proof.insert(within(Rows, Code.make(Formulas::Between, 0,
+                                            Order.Bytes / Size / Pitch - 1)));
+    }
+    return Proof;
   }
 
-  bool forward(llvm::ArrayRef<Op *> All, int64_t Pitch) {
-    Stored = Loaded = {};
+  bool forward(int64_t Pitch, LaunchConditions &Needs) {
+    Stored.clear();
+    Loaded = {};
     bool IsPaired = true;
-    std::optional<Origin> From = originOf(*All[0], Pitch, IsPaired);
-    if (!From || !llvm::all_of(All.take_while(isStore), [&](Op *O) {
-          return originOf(*O, Pitch, IsPaired) == From;
-        }))
+    std::optional<Origin> From =
+        originOf(**llvm::find_if(llvm::reverse(All), isStore), Pitch, IsPaired);
+    if (!From || Order.Bytes % (Pitch * Size))
       return false;
-    std::vector<std::pair<Op *, Cell>> Loads;
-    for (Op *O : All.drop_while(isStore)) {
-      std::optional<Cell> At = cellOf(*O, Pitch);
-      if (!At)
+    std::vector<std::tuple<Op *, Cell, Polynomial>> Loads;
+    for (Op *O : All) {
+      std::optional<Polynomial> Address = Order.at(From->Address, fillOf(*O));
+      if (isStore(O)) {
+        std::optional<Origin> Own = originOf(*O, Pitch, IsPaired);
+        if (!Own || Own->Array != From->Array || Own->Types != From->Types ||
+            Own->Address != Address)
+          return false;
+      } else if (std::optional<Cell> At = cellOf(*O, Pitch); At && Address) {
+        Loads.emplace_back(O, *At, *Address);
+      } else {
         return false;
-      Loads.emplace_back(O, *At);
+      }
     }
-    Formulas &Code = Model.Code;
-    Formula Line = Code.make(Formulas::Between, 0, Pitch - 1),
-            Filled = Code.hull(Stored.Columns),
-            Read = Code.hull(Loaded.Columns);
+    Formula Line = Model.Code.make(Formulas::Between, 0, Pitch - 1);
     // The sample's block is too small to fill a tile, but tells a wrong pitch.
-    if (!Model.sampleFor({}).meets(
-            within(Code.make(Formulas::Either, Filled, Read), Line)) ||
-        !Needs.add({within(Filled, Line), within(Read, Filled),
-                    within(Code.hull(Loaded.Rows), Code.hull(Stored.Rows))},
-                   Code))
+    auto Fits = [&](const Box &Part) {
+      return Model.sampleFor({}).meets(
+          within(Model.Code.hull(Part.Columns), Line));
+    };
+    if (!Fits(Loaded) || !Fits(Stored.begin()->second) ||
+        !Needs.add(containment(Line, Pitch), Model.Code))
       return false;
-    for (auto &[Load, At] : Loads)
-      replace(*Load, *From, At, IsPaired);
-    for (Op *Store : All.take_while(isStore))
+    for (auto &[Load, At, Address] : Loads)
+      replace(*Load, {From->Array, Address, From->Types}, At, IsPaired);
+    for (Op *Store : llvm::make_filter_range(All, isStore))
       Store->erase();
     return true;
   }
 
   void replace(Op &Load, const Origin &From, const Cell &At, bool IsPaired) {
     Builder B(&Load);
-    auto Size = static_cast<int64_t>(From.Types[0]->Size);
+    auto Width = static_cast<int64_t>(From.Types[0]->Size);
     int64_t Odd = At.Column.constant() & 1;
     Phase Start;
     if (IsPaired && (At.Column - Odd).dividedBy(2))
-      Start = {2 * Size, Odd * Size};
+      Start = {2 * Width, Odd * Width};
     Value *Element = addressIn(
         B, From.Array, From.Types[0],
         From.Address.substitute(Row, At.Row).substitute(Column, At.Column),
@@ -293,7 +231,7 @@ private:
           if (Index[Number].Kind != IndexVariable::Trip)
             return B.geometry(static_cast<Geometry>(Number));
           Op *L = loopAround(Load);
-          while (tripOf(*L) != Number)
+          while (Order.tripOf(*L) != Number)
             L = loopAround(*L);
           return Loop(*L).iteration();
         });
@@ -303,24 +241,39 @@ private:
     Load.replaceWith(V);
   }
 
-  Function &Kernel;
-  PointsTo Mem;
-  Uniformity Uniform;
-  AccessModel Model;
+  llvm::ArrayRef<Op *> All;
+  const PointsTo &Mem;
+  AccessModel &Model;
   Indices &Index;
-  LaunchConditions &Needs;
+  const Fills &Order;
+  /// Of an element.
+  int64_t Size;
   /// The variables of an Origin.
   unsigned Row, Column;
-  /// The variables that are the same for all elements of the tile at hand.
-  std::set<unsigned> Common;
-  Box Stored, Loaded;
+  /// By the number of the fill.
+  std::map<Polynomial, Box> Stored;
+  Box Loaded;
 };
 
 } // namespace
 
 bool forwardTiles(Function &Kernel, LaunchConditions &Needs) {
-  return Kernel.IsKernel && Kernel.HasDistinctArguments && usesTiles(Kernel) &&
-         TileForwarder(Kernel, Needs).run();
+  if (!Kernel.IsKernel || !Kernel.HasDistinctArguments)
+    return false;
+  PointsTo Mem(Kernel);
+  Uniformity Uniform(Kernel, Mem);
+  AccessModel Model(Kernel);
+  bool Changed = false;
+  for (auto &[Id, All] : plainAccesses(Kernel, Mem)) {
+    const Type *Ty = accessedType(*All[0]);
+    Fills Order(Model, Uniform);
+    Changed |=
+        Mem[Id].Where == Space::Shared && Ty->isReal() &&
+        llvm::all_of(All, [&](Op *O) { return accessedType(*O) == Ty; }) &&
+        Order.find(All) && (Order.Bytes || usesTiles(Kernel)) &&
+        TileForwarder(All, Mem, Model, Order).run(Needs);
+  }
+  return Changed;
 }
 
 } // namespace clad

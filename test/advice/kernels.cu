@@ -8,8 +8,6 @@
 #include <cooperative_groups.h>
 #include <cuda_fp16.h>
 
-namespace cg = cooperative_groups;
-
 __global__ void bits(const double *x, double *y) {
 #ifdef REFUSED
   // expected-error@+1 {{use arithmetic}}
@@ -161,6 +159,7 @@ __global__ void waits(const double *x, double *y) {
 __global__ void votes(const double *x, double *y) {
   const int i = threadIdx.x % 2;
 #ifdef REFUSED
+  namespace cg = cooperative_groups;
   // expected-error@+1 {{cooperate through whole blocks, or their tiles}}
   bool isLarge = cg::tiled_partition<64>(cg::this_thread_block()).any(x[i] > 1);
 #else

@@ -159,7 +159,7 @@ template <class Left, class Right, class... Element>
 __device__ __forceinline__ void
 multiply_gated_tiles(const Left &a, const Right &b, Element &...results) {
   multiply_tiles(a, b, results...);
-  if (__any_sync(all_lanes, ((results != results) | ...)))
+  if (__any_sync(all_lanes, (isnan(results) || ...)))
     tiles::slow_product(a, b).give(results...);
 }
 
