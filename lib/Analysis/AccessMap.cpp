@@ -63,8 +63,14 @@ bool runsWhenever(Op &O, Op &Other, Indices &Index) {
   return true;
 }
 
-std::map<unsigned, std::vector<Op *>> plainAccesses(Function &Kernel,
-                                                    const PointsTo &Mem) {
+bool isPlainAccess(const Op &O) {
+  return (O.is(Opcode::Load) || O.is(Opcode::Store)) && !O.IsVolatile &&
+         O.Role == Role::None;
+}
+
+std::map<unsigned, std::vector<Op *>>
+accessesByObject(Function &Kernel, const PointsTo &Mem,
+                 llvm::function_ref<bool(const Op &)> Wanted) {
   std::map<unsigned, std::vector<Op *>> Accesses;
   ObjectSet Unclear;
   Kernel.walkAll([&](Op &O) {
@@ -72,8 +78,7 @@ std::map<unsigned, std::vector<Op *>> plainAccesses(Function &Kernel,
       return;
     Effects Does = Mem.effectsOf(O);
     ObjectSet Objects = Mem.aliasesOf(Does.Reads | Does.Writes);
-    if ((O.is(Opcode::Load) || O.is(Opcode::Store)) && !O.IsVolatile &&
-        O.Role == Role::None && Objects.count() == 1 && O.function() == &Kernel)
+    if (Wanted(O) && Objects.count() == 1 && O.function() == &Kernel)
       Accesses[Objects.find_first()].push_back(&O);
     else
       Unclear |= Objects;

@@ -28,10 +28,14 @@ std::vector<Guard> guardsAt(ir::Op &O, Indices &Index);
 /// iteration that gets to \p Other.
 bool runsWhenever(ir::Op &O, ir::Op &Other, Indices &Index);
 
-/// For each object that \p Kernel only loads and stores, by pointers that lead
-/// nowhere else: those accesses, in program order.
-std::map<unsigned, std::vector<ir::Op *>> plainAccesses(ir::Function &Kernel,
-                                                        const PointsTo &Mem);
+/// For each object that \p Kernel uses only by accesses of its own body that
+/// are
+/// \p Wanted, through pointers that lead nowhere else: those, in program order.
+std::map<unsigned, std::vector<ir::Op *>>
+accessesByObject(ir::Function &Kernel, const PointsTo &Mem,
+                 llvm::function_ref<bool(const ir::Op &)> Wanted);
+/// Whether it is a load or a store, and nothing besides.
+bool isPlainAccess(const ir::Op &O);
 
 /// The accesses of \p Kernel and its callees, in program order.
 std::vector<Access> mapAccesses(ir::Function &Kernel, const PointsTo &Mem,

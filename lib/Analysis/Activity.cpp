@@ -473,7 +473,8 @@ void Activity::diagnose(Op &O, Diagnostics &Diags) const {
       O.is(Opcode::External) && O.numOperands() &&
       hasActiveElement(Mem.targets(O.operand(0)), false))
     Diags.report(Diag::OrderDependentAtomic, O.Loc, O.Spelling,
-                 "in a kernel's global memory, read its result in a later "
+                 "in a kernel's global memory, make it in a launch that reads "
+                 "nothing that it writes, and read its result in a later "
                  "launch; elsewhere, use a reduction");
   if (O.Role == Role::Contest ||
       (Functions[0]->UsesDevice && isRealExchange(O)))

@@ -38,11 +38,15 @@ public:
       F->Body->walk([&](Op &O) {
         if (O.is(Opcode::Load) && Used.contains(O.result()))
           Loaded |= Mem.targets(O.operand(0));
+        if (O.is(Opcode::Atomic) && O.Role == Role::Contest)
+          Contested.insert(O.operand(0));
       });
   }
 
   void visit(Op &O) {
-    if (O.Role == Role::Contest)
+    // The first guess of a contest waits for nothing.
+    if (O.Role == Role::Contest || (O.is(Opcode::Load) && !isSpinning(O) &&
+                                    Contested.contains(O.operand(0))))
       return;
     if (O.is(Opcode::Atomic) && Used.contains(O.result())) {
       auto Kind = O.kind<AtomicKind>();
@@ -89,7 +93,7 @@ private:
   }
 
   const PointsTo &Mem;
-  llvm::DenseSet<Value *> Used;
+  llvm::DenseSet<Value *> Used, Contested;
   ObjectSet Loaded;
 };
 

@@ -42,7 +42,7 @@ public:
   bool run() {
     constexpr size_t MostAccesses = 128;
     bool Changed = false;
-    for (auto &[Id, All] : plainAccesses(Kernel, Mem)) {
+    for (auto &[Id, All] : accessesByObject(Kernel, Mem, isPlainAccess)) {
       if (All.size() > MostAccesses || Mem[Id].Where == Space::Local ||
           !Mem.total().Writes.test(Id))
         continue;

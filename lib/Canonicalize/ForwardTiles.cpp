@@ -264,7 +264,7 @@ bool forwardTiles(Function &Kernel, LaunchConditions &Needs) {
   Uniformity Uniform(Kernel, Mem);
   AccessModel Model(Kernel);
   bool Changed = false;
-  for (auto &[Id, All] : plainAccesses(Kernel, Mem)) {
+  for (auto &[Id, All] : accessesByObject(Kernel, Mem, isPlainAccess)) {
     const Type *Ty = accessedType(*All[0]);
     Fills Order(Model, Uniform);
     Changed |=

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/AccessMap.h"
 #include "Analysis/Overlap.h"
 #include "Schedule/Variants.h"
 
@@ -131,22 +132,10 @@ void markFirstAndLast(Function &Kernel, Variant &Own, bool WantsSums) {
   if (!Kernel.HasDistinctArguments)
     return;
   PointsTo Mem(Kernel);
-  std::map<unsigned, std::vector<Op *>> Accesses;
-  ObjectSet Unclear;
-  Kernel.walkAll([&](Op &O) {
-    if (!O.Regions.empty() || O.isPure())
-      return;
-    Effects Does = Mem.effectsOf(O);
-    ObjectSet Objects = Mem.aliasesOf(Does.Reads | Does.Writes);
-    if (isAccess(O) && Objects.count() == 1 && O.function() == &Kernel)
-      Accesses[Objects.find_first()].push_back(&O);
-    else
-      Unclear |= Objects;
-  });
   Marker Pass(Kernel, Own, Mem.total().Synchronises);
-  for (auto &[Id, All] : Accesses) {
+  for (auto &[Id, All] : accessesByObject(Kernel, Mem, isAccess)) {
     if (!Mem[Id].IsAdjoint || Mem[Id].Where != Space::Global ||
-        Unclear.test(Id) || All.size() > MostAccesses)
+        All.size() > MostAccesses)
       continue;
     Pass.mark(All, [&](Op &O) {
       bool IsSum = O.is(Opcode::Accumulate) &&

@@ -133,6 +133,22 @@ __global__ void exchanges(const double *x, double *y) {
 #endif
 }
 
+__global__ void grows(const double *x, double *y) {
+  for (int i = 0; i < blockDim.x; ++i)
+    y[1] += x[i] * y[1];
+#ifdef REFUSED
+  // expected-error@+1 {{make it in a launch that reads nothing that it writes}}
+  atomicMax((long long *)y, __double_as_longlong(y[1]));
+#endif
+}
+__global__ void offers(const double *value, double *most) {
+  atomicMax((long long *)most, __double_as_longlong(*value));
+}
+void growsAndOffers(const double *x, double *y, double *most) {
+  grows<<<1, 1>>>(x, y);
+  offers<<<1, 1>>>(y + 1, most);
+}
+
 __global__ void assembly(const double *x, double *y) {
 #ifdef REFUSED
   // expected-error@+1 {{write the operation in C++}}
@@ -223,7 +239,10 @@ int main() {
 #ifdef REFUSED
   clad::gradient(nestedScratch, "x, y");
   clad::gradient(widens);
+  clad::gradient(grows);
 #else
+  Cells<> state{0, 3}, most{1};
+  check(clad::gradient(growsAndOffers), x.get(), state.get(), most.get());
   Cells<> row{0}, d_row{0}, seed{1};
   Cells<double *> rows{row.get()}, d_rows{d_row.get()};
   require(clad::gradient(nestedScratch)

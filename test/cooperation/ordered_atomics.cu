@@ -12,7 +12,10 @@ __global__ void sums(const double *x, double *y) {
 }
 
 __global__ void largest(const double *x, double *y) {
-  double v = x[threadIdx.x] * x[threadIdx.x] + 10;
+  __shared__ double tile[8];
+  tile[threadIdx.x] = x[threadIdx.x];
+  __syncthreads();
+  double v = tile[7 - threadIdx.x] * tile[7 - threadIdx.x] + 10;
   auto *bits = reinterpret_cast<unsigned long long *>(y);
   unsigned long long seen = __nv_atomic_load_n(bits, __NV_ATOMIC_RELAXED);
   while (v > __longlong_as_double(seen)) {
