@@ -139,6 +139,7 @@ void Domain::replace(unsigned Number, const Polynomial &New) {
       C.Extent = rewritten(*C.Extent, Number, New);
   for (Polynomial &P : llvm::concat<Polynomial>(Uses, Limits))
     P = rewritten(P, Number, New);
+  Follower = rewritten(Follower, Number, New);
 }
 
 std::vector<Polynomial> Domain::sums() const {
@@ -219,15 +220,24 @@ bool Domain::merge(Counter &Inner, const Counter &Outer) {
         });
       }))
     return false;
-  unsigned Gone = Outer.Number;
+  // The variable must be new, as the index knows the bounds of a coordinate.
+  unsigned Gone = Outer.Number,
+           Digit = std::exchange(Inner.Number, Index.addCounter());
+  Polynomial Whole = Polynomial::variable(Inner.Number);
   Inner.Extent =
       Outer.Extent ? std::optional(*Ratio * *Outer.Extent) : std::nullopt;
   Inner.IsParallel |= Outer.IsParallel;
+  if (Follower != 0)
+    Follower =
+        rewritten(rewritten(Follower, Digit, Index.remainder(Whole, *Ratio)),
+                  Gone, Index.quotient(Whole, *Ratio));
+  replace(Digit, Whole);
   if (IsAssumed) {
-    need(equal, extentOf(Inner.Number), *Ratio);
-    replace(*extentOf(Inner.Number).asVariable(), *Ratio);
+    need(equal, extentOf(Digit), *Ratio);
+    replace(*extentOf(Digit).asVariable(), *Ratio);
   }
   replace(Gone, 0);
+  Follower = Model.recomposed(Follower);
   llvm::erase_if(Counters, [&](const Counter &C) { return C.Number == Gone; });
   return true;
 }

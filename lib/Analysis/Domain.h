@@ -42,6 +42,9 @@ public:
   /// Each is below 0 in a run.
   std::vector<Polynomial> Limits;
   std::vector<Polynomial> Uses;
+  /// It is rewritten as the uses are, but has no say in the counters, so it may
+  /// come to divide them.
+  Polynomial Follower = 0;
   /// The conditions of branches that counters and limits stand for, and whether
   /// those are all.
   llvm::DenseMap<ir::Value *, bool> Decided;

@@ -10,7 +10,8 @@
 // takes an atomic for each element of each product. If it is a ring of buffers,
 // what is read from it goes on the tape.
 //
-// All stores must follow one formula of the row and the column. The loads must
+// All stores must follow one formula of the row and the column, and so must the
+// tests by which they store 0 beyond the edges of the array. The loads must
 // stay in the part that is stored, as the formula may lead out of the array
 // elsewhere.
 //
@@ -39,20 +40,95 @@ struct Box {
   Formulas::Spans Rows, Columns;
 };
 
-/// Where the elements of a tile come from. The address has a variable for the
-/// row and one for the column, and is otherwise common to the block.
+/// Where the elements of a tile come from. Each polynomial has a variable for
+/// the row and one for the column, and is otherwise common to the block.
 struct Origin {
-  Value *Array;
+  Value *Array = nullptr;
   Polynomial Address;
+  /// An element is 0 unless all hold.
+  std::vector<Guard> Edges;
   /// The type in the array, and those that it is then converted to.
   llvm::SmallVector<const Type *> Types;
+
+  /// This with \p Change made to each polynomial, unless that fails for one.
+  std::optional<Origin> changed(
+      llvm::function_ref<std::optional<Polynomial>(const Polynomial &)> Change)
+      const {
+    Origin New = *this;
+    llvm::SmallVector<Polynomial *> All = {&New.Address};
+    for (Guard &G : New.Edges)
+      All.append({&G.Left, &G.Right});
+    for (Polynomial *P : All) {
+      std::optional<Polynomial> Result = Change(*P);
+      if (!Result)
+        return std::nullopt;
+      *P = *Result;
+    }
+    return New;
+  }
+
+  bool operator!=(const Origin &Other) const {
+    return std::tie(Array, Address, Edges, Types) !=
+           std::tie(Other.Array, Other.Address, Other.Edges, Other.Types);
+  }
 };
+
+bool isZero(Value *V) {
+  return V->definedBy(Opcode::Convert) ? isZero(V->Def->operand(0)) : V->is(0);
+}
+
+/// Makes one store after \p If of a pair to the same shared element, which end
+/// its branches, and of which one stores 0.
+bool joinStores(Op &If, const PointsTo &Mem, Indices &Index) {
+  Op *Then = If.Regions[0]->yield()->previous(),
+     *Else = If.Regions[1]->yield()->previous();
+  auto IsShared = [&](Op *O) {
+    return O && O->is(Opcode::Store) && isPlainAccess(*O) &&
+           Mem.isIn(O->operand(0), Space::Shared) &&
+           Index.isIndex(Index.expand(O->operand(0)));
+  };
+  if (!IsShared(Then) || !IsShared(Else) ||
+      !(isZero(Then->operand(1)) || isZero(Else->operand(1))) ||
+      accessedType(*Then) != accessedType(*Else) ||
+      Mem.targets(Then->operand(0)).count() != 1 ||
+      Mem.targets(Then->operand(0)) != Mem.targets(Else->operand(0)) ||
+      Index.expand(Then->operand(0)) != Index.expand(Else->operand(0)))
+    return false;
+  Op *Zero = isZero(Else->operand(1)) ? Else : Then;
+  if (!llvm::all_of(Zero->Parent->Ops, [&](Op &O) {
+        return &O == Zero || O.is(Opcode::Yield) || O.isPure();
+      }))
+    return false;
+  Builder B(If.next());
+  ValueMap Map;
+  B.store(computeAgain(Zero->operand(0), B, Map, &If),
+          addIfResult(If, Then->operand(1), Else->operand(1)));
+  Then->erase();
+  Else->erase();
+  return true;
+}
+
+bool joinStores(Function &Kernel) {
+  PointsTo Mem(Kernel);
+  Indices Index(Kernel);
+  std::vector<Op *> Branches;
+  Kernel.Body->walk([&](Op &O) {
+    if (O.is(Opcode::If))
+      Branches.push_back(&O);
+  });
+  bool Changed = false;
+  for (Op *If : Branches)
+    while (joinStores(*If, Mem, Index))
+      Changed = true;
+  return Changed;
+}
 
 class TileForwarder {
 public:
   TileForwarder(llvm::ArrayRef<Op *> All, const PointsTo &Mem,
-                AccessModel &Model, const Fills &Order)
+                AccessModel &Model, const Fills &Order, bool FeedsTensorCores)
       : All(All), Mem(Mem), Model(Model), Index(Model.Index), Order(Order),
+        FeedsTensorCores(FeedsTensorCores),
         Size(static_cast<int64_t>(accessedType(*All[0])->Size)),
         Row(Index.addCounter()), Column(Index.addCounter()) {}
 
@@ -132,8 +208,23 @@ private:
   std::optional<Origin> originOf(Op &Store, int64_t Pitch, bool &IsPaired) {
     Origin From;
     Value *V = Store.operand(1);
-    for (; V->definedBy(Opcode::Convert); V = V->Def->operand(0))
-      From.Types.insert(From.Types.begin(), V->Ty);
+    while (V->definedBy(Opcode::Convert) || V->definedBy(Opcode::If)) {
+      Op &O = *V->Def;
+      if (O.is(Opcode::Convert)) {
+        From.Types.insert(From.Types.begin(), V->Ty);
+        V = O.operand(0);
+        continue;
+      }
+      auto Yielded = [&](bool Then) {
+        return O.Regions[!Then]->yield()->operand(V->position());
+      };
+      bool Then = isZero(Yielded(false));
+      auto Guards = Index.guardsOf(O.operand(0), Then);
+      if (!FeedsTensorCores || !Guards || !isZero(Yielded(!Then)))
+        return std::nullopt;
+      llvm::append_range(From.Edges, *Guards);
+      V = Yielded(Then);
+    }
     From.Types.insert(From.Types.begin(), V->Ty);
     Op *Load = V->definedBy(Opcode::Load);
     if (!Load || Load->IsVolatile || !V->Ty->isReal())
@@ -149,17 +240,21 @@ private:
     if (!At || Object.Kind != MemoryObject::Argument || Object.Root->Def)
       return std::nullopt;
     auto Width = static_cast<int64_t>(V->Ty->Size);
-    Polynomial Down = strideOf(Source, At->Row).value_or(0),
-               Across = strideOf(Source, At->Column).value_or(Width),
-               Corner = Source - Down * At->Row - Across * At->Column;
-    if (Order.ownPart(Corner) != 0)
-      return std::nullopt;
-    From.Address = Corner + Down * Polynomial::variable(Row) +
-                   Across * Polynomial::variable(Column);
+    Polynomial Step = strideOf(Source, At->Column).value_or(Width);
     Phase Start = alignmentOf(Load->operand(0));
-    IsPaired &= Across == Width && Start.Align >= 2 * Width &&
+    IsPaired &= Step == Width && Start.Align >= 2 * Width &&
                 (At->Column * Width - Start.Offset).dividedBy(2 * Width);
-    return From;
+    From.Address = Source;
+    return From.changed([&](const Polynomial &P) -> std::optional<Polynomial> {
+      Polynomial Down = strideOf(P, At->Row).value_or(0),
+                 Across =
+                     P == Source ? Step : strideOf(P, At->Column).value_or(0),
+                 Corner = P - Down * At->Row - Across * At->Column;
+      if (!Index.isIndex(P) || Order.ownPart(Corner) != 0)
+        return std::nullopt;
+      return Corner + Down * Polynomial::variable(Row) +
+             Across * Polynomial::variable(Column);
+    });
   }
 
   /// What it takes for the loads to stay within each fill, and that in a
@@ -187,16 +282,18 @@ private:
         originOf(**llvm::find_if(llvm::reverse(All), isStore), Pitch, IsPaired);
     if (!From || Order.Bytes % (Pitch * Size))
       return false;
-    std::vector<std::tuple<Op *, Cell, Polynomial>> Loads;
+    std::vector<std::tuple<Op *, Cell, Origin>> Loads;
     for (Op *O : All) {
-      std::optional<Polynomial> Address = Order.at(From->Address, fillOf(*O));
+      std::optional<Origin> Fill = From->changed(
+          [&](const Polynomial &P) { return Order.at(P, fillOf(*O)); });
+      if (!Fill)
+        return false;
       if (isStore(O)) {
         std::optional<Origin> Own = originOf(*O, Pitch, IsPaired);
-        if (!Own || Own->Array != From->Array || Own->Types != From->Types ||
-            Own->Address != Address)
+        if (!Own || *Own != *Fill)
           return false;
-      } else if (std::optional<Cell> At = cellOf(*O, Pitch); At && Address) {
-        Loads.emplace_back(O, *At, *Address);
+      } else if (std::optional<Cell> At = cellOf(*O, Pitch)) {
+        Loads.emplace_back(O, *At, *Fill);
       } else {
         return false;
       }
@@ -210,8 +307,8 @@ private:
     if (!Fits(Loaded) || !Fits(Stored.begin()->second) ||
         !Needs.add(containment(Line, Pitch), Model.Code))
       return false;
-    for (auto &[Load, At, Address] : Loads)
-      replace(*Load, {From->Array, Address, From->Types}, At, IsPaired);
+    for (auto &[Load, At, Fill] : Loads)
+      replace(*Load, Fill, At, IsPaired);
     for (Op *Store : llvm::make_filter_range(All, isStore))
       Store->erase();
     return true;
@@ -224,18 +321,32 @@ private:
     Phase Start;
     if (IsPaired && (At.Column - Odd).dividedBy(2))
       Start = {2 * Width, Odd * Width};
-    Value *Element = addressIn(
-        B, From.Array, From.Types[0],
-        From.Address.substitute(Row, At.Row).substitute(Column, At.Column),
-        Start, Index, [&](unsigned Number) {
-          if (Index[Number].Kind != IndexVariable::Trip)
-            return B.geometry(static_cast<Geometry>(Number));
-          Op *L = loopAround(Load);
-          while (Order.tripOf(*L) != Number)
-            L = loopAround(*L);
-          return Loop(*L).iteration();
-        });
-    Value *V = B.load(Element, From.Types[0]);
+    auto Leaf = [&](unsigned Number) {
+      if (Index[Number].Kind != IndexVariable::Trip)
+        return B.geometry(static_cast<Geometry>(Number));
+      Op *L = loopAround(Load);
+      while (Order.tripOf(*L) != Number)
+        L = loopAround(*L);
+      return Loop(*L).iteration();
+    };
+    auto InCell = [&](const Polynomial &P) {
+      return P.substitute(Row, At.Row).substitute(Column, At.Column);
+    };
+    Value *Exists = B.module().boolean(true);
+    for (const Guard &G : From.Edges) {
+      auto Side = [&](const Polynomial &P) {
+        return B.convert(evaluate(B, InCell(P), Index, Leaf),
+                         B.module().intTy(64, !G.IsUnsigned));
+      };
+      Value *Left = Side(G.Left);
+      Exists = B.both(Exists, B.binary(G.Test, Left, Side(G.Right)));
+    }
+    Value *Element = addressIn(B, From.Array, From.Types[0],
+                               InCell(From.Address), Start, Index, Leaf);
+    Value *V = B.guarded(
+        Exists,
+        [&](Builder &Inside) { return Inside.load(Element, From.Types[0]); },
+        B.module().constant(From.Types[0], 0));
     for (const Type *Ty : From.Types)
       V = B.convert(V, Ty);
     Load.replaceWith(V);
@@ -246,6 +357,8 @@ private:
   AccessModel &Model;
   Indices &Index;
   const Fills &Order;
+  /// Otherwise a test of the edges at each load costs more than is gained.
+  bool FeedsTensorCores;
   /// Of an element.
   int64_t Size;
   /// The variables of an Origin.
@@ -260,18 +373,19 @@ private:
 bool forwardTiles(Function &Kernel, LaunchConditions &Needs) {
   if (!Kernel.IsKernel || !Kernel.HasDistinctArguments)
     return false;
+  bool HasProducts = usesTiles(Kernel),
+       Changed = HasProducts && joinStores(Kernel);
   PointsTo Mem(Kernel);
   Uniformity Uniform(Kernel, Mem);
   AccessModel Model(Kernel);
-  bool Changed = false;
   for (auto &[Id, All] : accessesByObject(Kernel, Mem, isPlainAccess)) {
     const Type *Ty = accessedType(*All[0]);
     Fills Order(Model, Uniform);
     Changed |=
         Mem[Id].Where == Space::Shared && Ty->isReal() &&
         llvm::all_of(All, [&](Op *O) { return accessedType(*O) == Ty; }) &&
-        Order.find(All) && (Order.Bytes || usesTiles(Kernel)) &&
-        TileForwarder(All, Mem, Model, Order).run(Needs);
+        Order.find(All) && (Order.Bytes || HasProducts) &&
+        TileForwarder(All, Mem, Model, Order, HasProducts).run(Needs);
   }
   return Changed;
 }

@@ -164,10 +164,10 @@ static void assumeShape(Function &F, PassRunner &Passes) {
 // false.
 
 /// The updates of \p F have not been summed yet.
-static bool withOwners(Function &F, PassRunner &Passes) {
+template <Pass Split> static bool withOwners(Function &F, PassRunner &Passes) {
   sumUpdates(F, Passes, /*Unrolls=*/false);
   Passes.run({Pass::LowerOwnedUpdates, Pass::CleanUp}, F);
-  if (!Passes.run(Pass::SplitOffOwners, F))
+  if (!Passes.run(Split, F))
     return false;
   Passes.run(
       {Pass::CleanUp, Pass::UngateLoops, Pass::CleanUp, Pass::JoinVectors},
@@ -228,12 +228,16 @@ static bool withFewRegisters(Function &F, PassRunner &Passes) {
   return Passes.run(Pass::LimitRegisters, F);
 }
 
+static bool hasRoomForAlternative(const PassRunner &Passes) {
+  return FirstAlternative + Passes.Alternatives.size() < CautiousVariant;
+}
+
 /// Keeps the alternative that \p Make makes of \p Kernel, if there is room for
 /// it.
 static bool tryAlternative(Function &Kernel, PassRunner &Passes,
                            bool Make(Function &, PassRunner &)) {
-  if (FirstAlternative + Passes.Alternatives.size() == CautiousVariant ||
-      Passes.Diags.hasErrors() || !mayHaveAlternatives(Kernel))
+  if (!hasRoomForAlternative(Passes) || Passes.Diags.hasErrors() ||
+      !mayHaveAlternatives(Kernel))
     return false;
   llvm::SaveAndRestore Tuned(Passes.Current);
   llvm::SaveAndRestore Shape(Passes.Shape);
@@ -242,8 +246,10 @@ static bool tryAlternative(Function &Kernel, PassRunner &Passes,
   Passes.Current.Kernel = cloneFunction(Kernel);
   if (!Make(*Passes.Current.Kernel, Passes))
     return false;
-  if (Passes.Opts.AssumeLarge)
+  if (Passes.Opts.AssumeLarge) {
     Passes.Current.LeastThreads = 0;
+    Passes.Current.IsGuess &= !Passes.Current.HasOwners;
+  }
   Passes.Alternatives.push_back(Passes.Current);
   return true;
 }
@@ -252,7 +258,17 @@ static void schedule(Function &F, PassRunner &Passes, bool WantsAlternatives) {
   auto Try = [&](auto Make) {
     return WantsAlternatives && tryAlternative(F, Passes, Make);
   };
-  Try(withOwners);
+  auto IsRepeated = [](Op &O) {
+    return O.is(Opcode::Accumulate) && isInLoop(O);
+  };
+  // A guess gets only what room the others leave.
+  std::optional<Variant> Guess;
+  if (F.any(IsRepeated) && !Try(withOwners<Pass::SplitOffOwners>) &&
+      Try(withOwners<Pass::RelayToOwners>) &&
+      Passes.Alternatives.back().IsGuess) {
+    Guess = Passes.Alternatives.back();
+    Passes.Alternatives.pop_back();
+  }
   sumUpdates(F, Passes);
   if (Try(withRows<Pass::CacheRows>))
     Try(withRows<Pass::CacheShortRows>);
@@ -260,6 +276,8 @@ static void schedule(Function &F, PassRunner &Passes, bool WantsAlternatives) {
   if (Try(withSharedWork) && Passes.Alternatives.back().Kernel->IsGathered &&
       !Passes.Alternatives.back().HasSecondLaunch)
     Try(withCoarseGather);
+  if (Guess && hasRoomForAlternative(Passes))
+    Passes.Alternatives.push_back(*Guess);
   shareOutWork(F, Passes);
   if (F.IsKernel)
     finishKernel(F, Passes, /*HandsOver=*/true);

@@ -66,14 +66,15 @@ std::string needsOf(const Variant &Own) {
   });
   bool HasWideTwin =
       Kernel.any([](Op &O) { return O.Role == Role::WideShared; });
-  return llvm::formatv(
-      "{{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}, "
-      "{10}, {11}, {12}, {13}, {14}}",
-      contains(Kernel, Opcode::Push), Layout.ExtraBytes,
-      HasWideTwin ? 3 : Layout.MirrorsDynamic, Blocks != nullptr, Room,
-      !UsesDepth && !Room, Sums, Kernel.any(IsExact), Own.LeastThreads,
-      Own.Joined, Own.JoinedAxis, Own.NeedsWholeRows,
-      Own.HasSecondLaunch || Kernel.IsRunTwice, Own.HasOwners, Own.IsGuess);
+  return llvm::formatv("{{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}, "
+                       "{10}, {11}, {12}, {13}, {14}, {15}}",
+                       contains(Kernel, Opcode::Push), Layout.ExtraBytes,
+                       HasWideTwin ? 3 : Layout.MirrorsDynamic,
+                       Blocks != nullptr, Room, !UsesDepth && !Room, Sums,
+                       Kernel.any(IsExact), Own.LeastThreads, Own.Joined,
+                       Own.JoinedAxis, Own.NeedsWholeRows,
+                       Own.HasSecondLaunch || Kernel.IsRunTwice, Own.HasOwners,
+                       Own.IsGuess, Own.RelayBytes);
 }
 
 /// The first two parts of a plan's code, and their length.

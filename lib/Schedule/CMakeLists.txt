@@ -17,8 +17,10 @@ clad_add_library(CladSchedule
     Neighbours.cpp
     OverwrittenIterations.cpp
     Owners.cpp
+    OwnerSums.cpp
     Reciprocals.cpp
     RegisterCaching.cpp
+    Relay.cpp
     RemoveBarriers.cpp
     Rotate.cpp
     Shortcuts.cpp

@@ -55,10 +55,12 @@ struct Variant {
   unsigned Joined = 1, JoinedAxis = 0;
   /// Whether the axes before that one must hold whole warps.
   bool NeedsWholeRows = false;
-  /// Whether it is launched twice, and whether first in a shape of its own.
+  /// Whether it is launched twice, and whether once in a shape of its own.
   bool HasSecondLaunch = false, HasOwners = false;
   /// Whether it is used only once it has been timed as the fastest.
   bool IsGuess = false;
+  /// What each thread leaves for the owners, which then come second.
+  int64_t RelayBytes = 0;
   /// The work of the owners, until it is put into the kernel.
   ir::Function *Owners = nullptr;
 };
@@ -86,9 +88,10 @@ void takeShortcuts(ir::Function &Kernel, const std::vector<bool> &Selected,
                    Variant &Own);
 
 /// Moves the updates that many threads make to one element into `Own.Owners`,
-/// where one thread sums them.
-bool splitOffOwners(ir::Function &Kernel, Variant &Own);
-/// Makes that the first of two launches of \p Kernel.
+/// where one thread sums them. If they \p AreSecond, the kernel leaves them
+/// what it computes outside loops.
+bool splitOffOwners(ir::Function &Kernel, Variant &Own, bool AreSecond);
+/// Makes that one of two launches of \p Kernel.
 void attachOwners(ir::Function &Kernel, Variant &Own);
 
 /// Has \p Kernel make do with fewer registers, if it has few warps otherwise.

@@ -111,12 +111,44 @@ __global__ void ahead(const float *a, const float *b, float *c, int, int n,
   wmma::store_matrix_sync(c + row * n + column, sum, n, wmma::mem_row_major);
 }
 
-constexpr int m = 32, n = 48, depth = 24;
+// Its tiles are 0 beyond the edges, in two spellings, and the result is staged.
+// CHECK-DAG: :[[@LINE+1]]:{{.*}} the owner of each element sums its terms
+__global__ void ragged(const float *a, const float *b, float *c, int m, int n,
+                       int depth) {
+  __shared__ __align__(32) float rows[16][8], columns[8][16], result[16][16];
+  int row = blockIdx.x * 16, column = blockIdx.y * 16;
+  Left left;
+  Right right;
+  Sum sum;
+  wmma::fill_fragment(sum, 0);
+  for (int k = 0; k < depth; k += 8) {
+    for (int i = threadIdx.x; i < 128; i += 32) {
+      rows[i / 8][i % 8] = row + i / 8 < m && k + i % 8 < depth
+                               ? a[(row + i / 8) * depth + k + i % 8]
+                               : 0;
+      if (k + i / 16 >= depth || column + i % 16 >= n)
+        columns[i / 16][i % 16] = 0;
+      else
+        columns[i / 16][i % 16] = b[(k + i / 16) * n + column + i % 16];
+    }
+    __syncthreads();
+    wmma::load_matrix_sync(left, rows[0], 8);
+    wmma::load_matrix_sync(right, columns[0], 16);
+    wmma::mma_sync(sum, left, right, sum);
+    __syncthreads();
+  }
+  wmma::store_matrix_sync(result[0], sum, 16, wmma::mem_row_major);
+  __syncthreads();
+  for (int i = threadIdx.x; i < 256; i += 32)
+    if (row + i / 16 < m && column + i % 16 < n)
+      c[(row + i / 16) * n + column + i % 16] = result[i / 16][i % 16];
+}
 
 // All sums are exact, though a seed has more bits than a tf32. A row without
 // seeds may hold a NaN.
 template <class Gradient>
-void check(Gradient gradient, dim3 grid, dim3 block, bool hasNaN) {
+void check(Gradient gradient, dim3 grid, dim3 block, bool hasNaN, int m = 32,
+           int n = 48, int depth = 24) {
   std::vector<float> left(m * depth), right(depth * n), seeds(m * n),
       product(m * n), byLeft(m * depth), byRight(depth * n);
   for (int i = 0; i < m * n; ++i) {
@@ -144,12 +176,11 @@ void check(Gradient gradient, dim3 grid, dim3 block, bool hasNaN) {
 }
 
 int main() {
-  // The first calls try each variant in turn.
-  for (int call = 0; call < 6; ++call) {
-    bool hasNaN = call >= 3;
+  for (bool hasNaN : {false, true}) {
     check(clad::gradient(guarded, "a, b, c"), {1, 2}, {96, 2}, hasNaN);
     check(clad::gradient(paired, "a, b, c"), {1, 3}, 32, hasNaN);
     check(clad::gradient(copied, "a, b, c"), {1, 3}, {16, 4}, hasNaN);
     check(clad::gradient(ahead, "a, b, c"), {2, 3}, 32, hasNaN);
+    check(clad::gradient(ragged, "a, b, c"), {2, 3}, 32, hasNaN, 21, 35, 13);
   }
 }

@@ -37,6 +37,61 @@ __global__ void window(const double *x, const double *w, double *y, int n,
   y[i] = sum;
 }
 
+// A row is longer than any block.
+// CHECK-DAG: :[[@LINE+1]]:{{.*}} the owner of each element sums its terms
+__global__ void wide(const double *x, const double *w, double *y, int rows,
+                     int depth) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= rows * 1056)
+    return;
+  double sum = 0;
+  for (int k = 0; k < depth; ++k)
+    sum += x[i / 1056 * depth + k] * w[k];
+  y[i] = sum;
+}
+
+// The next three leave the owners what follows from their sums.
+// CHECK-DAG: :[[@LINE+1]]:{{.*}} the owner of each element sums its terms
+__global__ void dense(const double *x, const double *w, double *y, int m, int n,
+                      int depth) {
+  int row = blockIdx.y * 2 + threadIdx.y,
+      column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= m || column >= n)
+    return;
+  double sum = 0;
+  for (int k = 0; k < depth; ++k)
+    sum += x[row * depth + k] * w[k * n + column];
+  y[row * n + column] = tanh(sum);
+}
+
+// Its threads are numbered across the blocks, and it has two sums.
+// CHECK-DAG: :[[@LINE+1]]:{{.*}} the owner of each element sums its terms
+__global__ void gated(const double *x, const double *w, double *y, int n,
+                      int taps) {
+  int i = threadIdx.x * gridDim.x + blockIdx.x;
+  if (i >= n)
+    return;
+  double value = 0, gate = 0;
+  for (int j = 0; j < taps; ++j) {
+    value += w[j] * x[i + j];
+    gate += w[taps + j] * x[i + j];
+  }
+  y[i] = value / (1 + exp(gate));
+}
+
+// Only some of its threads come to the function.
+// CHECK-DAG: :[[@LINE+1]]:{{.*}} the owner of each element sums its terms
+__global__ void masked(const double *x, const double *w, double *y,
+                       const int *order, int taps) {
+  int i = (blockIdx.x * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  if (order[i] % 3 == 0)
+    return;
+  double sum = 0;
+  for (int j = 0; j < taps; ++j)
+    sum += w[j] * x[i + j];
+  y[i] = sin(sum);
+}
+
 // The filter has two axes, and the tile is filled again in each round.
 // CHECK-DAG: :[[@LINE+1]]:{{.*}} each element of a shared tile gathers its terms
 __global__ void tiled(const double *x, const double *w, double *y, int rounds) {
@@ -83,6 +138,11 @@ int main() {
   CHECK_KERNEL(test, causal, "x, y", {3, 32}, x, y, 2, 6, 5);
   for (int taps : {0, 1, 15})
     CHECK_KERNEL(test, window, "x, w, y", {3, 32}, x, w, y, 77, taps);
+  CHECK_KERNEL(test, dense, "x, w, y", {dim3(2, 4), dim3(3, 2)}, x, w, y, 7, 5,
+               3);
+  CHECK_KERNEL(test, gated, "x, w, y", {3, 32}, x, w, y, 77, 7);
+  CHECK_KERNEL(test, masked, "x, w, y", {2, dim3(5, 3)}, x, w, y,
+               test.passive(test.permutation(30)), 9);
   CHECK_KERNEL(test, tiled, "x, w, y", {2, dim3(8, 4)}, x, w, y, 2);
   CHECK_KERNEL(test, tiled, "x, y", {2, dim3(8, 4)}, x, (const double *)nullptr,
                y, 1);
@@ -91,4 +151,11 @@ int main() {
     CHECK_KERNEL(test, ragged, "x, y", {1, threads}, x, order, y, 9);
   for (int stride : {0, 1, 3})
     CHECK_KERNEL(test, strided, "x, y", {4, 8}, x, y, stride, 8, 10);
+
+  Case longRows("long rows");
+  auto factors = longRows.device<double>("x", 6);
+  auto weights = longRows.device<double>("w", 3);
+  auto sums = longRows.device<double>("y", 2112);
+  CHECK_KERNEL(longRows, wide, "x, w, y", {33, 64}, factors, weights, sums, 2,
+               3);
 }

@@ -5,9 +5,9 @@
 #pragma clang system_header
 
 #include "clad/Libraries/Intrinsics.h"
-#include "clad/Runtime/Host/Pools.cuh"
 #include "clad/Runtime/Host/Postponed.h"
 #include "clad/Runtime/Launch/Allocations.cuh"
+#include "clad/Runtime/Launch/Pools.cuh"
 
 namespace clad::detail {
 

@@ -28,8 +28,8 @@
 #include "clad/Runtime/Device/TileProducts.cuh"
 #include "clad/Runtime/Device/Updates.cuh"
 #include "clad/Runtime/Device/Vectors.cuh"
-#include "clad/Runtime/Host/Pools.cuh"
 #include "clad/Runtime/Launch/Launch.cuh"
+#include "clad/Runtime/Launch/Pools.cuh"
 
 // This takes long to compile, so the plugin includes it where a request needs
 // it. It cannot do so in text that has been preprocessed.

@@ -3,8 +3,8 @@
 #ifndef CLAD_RUNTIME_HOST_WORKSPACE_CUH
 #define CLAD_RUNTIME_HOST_WORKSPACE_CUH
 
-#include "clad/Runtime/Host/Pools.cuh"
 #include "clad/Runtime/Host/Streams.cuh"
+#include "clad/Runtime/Launch/Pools.cuh"
 #include "clad/Runtime/Launch/StaleAdjoints.cuh"
 #include "clad/Runtime/Launch/WideSums.cuh"
 #include "clad/Runtime/Log/Budget.h"

@@ -209,7 +209,8 @@ struct chosen_kernel {
 inline std::vector<chosen_kernel>
 find_ways(const kernel_entry &entry, const loaded_kernel &kernel,
           const launch_check &check, dim3 grid, dim3 block,
-          std::size_t shared_bytes, launch_context &context) {
+          std::size_t shared_bytes, bool may_relay, launch_context &context) {
+  constexpr double most_relay_bytes = 1 << 30;
   double blocks = 1.0 * grid.x * grid.y * grid.z,
          threads = blocks * block.x * block.y * block.z;
   auto variant = [&](unsigned number) {
@@ -229,6 +230,7 @@ find_ways(const kernel_entry &entry, const loaded_kernel &kernel,
         (k.number == tuned_kernel || k.number == cautious_kernel ||
          1.0 * grid.x * block.x <= INT_MAX) &&
         threads >= double(k.needs->least_threads) &&
+        threads * k.needs->relay_bytes <= may_relay * most_relay_bytes &&
         join_threads(*k.needs, k.block) && fits(k))
       ways.push_back(k);
   };
@@ -414,8 +416,10 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
   std::memset(&context, 0, sizeof context);
   double blocks = 1.0 * grid.x * grid.y * grid.z;
   double threads = 1.0 * block.x * block.y * block.z;
+  // A graph that allocates cannot be cloned, or instantiated twice.
   std::vector<chosen_kernel> ways =
-      find_ways(entry, *kernel, check, grid, block, shared_bytes, context);
+      find_ways(entry, *kernel, check, grid, block, shared_bytes,
+                /*may_relay=*/!capture.is_active(), context);
   // Below this, the events would take longer than the kernel.
   constexpr double least_timed_threads = 1 << 14;
   static_assert(launch_batch::most_threads <= least_timed_threads);
@@ -433,6 +437,15 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                ways.size(), device, blocks * threads, !capture.is_active(),
                stream);
   chosen_kernel chosen = ways[call.way];
+  mirrors relay(stream);
+  if (chosen.needs->relay_bytes &&
+      relay.supply_relay(
+          std::llround(blocks * threads * chosen.needs->relay_bytes),
+          context) != cudaSuccess) {
+    cudaGetLastError();
+    chosen = find_ways(entry, *kernel, check, grid, block, shared_bytes,
+                       /*may_relay=*/false, context)[0];
+  }
   const launch_check::variant &assumed = check.variants[chosen.number];
   bool tuned = chosen.number != general_kernel;
   lay_out_shared(*chosen.needs, shared_bytes, block, context);
@@ -508,24 +521,25 @@ cudaError_t launch_gradient(const kernel_entry &entry, dim3 grid, dim3 block,
                : cudaLaunchKernel(chosen.function, grid, chosen.block,
                                   all.data(), chosen.dynamic, stream);
   };
-  auto launch = [&](const arena &memory, char *room) {
-    context.memory = memory;
-    copies.redirect(room, context);
-    CLAD_DETAIL_TRY(inputs.zero(stream));
-    // Owners share out their work among any number of threads, in whole warps.
+  auto start_owners = [&] {
+    // They share out their work among any number of threads, in whole warps.
     constexpr int owner_blocks = 64;
     int owner_threads = 128;
     while (owner_threads > chosen.attributes->maxThreadsPerBlock)
       owner_threads /= 2;
-    CLAD_DETAIL_TRY(chosen.needs->has_owners
-                        ? cudaLaunchKernel(chosen.function,
-                                           owner_blocks * kernel->processors,
-                                           owner_threads, all.data(),
-                                           chosen.dynamic, stream)
-                        : start());
+    return cudaLaunchKernel(chosen.function, owner_blocks * kernel->processors,
+                            owner_threads, all.data(), chosen.dynamic, stream);
+  };
+  auto launch = [&](const arena &memory, char *room) {
+    context.memory = memory;
+    copies.redirect(room, context);
+    CLAD_DETAIL_TRY(inputs.zero(stream));
+    bool relays = chosen.needs->relay_bytes;
+    CLAD_DETAIL_TRY(chosen.needs->has_owners && !relays ? start_owners()
+                                                        : start());
     context.is_second = chosen.needs->has_second_launch && !skips_second;
     if (context.is_second)
-      CLAD_DETAIL_TRY(start());
+      CLAD_DETAIL_TRY(relays ? start_owners() : start());
     if (chosen.needs->has_exact_sums)
       CLAD_DETAIL_TRY(settle_sums(chosen.function, all.data(), context,
                                   kernel->processors, stream));

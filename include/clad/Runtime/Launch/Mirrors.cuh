@@ -4,6 +4,7 @@
 #define CLAD_RUNTIME_LAUNCH_MIRRORS_CUH
 
 #include "clad/Runtime/Launch/LaunchCheck.cuh"
+#include "clad/Runtime/Launch/Pools.cuh"
 
 namespace clad::detail {
 
@@ -39,6 +40,13 @@ public:
       context.scratch[i] = start ? const_cast<char *>(start) + distance(bytes)
                                  : list_.back().twin;
     }
+    return cudaSuccess;
+  }
+
+  /// Makes room for what the threads leave for the owners.
+  cudaError_t supply_relay(long long bytes, launch_context &context) {
+    CLAD_DETAIL_TRY(add({0, bytes}));
+    context.scratch[relay_scratch] = list_.back().twin;
     return cudaSuccess;
   }
 
@@ -132,7 +140,7 @@ private:
   cudaError_t add(byte_range range) {
     char *memory = nullptr;
     CLAD_DETAIL_TRY(
-        cudaMallocAsync(&memory, misalignment(range) + range.size(), stream_));
+        allocate_pooled(memory, misalignment(range) + range.size(), stream_));
     list_.push_back({range, memory + misalignment(range)});
     return cudaSuccess;
   }

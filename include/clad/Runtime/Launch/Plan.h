@@ -249,10 +249,12 @@ struct kernel_needs {
   unsigned joined, joined_axis;
   /// Whether the axes before that one must hold whole warps.
   bool needs_whole_rows;
-  /// Whether it is launched twice, and whether first in a shape of its own.
+  /// Whether it is launched twice, and whether once in a shape of its own.
   bool has_second_launch, has_owners;
   /// Whether it is used only once it has been timed as the fastest.
   bool is_guess;
+  /// What each thread leaves for the owners, which then come second.
+  unsigned relay_bytes;
 };
 
 constexpr unsigned max_named_variables = 16;
@@ -271,7 +273,8 @@ struct kernel_plan {
   long long code[4096];
 };
 
-constexpr int max_scratch_adjoints = 32;
+/// What the threads leave for the owners follows the scratch adjoints.
+constexpr int max_scratch_adjoints = 32, relay_scratch = max_scratch_adjoints;
 constexpr unsigned max_replicated_adjoints = 4, replica_count = 32;
 
 /// Memory that warps and blocks borrow while they are resident. See Arena.cuh.
@@ -317,7 +320,7 @@ struct launch_context {
   /// The bytes from one copy of each replicable adjoint to the next, or 0.
   unsigned replica_strides[max_replicated_adjoints];
   shared_table tables[max_replicated_adjoints];
-  void *scratch[max_scratch_adjoints];
+  void *scratch[max_scratch_adjoints + 1];
   /// Null unless arguments overlap; see AliasWatch.cuh.
   watched_memory *watched;
   /// Null unless the launch checks its adjoints; see Finite.cuh.

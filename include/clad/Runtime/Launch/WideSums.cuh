@@ -15,6 +15,7 @@
 #include "clad/Runtime/AliasWatch.h"
 #include "clad/Runtime/Device/PendingSums.cuh"
 #include "clad/Runtime/Launch/LaunchCheck.cuh"
+#include "clad/Runtime/Launch/Pools.cuh"
 
 #include <list>
 
@@ -177,7 +178,7 @@ private:
     if (range.empty())
       return cudaSuccess;
     std::size_t bytes = 2 * (made.lead() + made.range.size());
-    CLAD_DETAIL_TRY(cudaMallocAsync(&made.sums, bytes, stream_));
+    CLAD_DETAIL_TRY(allocate_pooled(made.sums, bytes, stream_));
     cudaError_t status = cudaMemsetAsync(made.sums, 0, bytes, stream_);
     for (const twin &t : twins_) {
       if (status != cudaSuccess || !meets(t) || t.device != made.device)

@@ -1,11 +1,11 @@
-//===- Pools.cuh - The memory that host gradients keep ----------*- C++ -*-===//
+//===- Pools.cuh - The memory that gradients keep ---------------*- C++ -*-===//
 //
 // Each device has a pool, which keeps its memory from one call to the next.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef CLAD_RUNTIME_HOST_POOLS_CUH
-#define CLAD_RUNTIME_HOST_POOLS_CUH
+#ifndef CLAD_RUNTIME_LAUNCH_POOLS_CUH
+#define CLAD_RUNTIME_LAUNCH_POOLS_CUH
 
 #include "clad/Runtime/Launch/Allocations.cuh"
 
@@ -55,6 +55,16 @@ private:
   std::map<int, cudaMemPool_t> pools_;
 };
 
+/// For a launch on \p stream. The default pool would map the memory anew after
+/// each synchronisation.
+template <class T>
+cudaError_t allocate_pooled(T *&memory, std::size_t bytes,
+                            cudaStream_t stream) {
+  cudaMemPool_t pool = nullptr;
+  CLAD_DETAIL_TRY(pool_table::get().find(pool));
+  return cudaMallocFromPoolAsync(&memory, bytes, pool, stream);
+}
+
 } // namespace detail
 
 /// Gives back the device memory that calls of derivatives keep for the next.
@@ -62,4 +72,4 @@ inline cudaError_t release_memory() { return detail::pool_table::get().trim(); }
 
 } // namespace clad
 
-#endif // CLAD_RUNTIME_HOST_POOLS_CUH
+#endif // CLAD_RUNTIME_LAUNCH_POOLS_CUH
