@@ -1,7 +1,8 @@
 // The form that each kind of update and of storage takes in the tuned kernel.
 //
 // RUN: %cladxx --cuda-device-only -fsyntax-only %s -fplugin-arg-clad--fno-join \
-// RUN:   -fplugin-arg-clad--fdump-derived-fn | FileCheck %s \
+// RUN:   -fplugin-arg-clad--fno-owners -fplugin-arg-clad--fdump-derived-fn \
+// RUN:   | FileCheck %s \
 // RUN:   --implicit-check-not=atomic --implicit-check-not=tape \
 // RUN:   --implicit-check-not=__syncthreads
 #include "clad/Differentiator/Differentiator.h"
