@@ -480,7 +480,7 @@ void Program::finishSide(ir::Function &Root, Diagnostics &Diags) {
               .starts_with("clad::detail::kokkos"))
         F->Body->walk([](ir::Op &O) { O.Loc = {}; });
     }
-  } while (Dispatch.extend() || replaceLinks());
+  } while (Dispatch.extend() || replaceLinks() || widenFlatViews());
   Dispatch.close();
   if (CallsRealloc && !OnDevice)
     noteBlockSizes(M);

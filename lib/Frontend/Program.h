@@ -113,6 +113,15 @@ public:
   bool CallsRuntime = false, CallsRealloc = false;
   /// The Externals with ir::Role::Link, and their callees.
   std::vector<std::pair<ir::Op *, const clang::FunctionDecl *>> Links;
+  /// A View in the Body of a parallel loop. Its Bytes end with its last
+  /// element.
+  struct CapturedView {
+    ir::Function *Body;
+    Value *Address;
+    const clang::CXXRecordDecl *Class;
+    Value *Bytes;
+  };
+  std::vector<CapturedView> CapturedViews;
   /// Which custom derivatives to look for. Set it before anything is lowered.
   enum RuleKinds : uint8_t { Pullbacks = 1, Pushforwards = 2, BothRules = 3 };
   RuleKinds Needs = Pullbacks;
@@ -201,6 +210,11 @@ private:
   void declareEffects(const clang::FunctionDecl &F,
                       const clang::FunctionDecl &Derivative,
                       ir::CustomRule &Rule);
+
+  // Models/KokkosLoops.cpp
+  /// Gives the loops that call `data()` the whole span of their Views. Returns
+  /// whether there is more to lower.
+  bool widenFlatViews();
 
   ir::Function *forwarder(const clang::FunctionDecl &Target);
   void finishSide(ir::Function &Root, Diagnostics &Diags);

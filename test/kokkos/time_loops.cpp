@@ -43,7 +43,8 @@ double swapped(Vector start, double rate) {
   Kokkos::deep_copy(u, start);
   double total = 0;
   for (int step = 0; step < Steps; ++step) {
-    parallel_for(Size, KOKKOS_LAMBDA(int i) { force(i) = cos(force(i) + i); });
+    parallel_for(
+        Size, KOKKOS_LAMBDA(int i) { force.data()[i] = cos(force(i) + i); });
     advance(u, next, rate);
     parallel_for(
         Size,

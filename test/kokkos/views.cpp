@@ -3,6 +3,7 @@
 // RUN: %clad_kokkos %s -o %t && %t
 // RUN: not --crash %t misfit 2>&1 | FileCheck %s
 // RUN: not --crash %t two names 2>&1 | FileCheck %s --check-prefix=NAMES
+// RUN: not --crash %t gaps without owner 2>&1 | FileCheck %s --check-prefix=GAPS
 
 #include "check.h"
 
@@ -26,8 +27,7 @@ template <class View> double cubes(const View &v) {
   return total;
 }
 
-double flatWithPadding(Vector x, double a) {
-  Matrix m(Kokkos::view_alloc("m", Kokkos::AllowPadding), 2, 37);
+template <class View> double overSpan(View m, Vector x, double a) {
   for (int step = 0; step < 3; ++step)
     parallel_for(
         m.span(), KOKKOS_LAMBDA(int i) {
@@ -38,6 +38,37 @@ double flatWithPadding(Vector x, double a) {
       m.span(),
       KOKKOS_LAMBDA(int i, double &t) { t += m.data()[i] * m.data()[i]; }, s);
   return s;
+}
+
+double flatWithPadding(Vector x, double a) {
+  return overSpan(Matrix(Kokkos::view_alloc("m", Kokkos::AllowPadding), 2, 37),
+                  x, a);
+}
+
+using Strided = Kokkos::View<double **, Kokkos::LayoutStride>;
+double flatWithGaps(Vector x, double a) {
+  Kokkos::View<double **, Kokkos::LayoutRight> whole("whole", 3, 5);
+  return overSpan(Strided("m", Kokkos::LayoutStride(2, 5, 3, 1)), x, a) +
+         overSpan(Kokkos::subview(whole, std::pair(0, 2), std::pair(0, 3)), x,
+                  a);
+}
+
+// The span of this column ends after the allocation does.
+double flatColumn(Vector x, double a) {
+  Kokkos::View<double **, Kokkos::LayoutRight> whole("whole", 3, 500);
+  auto last = Kokkos::subview(whole, ALL, 499);
+  for (int step = 0; step < 3; ++step)
+    parallel_for(
+        3, KOKKOS_LAMBDA(int i) {
+          last.data()[500 * i] = sin(last.data()[500 * i] + a * x(i));
+        });
+  return cubes(last);
+}
+
+double flatUnmanaged(Vector x, double a) {
+  Vector memory("memory", 10);
+  return overSpan(Strided(memory.data(), Kokkos::LayoutStride(2, 5, 3, 1)), x,
+                  a);
 }
 
 double subviews(Vector x, double a) {
@@ -281,6 +312,13 @@ void checkLastGap() {
 
 int main(int argc, char **argv) {
   Kokkos::ScopeGuard kokkos(argc, argv);
+  if (argc > 3) {
+    // GAPS: {{has an unmanaged View with gaps|its span ends with its elements}}
+    // The View that is built on mdspan has no last gap.
+    if (Strided("m", Kokkos::LayoutStride(2, 5, 3, 1)).span() == 8)
+      Kokkos::abort("its span ends with its elements");
+    CHECK_BOTH(flatUnmanaged, 4);
+  }
   if (argc > 2) {
     // NAMES: one buffer is passed in both 'out' and 'in'
     Vector x("x", 4), dX("d_x", 4);
@@ -294,6 +332,8 @@ int main(int argc, char **argv) {
   }
   CHECK_BOTH(subviews, 12);
   CHECK_BOTH(flatWithPadding, 4);
+  CHECK_BOTH(flatWithGaps, 4);
+  CHECK_BOTH(flatColumn, 4);
   CHECK_BOTH(mirrors, 5);
   CHECK_BOTH(resized, 6);
   CHECK_BOTH(ranks, 12);

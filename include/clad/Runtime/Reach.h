@@ -4,7 +4,6 @@
 #define CLAD_RUNTIME_REACH_H
 
 #include <cstddef>
-#include <cstdint>
 #include <utility>
 
 namespace clad::detail {
@@ -17,17 +16,11 @@ std::size_t reach_of([[maybe_unused]] const View &view,
              : 0;
 }
 
-/// The number of elements from the first of a Kokkos::View to its last, and the
-/// padding after that. The span() of a subview counts the gap to a next row
-/// too, which may lie outside the allocation.
+/// The number of elements from the first of a Kokkos::View to its last. Its own
+/// span() counts the gap after that too, which may lie outside the allocation.
 template <class View> std::size_t reach_of(const View &view) {
-  constexpr std::size_t line = 64, size = sizeof(typename View::value_type);
-  const std::size_t reach = detail::reach_of(
+  return detail::reach_of(
       view, std::make_index_sequence<View::traits::dimension::rank>());
-  const auto start = reinterpret_cast<std::uintptr_t>(view.data());
-  const bool is_padded = (start | view.span() * size) % line == 0 &&
-                         (view.span() - reach) * size < line;
-  return is_padded ? view.span() : reach;
 }
 
 } // namespace clad::detail

@@ -16,9 +16,10 @@ bool mapsElements(const clang::CXXRecordDecl *Class);
 /// Whether \p Record counts the references to a View. The IR has it as one
 /// integer, so that no analysis follows it.
 bool isViewTracker(const clang::RecordDecl &Record);
-/// Emits how many bytes the elements of \p View reach over.
+/// Emits how many bytes the elements of \p View reach over. If \p IsFlat, the
+/// gap after the last counts too.
 Value *bytesOfView(Program &P, ir::Builder &B, Value *View,
-                   const clang::CXXRecordDecl &Class);
+                   const clang::CXXRecordDecl &Class, bool IsFlat);
 /// Makes \p To another reference to the View \p From.
 void copyView(Program &P, ir::Builder &B, Value *To, Value *From,
               clang::QualType Ty);

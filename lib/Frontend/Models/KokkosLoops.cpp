@@ -126,8 +126,10 @@ private:
                      [](const FieldDecl *F) { return F->isBitField(); }) ||
         (Lowered->Fields.size() == 1 && Lowered->Fields[0].Ty->isNarrow()))
       return passAll(To, From, Lowered, Of);
-    if (mapsElements(Class))
-      Of.Bytes = bytesOfView(P, Host, From, *Class);
+    if (mapsElements(Class)) {
+      Of.Bytes = bytesOfView(P, Host, From, *Class, /*IsFlat=*/false);
+      P.CapturedViews.push_back({&Body, From, Class, Of.Bytes});
+    }
     copyMembers(To, From, *Class, Of);
   }
 
@@ -207,6 +209,31 @@ Value *launchLoop(Program &P, Invocation &Call) {
   for (auto [Argument, Bytes] : Copier.Arguments)
     ir::ParallelLoop(*O).add(Argument, Bytes);
   return resultOf(O);
+}
+
+bool Program::widenFlatViews() {
+  auto TakesData = [&](ir::Op &O) {
+    const auto *Method = dyn_cast_or_null<CXXMethodDecl>(
+        O.is(Opcode::Call) ? Bodies.lookup(O.Callee).Decl : nullptr);
+    if (!Method || baseName(*Method) != "data" ||
+        !mapsElements(Method->getParent()))
+      return false;
+    // Kokkos and our stand-ins keep to the elements.
+    const FunctionDecl *Caller = Bodies.lookup(O.function()).Decl;
+    std::string Scope = Caller ? namespaceOf(*Caller) : "";
+    return !llvm::is_contained({"Kokkos", "clad"},
+                               StringRef(Scope).split(':').first);
+  };
+  size_t Before = CapturedViews.size();
+  llvm::erase_if(CapturedViews, [&](const CapturedView &View) {
+    if (!View.Body->any(TakesData))
+      return false;
+    ir::Builder B(View.Bytes->Def);
+    View.Bytes->Def->replaceWith(
+        bytesOfView(*this, B, View.Address, *View.Class, /*IsFlat=*/true));
+    return true;
+  });
+  return CapturedViews.size() < Before;
 }
 
 } // namespace clad::frontend

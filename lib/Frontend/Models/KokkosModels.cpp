@@ -71,12 +71,12 @@ static Value *bytesAllocated(Program &P, ir::Builder &B, Value *View,
 }
 
 Value *bytesOfView(Program &P, ir::Builder &B, Value *View,
-                   const CXXRecordDecl &Class) {
+                   const CXXRecordDecl &Class, bool IsFlat) {
   const DeclContext *StandIns = findStandIns(P.Ctx, {"kokkos", "stand_ins"});
   QualType Parameter = P.Ctx.getLValueReferenceType(
       P.Ctx.getCanonicalTagType(&Class).withConst());
   Invocation Call{
-      *findStandIn(P, *StandIns, "bytes_of",
+      *findStandIn(P, *StandIns, IsFlat ? "flat_bytes_of" : "bytes_of",
                    P.Ctx.getFunctionType(P.Ctx.getSizeType(), Parameter, {}),
                    Class.getLocation()),
       B,
@@ -160,6 +160,11 @@ static void allocateView(Program &P, Invocation &Call,
       });
 }
 
+static Value *bitsOfTracker(ir::Builder &B, Value *Tracker,
+                            const ir::Type *Ty) {
+  return B.load(B.field(Tracker, Ty, 0), Ty->Fields[0].Ty);
+}
+
 // The runtime ignores a record whose lowest bit is set, as Kokkos does.
 static Modelled modelTracker(Program &P, Invocation &Call,
                              const CXXRecordDecl &Class) {
@@ -167,9 +172,7 @@ static Modelled modelTracker(Program &P, Invocation &Call,
   const FunctionDecl &F = Call.Callee;
   StringRef Name = baseName(F);
   const ir::Type *Ty = P.Ty.memory(P.Ctx.getCanonicalTagType(&Class));
-  auto BitsOf = [&](Value *Tracker) {
-    return B.load(B.field(Tracker, Ty, 0), Ty->Fields[0].Ty);
-  };
+  auto BitsOf = [&](Value *Tracker) { return bitsOfTracker(B, Tracker, Ty); };
   auto Count = [&](ir::Role Change, Value *Bits) {
     if (!P.isOnDevice())
       B.notify(Runtime +
@@ -318,6 +321,16 @@ static Modelled modelRuntimeCall(Program &P, Invocation &Call,
   if (baseName(Call.Callee) == "shared")
     return sharedPartials(
         P.M, P.Ty.memory(Call.Callee.getReturnType().getNonReferenceType()));
+  if (baseName(Call.Callee) == "existing_bytes") {
+    ir::Values Operands = Call.Args;
+    Operands[0] =
+        bitsOfTracker(Call.B, Operands[0],
+                      P.Ty.memory(Call.argumentType(0).getNonReferenceType()));
+    ir::Op *Bytes = Call.B.inert(Runtime + "existing_bytes($0, $1, $2, $3)",
+                                 Operands, P.Ty.value(Call.resultType()));
+    Bytes->IsPure = true;
+    return Bytes->result();
+  }
   if (baseName(Call.Callee) == "identity") {
     ir::Op *Zero = Call.B.inert("0", {}, P.Ty.value(Call.resultType()));
     Zero->Role = ir::Role::Identity;

@@ -195,6 +195,21 @@ inline void release(std::uintptr_t view) {
     record::decrement(reinterpret_cast<record *>(view));
 }
 
+/// The part of a View's \p span that exists. That of a subview counts the gap
+/// to a next row, which may lie outside the allocation.
+inline std::size_t existing_bytes(std::uintptr_t view, std::uintptr_t start,
+                                  std::size_t reach, std::size_t span) {
+  if (span <= reach || !reach)
+    return reach;
+  if (view % 2)
+    give_up(
+        "a parallel loop calls data(), and has an unmanaged View with gaps; "
+        "index that View, or capture one without gaps");
+  const auto &owner = *reinterpret_cast<record *>(view);
+  return std::min(span, reinterpret_cast<std::uintptr_t>(owner.data()) +
+                            owner.size() - start);
+}
+
 inline void *adopt(std::uintptr_t address, std::size_t bytes) {
   auto *start = reinterpret_cast<void *>(address);
   call::current->adopt(block_at(start, bytes));

@@ -93,6 +93,13 @@ template <class To, class From> constexpr bool can_copy() {
     return is_view<A>;
 }
 
+namespace steps {
+/// Call.h's, without effects, so that a time loop can still be replayed.
+std::size_t existing_bytes(const Kokkos::Impl::SharedAllocationTracker &,
+                           std::uintptr_t start, std::size_t reach,
+                           std::size_t span);
+} // namespace steps
+
 namespace stand_ins {
 
 template <class... A, class = std::enable_if_t<fits<A...>()>>
@@ -144,6 +151,14 @@ void deep_copy(Space &space, To &to, From &from) {
 
 template <class View> std::size_t bytes_of(const View &view) {
   return kokkos::bytes_in(view);
+}
+
+/// The same for a loop that may index `data()`, and so reach the last gap.
+template <class View> std::size_t flat_bytes_of(const View &view) {
+  const auto &plain = kokkos::view_in(view);
+  return steps::existing_bytes(
+      plain.impl_track(), reinterpret_cast<std::uintptr_t>(plain.data()),
+      kokkos::bytes_in(view), plain.span() * sizeof *plain.data());
 }
 
 /// Its constructor is how `resize` copies.
