@@ -28,14 +28,14 @@ std::vector<Guard> guardsAt(ir::Op &O, Indices &Index);
 /// iteration that gets to \p Other.
 bool runsWhenever(ir::Op &O, ir::Op &Other, Indices &Index);
 
-/// For each object that \p Kernel uses only by accesses of its own body that
-/// are
-/// \p Wanted, through pointers that lead nowhere else: those, in program order.
+/// The accesses of each object, in program order. An object is left out unless
+/// all are \p Wanted, in the body of \p Kernel, and lead nowhere else.
 std::map<unsigned, std::vector<ir::Op *>>
 accessesByObject(ir::Function &Kernel, const PointsTo &Mem,
                  llvm::function_ref<bool(const ir::Op &)> Wanted);
 /// Whether it is a load or a store, and nothing besides.
 bool isPlainAccess(const ir::Op &O);
+inline bool isStore(const ir::Op *O) { return O->is(ir::Opcode::Store); }
 
 /// The accesses of \p Kernel and its callees, in program order.
 std::vector<Access> mapAccesses(ir::Function &Kernel, const PointsTo &Mem,

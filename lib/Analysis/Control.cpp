@@ -84,6 +84,13 @@ Op *loopAround(const Op &O) {
   return !Outer || Outer->isLoop() ? Outer : loopAround(*Outer);
 }
 
+Op *outermostLoop(const Op &O) {
+  Op *Found = nullptr;
+  for (Op *L = loopAround(O); L; L = loopAround(*L))
+    Found = L;
+  return Found;
+}
+
 bool isInLoop(const Op &O) { return loopAround(O) != nullptr; }
 
 bool isInvariant(Value *V, const Op &O) {

@@ -31,6 +31,7 @@ bool isSpeculatable(const ir::Op &O);
 bool isInLoop(const ir::Op &O);
 /// The innermost loop around \p O, if any.
 ir::Op *loopAround(const ir::Op &O);
+ir::Op *outermostLoop(const ir::Op &O);
 
 /// Whether \p V is defined outside the regions of \p O.
 bool isInvariant(ir::Value *V, const ir::Op &O);

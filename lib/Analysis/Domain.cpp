@@ -71,8 +71,8 @@ void Domain::addLoop(Op &L) {
   if (!Fits)
     return;
   auto Test = L.kind<Opcode>();
-  Counter &Trip = Counters.emplace_back(Counter{
-      *Index.expand(Loop(L).iteration()).asVariable(), std::nullopt, false});
+  Counter &Trip =
+      Counters.emplace_back(Counter{Index.tripOf(L), std::nullopt, false});
   Polynomial Step = Index.expand(L.operand(2));
   Polynomial Span = (Index.expand(L.operand(1)) - Index.expand(L.operand(0))) *
                         (isUpward(Test) ? 1 : -1) +

@@ -2,6 +2,7 @@
 
 #include "Analysis/Fills.h"
 
+#include "Analysis/AccessMap.h"
 #include "Analysis/Staging.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -10,8 +11,6 @@
 namespace clad {
 
 using namespace ir;
-
-static bool isStore(Op *O) { return O->is(Opcode::Store); }
 
 /// The innermost block around both, unless they lie in the branches of one If,
 /// which are in no order.
@@ -27,10 +26,6 @@ static std::optional<Polynomial> excessOf(const Guard &G) {
   if (!isUpward(G.Test))
     return std::nullopt;
   return G.Left - G.Right - (G.Test == Opcode::Le);
-}
-
-unsigned Fills::tripOf(Op &L) const {
-  return *Index.expand(Loop(L).iteration()).asVariable();
 }
 
 bool Fills::isOfTile(const Polynomial &P) const {
@@ -54,7 +49,7 @@ std::optional<Polynomial> Fills::at(const Polynomial &P,
                                     const Polynomial &Number) const {
   if (!Ring)
     return P;
-  unsigned Trip = tripOf(*Ring);
+  unsigned Trip = Index.tripOf(*Ring);
   if (Index.variablesOf(P.substitute(Trip, 0), true).count(Trip))
     return std::nullopt;
   return P.substitute(Trip, Number - Lead);
@@ -103,7 +98,7 @@ bool Fills::findSingle(llvm::ArrayRef<Op *> All) {
           return O->ancestorIn(L->Regions[0]) && storesToSameElements(*O, *L);
         }))
       return false;
-    Common.insert(tripOf(*L));
+    Common.insert(Index.tripOf(*L));
   }
   return llvm::all_of(Stores, [&](Op *O) {
     Block *Around = blockAround(*O, *Loads.back());
@@ -116,7 +111,7 @@ bool Fills::findSingle(llvm::ArrayRef<Op *> All) {
 /// `i`.
 std::optional<int64_t> Fills::leadOf(Op &Access) const {
   Polynomial Address = Index.expand(Access.operand(0)),
-             Trip = Polynomial::variable(tripOf(*Ring));
+             Trip = Polynomial::variable(Index.tripOf(*Ring));
   for (int64_t N = 0; N <= Depth; ++N)
     if (isOfTile(Address - Index.remainder(Trip + N, Depth) * Bytes))
       return N;
@@ -158,7 +153,7 @@ bool Fills::turnInside(llvm::ArrayRef<Op *> All) {
   Block *Around = blockAround(*Early.back(), *Late[0]);
   if (!Around || loopAround(*Around->yield()) != Ring)
     return false;
-  Polynomial Trip = Polynomial::variable(tripOf(*Ring));
+  Polynomial Trip = Polynomial::variable(Index.tripOf(*Ring));
   for (Op *O : StoresFirst ? Early : Late) {
     std::optional<std::vector<Guard>> Own = limitsOf(*O, Ring->Regions[0]);
     std::optional<int64_t> Buffer = leadOf(*O);
@@ -190,7 +185,7 @@ bool Fills::turnAfter(Op &Load) {
   if (isStore(&Load) || !Limits.empty() || !Buffer || !Excess ||
       !Ring->Parent->encloses(Load.Parent))
     return false;
-  Polynomial Span = Excess->substitute(tripOf(*Ring), 0) * -1;
+  Polynomial Span = Excess->substitute(Index.tripOf(*Ring), 0) * -1;
   if (!Index.isKnownAtLaunch(*Buffer) || !Index.isKnownAtLaunch(Span) ||
       Step.asConstant() <= 0)
     return false;
@@ -205,7 +200,7 @@ bool Fills::findRing(llvm::ArrayRef<Op *> All) {
   auto IsInside = [&](Op *O) { return O->ancestorIn(Ring->Regions[0]); };
   llvm::ArrayRef<Op *> Before = All.take_until(IsInside),
                        Inside = All.drop_until(IsInside).take_while(IsInside);
-  Common.insert(tripOf(*Ring));
+  Common.insert(Index.tripOf(*Ring));
   if (!Lead && !Before.empty())
     Lead = Depth;
   return Ring->is(Opcode::For) && admitsAll(Ring->Regions[0]) &&
@@ -219,16 +214,14 @@ bool Fills::find(llvm::ArrayRef<Op *> All) {
   auto Last = llvm::find_if(llvm::reverse(All), isStore);
   if (Last == All.rend() || llvm::all_of(All, isStore))
     return false;
-  Op *Outermost = nullptr;
-  for (Op *L = loopAround(**Last); L; L = loopAround(*L))
-    Outermost = L;
+  Op *Outermost = outermostLoop(**Last);
   for (const auto &[Factors, Scale] : Index.expand((*Last)->operand(0)).Terms) {
     if (!Outermost || Factors.size() != 1 || Scale <= 0 ||
         Index[Factors[0]].Kind != IndexVariable::Remainder)
       continue;
     const IndexVariable &V = Index[Factors[0]];
     Depth = V.Divisor.asConstant().value_or(0);
-    Lead = (V.Dividend - Polynomial::variable(tripOf(*Outermost)))
+    Lead = (V.Dividend - Polynomial::variable(Index.tripOf(*Outermost)))
                .asConstant()
                .value_or(-1);
     if (Depth < 2 || Depth > Deepest || Lead < 0 || Lead > Depth)

@@ -41,7 +41,6 @@ public:
   /// \p P, which the ring's loop stores by, as it is for the fill \p Number.
   std::optional<Polynomial> at(const Polynomial &P,
                                const Polynomial &Number) const;
-  unsigned tripOf(ir::Op &L) const;
 
   llvm::DenseMap<ir::Op *, Turn> Turns;
   /// Of a buffer of a ring, and else 0.

@@ -75,6 +75,10 @@ public:
   std::optional<std::vector<Guard>> guardsOf(ir::Value *Condition, bool Truth);
   /// What holds in the body of the loop \p For.
   Guard guardOf(ir::Op &For);
+  /// The variable that counts the iterations of the loop \p L.
+  unsigned tripOf(ir::Op &L) {
+    return *expand(ir::Loop(L).iteration()).asVariable();
+  }
 
   /// Each spelling of one digit of a number gives the same variable.
   Polynomial quotient(const Polynomial &Dividend, const Polynomial &Divisor,

@@ -196,7 +196,7 @@ bool Ownership::hasIndependentIterations(Op &L) {
       }))
     return false;
   Indices &Index = Model->Index;
-  unsigned Trip = *Index.expand(Loop(L).iteration()).asVariable();
+  unsigned Trip = Index.tripOf(L);
   auto IsInvariant = [&](unsigned Number) {
     const IndexVariable &V = Index[Number];
     if (V.Kind == IndexVariable::Coordinate)

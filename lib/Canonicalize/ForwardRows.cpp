@@ -70,7 +70,6 @@ private:
     const RowForwarder &Of;
   };
 
-  static bool isStore(Op *O) { return O->is(Opcode::Store); }
   Polynomial addressOf(Op &O) { return Index.expand(O.operand(0)); }
 
   bool isConstant(Op &Load) const {
@@ -141,8 +140,7 @@ private:
             Again.Free,
             [&](Value *V) { return liftTo(V, To, /*IsTrial=*/true); }) ||
         !require(Model.proveAgreement(
-            Model.sitesOf(Row), {},
-            *Index.expand(Loop(To).iteration()).asVariable(),
+            Model.sitesOf(Row), {}, Index.tripOf(To),
             [&](unsigned Number) { return Model.isFixedInThread(Number); })))
       return false;
     ValueMap Map;

@@ -144,7 +144,6 @@ public:
   }
 
 private:
-  static bool isStore(Op *O) { return O->is(Opcode::Store); }
   Polynomial fillOf(Op &O) const { return Order.Turns.lookup(&O).Number; }
 
   /// The number of the element that \p Access has, with the digits that \p Like
@@ -325,7 +324,7 @@ private:
       if (Index[Number].Kind != IndexVariable::Trip)
         return B.geometry(static_cast<Geometry>(Number));
       Op *L = loopAround(Load);
-      while (Order.tripOf(*L) != Number)
+      while (Index.tripOf(*L) != Number)
         L = loopAround(*L);
       return Loop(*L).iteration();
     };

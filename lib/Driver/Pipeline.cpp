@@ -164,10 +164,11 @@ static void assumeShape(Function &F, PassRunner &Passes) {
 // false.
 
 /// The updates of \p F have not been summed yet.
-template <Pass Split> static bool withOwners(Function &F, PassRunner &Passes) {
+static bool withOwners(Function &F, PassRunner &Passes) {
   sumUpdates(F, Passes, /*Unrolls=*/false);
   Passes.run({Pass::LowerOwnedUpdates, Pass::CleanUp}, F);
-  if (!Passes.run(Split, F))
+  if (!Passes.run(Pass::SplitOffOwners, F) &&
+      !Passes.run(Pass::RelayToOwners, F))
     return false;
   Passes.run(
       {Pass::CleanUp, Pass::UngateLoops, Pass::CleanUp, Pass::JoinVectors},
@@ -263,8 +264,7 @@ static void schedule(Function &F, PassRunner &Passes, bool WantsAlternatives) {
   };
   // A guess gets only what room the others leave.
   std::optional<Variant> Guess;
-  if (F.any(IsRepeated) && !Try(withOwners<Pass::SplitOffOwners>) &&
-      Try(withOwners<Pass::RelayToOwners>) &&
+  if (F.any(IsRepeated) && Try(withOwners) &&
       Passes.Alternatives.back().IsGuess) {
     Guess = Passes.Alternatives.back();
     Passes.Alternatives.pop_back();

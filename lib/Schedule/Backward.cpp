@@ -49,8 +49,7 @@ static void putFirstPassAhead(Function &Kernel, llvm::ArrayRef<Op *> Writes,
   llvm::SmallVector<unsigned> Wanted = {0, 1, 2, 3, 4, 5};
   for (Op *Outer = First[0]->parentOp(); Outer; Outer = Outer->parentOp())
     if (Outer->isLoop())
-      Wanted.push_back(
-          *Model.Index.expand(Loop(*Outer).iteration()).asVariable());
+      Wanted.push_back(Model.Index.tripOf(*Outer));
   std::vector<AccessSite> Sites = joined(Model.sitesOf(First));
   auto Never = [](unsigned) { return false; };
   std::optional<Conditions> Once =

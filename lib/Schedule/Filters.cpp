@@ -123,7 +123,7 @@ private:
     if (!Length || Length > Longest || Windows.size() == MostWindows)
       return false;
     Polynomial Address = Index.expand(Update.operand(0));
-    unsigned Trip = *Index.expand(Loop(For).iteration()).asVariable();
+    unsigned Trip = Index.tripOf(For);
     int64_t Stride = (Address - Address.substitute(Trip, 0))
                          .dividedBy(Polynomial::variable(Trip) *
                                     static_cast<int64_t>(Ty->Size))

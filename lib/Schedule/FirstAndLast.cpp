@@ -77,14 +77,6 @@ private:
                                 [](unsigned) { return false; });
   }
 
-  static Op *outermostLoop(Op &O) {
-    Op *Found = nullptr;
-    for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
-      if (Outer->isLoop())
-        Found = Outer;
-    return Found;
-  }
-
   /// Whether the two lie on different sides of a branch.
   static bool excludes(Op &A, Op &B) {
     Facts Known = factsAt(A);
@@ -97,8 +89,7 @@ private:
     llvm::SmallVector<unsigned> Wanted = {0, 1, 2, 3, 4, 5};
     for (Op *Outer = O.parentOp(); Outer; Outer = Outer->parentOp())
       if (Outer->isLoop())
-        Wanted.push_back(
-            *Model.Index.expand(Loop(*Outer).iteration()).asVariable());
+        Wanted.push_back(Model.Index.tripOf(*Outer));
     return Model.proveAgreement(Sites, {}, Wanted, [&](unsigned Number) {
       return IsPrivate && Model.isFixedInThread(Number);
     });

@@ -8,6 +8,9 @@ namespace clad {
 
 using namespace ir;
 
+/// The largest first, which keeps each value aligned.
+static constexpr uint64_t Sizes[] = {8, 4};
+
 Relay::Relay(const Indices &Index) : Index(Index) {
   for (unsigned Axis : {0, 3, 1, 4, 2, 5}) {
     if (!Index.isUsed(Axis))
@@ -18,11 +21,12 @@ Relay::Relay(const Indices &Index) : Index(Index) {
 }
 
 bool Relay::canCarry(Value *V) {
-  return V->Def && V->Ty->isReal() && V->Ty->Size >= 4 && !isInLoop(*V->Def);
+  return V->Def && V->Ty->isReal() && llvm::is_contained(Sizes, V->Ty->Size) &&
+         !isInLoop(*V->Def);
 }
 
 void Relay::layOut(llvm::ArrayRef<Value *> Carried) {
-  for (uint64_t Size : {8, 4})
+  for (uint64_t Size : Sizes)
     for (Value *V : Carried)
       if (V->Ty->Size == Size && Offsets.try_emplace(V, Bytes).second)
         Bytes += static_cast<int64_t>(Size);

@@ -1,7 +1,7 @@
 //===- Nested.h - What the threads of a team do together --------*- C++ -*-===//
 //
 // A nested pattern is shared out among a *group*: the threads of a team, the
-// lanes of a thread, or both. Teams.h has the host's groups, and Blocks.h
+// lanes of a thread, or both. Teams.h has the host's groups, and CudaGroups.h
 // CUDA's. A group has:
 //
 //   rank(), size()
