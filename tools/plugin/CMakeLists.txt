@@ -1,6 +1,7 @@
 # Clang's and LLVM's symbols come from the process that loads the plugin.
 add_library(clad MODULE
   Bitcode.cpp
+  CcclGuides.cpp
   Checkpoints.cpp
   Consumer.cpp
   Entry.cpp

@@ -1,6 +1,7 @@
 //===- Plugin.cpp - Registers the plugin and reads its flags --------------===//
 
 #include "Bitcode.h"
+#include "CcclGuides.h"
 #include "Checkpoints.h"
 #include "Consumer.h"
 #include "Frontend/Report.h"
@@ -136,6 +137,7 @@ class CladAction : public PluginASTAction {
       Consumers.push_back(enableManagedVariables(CI));
       Consumers.push_back(trimRuntime(CI));
       defineNvccBuiltins(PP);
+      acceptCcclGuides(PP);
     }
     Consumers.push_back(createConsumer(CI, Chosen));
     if (!Chosen.Described.empty())

@@ -50,6 +50,11 @@ template <class Op, class In> struct visited {
   __device__ void operator()(index i) { op(raw_reference_cast(in[i])); }
 };
 
+template <class T> struct repeated {
+  T value;
+  __device__ const T &operator()(index) const { return value; }
+};
+
 template <class Op, class In> struct applied {
   Op op;
   In in;
@@ -62,6 +67,17 @@ template <class Op, class A, class B> struct applied_to_pairs {
   B b;
   __device__ auto operator()(index i) {
     return op(raw_reference_cast(a[i]), raw_reference_cast(b[i]));
+  }
+};
+
+template <class Op, class Test, class In, class Out> struct stored_if {
+  Op op;
+  Test test;
+  In in;
+  Out out;
+  __device__ void operator()(index i) {
+    if (test(raw_reference_cast(in[i])))
+      out[i] = op(raw_reference_cast(in[i]));
   }
 };
 

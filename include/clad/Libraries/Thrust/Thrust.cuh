@@ -48,6 +48,27 @@ Out transform(policy<D> &exec, A first, A last, B second, Out out, Op op) {
   return out + (last - first);
 }
 
+template <class D, class Out, class Size, class T>
+Out fill_n(policy<D> &exec, Out out, Size n, const T &value) {
+  parallel::assign(stream(exec), n, repeated<T>{value}, out);
+  parallel::finish(exec);
+  return out + n;
+}
+
+template <class D, class In, class Size, class Out, class Op>
+Out transform_n(policy<D> &exec, In first, Size n, Out out, Op op) {
+  return on_host::transform(exec, first, first + n, out, op);
+}
+
+template <class D, class In, class Out, class Op, class Test>
+Out transform_if(policy<D> &exec, In first, In last, Out out, Op op,
+                 Test test) {
+  parallel::map(stream(exec), last - first,
+                stored_if<Op, Test, In, Out>{op, test, first, out});
+  parallel::finish(exec);
+  return out + (last - first);
+}
+
 template <class D, class In, class Size, class Out>
 Out copy_n(policy<D> &exec, In first, Size n, Out out) {
   if constexpr (thrust::is_contiguous_iterator_v<In> &&
